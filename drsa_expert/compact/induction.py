@@ -10,10 +10,10 @@ from scipy.special import log_softmax
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.page import Page
 from drsa_expert.compact.selection import EXTRA_ROUNDS, cover, select
-from drsa_expert.rulebase import RuleBase
-from drsa_expert.rules import Rule, logic
-from drsa_expert.table import DecisionTable
-from drsa_expert.weights import points
+from drsa_expert.core.rulebase import RuleBase
+from drsa_expert.core.rules import Rule, logic
+from drsa_expert.core.table import DecisionTable
+from drsa_expert.core.weights import points
 
 DEFAULT_MAX_RULES = 38
 _SHRINKAGES = np.linspace(1.0, 0.3, 15)

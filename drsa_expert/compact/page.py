@@ -8,8 +8,8 @@ import numpy as np
 from drsa_expert.compact.fitting import Fit, answers
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.search import grow
-from drsa_expert.rules import Relation, Rule
-from drsa_expert.weights import points
+from drsa_expert.core.rules import Relation, Rule
+from drsa_expert.core.weights import points
 
 DISCOUNT = 0.7
 """What is left of a rule's gain with each further condition: the best of many long rules is mostly luck."""

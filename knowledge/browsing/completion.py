@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from drsa_expert.rules import Rule
+from drsa_expert.core.rules import Rule
 from knowledge.errors import RuleError
 from knowledge.rules.printing import conclusion_text
 from knowledge.rules.tokens import Token, quoted, spelled, tokenize

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drsa_expert.rules import Condition, Rule
+from drsa_expert.core.rules import Condition, Rule
 from features.recordings import Channel
 from knowledge.browsing.marks import shown_marks
 from knowledge.problem import Problem

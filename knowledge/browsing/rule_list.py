@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from drsa_expert.rules import RuleStatistics
+from drsa_expert.core.rules import RuleStatistics
 from features.tables import fold
 from knowledge.browsing.plotting import Spread
 from knowledge.diagnosis.findings import OK, VERDICTS

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from drsa_expert.rulebase import Classification
-from drsa_expert.rules import Condition
+from drsa_expert.core.rulebase import Classification
+from drsa_expert.core.rules import Condition
 from knowledge.diagnosis.findings import CHECK, OK, Finding, Words
 from knowledge.diagnosis.readings import Inputs
 from knowledge.rules.printing import bounds, classes_text, rule_text

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from drsa_expert.rulebase import Classification
+from drsa_expert.core.rulebase import Classification
 from features.recordings import Job, plan_jobs, run_job
 from features.tables import ReadOptions, Table
 from knowledge.data.cases import cut

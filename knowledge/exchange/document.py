@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from drsa_expert.rules import Condition, Relation, Rule
+from drsa_expert.core.rules import Condition, Relation, Rule
 from features.tables import fold
 from knowledge.errors import InputError, RuleError
 from knowledge.rules.book import Book, Entry

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from drsa_expert.rules import Condition, Operator, Relation, Rule
+from drsa_expert.core.rules import Condition, Operator, Relation, Rule
 from features.tables import did_you_mean, fold
 from knowledge.data.labels import as_number, label_codes
 from knowledge.errors import InputError

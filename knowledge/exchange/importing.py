@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drsa_expert.rules import Rule
+from drsa_expert.core.rules import Rule
 from features.tables import Declaration
 from knowledge.data.labels import as_number, label_codes
 from knowledge.errors import InputError

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from drsa_expert.rules import Rule, logic
+from drsa_expert.core.rules import Rule, logic
 from features.tables import did_you_mean
 from knowledge.errors import InputError
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from drsa_expert.rules import Condition, Operator, Relation, Rule
+from drsa_expert.core.rules import Condition, Operator, Relation, Rule
 from features.tables import did_you_mean, fold
 from features.tables.units import unit_key
 from knowledge.data.columns import bracketed_unit

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from drsa_expert.rules import Condition, Rule, RuleStatistics
+from drsa_expert.core.rules import Condition, Rule, RuleStatistics
 from knowledge.rules.book import Entry
 from knowledge.rules.tokens import quoted, spelled, spelled_unit
 from knowledge.rules.vocabulary import Vocabulary

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from drsa_expert.rules import RuleStatistics, logic
-from drsa_expert.weights import HOW_TO_SCORE
+from drsa_expert.core.rules import RuleStatistics, logic
+from drsa_expert.core.weights import HOW_TO_SCORE
 from features.tables import decode, fold
 from knowledge import limits
 from knowledge.errors import InputError, RuleError

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from drsa_expert.rulebase import Classification, RuleBase
-from drsa_expert.rules import Rule, RuleStatistics
-from drsa_expert.table import DecisionTable
+from drsa_expert.core.rulebase import Classification, RuleBase
+from drsa_expert.core.rules import Rule, RuleStatistics
+from drsa_expert.core.table import DecisionTable
 from knowledge.problem import Problem
 from knowledge.rules.book import Book
 from knowledge.rules.rulefile import format_book

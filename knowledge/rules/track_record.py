@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drsa_expert.rules import RuleStatistics
+from drsa_expert.core.rules import RuleStatistics
 from knowledge.data.cases import Cases
 from knowledge.rules.differences import values_for
 from knowledge.rules.running import Running

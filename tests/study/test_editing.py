@@ -1,6 +1,6 @@
 import pytest
 
-from drsa_expert.rules import logic
+from drsa_expert.core.rules import logic
 from knowledge import ConflictError, Draft, InputError, RuleError, Study, learn
 from knowledge.audit import check
 from knowledge.creation.plan import DecisionPlan

@@ -4,7 +4,7 @@ import re
 import pandas as pd
 import pytest
 
-from drsa_expert.rules import logic
+from drsa_expert.core.rules import logic
 from knowledge import Draft, Study
 from knowledge.creation.plan import DecisionPlan
 from knowledge.exchange.rules import FORMATS

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drsa_expert.attributes import Attribute
-from drsa_expert.rules import Condition, Rule, RuleStatistics
+from drsa_expert.core.attributes import Attribute
+from drsa_expert.core.rules import Condition, Rule, RuleStatistics
 from features.tables import fold
 from knowledge import InputError, RuleError
 from knowledge.exchange.foreign import translated

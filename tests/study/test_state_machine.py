@@ -8,7 +8,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from drsa_expert.rules import logic
+from drsa_expert.core.rules import logic
 from knowledge import Draft, Study, learn
 from knowledge.rules.rulefile import parse_book
 from tests.shop import cycles, make_study

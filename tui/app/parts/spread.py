@@ -8,7 +8,7 @@ from textual import events
 from textual.message import Message
 from textual.widget import Widget
 
-from drsa_expert.rules import Condition
+from drsa_expert.core.rules import Condition
 from knowledge.browsing.plotting import Spread
 from knowledge.wording import brief, exact
 from tui.app.failures import Guarded

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from drsa_expert.rules import Condition
+from drsa_expert.core.rules import Condition
 from knowledge.browsing.outline import typed_number
 from knowledge.browsing.plotting import Spread
 from knowledge.errors import InputError

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from drsa_expert.rules import RuleStatistics
+from drsa_expert.core.rules import RuleStatistics
 from knowledge.browsing.rule_list import effect_of
 from knowledge.rules.editing import Draft, Preview
 from knowledge.wording import count

@@ -1,0 +1,1 @@
+"""Classic rule induction (VC-DomLEM), with the same results as ruleLearn."""

@@ -1,0 +1,145 @@
+"""The steps of VC-DomLEM as kernels: growing a rule, pruning it, and dropping needless rules.
+
+`codes` and `masks` are triples: the seeds (cases of the approximation), the positives and the negatives.
+"""
+
+import numpy as np
+from numba import njit
+
+from drsa_expert.classic.masks import ABSENT, count, cover, highest_below, inner, lowest_above, narrow, size
+
+Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+@njit(cache=True, nogil=True)
+def cover_seeds(
+    codes: Triple,
+    masks: Triple,
+    nominal: np.ndarray,
+    forbidden: np.ndarray,
+    consistency: float,
+    uncovered: np.ndarray,
+    rules: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Fill `rules`, and `counts` with their covered positives and negatives, until no seed is `uncovered`.
+
+    Returns how many rules were made.
+    """
+    _, positives, negatives = codes
+    in_seeds, in_positives, in_negatives = masks
+    for made in range(len(rules)):
+        if not size(uncovered):
+            return made
+        rule = rules[made]
+        for case in range(len(uncovered)):
+            in_seeds[case] = uncovered[case]
+        cover(positives, rule, nominal, in_positives)
+        cover(negatives, rule, nominal, in_negatives)
+        while not _acceptable(in_negatives, forbidden, consistency):
+            criterion, bound = _best_condition(codes, masks, nominal, rule)
+            rule[criterion] = bound
+            for part in range(3):
+                narrow(codes[part], criterion, bound, nominal[criterion], masks[part])
+        for criterion in range(len(rule)):
+            kept = rule[criterion]
+            if kept:
+                rule[criterion] = 0
+                cover(negatives, rule, nominal, in_negatives)
+                if not _acceptable(in_negatives, forbidden, consistency):
+                    rule[criterion] = kept
+        for part in range(3):
+            cover(codes[part], rule, nominal, masks[part])
+        counts[made, 0], counts[made, 1] = size(in_positives), size(in_negatives)
+        for case in range(len(uncovered)):
+            uncovered[case] &= ~in_seeds[case]
+    return len(rules)
+
+
+@inner
+def _acceptable(covered: np.ndarray, forbidden: np.ndarray, consistency: float) -> bool:
+    trespass = np.uint16(0)
+    for case in range(len(covered)):
+        trespass = np.uint16(trespass | (covered[case] & forbidden[case]))
+    return trespass == 0 and size(covered) / max(len(covered), 1) <= consistency
+
+
+@inner
+def _best_condition(codes: Triple, masks: Triple, nominal: np.ndarray, rule: np.ndarray) -> tuple[int, int]:
+    """The condition that leaves the fewest negatives, then the most positives; the first of equals."""
+    seeds, positives, negatives = codes
+    in_seeds, in_positives, in_negatives = masks
+    best_criterion = best_bound = most = 0
+    fewest = len(in_negatives) + 1
+    for criterion in range(len(rule)):
+        by_equality, bound = nominal[criterion], 0 if rule[criterion] else ABSENT
+        while bound:
+            bound = highest_below(seeds, criterion, bound, in_seeds)
+            left = count(negatives, criterion, bound, by_equality, in_negatives)
+            if bound and left <= fewest:
+                if not by_equality:  # loosen it as far as no further negative comes in
+                    barrier = highest_below(negatives, criterion, bound, in_negatives)
+                    bound = lowest_above(seeds, criterion, barrier, in_seeds)
+                support = count(positives, criterion, bound, by_equality, in_positives)
+                tied = support == most and criterion == best_criterion
+                if (
+                    left < fewest
+                    or support > most
+                    or (tied and _met_before(seeds, criterion, bound, best_bound, in_seeds))
+                ):
+                    best_criterion, best_bound, fewest, most = criterion, bound, left, support
+            if not by_equality:  # no lower threshold can leave fewer negatives
+                break
+    return best_criterion, best_bound
+
+
+@inner
+def _met_before(codes: np.ndarray, criterion: int, one: int, other: int, mask: np.ndarray) -> bool:
+    for case in range(len(mask)):
+        if mask[case] and (codes[criterion, case] == one or codes[criterion, case] == other):
+            return codes[criterion, case] == one
+    return False
+
+
+@njit(cache=True, nogil=True)
+def drop_redundant(
+    seeds: np.ndarray,
+    nominal: np.ndarray,
+    rules: np.ndarray,
+    order: np.ndarray,
+    mask: np.ndarray,
+    times: np.ndarray,
+    kept: np.ndarray,
+) -> None:
+    """Unmark in `kept`, in the given order, each rule without which the seeds stay covered."""
+    for rule in order:
+        cover(seeds, rules[rule], nominal, mask)
+        for case in range(len(mask)):
+            times[case] += mask[case] & 1
+    for rule in order:
+        cover(seeds, rules[rule], nominal, mask)
+        needed = False
+        for case in range(len(mask)):
+            needed |= (mask[case] != 0) & (times[case] == 1)
+        if not needed:
+            kept[rule] = False
+            for case in range(len(mask)):
+                times[case] -= mask[case] & 1
+
+
+@njit(cache=True, nogil=True)
+def drop_subsumed(
+    earlier: np.ndarray,
+    earlier_epsilons: np.ndarray,
+    by_criterion: np.ndarray,
+    epsilons: np.ndarray,
+    nominal: np.ndarray,
+    mask: np.ndarray,
+    kept: np.ndarray,
+) -> None:
+    """Unmark in `kept` each rule (a column of `by_criterion`) that an earlier, more general rule replaces."""
+    for other in range(len(earlier)):
+        # A rule's bounds, read as a case, satisfy exactly the rules that are at least as general.
+        cover(by_criterion, earlier[other], nominal, mask)
+        for rule in range(len(kept)):
+            kept[rule] &= (mask[rule] == 0) | (earlier_epsilons[other] > epsilons[rule])

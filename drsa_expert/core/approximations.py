@@ -1,0 +1,81 @@
+"""Lower and upper approximations of the unions of classes, and the quality of approximation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drsa_expert.core.criteria import Criteria
+from drsa_expert.core.dominance import count_dominating
+from drsa_expert.core.rules import Relation, union
+from drsa_expert.core.table import DecisionTable
+from drsa_expert.core.threads import spread
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """The union "class `relation` `rank`"; the arrays mark cases."""
+
+    relation: Relation
+    rank: int
+    members: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+    @property
+    def boundary(self) -> np.ndarray:
+        return self.upper & ~self.lower
+
+
+def quality(table: DecisionTable, consistency: float = 0.0) -> float:
+    """The share of cases in no union's boundary."""
+    doubtful = np.zeros(len(table), bool)
+    for approximation in approximations(table, consistency):
+        doubtful |= approximation.boundary
+    return int((~doubtful).sum()) / len(table) if len(table) else 1.0
+
+
+def approximations(table: DecisionTable, consistency: float = 0.0) -> list[Approximation]:
+    """Upward unions from the best class down, then downward ones from the worst up.
+
+    An unordered decision has "is this class" and then "is not this class" instead. A class without a case
+    has no union of its own.
+    """
+    criteria = Criteria.of(table)
+    return approximate(criteria, criteria.mirrored(), consistency)
+
+
+def approximate(upward: Criteria, downward: Criteria, consistency: float) -> list[Approximation]:
+    if not 0 <= consistency < 1:
+        raise ValueError(f"consistency must be at least 0 and below 1, not {consistency!r}.")
+    table = upward.table
+    unions = _unions(table)
+    members = [union(relation, rank, table.n_classes)[table.ranks] for relation, rank in unions]
+    sides = [downward if relation == "<=" else upward for relation, _ in unions]
+    jobs = list(zip(sides, members, strict=True))
+    lowers = spread(lambda job: lower_approximation(*job, consistency), jobs, table.values.size)
+    return [
+        Approximation(*conclusion, inside, lower, ~opposite)
+        for conclusion, inside, lower, opposite in zip(unions, members, lowers, lowers[::-1], strict=True)
+    ]
+
+
+def lower_approximation(criteria: Criteria, members: np.ndarray, consistency: float) -> np.ndarray:
+    """The members that at most that share of the other cases dominate."""
+    positives, negatives = np.flatnonzero(members), np.flatnonzero(~members)
+    lower = members.copy()
+    lower[positives] = (
+        count_dominating(criteria, positives, negatives) / max(len(negatives), 1) <= consistency
+    )
+    return lower
+
+
+def _unions(table: DecisionTable) -> list[tuple[Relation, int]]:
+    """In such an order that the list reversed gives each union's complement."""
+    present = np.flatnonzero(np.bincount(table.ranks)).tolist()
+    first: Relation = ">=" if table.ordered else "="
+    second: Relation = "<=" if table.ordered else "!="
+    if table.ordered or len(present) < 2:
+        return [(first, rank) for rank in present[:0:-1]] + [(second, rank) for rank in present[:-1]]
+    # Of two classes, "is not one" would only repeat "is the other".
+    denied = present[::-1] if len(present) > 2 else []
+    return [(first, rank) for rank in present] + [(second, rank) for rank in denied]

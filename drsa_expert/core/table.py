@@ -1,0 +1,39 @@
+"""The decision table: cases, their attribute values and their classes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from drsa_expert.core.attributes import Attribute
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionTable:
+    attributes: tuple[Attribute, ...]
+    values: np.ndarray
+    """Float64, a row per case and a column per attribute. Text is coded by level; NaN is missing."""
+    ranks: np.ndarray
+    """Each case's class, from 0 (the worst). A class may have no case."""
+    n_classes: int
+    ordered: bool = True
+    groups: np.ndarray | None = None
+    """Integer codes of related cases, which validation keeps together."""
+
+    def __len__(self) -> int:
+        return len(self.ranks)
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return {attribute.name: column for column, attribute in enumerate(self.attributes)}
+
+    def take(self, rows: np.ndarray) -> "DecisionTable":
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, values=self.values[rows], ranks=self.ranks[rows], groups=groups)
+
+    def project(self, names: Iterable[str]) -> "DecisionTable":
+        """The table on a subset of its attributes, in the table's own order."""
+        columns = sorted({self.position[name] for name in names})
+        attributes = tuple(self.attributes[column] for column in columns)
+        return replace(self, attributes=attributes, values=np.ascontiguousarray(self.values[:, columns]))

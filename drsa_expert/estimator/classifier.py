@@ -1,0 +1,240 @@
+"""The engine behind scikit-learn's conventions."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from drsa_expert.classic.domlem import induce_classic
+from drsa_expert.compact import induce_compact
+from drsa_expert.core.approximations import quality
+from drsa_expert.core.attributes import Preference
+from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, Scheme
+from drsa_expert.core.rules import Rule
+from drsa_expert.core.table import DecisionTable
+from drsa_expert.estimator.frames import as_frame, describe, encode
+from drsa_expert.estimator.labels import rank_labels
+from drsa_expert.reducts.search import search_reducts
+
+
+@dataclass(frozen=True)
+class Explanation:
+    label: Any
+    """The class that the rules give; None where they leave the case unclassified."""
+    rules: tuple[Rule, ...]
+    """The rules that fired."""
+    scores: dict[Any, float]
+    """Each class's chance under weights, else its class score; worst class first."""
+
+
+class DRSAClassifier(ClassifierMixin, BaseEstimator):
+    """Decision rules by the dominance-based rough set approach.
+
+    Parameters
+    ----------
+    preferences : column (name or position) -> "gain", "cost", "unknown" or "nominal".
+        Unlisted numbers are "unknown", and unlisted text is "nominal".
+    classes : the labels from worst to best. Without it numbers rank from low (worst) to high, an ordered
+        Categorical by its categories, and text is unordered.
+    method : "compact" for a page of weighted rules, "classic" for VC-DomLEM.
+    consistency : the threshold on ε, for classic rules and for `quality_`.
+    max_rules : compact only; the most rules.
+    miss_costs : compact only; class -> the cost of missing it, where 1 is neutral.
+    possible : classic only; also induce possible rules.
+    ordered : whether the classes have an order; None goes by `classes` and the labels.
+    orders : text column -> its values from low to high.
+    scheme : "weights", "score" or "standard"; None takes weights for compact rules, else the class score.
+
+    Attributes
+    ----------
+    rules_ : the rules, with their statistics. A rule's `rank` is a position in `ranking_`.
+    ranking_ : the classes from worst to best; `classes_` has them sorted.
+    rule_base_ : the rules together with the learning cases.
+    """
+
+    def __init__(
+        self,
+        preferences: Mapping[Any, Preference] | None = None,
+        classes: Sequence[Any] | None = None,
+        method: Literal["compact", "classic"] = "compact",
+        consistency: float = 0.0,
+        *,
+        max_rules: int | None = None,
+        miss_costs: Mapping[Any, float] | None = None,
+        possible: bool = False,
+        ordered: bool | None = None,
+        orders: Mapping[Any, Sequence[Any]] | None = None,
+        scheme: Scheme | None = None,
+    ) -> None:
+        self.preferences = preferences
+        self.classes = classes
+        self.method = method
+        self.consistency = consistency
+        self.max_rules = max_rules
+        self.miss_costs = miss_costs
+        self.possible = possible
+        self.ordered = ordered
+        self.orders = orders
+        self.scheme = scheme
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Learn rules. `groups` marks related cases, such as those of one wheel life."""
+        self._check_parameters()
+        table, ranking = _decision_table(
+            X, y, groups, self.preferences, self.classes, self.ordered, self.orders
+        )
+        if self.method == "classic":
+            base = induce_classic(table, self.consistency, self.possible)
+        else:
+            costs = self._costs(ranking.tolist())
+            base = induce_compact(table, max_rules=self.max_rules, miss_costs=costs).with_statistics()
+        validate_data(self, X, skip_check_array=True)
+        self.rule_base_, self.rules_ = base, list(base.rules)
+        self.ranking_, self.classes_ = ranking, np.sort(ranking)
+        self._fitted_consistency = self.consistency
+        self.__dict__.pop("quality_", None)
+        return self
+
+    @cached_property
+    def quality_(self) -> float:
+        """The quality of approximation; pairwise, so computed on first use."""
+        check_is_fitted(self)
+        return quality(self.rule_base_.table, self._fitted_consistency)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Labels. An unclassified case gets the most frequent of the classes that its rules leave."""
+        result = self._classify(X)
+        fallback = self._frequencies(result).argmax(axis=1)
+        return self.ranking_[np.where(result.ranks == UNCLASSIFIED, fallback, result.ranks)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's chance, in the order of `classes_`.
+
+        Only weights give real chances. Otherwise these are the positive class scores as shares or, for an
+        unclassified case, the learning frequencies of the classes that its rules leave.
+        """
+        result = self._classify(X)
+        shares = result.scores.clip(min=0)
+        open_cases = (result.ranks == UNCLASSIFIED) | (self.scheme == "standard")
+        shares[open_cases] = self._frequencies(result)[open_cases]
+        unsupported = ~shares.any(axis=1)
+        shares[unsupported, result.ranks[unsupported]] = 1
+        return (shares / shares.sum(axis=1, keepdims=True))[:, np.argsort(self.ranking_)]
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """For each case its class, the rules that fired and every class's score."""
+        result = self._classify(X)
+        labels = self.ranking_.tolist()
+        return [
+            Explanation(
+                None if rank == UNCLASSIFIED else labels[rank],
+                tuple(self.rules_[rule] for rule in np.flatnonzero(fired)),
+                dict(zip(labels, scores.tolist(), strict=True)),
+            )
+            for rank, fired, scores in zip(result.ranks, result.fired, result.scores, strict=True)
+        ]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _classify(self, X: Any) -> Classification:
+        check_is_fitted(self)
+        frame = as_frame(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return self.rule_base_.classify(encode(frame, self.rule_base_.table.attributes), self.scheme)
+
+    def _frequencies(self, result: Classification) -> np.ndarray:
+        """For each case, the learning cases of each class that the standard scheme leaves, or of all."""
+        counts = np.bincount(self.rule_base_.table.ranks, minlength=len(self.ranking_))
+        left = counts * (np.ones_like(result.scores) if result.allowed is None else result.allowed)
+        return np.where(left.any(axis=1, keepdims=True), left, counts)
+
+    def _check_parameters(self) -> None:
+        classic = self.method == "classic"
+        schemes = [None, *(scheme for scheme in get_args(Scheme) if not (classic and scheme == "weights"))]
+        choices: dict[str, Sequence[Any]] = {
+            "method": ["compact", "classic"],
+            "scheme": schemes,
+            "ordered": [None, True, False],
+            "possible": [True, False],
+        }
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}.")
+        if not (isinstance(self.consistency, Real) and 0 <= self.consistency < 1):
+            raise ValueError(f"consistency must be at least 0 and below 1, not {self.consistency!r}.")
+        if self.max_rules is not None and not (isinstance(self.max_rules, Integral) and self.max_rules > 0):
+            raise ValueError(f"max_rules must be a whole number above 0, not {self.max_rules!r}.")
+        for name in ("max_rules", "miss_costs") if classic else ("possible",):
+            if getattr(self, name):
+                warnings.warn(f"{name} has no effect with method={self.method!r}.", stacklevel=3)
+
+    def _costs(self, labels: list[Any]) -> list[float] | None:
+        if self.miss_costs is None:
+            return None
+        if not isinstance(self.miss_costs, Mapping):
+            raise ValueError(f"miss_costs must be a dict keyed by class, not {self.miss_costs!r}.")
+        for label, cost in self.miss_costs.items():
+            if label not in labels:
+                raise ValueError(f"miss_costs names {label!r}, which is not among the classes {labels!r}.")
+            if not (isinstance(cost, Real) and 0 < cost < np.inf):
+                raise ValueError(f"The miss cost of {label!r} must be a number above 0, not {cost!r}.")
+        return [float(self.miss_costs.get(label, 1)) for label in labels]
+
+
+def find_reducts(
+    X: Any,
+    y: Any,
+    preferences: Mapping[Any, Preference] | None = None,
+    classes: Sequence[Any] | None = None,
+    *,
+    ordered: bool | None = None,
+    orders: Mapping[Any, Sequence[Any]] | None = None,
+) -> list[set[Any]]:
+    """All reducts as sets of column names, smallest first. The parameters are those of `DRSAClassifier`.
+
+    Where the search reaches its bound it warns, and returns the smallest reducts that it met.
+    """
+    frame = as_frame(X)
+    table, _ = _decision_table(frame, y, None, preferences, classes, ordered, orders)
+    found = search_reducts(table)
+    if not found.complete:
+        warnings.warn(f"The search is partial: it stopped with {len(found.reducts):,} reducts.", stacklevel=2)
+    labels = dict(zip(table.position, frame.columns, strict=True))
+    return [{labels[name] for name in reduct} for reduct in found.reducts]
+
+
+def _decision_table(
+    X: Any,
+    y: Any,
+    groups: Any,
+    preferences: Mapping[Any, Preference] | None,
+    classes: Sequence[Any] | None,
+    ordered: bool | None,
+    orders: Mapping[Any, Sequence[Any]] | None,
+) -> tuple[DecisionTable, np.ndarray]:
+    """The table, and its classes by rank."""
+    frame = as_frame(X)
+    attributes = describe(frame, preferences, orders)
+    values = encode(frame, attributes)
+    ranks, ranking, order_known = rank_labels(y, classes)
+    check_consistent_length(values, ranks, groups)
+    directed = any(attribute.preference in ("gain", "cost") for attribute in attributes)
+    if not order_known and (directed if ordered is None else ordered):
+        raise ValueError(
+            f"The classes {ranking.tolist()} have no known order, which gain, cost and ordered=True need; "
+            "list them from worst to best in classes=[...], or pass ordered=False."
+        )
+    codes = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+    ordered = order_known if ordered is None else bool(ordered)
+    return DecisionTable(attributes, values, ranks, len(ranking), ordered, codes), ranking

@@ -1,0 +1,1 @@
+"""Reducts: the minimal sets of attributes that keep the quality of approximation."""

@@ -1,0 +1,140 @@
+"""What every compact rule base keeps to, whatever the table."""
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drsa_expert.compact import induce_compact
+from drsa_expert.compact.grid import shortest_decimal
+from drsa_expert.core.rulebase import RuleBase
+from drsa_expert.core.rules import Condition, Rule
+from tests.drsa_expert.compact.tables import any_table, graded, mixed
+
+
+@given(mixed(), st.booleans())
+def test_a_case_at_least_as_good_gets_no_worse_class_or_chances(table, edited):
+    base, random = induce_compact(table), np.random.default_rng(0)
+    if edited:
+        rules = tuple(replace(rule, weight=random.integers(30) / 10) for rule in base.rules[1:])
+        base = RuleBase(table, rules, tuple(random.integers(-20, 20, table.n_classes - 1) / 10))
+    worse = table.values[random.integers(len(table), size=300)]
+    other = table.values[random.integers(len(table), size=300)]
+    better = worse.copy()
+    for column, attribute in enumerate(table.attributes):
+        if pick := {"gain": np.greater, "cost": np.less}.get(attribute.preference):
+            rows = pick(other[:, column], worse[:, column])
+            better[rows, column] = other[rows, column]
+    low, high = base.classify(worse), base.classify(better)
+    assert (high.ranks >= low.ranks).all()
+    assert (high.scores.cumsum(axis=1) <= low.scores.cumsum(axis=1) + 1e-12).all()
+
+
+@given(mixed())
+def test_conditions_follow_the_preferences(table):
+    for rule in induce_compact(table).rules:
+        against = {">=": "<=", "<=": ">="}[rule.relation]
+        allowed = {"gain": [rule.relation], "cost": [against], "unknown": [">=", "<="], "nominal": ["="]}
+        for condition in rule.conditions:
+            assert (
+                condition.operator
+                in allowed[table.attributes[table.position[condition.attribute]].preference]
+            )
+
+
+@given(any_table)
+def test_rules_are_short_weighted_distinct_and_right_more_often_than_not(table):
+    base = induce_compact(table)
+    for rule, record in zip(base.rules, base.statistics, strict=True):
+        assert 1 <= len(rule.conditions) <= 5
+        assert record.confidence > 0.5
+        assert rule.weight == round(rule.weight, 1) > 0
+    covers = zip(base.rules, base.fire(table.values).T, strict=True)
+    assert len({(rule.relation, rule.rank, fired.tobytes()) for rule, fired in covers}) == len(base.rules)
+
+
+@given(any_table)
+def test_no_condition_is_redundant(table):
+    for rule in induce_compact(table).rules:
+        shorter = [replace(rule, conditions=tuple(set(rule.conditions) - {one})) for one in rule.conditions]
+        counts = RuleBase(table, (rule, *shorter)).fire(table.values, missing_fires=False).sum(axis=0)
+        assert (counts[1:] > counts[0]).all()
+
+
+def digits(number):
+    return len(Decimal(repr(float(number))).normalize().as_tuple().digits)
+
+
+def fewest_digits(low, high):
+    """Some number of (low, high] has this many digits just when `high` cut down to them stays above `low`."""
+    low, high = Decimal(repr(float(low))), Decimal(repr(float(high)))
+    steps = (Decimal(10) ** (high.adjusted() - count) for count in range(20))
+    return next(count for count, step in enumerate(steps, 1) if math.floor(high / step) * step > low)
+
+
+@given(any_table)
+def test_thresholds_are_the_shortest_decimals_between_neighbouring_values(table):
+    for condition in {condition for rule in induce_compact(table).rules for condition in rule.conditions}:
+        column = table.position[condition.attribute]
+        if condition.operator != "=":
+            sign = 1 if condition.operator == ">=" else -1
+            values, bound = (
+                sign * table.values[:, column],
+                sign * table.attributes[column].code(condition.value),
+            )
+            assert digits(bound) == fewest_digits(values[values < bound].max(), values[values >= bound].min())
+
+
+@given(
+    st.lists(st.floats(-1e30, 1e30, allow_subnormal=False), min_size=2, max_size=2, unique=True).map(sorted)
+)
+def test_shortest_decimal_of_any_gap(gap):
+    number = shortest_decimal(*gap)
+    assert gap[0] < number <= gap[1]
+    assert digits(number) == fewest_digits(*gap)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "number"), [(2, 3, 3), (141.2, 142.7, 142), (0.11, 0.19, 0.15), (-1, 1, 0)]
+)
+def test_shortest_decimal_prefers_the_middle(low, high, number):
+    assert shortest_decimal(low, high) == number
+
+
+@given(any_table)
+def test_class_and_chances_follow_from_the_printed_numbers(table):
+    base = induce_compact(table)
+    result, starts = base.classify(table.values[:20]), [Decimal(str(start)) for start in base.intercepts]
+    for fired, rank, chances in zip(result.fired, result.ranks, result.scores, strict=True):
+        points = [
+            (sum(starts[:each]) if table.ordered else starts[each])
+            + sum(
+                Decimal(str(r.weight))
+                for r, on in zip(base.rules, fired, strict=True)
+                if on and r.union(table.n_classes)[each]
+            )
+            for each in range(table.n_classes)
+        ]
+        assert rank == points.index(max(points))
+        assert chances == pytest.approx([math.exp(each) / sum(map(math.exp, points)) for each in points])
+
+
+@given(any_table, st.integers(0, 6))
+def test_max_rules_is_a_hard_cap(table, most):
+    assert len(induce_compact(table, max_rules=most).rules) <= most
+
+
+def test_kept_rules_count_toward_the_cap():
+    kept = [Rule((Condition("x0", ">=", value),), ">=", 2, 0.5) for value in (0.0, 1.0)]
+    assert len(induce_compact(graded(), max_rules=5, kept=kept).rules) == 5
+    assert induce_compact(graded(), max_rules=1, kept=kept).rules == tuple(kept)
+
+
+@given(any_table)
+def test_the_same_table_gives_the_same_page(table):
+    first, second = induce_compact(table), induce_compact(table)
+    assert (first.rules, first.intercepts) == (second.rules, second.intercepts)

@@ -1,0 +1,100 @@
+"""What the app asks of `knowledge.browsing`, without the app."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drsa_expert.core.rules import Condition
+from features.recordings import Channel
+from knowledge import InputError, Study
+from knowledge.browsing import choosing
+from knowledge.browsing.bench import Bench, read
+from knowledge.browsing.completion import completions
+from knowledge.browsing.cycle_table import CycleTable
+from knowledge.browsing.places import places
+from knowledge.browsing.plotting import Spread, outline
+from knowledge.rules.parsing import parse_rule
+from tests.shop import cycles
+
+
+@pytest.fixture(scope="module")
+def snapshot(learned):
+    return Study(learned / "study").snapshot()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("fn>=140,5, VIB < 0.3", "Fn >= 140.5 and vib < 0.3"),
+        ("burn <= slight and coolant != oil", "burn != 'none' and coolant != 'oil'"),
+        ("w0-3; diameter ≤ −0.01", "wheel == 'W0-3' and diameter <= -0.01"),
+        ("cycle = 0007", "cycle == '0007'"),
+    ],
+)
+def test_a_filter_passes_the_cycles_that_it_means(snapshot, typed, meant):
+    assert CycleTable(snapshot).rows(typed).tolist() == cycles().query(meant).index.tolist() != []
+
+
+@pytest.mark.parametrize("typed", ["Fn > high", "burn = black", "force > 3"])
+def test_a_filter_that_means_nothing_is_refused(snapshot, typed):
+    with pytest.raises(InputError):
+        CycleTable(snapshot).rows(typed)
+
+
+@given(st.data())
+def test_taking_completions_ends_in_a_rule(snapshot, data):
+    vocabulary, typed = snapshot.problems["burn"].vocabulary, ""
+    while " is " not in typed:
+        offers = completions(typed, vocabulary)
+        typed = data.draw(st.sampled_from(offers)).text if offers else f"{typed}1.5 "
+    assert parse_rule(typed, vocabulary).rule.conditions
+
+
+@given(st.text('IF THEN AND BETWEEN Fn coolant"\\#<>=1', max_size=40))
+def test_completion_keeps_what_was_typed_before_the_last_word(snapshot, typed):
+    for offer in completions(typed, snapshot.problems["burn"].vocabulary):
+        assert typed.startswith(offer.text.rstrip().removesuffix(offer.word).rstrip())
+
+
+@pytest.mark.parametrize("operator", [">=", "<="])
+def test_a_plot_counts_a_cycle_on_the_threshold_as_meeting_it(snapshot, operator):
+    frame = cycles()
+    meeting, failing = Spread.of(snapshot.problems["burn"], "Fn").counts(
+        17, Condition("Fn", operator, frame.Fn[5])
+    )
+    assert meeting.sum() == len(frame.query(f"Fn {operator} {frame.Fn[5]}"))
+    assert (meeting + failing).sum(axis=1).tolist() == frame.burn.value_counts()[
+        ["severe", "slight", "none"]
+    ].tolist()
+
+
+def test_the_outline_of_a_signal_keeps_a_single_spike():
+    values = np.zeros(100_000)
+    values[54_321] = 7.0
+    times, shown = outline(Channel(values, 1000.0))
+    assert len(shown) < 500 and shown.max() == 7.0
+    assert times[shown.argmax()] == pytest.approx(54.3, abs=0.7)
+
+
+def test_a_trial_outlasts_a_new_reading_but_not_a_change_to_its_decision(study):
+    bench = Bench(study, read(study))
+    bench.try_out(choosing.ticked(choosing.ticked(bench.problem, "vib"), "vib"))
+    assert not bench.tried
+    bench.try_out(choosing.ticked(bench.problem, "vib"))
+    bench.take(read(study))
+    assert bench.problem.attributes == ["Fn", "coolant"]
+    study.set(("decisions", "burn"), {"attributes": ["vib"]})
+    bench.take(read(study))
+    assert bench.problem.attributes == ["vib"]
+
+
+def test_a_half_typed_path_lists_what_it_could_be():
+    for name in ("logs/a.csv", "Line.csv", ".lock", "other.csv"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+    assert [place.path.name for place in places("l")] == ["logs", "Line.csv"]
+    assert [place.path for place in places("logs/")] == [Path("logs/a.csv")]
+    assert places("nowhere/x") == []

@@ -1,0 +1,105 @@
+"""The study changes from outside while the app is open."""
+
+from pathlib import Path
+
+import pytest
+
+from knowledge import Draft, Study
+from tests.shop import cycles
+from tests.tui.app.driving import in_the_app, sitting
+
+RULE = "Fn >= 177.7 THEN burn is severe"
+BURN = ("decisions", "burn")
+
+
+def break_file(path):
+    whole = path.read_bytes()
+    path.write_bytes(whole + b"IF nothing\n")
+    return whole
+
+
+@pytest.mark.parametrize("released", [False, True])
+@in_the_app
+async def test_cycles_are_diagnosed_with_the_version_that_is_on_the_line_now(study, released):
+    Path("today.csv").write_text("cycle,Fn,vib,coolant\ngood,95,0.2,oil\n", encoding="utf-8")
+    if released:
+        study.release()
+    async with sitting(study.folder) as user:
+        theirs = Draft(study)
+        theirs.add("IF Fn >= 1 THEN burn is severe")
+        theirs.save()
+        if released:
+            study.release()
+        await user.press("5", "o")
+        await user.enter("today.csv")
+        user.sees("■ 1 stop · version 2" + " (released)" * released, "study · version 2")
+        await user.press("v", "down", "down", "enter")
+        user.sees("✓ 1 ok · version 1 (the line has 2)")
+
+
+@in_the_app
+async def test_a_version_that_cannot_read_the_cycles_is_no_dead_end(study):
+    Path("today.csv").write_text("cycle,vib,coolant\ngood,0.2,oil\n", encoding="utf-8")
+    async with sitting(study.folder) as user:
+        await user.press("5", "o")
+        await user.enter("today.csv")
+        assert "worst first" not in user.screen
+        await user.press("v")
+        user.sees("Diagnose with")
+        await user.press("escape", "o")
+        user.sees("Open logged cycles", "today.csv")
+
+
+@in_the_app
+async def test_a_broken_rule_file_is_told_once_and_discarded_edits_go(study):
+    path = study.folder / "rules" / "burn.rules"
+    async with sitting(study.folder) as user:
+        await user.press("3", "n")
+        await user.enter(RULE)
+        whole = break_file(path)
+        await user.press("ctrl+s", "enter")
+        assert len(user.app._notifications) == 1
+        await user.press("escape")
+        assert not len(user.app._notifications)
+        await user.press("ctrl+r", "enter")
+        user.is_told("no attribute `nothing`")
+        assert "177.7" not in user.screen
+        await user.waits_for("The study has changed on disk. F5")
+        path.write_bytes(whole)
+        await user.press("f5")
+        await user.waits_for("Keys 1 to 6")
+
+
+@in_the_app
+async def test_a_save_is_owned_to_when_the_study_cannot_be_read_after_it(study):
+    async with sitting(study.folder) as user:
+        await user.press("3", "n")
+        await user.enter(RULE)
+        break_file(study.folder / "study.toml")
+        await user.press("ctrl+s", "enter")
+        user.is_told("Saved version 2. But the study can't be read again")
+
+
+@pytest.mark.parametrize("key", ["a", "l"])
+@in_the_app
+async def test_adopting_neither_undoes_an_edit_by_hand_nor_writes_what_cannot_learn(study, key):
+    async with sitting(study.folder) as user:
+        before = study.settings()
+        await user.press("2", "t", key)
+        user.is_told("no attribute to learn from")
+        assert study.settings() == before
+        await user.press("space")
+        theirs = study.set(BURN, {"method": "classic"})
+        await user.press(key)
+        user.is_told("someone has changed the choices for `burn`")
+        user.sees("classic rule")
+    assert Study(study.folder).settings() == theirs
+
+
+@in_the_app
+async def test_learning_gives_its_remarks_on_new_data(study):
+    frame = cycles()
+    frame.drop(frame.index[frame.burn == "severe"][2:]).to_csv("cycles.csv", index=False)
+    async with sitting(study.folder) as user:
+        await user.press("l")
+        user.is_told("severe")

@@ -1,0 +1,119 @@
+"""Errors, slow work and sudden ends."""
+
+import threading
+
+from knowledge import Draft
+from tests.tui.app.driving import in_the_app, sitting
+from tui.app.attributes import view as attributes_view
+from tui.app.rules.view import RulesView
+
+RULE = "Fn >= 177.7 THEN burn is severe"
+
+
+@in_the_app
+async def test_a_broken_study_is_a_message_and_can_be_opened_once_mended(study):
+    path = study.folder / "rules" / "burn.rules"
+    whole = path.read_bytes()
+    path.write_bytes(whole + b'IF "x [/s]" >= 1 THEN burn is severe\n')
+    async with sitting() as user:
+        await user.press("end", "enter")
+        user.is_told("no attribute `x [/s]`")
+        path.write_bytes(whole)
+        await user.press("enter")
+        user.sees("version 1", "120 cycles")
+
+
+@in_the_app
+async def test_the_app_outlives_a_fault_in_a_handler_and_in_a_worker(study, monkeypatch):
+    monkeypatch.setattr(RulesView, "action_lock", lambda self: 1 / 0)
+    monkeypatch.setattr(RulesView, "on_filter_left", lambda self: {}["gone"])
+    monkeypatch.setattr(attributes_view, "first_look", lambda *_: [][0])
+    async with sitting(study.folder, faults=3) as user:
+        await user.press("2")
+        user.is_told("IndexError")
+        await user.press("3", "k")
+        user.is_told("ZeroDivisionError")
+        await user.press("slash", "x", "enter")
+        user.is_told("KeyError")
+        await user.press("backspace", "tab", "n")
+        await user.enter(RULE)
+        user.sees("written Fn >= 177.7 N")
+
+
+@in_the_app
+async def test_a_late_result_never_replaces_a_newer_one(study, monkeypatch):
+    go_on, shown = threading.Event(), []
+
+    def first_look(problem, progress):
+        go_on.wait(30)
+        return len(problem.attributes) / 100, 0
+
+    show_first = attributes_view.TrialFigures.show_first
+    monkeypatch.setattr(attributes_view, "first_look", first_look)
+    monkeypatch.setattr(
+        attributes_view.TrialFigures,
+        "show_first",
+        lambda *given: (shown.append(given[1]), show_first(*given)),
+    )
+    async with sitting(study.folder) as user:
+        for key in ("2", "end", "space"):
+            await user.hit(key)
+        go_on.set()
+        await user.settle()
+        user.sees("2 of 3 attributes · quality 0.02")
+    assert shown == [0.02]
+
+
+@in_the_app
+async def test_learning_shows_progress_and_can_be_cancelled(study, monkeypatch):
+    def endless(problem, book, progress):
+        for _ in range(3000):
+            progress(1, 4)
+            threading.Event().wait(0.01)
+
+    monkeypatch.setattr("knowledge.learning.relearn", endless)
+    async with sitting(study.folder) as user:
+        await user.hit("l")
+        await user.waits_for("25 %")
+        user.sees("Learning the rules of burn", "esc cancels")
+        await user.press("escape")
+        user.is_told("Cancelled")
+    assert study.history.numbers() == [1]
+
+
+@in_the_app
+async def test_unsaved_edits_are_asked_about_and_offered_back_after_a_crash(study):
+    async with sitting(study.folder) as user:
+        await user.press("3", "n")
+        await user.enter(RULE)
+        await user.press("l")
+        user.is_told("Save or discard them first")
+        await user.press("ctrl+q")
+        user.sees("The rules of burn have unsaved edits.")
+        await user.press("enter")
+        assert user.app.is_running
+    async with sitting(study.folder) as user:
+        user.sees("Bring back your edits?")
+        await user.press("enter")
+        user.sees("written Fn >= 177.7 N", "Unsaved edits")
+        await user.press("ctrl+o")
+        await user.click("Discard and leave")
+        user.sees("Try the demo")
+    assert Draft.recover(study, "burn") is None
+    assert study.history.numbers() == [1]
+
+
+@in_the_app
+async def test_a_save_over_someone_elses_is_refused_and_loses_neither(study):
+    async with sitting(study.folder) as user:
+        await user.press("3", "n")
+        await user.enter(RULE)
+        theirs = Draft(study)
+        theirs.add("IF Fn >= 188.8 THEN burn is severe")
+        theirs.save()
+        await user.press("ctrl+s", "enter")
+        user.is_told("version 2 has changed the rules")
+        user.sees("177.7")
+        await user.press("ctrl+r", "enter")
+        user.sees("188.8")
+    assert "177.7" in (study.folder / "rules" / "burn.refused-1.txt").read_text(encoding="utf-8")

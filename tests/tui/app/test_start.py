@@ -1,0 +1,120 @@
+"""Other kinds of study than a table of labels."""
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from features import simulator
+from knowledge import Study, demo
+from tests.shop import cycles, make_study
+from tests.tui.app.driving import in_the_app, sitting
+
+
+async def give_role(user, column, role):
+    await user.click(f"│ {column} ")
+    await user.press("enter")
+    await user.enter(role)
+
+
+@in_the_app
+async def test_a_study_of_recordings_with_a_decision_cut_at_a_limit():
+    made = simulator.simulate(Path("logged"), cycles=8)
+    limit = round(float(made.truth.Ra.median()), 4)
+    rates = " ".join(f"{name}={rate}" for name, (rate, _, _) in simulator.sensors.SENSORS.items())
+    async with sitting() as user:
+        await user.press("n")
+        await user.enter(made.recordings)
+        await user.enter(made.sheet)
+        await user.press("tab")
+        await user.enter(rates)
+        await user.press("ctrl+s")
+        user.is_told("choose a column to judge or to predict")
+        await give_role(user, "Qw", "setting")
+        await give_role(user, "Ra", "judge by")
+        for typed in ("finish", "rough, fine", limit):
+            await user.enter(typed)
+        await user.click("OK")
+        user.sees("finish · ■ rough  ✓ fine")
+        await user.hit("ctrl+s")
+        await user.press("enter", "1")
+        user.sees("simulated-0-0001 · Fn", " 1/")
+        assert sum("⠀" < character <= "⣿" for character in user.screen) > 100
+        await user.press("n")
+        user.sees(" 2/")
+    settings = Study("logged/recordings-study").settings()
+    assert settings.decisions["finish"].limits == (limit,)
+    assert settings.inputs["Qw"].role == "setting"
+
+
+@in_the_app
+async def test_no_class_order_is_assumed():
+    cycles(30).to_csv("line.csv", index=False)
+    async with sitting(size=(80, 24)) as user:
+        await user.press("n", "down", "enter")
+        await give_role(user, "burn", "judge")
+        await user.click("OK")
+        user.sees("Put the classes in order first")
+        await user.pilot.pause(0.3)  # A button that was just pressed ignores another press.
+        await user.click("They have no order")
+        await user.press("enter", "escape")
+        user.sees("The roles that you gave are lost")
+        await user.press("escape", "ctrl+s", "enter")
+    assert not Study("line-study").settings().decisions["burn"].ordered
+
+
+@in_the_app
+async def test_a_study_that_only_predicts_has_no_rules_to_show(tmp_path):
+    study = make_study(tmp_path, cycles(30), target=True, decisions={}, roles={"burn": "ignored"})
+    async with sitting(study.folder, (80, 24)) as user:
+        user.sees("30 cycles", "diameter")
+        for key in "23":
+            await user.press(key)
+            user.sees("This study only predicts")
+        await user.press("5", "o")
+        await user.enter("cycles.csv")
+        user.sees("30 cycles, worst first", "●", "┃", "chance out of")
+
+
+@in_the_app
+async def test_quitting_asks_before_the_given_roles_are_lost():
+    cycles(30).to_csv("line.csv", index=False)
+    async with sitting(size=(80, 24)) as user:
+        await user.press("n", "down", "enter")
+        await give_role(user, "vib", "ignore")
+        await user.press("q")
+        user.sees("The roles that you gave are lost")
+
+
+@in_the_app
+async def test_a_workbook_with_two_tables_asks_which():
+    with pd.ExcelWriter("line.xlsx") as book:
+        cycles(30).to_excel(book, sheet_name="March", index=False)
+        cycles(40).to_excel(book, sheet_name="April", index=False)
+    async with sitting(size=(80, 24)) as user:
+        await user.press("n", "down", "enter")
+        user.sees("How to read line.xlsx", "has tables on the worksheets", "Code page")
+        await user.type("March")
+        await user.click("OK")
+        user.sees("30 cycles")
+        await user.press("f")
+        await user.enter("April")
+        await user.enter(";")
+        await user.click("OK")
+        user.sees("`decimal`")
+        await user.press("escape", "f")
+        await user.type("April")
+        await user.click("OK")
+        user.sees("40 cycles")
+        await give_role(user, "diameter", "predict")
+        await user.press("enter", "enter", "ctrl+s", "enter")
+    assert Study("line-study").settings().data.worksheet == "April"
+
+
+@in_the_app
+async def test_the_demo_opens_on_its_fresh_cycles(monkeypatch):
+    monkeypatch.setattr(simulator, "simulate", partial(simulator.simulate, cycles=30))
+    monkeypatch.setattr(demo, "_FRESH_CYCLES", 3)
+    async with sitting() as user:
+        await user.press("d")
+        user.sees("demo · simulated · version 1 · 30 cycles", "3 cycles, worst first", "simulated-1-0003")
