@@ -6,12 +6,12 @@ import time
 import numpy as np
 import psutil
 
+from drsa_expert.attributes import Attribute
 from drsa_expert.classic.domlem import induce_classic
+from drsa_expert.conflicts import find_conflicts
 from drsa_expert.core import limits
 from drsa_expert.core.approximations import quality
-from drsa_expert.core.attributes import Attribute
-from drsa_expert.core.conflicts import find_conflicts
-from drsa_expert.core.table import DecisionTable
+from drsa_expert.table import DecisionTable
 
 
 def simulated(rows, columns, preference, noise=0.3):

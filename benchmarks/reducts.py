@@ -6,7 +6,7 @@ from classic_scale import simulated
 from common import tasks
 
 from drsa_expert import DRSAClassifier
-from drsa_expert.reducts.search import search_reducts
+from drsa_expert.reducts import search_reducts
 
 SIMULATED = [
     (78, 17, "unknown"),

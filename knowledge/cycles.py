@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import tomlkit
 
-from drsa_expert.core.conflicts import find_conflicts
+from drsa_expert.conflicts import find_conflicts
 from drsa_expert.core.dominance import dominated, dominating
 from drsa_expert.core.limits import CONFLICT_ROWS
 from features.recordings import Signals, load_signals

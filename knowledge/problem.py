@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from drsa_expert.core.attributes import Attribute
-from drsa_expert.core.table import DecisionTable
+from drsa_expert.attributes import Attribute
+from drsa_expert.table import DecisionTable
 from knowledge.data.cases import UNLABELLED, Cases
 from knowledge.rules.vocabulary import Vocabulary
 from knowledge.settings.schema import Settings

@@ -13,8 +13,8 @@ from drsa_expert.core.criteria import MISSING, Criteria
 from drsa_expert.core.dominance import count_dominating
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Operator, Rule, RuleStatistics
-from drsa_expert.core.table import DecisionTable
 from drsa_expert.core.threads import Progress, spread_watched
+from drsa_expert.table import DecisionTable
 
 _BATCH = 32
 """Rules per kernel call. Between calls the covered seeds are let go, and the work can be cancelled."""

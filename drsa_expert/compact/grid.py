@@ -5,10 +5,10 @@ from copy import copy
 
 import numpy as np
 
+from drsa_expert.attributes import Attribute
 from drsa_expert.compact.search import AT_LEAST, AT_MOST, EQUAL, MISSING, TOP, covered
-from drsa_expert.core.attributes import Attribute
 from drsa_expert.core.rules import Condition
-from drsa_expert.core.table import DecisionTable
+from drsa_expert.table import DecisionTable
 
 _FOR_BETTER = {"gain": AT_LEAST, "cost": AT_MOST, "unknown": AT_LEAST | AT_MOST, "nominal": EQUAL}
 _FOR_WORSE = {**_FOR_BETTER, "gain": AT_MOST, "cost": AT_LEAST}

@@ -12,8 +12,8 @@ from drsa_expert.compact.page import Page
 from drsa_expert.compact.selection import EXTRA_ROUNDS, cover, select
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Rule, logic
-from drsa_expert.core.table import DecisionTable
 from drsa_expert.core.weights import points
+from drsa_expert.table import DecisionTable
 
 DEFAULT_MAX_RULES = 38
 _SHRINKAGES = np.linspace(1.0, 0.3, 15)

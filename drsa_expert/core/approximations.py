@@ -7,8 +7,8 @@ import numpy as np
 from drsa_expert.core.criteria import Criteria
 from drsa_expert.core.dominance import count_dominating
 from drsa_expert.core.rules import Relation, union
-from drsa_expert.core.table import DecisionTable
 from drsa_expert.core.threads import spread
+from drsa_expert.table import DecisionTable
 
 
 @dataclass(frozen=True, eq=False)

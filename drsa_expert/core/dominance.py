@@ -8,7 +8,7 @@ from numba import njit
 
 from drsa_expert.core.bits import pack
 from drsa_expert.core.criteria import MISSING, Criteria, directions
-from drsa_expert.core.table import DecisionTable
+from drsa_expert.table import DecisionTable
 
 _TILE_BITS = 11
 TILE = 1 << _TILE_BITS

@@ -9,8 +9,8 @@ from numba import njit
 
 from drsa_expert.core.rules import Rule, RuleStatistics, union
 from drsa_expert.core.scoring import ClassScorer
-from drsa_expert.core.table import DecisionTable
 from drsa_expert.core.weights import chances, choose
+from drsa_expert.table import DecisionTable
 
 Scheme = Literal["weights", "score", "standard"]
 

@@ -13,16 +13,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from drsa_expert.attributes import Preference
 from drsa_expert.classic.domlem import induce_classic
 from drsa_expert.compact import induce_compact
 from drsa_expert.core.approximations import quality
-from drsa_expert.core.attributes import Preference
 from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, Scheme
 from drsa_expert.core.rules import Rule
-from drsa_expert.core.table import DecisionTable
 from drsa_expert.estimator.frames import as_frame, describe, encode
 from drsa_expert.estimator.labels import rank_labels
 from drsa_expert.reducts.search import search_reducts
+from drsa_expert.table import DecisionTable
 
 
 @dataclass(frozen=True)

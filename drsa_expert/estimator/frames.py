@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype
 from sklearn.utils.validation import check_array
 
-from drsa_expert.core.attributes import UNSEEN, Attribute, Preference
+from drsa_expert.attributes import UNSEEN, Attribute, Preference
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 

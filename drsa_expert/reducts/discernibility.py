@@ -8,8 +8,8 @@ import numpy as np
 from drsa_expert.core.bits import as_integers, pack, unpack
 from drsa_expert.core.criteria import directions
 from drsa_expert.core.dominance import Pairs, Tile, relation
-from drsa_expert.core.table import DecisionTable
 from drsa_expert.core.threads import spread
+from drsa_expert.table import DecisionTable
 
 _GROUP = 4
 _SAMPLED_CASES = 64

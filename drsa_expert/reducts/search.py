@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from drsa_expert.core.bits import elements, transpose
-from drsa_expert.core.table import DecisionTable
 from drsa_expert.core.threads import Progress
 from drsa_expert.reducts.discernibility import Discernibility
 from drsa_expert.reducts.hitting import hitting_sets, minimal_sets
+from drsa_expert.table import DecisionTable
 
 _STEPS = 1_500_000
 """The bound on the search's work. A step takes a microsecond or two."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from drsa_expert.core.attributes import Preference
+from drsa_expert.attributes import Preference
 from knowledge.errors import ConflictError
 from knowledge.problem import Problem
 from knowledge.rules.induction import require_learnable

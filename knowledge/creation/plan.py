@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from drsa_expert.core.attributes import Preference
+from drsa_expert.attributes import Preference
 from features.tables import Declaration, ReadOptions, Table, did_you_mean, fold
 from knowledge.creation.survey import Guess, classes_found
 from knowledge.data.labels import as_number

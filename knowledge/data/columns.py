@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from drsa_expert.core.attributes import UNSEEN
+from drsa_expert.attributes import UNSEEN
 from features.recordings import Baseline
 from features.tables import Table, did_you_mean, fold
 from features.tables.units import is_unit, split_unit, unit_key

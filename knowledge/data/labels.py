@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from drsa_expert.core.attributes import UNSEEN
+from drsa_expert.attributes import UNSEEN
 from features.tables import fold, is_missing
 
 

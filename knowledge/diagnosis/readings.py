@@ -8,7 +8,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from drsa_expert.core.attributes import UNSEEN
+from drsa_expert.attributes import UNSEEN
 from features.tables import Table, fold
 from knowledge.data.columns import matching_column
 from knowledge.data.labels import is_blank, label_codes

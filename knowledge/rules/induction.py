@@ -11,7 +11,7 @@ from drsa_expert.compact import induce_compact
 from drsa_expert.core.limits import CLASSIC_ROWS
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Rule, logic
-from drsa_expert.core.table import DecisionTable
+from drsa_expert.table import DecisionTable
 from knowledge import limits
 from knowledge.errors import InputError, RuleError
 from knowledge.problem import Problem

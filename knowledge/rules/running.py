@@ -8,7 +8,7 @@ import numpy as np
 
 from drsa_expert.core.rulebase import Classification, RuleBase
 from drsa_expert.core.rules import Rule, RuleStatistics
-from drsa_expert.core.table import DecisionTable
+from drsa_expert.table import DecisionTable
 from knowledge.problem import Problem
 from knowledge.rules.book import Book
 from knowledge.rules.rulefile import format_book

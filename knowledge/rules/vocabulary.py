@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from drsa_expert.core.attributes import Attribute
+from drsa_expert.attributes import Attribute
 from features.tables import fold
 from knowledge.data.columns import bracketed_unit
 

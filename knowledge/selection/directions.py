@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drsa_expert.core.attributes import Preference
+from drsa_expert.attributes import Preference
 from knowledge.problem import Problem
 from knowledge.wording import brief
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drsa_expert.reducts.search import Reducts, search_reducts
+from drsa_expert.reducts import Reducts, search_reducts
 from knowledge.evaluation.classes import ClassFigures, cross_validate, folds_of, held_out
 from knowledge.problem import Problem
 from knowledge.progress import Progress, quiet, within

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from drsa_expert.attributes import Preference
 from drsa_expert.core.approximations import quality
-from drsa_expert.core.attributes import Preference
 from knowledge.errors import InputError
 from knowledge.evaluation.classes import ClassFigures, cross_validate
 from knowledge.problem import Problem

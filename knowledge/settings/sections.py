@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from drsa_expert.core.attributes import Preference
+from drsa_expert.attributes import Preference
 from features.tables import ReadOptions, did_you_mean, fold
 from knowledge import limits
 from knowledge.wording import exact

@@ -3,8 +3,8 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from drsa_expert.core.attributes import Attribute
-from drsa_expert.core.table import DecisionTable
+from drsa_expert.attributes import Attribute
+from drsa_expert.table import DecisionTable
 
 PREFERENCES = ["gain", "cost", "unknown", "nominal"]
 

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+from drsa_expert.conflicts import find_conflicts
 from drsa_expert.core import limits
 from drsa_expert.core.approximations import quality
-from drsa_expert.core.conflicts import find_conflicts
 from drsa_expert.core.dominance import TILE, dominating
 from tests.drsa_expert import plain
 from tests.drsa_expert.tables import make_table, random_table, tables

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drsa_expert.core.attributes import UNSEEN, Attribute
+from drsa_expert.attributes import UNSEEN, Attribute
 from drsa_expert.core.rulebase import UNCLASSIFIED, RuleBase
 from drsa_expert.core.rules import Condition, Rule, RuleStatistics
 from tests.drsa_expert import plain

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drsa_expert.core.attributes import Attribute
+from drsa_expert.attributes import Attribute
 from drsa_expert.core.rules import Condition, Rule, RuleStatistics
 from features.tables import fold
 from knowledge import InputError, RuleError

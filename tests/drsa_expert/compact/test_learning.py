@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from drsa_expert.attributes import Attribute
 from drsa_expert.compact import induce_compact
-from drsa_expert.core.attributes import Attribute
 from drsa_expert.core.rules import Condition, Rule
-from drsa_expert.core.table import DecisionTable
+from drsa_expert.table import DecisionTable
 from tests.drsa_expert.compact.tables import graded, numeric
 
 CONCEPTS = {

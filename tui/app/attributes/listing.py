@@ -1,6 +1,6 @@
 """The attributes of a decision, to tick, pin, forbid and give a direction."""
 
-from drsa_expert.reducts.search import Reducts
+from drsa_expert.reducts import Reducts
 from knowledge.problem import Problem
 from knowledge.progress import Progress
 from knowledge.selection.directions import Direction, suggest_direction

@@ -9,7 +9,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import TabPane
 
-from drsa_expert.reducts.search import Reducts
+from drsa_expert.reducts import Reducts
 from knowledge.browsing import choosing
 from knowledge.browsing.bench import Bench
 from knowledge.problem import Problem

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from drsa_expert.core.attributes import Preference
+from drsa_expert.attributes import Preference
 from knowledge.browsing import choosing
 from knowledge.errors import InputError
 from knowledge.problem import Problem

@@ -10,7 +10,7 @@ from drsa_expert.core.antichain import largest_antichain
 from drsa_expert.core.bits import as_integers, elements
 from drsa_expert.core.criteria import Criteria
 from drsa_expert.core.dominance import TILE, relation, tiles
-from drsa_expert.core.table import DecisionTable
+from drsa_expert.table import DecisionTable
 
 
 @dataclass(frozen=True)

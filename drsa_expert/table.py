@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from drsa_expert.core.attributes import Attribute
+from drsa_expert.attributes import Attribute
 
 
 @dataclass(frozen=True, eq=False)
