@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from features.recordings.samples import RATE_TOLERANCE
-from features.signals.channel import Channel, Values
+from features.signals.channel import RATE_TOLERANCE, Channel, Values
 
 _FEWEST_CLIPPED = 8  # samples at a limit before it counts as saturation
 _STRAY = 20  # distance from the median, in spans of the middle 98 % of the samples

@@ -13,7 +13,7 @@ from features.recordings.presets import PRESETS, Catalogue
 from features.recordings.specs import BLANK, Blank, ChannelSpec, FeatureSpec, PhaseSpec, Spec
 from features.signals.formula import Formula, parse_formula
 from features.signals.statistics import STATISTICS
-from features.tables import did_you_mean
+from features.tables.names import did_you_mean
 
 CYCLE = "cycle"
 Layout = Literal["file-per-cycle", "long-log", "file-per-sensor"]

@@ -11,13 +11,12 @@ import pyarrow.compute as pc
 from features.errors import InputError
 from features.recordings.labview import read_labview
 from features.recordings.recipe import Recipe
-from features.signals.channel import Channel, Unavailable, Values
+from features.signals.channel import RATE_TOLERANCE, Channel, Unavailable, Values
 from features.tables import ReadOptions, Table, fold, read_table, stream_table
 
 LABVIEW_SUFFIXES = (".tdms", ".lvm")
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 TIME_OF_DAY = r"(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d(?:[.,]\d+)?)"
-RATE_TOLERANCE = 0.05
 
 
 @dataclass

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
 Span = tuple[float, float]
+RATE_TOLERANCE = 0.05  # two rates that differ by a smaller share count as the same
 
 
 class Unavailable(ValueError):
