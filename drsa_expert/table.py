@@ -11,6 +11,8 @@ from drsa_expert.attributes import Attribute
 
 @dataclass(frozen=True, eq=False)
 class DecisionTable:
+    """Cases described by condition attributes, each with its class of one decision."""
+
     attributes: tuple[Attribute, ...]
     values: np.ndarray
     """Float64, a row per case and a column per attribute. Text is coded by level; NaN is missing."""
@@ -20,17 +22,22 @@ class DecisionTable:
     ordered: bool = True
     groups: np.ndarray | None = None
     """Integer codes of related cases, which validation keeps together."""
+    weights: np.ndarray | None = None
+    """How much each case counts while a page is learned: above 0, and 1 on average. None counts all alike."""
 
     def __len__(self) -> int:
         return len(self.ranks)
 
     @cached_property
     def position(self) -> dict[str, int]:
+        """Each attribute's column, by its name."""
         return {attribute.name: column for column, attribute in enumerate(self.attributes)}
 
     def take(self, rows: np.ndarray) -> "DecisionTable":
+        """The table of some cases, given as row numbers or as a mask."""
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, values=self.values[rows], ranks=self.ranks[rows], groups=groups)
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, values=self.values[rows], ranks=self.ranks[rows], groups=groups, weights=weights)
 
     def project(self, names: Iterable[str]) -> "DecisionTable":
         """The table on a subset of its attributes, in the table's own order."""

@@ -4,14 +4,14 @@
 """
 
 import numpy as np
-from numba import njit
 
 from drsa_expert.classic.masks import ABSENT, count, cover, highest_below, inner, lowest_above, narrow, size
+from drsa_expert.core.kernels import kernel
 
 Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def cover_seeds(
     codes: Triple,
     masks: Triple,
@@ -101,7 +101,7 @@ def _met_before(codes: np.ndarray, criterion: int, one: int, other: int, mask: n
     return False
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def drop_redundant(
     seeds: np.ndarray,
     nominal: np.ndarray,
@@ -127,7 +127,7 @@ def drop_redundant(
                 times[case] -= mask[case] & 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def drop_subsumed(
     earlier: np.ndarray,
     earlier_epsilons: np.ndarray,

@@ -5,14 +5,15 @@ code that it accepts (on a nominal criterion the only one), or 0 for no conditio
 """
 
 import numpy as np
-from numba import njit
 from numpy import uint16
+
+from drsa_expert.core.kernels import kernel
 
 ABSENT = 0xFFFF
 """The code of a missing value, which satisfies every condition; also a mask's mark for a member."""
 
 # For what only kernels call: it is cached as part of them, and wrappers would only lengthen the compilation.
-inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[call-overload]
+inner = kernel(cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @inner

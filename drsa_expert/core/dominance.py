@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 
 import numpy as np
-from numba import njit
 
 from drsa_expert.core.bits import pack
 from drsa_expert.core.criteria import MISSING, Criteria, directions
+from drsa_expert.core.kernels import kernel
 from drsa_expert.table import DecisionTable
 
 _TILE_BITS = 11
@@ -97,7 +97,7 @@ class Pairs:
         return np.flatnonzero(attributes[self._columns])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sweep(
     below: np.ndarray,
     above: np.ndarray,

@@ -5,14 +5,19 @@ from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
-from numba import njit
 
-from drsa_expert.core.rules import Rule, RuleStatistics, union
+from drsa_expert.core.firing import Firing
+from drsa_expert.core.nearness import Ruler
+from drsa_expert.core.rules import Condition, Rule, RuleStatistics, union
 from drsa_expert.core.scoring import ClassScorer
 from drsa_expert.core.weights import chances, choose
 from drsa_expert.table import DecisionTable
 
-Scheme = Literal["weights", "score", "standard"]
+Kind = Literal["plain", "weighted", "classic"]
+Scheme = Literal["worst", "weights", "score", "standard"]
+"""How fired rules give a class: the worst one wins, points add up, the class score, or unions intersect."""
+
+_OWN_SCHEME: dict[Kind, Scheme] = {"plain": "worst", "weighted": "weights", "classic": "score"}
 
 UNCLASSIFIED = -1
 
@@ -22,12 +27,14 @@ _CELLS = 1 << 24
 
 @dataclass(frozen=True, eq=False)
 class Classification:
+    """What a rule base says about some cases."""
+
     ranks: np.ndarray
     """Each case's class, or UNCLASSIFIED."""
     scored: np.ndarray
     """The same before written rules were applied."""
     scores: np.ndarray
-    """Cases × classes: the chances under weights, else the class scores."""
+    """Cases × classes: the chances on a plain or weighted page, else the class scores."""
     fired: np.ndarray
     """Cases × rules."""
     allowed: np.ndarray | None = None
@@ -50,13 +57,33 @@ class Classification:
 
 @dataclass(frozen=True, eq=False)
 class RuleBase:
+    """Rules with their learning cases: a plain page, a weighted page, or classic rules."""
+
     table: DecisionTable
     rules: tuple[Rule, ...]
     intercepts: tuple[float, ...] | None = None
     """Set in a weighted (compact) rule base."""
+    otherwise: int | None = None
+    """Set in a plain page: the rank that holds where no rule fires."""
+
+    def __post_init__(self) -> None:
+        if self.otherwise is None:
+            return
+        if self.intercepts is not None or not self.table.ordered:
+            raise ValueError("A plain page needs ordered classes, and has no weights.")
+        if any(rule.relation != "<=" for rule in self._learned):
+            raise ValueError('Apart from written rules, a plain page has only "this class or worse" rules.')
+
+    @property
+    def kind(self) -> Kind:
+        """Which of the three kinds of rule base this is."""
+        if self.otherwise is not None:
+            return "plain"
+        return "weighted" if self.weighted else "classic"
 
     @property
     def weighted(self) -> bool:
+        """Whether the rules' weights add up to a class."""
         return self.intercepts is not None
 
     @cached_property
@@ -68,6 +95,7 @@ class RuleBase:
 
     @cached_property
     def statistics(self) -> tuple[RuleStatistics, ...]:
+        """Each rule's record on the learning cases."""
         return self.statistics_on(self.table)
 
     def with_statistics(self) -> "RuleBase":
@@ -90,35 +118,70 @@ class RuleBase:
         return tuple(RuleStatistics(*row) for row in np.column_stack(counts).tolist())
 
     def fire(self, values: np.ndarray, missing_fires: bool | None = None) -> np.ndarray:
-        """Cases × rules. By default a condition on a missing value holds only in an unweighted base."""
-        values = np.ascontiguousarray(values, np.float64).view()
-        if values.ndim != 2 or values.shape[1] != len(self.table.attributes):
-            raise ValueError(
-                f"Expected rows of {len(self.table.attributes)} values, not shape {values.shape}."
-            )
-        values.flags.writeable = False  # pandas gives read-only arrays, and each kind would compile anew
+        """Cases × rules. By default a condition on a missing value holds only among classic rules."""
         if missing_fires is None:
-            missing_fires = not self.weighted
-        fired = np.empty((len(values), len(self.rules)), bool)
-        _fire(values, *self._conditions, bool(missing_fires), fired)
-        return fired
+            missing_fires = self.kind == "classic"
+        return self._firing(self._rows(values), missing_fires)
+
+    def nearness(self, values: np.ndarray) -> np.ndarray:
+        """Cases × rules: the signed distance to firing, which is at least 0 exactly where the rule fires.
+
+        It is the least over the rule's conditions, each in robust spreads of its attribute on the learning
+        cases. It is -inf where a category differs or a value is missing.
+        """
+        values = self._rows(values)
+        nearness = np.full((len(self.rules), len(values)), np.inf)
+        for least, rule in zip(nearness, self.rules, strict=True):
+            for condition in rule.conditions:
+                column = values[:, self.table.position[condition.attribute]]
+                np.minimum(least, self._ruler(condition.attribute).nearness(condition, column), out=least)
+        return nearness.T
+
+    def widened(self, rule: Rule, margin: float) -> tuple[Condition, ...]:
+        """The conditions that hold exactly where the nearness to the rule is at least `-margin`."""
+        if not margin >= 0:
+            raise ValueError(f"A margin must be at least 0, not {margin!r}.")
+        if margin == np.inf:
+            return ()
+        return tuple(self._ruler(each.attribute).widened(each, margin) for each in rule.conditions)
 
     def classify(
         self, values: np.ndarray, scheme: Scheme | None = None, missing_fires: bool | None = None
     ) -> Classification:
-        """Score the learned rules (by weights if there are any), then apply the written ones as bounds."""
-        scheme = scheme or ("weights" if self.weighted else "score")
+        """Classify by the learned rules, then apply the written ones as bounds.
+
+        Without a `scheme`, the rules classify in the way of their kind.
+        """
+        scheme = scheme or _OWN_SCHEME[self.kind]
         if scheme not in get_args(Scheme):
             raise ValueError(f"Unknown scheme {scheme!r}; use one of {', '.join(get_args(Scheme))}.")
         fired = self.fire(values, missing_fires)
         scoring = fired[:, ~self._written] if self._any_written else fired
-        scores, scored = self._weigh(scoring) if scheme == "weights" else self._scorer(scoring)
+        if scheme == "weights":
+            scores, scored = self._weigh(scoring)
+        elif scheme == "worst":
+            scored = self._worst_fired(scoring)
+            scores = self._plain_chances[scored]
+        else:
+            scores, scored = self._scorer(scoring)
         allowed = None
         if scheme == "standard":
             allowed = ~(scoring @ ~self.unions[~self._written])
             scored = np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), UNCLASSIFIED)
         ranks = self._bound(scored, scores, fired[:, self._written]) if self._any_written else scored
         return Classification(ranks, scored, scores, fired, allowed)
+
+    def _rows(self, values: np.ndarray) -> np.ndarray:
+        values, width = np.asarray(values, np.float64), len(self.table.attributes)
+        if values.ndim != 2 or values.shape[1] != width:
+            raise ValueError(f"Expected rows of {width} values, not shape {values.shape}.")
+        return values
+
+    def _worst_fired(self, fired: np.ndarray) -> np.ndarray:
+        if self.otherwise is None:
+            raise ValueError('These rules are not a plain page, so they can\'t classify by "worst".')
+        ranks = np.array([rule.rank for rule in self._learned], np.int64)
+        return np.where(fired, ranks, self.otherwise).min(axis=1, initial=self.otherwise)
 
     def _weigh(self, fired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.intercepts is None:
@@ -159,37 +222,32 @@ class RuleBase:
         return ClassScorer(self.fire(self.table.values).T[learned], self.unions[learned], self.table.ranks)
 
     @cached_property
-    def _conditions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Where each rule's conditions start, and for every condition its column and closed interval."""
-        starts, columns, lows, highs = [0], [], [], []
-        for rule in self.rules:
-            for condition in rule.conditions:
-                column = self.table.position[condition.attribute]
-                attribute = self.table.attributes[column]
-                code = attribute.code(condition.value)
-                least = 0.0 if attribute.levels else -np.inf  # keeps UNSEEN out
-                columns.append(column)
-                lows.append(least if condition.operator == "<=" else code)
-                highs.append(np.inf if condition.operator == ">=" else code)
-            starts.append(len(columns))
-        return np.array(starts, np.uint64), np.array(columns, np.uint64), np.array(lows), np.array(highs)
+    def _firing(self) -> Firing:
+        return Firing(self.table, self.rules)
 
+    @cached_property
+    def _rulers(self) -> dict[str, Ruler]:
+        """Filled by `_ruler`, for the attributes that are asked about."""
+        return {}
 
-@njit(cache=True, nogil=True)
-def _fire(
-    values: np.ndarray,
-    starts: np.ndarray,
-    columns: np.ndarray,
-    lows: np.ndarray,
-    highs: np.ndarray,
-    missing_fires: bool,
-    fired: np.ndarray,
-) -> None:
-    for row in range(values.shape[0]):
-        for rule in range(fired.shape[1]):
-            holds = True
-            for condition in range(starts[rule], starts[rule + 1]):
-                value = values[row, columns[condition]]
-                inside = (value >= lows[condition]) & (value <= highs[condition])
-                holds &= inside | (missing_fires & (value != value))
-            fired[row, rule] = holds
+    def _ruler(self, name: str) -> Ruler:
+        if name not in self._rulers:
+            column = self.table.position[name]
+            self._rulers[name] = Ruler.of(self.table.attributes[column], self.table.values[:, column])
+        return self._rulers[name]
+
+    @cached_property
+    def _plain_chances(self) -> np.ndarray:
+        """Class given × true class: how the learning cases that a plain page gives one class turned out.
+
+        One imagined case of the class given, and one spread over all classes, keep every chance above 0.
+        """
+        n_classes = self.table.n_classes
+        given = self._worst_fired(self.fire(self.table.values)[:, ~self._written])
+        counts = np.eye(n_classes) + 1 / n_classes
+        np.add.at(counts, (given, self.table.ranks), 1 if self.table.weights is None else self.table.weights)
+        this_or_worse = counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
+        # A worse class given never has the better outlook. A class that is never given has no say in that.
+        possible = sorted({self.otherwise or 0, *(rule.rank for rule in self._learned)}, reverse=True)
+        this_or_worse[possible] = np.maximum.accumulate(this_or_worse[possible], axis=0)
+        return np.diff(this_or_worse, axis=1, prepend=0.0)
