@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from drsa_expert.core import limits
+from drsa_expert import limits
 from drsa_expert.core.antichain import largest_antichain
 from drsa_expert.core.bits import as_integers, elements
 from drsa_expert.core.criteria import Criteria

@@ -7,7 +7,7 @@ import tomlkit
 
 from drsa_expert.conflicts import find_conflicts
 from drsa_expert.core.dominance import dominated, dominating
-from drsa_expert.core.limits import CONFLICT_ROWS
+from drsa_expert.limits import CONFLICT_ROWS
 from features.recordings import Signals, load_signals
 from knowledge.data.kept import Kept, additions
 from knowledge.errors import InputError

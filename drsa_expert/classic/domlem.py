@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from drsa_expert import limits
 from drsa_expert.classic.covering import cover_seeds, drop_redundant, drop_subsumed
 from drsa_expert.classic.masks import ABSENT
-from drsa_expert.core import limits
 from drsa_expert.core.approximations import Approximation, approximate, lower_approximation
 from drsa_expert.core.criteria import MISSING, Criteria
 from drsa_expert.core.dominance import count_dominating

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from drsa_expert import limits
 from drsa_expert.attributes import Preference
-from drsa_expert.core import limits
 from drsa_expert.table import DecisionTable
 
 MISSING = 0

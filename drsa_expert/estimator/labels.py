@@ -9,7 +9,7 @@ from pandas.api.types import infer_dtype
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from drsa_expert.core import limits
+from drsa_expert import limits
 
 
 def rank_labels(y: Any, classes: Sequence[Any] | None) -> tuple[np.ndarray, np.ndarray, bool]:

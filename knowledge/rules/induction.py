@@ -8,9 +8,9 @@ import numpy as np
 
 from drsa_expert.classic.domlem import induce_classic
 from drsa_expert.compact import induce_compact
-from drsa_expert.core.limits import CLASSIC_ROWS
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Rule, logic
+from drsa_expert.limits import CLASSIC_ROWS
 from drsa_expert.table import DecisionTable
 from knowledge import limits
 from knowledge.errors import InputError, RuleError

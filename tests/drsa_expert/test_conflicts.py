@@ -3,17 +3,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+from drsa_expert import limits
 from drsa_expert.conflicts import find_conflicts
-from drsa_expert.core import limits
 from drsa_expert.core.approximations import quality
 from drsa_expert.core.dominance import TILE, dominating
-from tests.drsa_expert import plain
+from tests.drsa_expert import definitions
 from tests.drsa_expert.tables import make_table, random_table, tables
 
 
 @given(tables(max_rows=40))
 def test_pairs_follow_the_definition_widest_gap_first(table):
-    found, expected = find_conflicts(table, limit=10_000), plain.conflicts(table)
+    found, expected = find_conflicts(table, limit=10_000), definitions.conflicts(table)
     assert found.count == len(found.pairs) == len(expected)
     assert set(found.pairs) == expected
     gaps = [table.ranks[x] - table.ranks[y] for y, x in found.pairs]
@@ -23,7 +23,7 @@ def test_pairs_follow_the_definition_widest_gap_first(table):
 
 @given(tables(max_rows=40))
 def test_the_cases_to_remeasure_end_every_conflict_and_are_fewest(table):
-    found, graph = find_conflicts(table), nx.Graph(list(plain.conflicts(table)))
+    found, graph = find_conflicts(table), nx.Graph(list(definitions.conflicts(table)))
     assert all(y in found.remeasure or x in found.remeasure for y, x in graph.edges)
     assert found.exact == (not np.isnan(table.values[list(graph)]).any())
     if found.exact:

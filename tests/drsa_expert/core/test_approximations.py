@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drsa_expert.core import limits
+from drsa_expert import limits
 from drsa_expert.core.approximations import approximations, quality
 from drsa_expert.core.criteria import Criteria
 from drsa_expert.core.dominance import TILE, count_dominating, dominated, dominating
-from tests.drsa_expert import plain
+from tests.drsa_expert import definitions
 from tests.drsa_expert.tables import PREFERENCES, make_table, random_table, tables
 
 
@@ -15,20 +15,20 @@ from tests.drsa_expert.tables import PREFERENCES, make_table, random_table, tabl
 def test_cones_follow_the_definition(table):
     rows = range(len(table))
     for case in rows:
-        assert dominating(table, case).tolist() == [y for y in rows if plain.dominates(table, y, case)]
-        assert dominated(table, case).tolist() == [y for y in rows if plain.dominates(table, case, y)]
+        assert dominating(table, case).tolist() == [y for y in rows if definitions.dominates(table, y, case)]
+        assert dominated(table, case).tolist() == [y for y in rows if definitions.dominates(table, case, y)]
 
 
 @given(tables(), st.sampled_from([0.0, 0.1, 0.25]))
 def test_approximations_and_quality_follow_the_definition(table, consistency):
     found = approximations(table, consistency)
-    assert [(union.relation, union.rank) for union in found] == plain.unions(table)
+    assert [(union.relation, union.rank) for union in found] == definitions.unions(table)
     for union in found:
-        lower, upper = plain.approximation(table, union.relation, union.rank, consistency)
+        lower, upper = definitions.approximation(table, union.relation, union.rank, consistency)
         assert set(np.flatnonzero(union.lower)) == lower
         assert set(np.flatnonzero(union.upper)) == upper
         assert set(np.flatnonzero(union.boundary)) == upper - lower
-    assert quality(table, consistency) == plain.quality(table, consistency)
+    assert quality(table, consistency) == definitions.quality(table, consistency)
 
 
 def test_counts_hold_across_tiles():

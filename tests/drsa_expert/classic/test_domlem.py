@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from drsa_expert import limits
 from drsa_expert.classic.domlem import induce_classic
-from drsa_expert.core import limits
-from tests.drsa_expert import plain
+from tests.drsa_expert import definitions
 from tests.drsa_expert.tables import PREFERENCES, make_table, random_table, tables
 
 
@@ -19,7 +19,7 @@ def as_plain(rules):
 @given(tables(), st.sampled_from([0.0, 0.1, 0.25]))
 def test_certain_rules_follow_the_definition(table, consistency):
     base = induce_classic(table, consistency)
-    assert as_plain(base.rules) == plain.domlem(table, consistency)
+    assert as_plain(base.rules) == definitions.domlem(table, consistency)
     assert tuple(rule.statistics for rule in base.rules) == base.statistics
 
 
@@ -28,7 +28,7 @@ def test_possible_rules_follow_the_certain_ones(table, consistency):
     certain = induce_classic(table, consistency).rules
     base = induce_classic(table, consistency, possible=True)
     assert base.rules[: len(certain)] == certain
-    assert as_plain(base.rules[len(certain) :]) == plain.domlem(table, consistency, possible=True)
+    assert as_plain(base.rules[len(certain) :]) == definitions.domlem(table, consistency, possible=True)
     assert all(rule.possible for rule in base.rules[len(certain) :])
     assert tuple(rule.statistics for rule in base.rules) == base.statistics
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from drsa_expert.attributes import UNSEEN, Attribute
 from drsa_expert.core.rulebase import UNCLASSIFIED, RuleBase
 from drsa_expert.core.rules import Condition, Rule, RuleStatistics
-from tests.drsa_expert import plain
+from tests.drsa_expert import definitions
 from tests.drsa_expert.tables import make_table, tables
 
 LINE = make_table([0, 1, 2, 3], [0, 1, 2, 3], ["gain"])
@@ -37,7 +37,9 @@ def rule_bases(draw):
 @given(rule_bases(), st.booleans())
 def test_rules_fire_by_the_definition(base, missing_fires):
     table = base.table
-    expected = [[plain.fires(table, rule, row, missing_fires) for rule in base.rules] for row in table.values]
+    expected = [
+        [definitions.fires(table, rule, row, missing_fires) for rule in base.rules] for row in table.values
+    ]
     assert base.fire(table.values, missing_fires).tolist() == expected
 
 
@@ -45,8 +47,8 @@ def test_rules_fire_by_the_definition(base, missing_fires):
 def test_statistics_follow_the_definition(base):
     half = base.table.take(np.arange(0, len(base.table), 2))
     for rule, found in zip(base.rules, base.statistics_on(half), strict=True):
-        covered = {x for x, row in enumerate(half.values) if plain.fires(half, rule, row)}
-        union = plain.members(half, rule.relation, rule.rank)
+        covered = {x for x, row in enumerate(half.values) if definitions.fires(half, rule, row)}
+        union = definitions.members(half, rule.relation, rule.rank)
         assert found == RuleStatistics(len(covered & union), len(covered), len(union), len(half) - len(union))
 
 
@@ -55,7 +57,7 @@ def test_the_class_score_follows_the_definition(base):
     rows = base.table.values[:8]
     result = base.classify(rows)
     for row, rank, scores in zip(rows, result.ranks, result.scores, strict=True):
-        expected = plain.class_scores(base.table, base.rules, row)
+        expected = definitions.class_scores(base.table, base.rules, row)
         assert {candidate: scores[candidate] for candidate in expected} == expected
         assert rank == max(expected, key=expected.get, default=UNCLASSIFIED)
 
@@ -64,9 +66,9 @@ def test_the_class_score_follows_the_definition(base):
 def test_standard_classification_intersects_the_unions(base):
     result = base.classify(base.table.values, "standard")
     for case, row in enumerate(base.table.values[:8]):
-        fired = [rule for rule in base.rules if plain.fires(base.table, rule, row)]
+        fired = [rule for rule in base.rules if definitions.fires(base.table, rule, row)]
         ranks = range(base.table.n_classes)
-        left = [rank for rank in ranks if all(plain.allows(r.relation, r.rank, rank) for r in fired)]
+        left = [rank for rank in ranks if all(definitions.allows(r.relation, r.rank, rank) for r in fired)]
         assert result.ranks[case] == (left[0] if len(left) == 1 else UNCLASSIFIED)
         assert result.contradiction[case] == (not left)
         assert result.interval[case].tolist() == ([left[0], left[-1]] if left else [UNCLASSIFIED] * 2)

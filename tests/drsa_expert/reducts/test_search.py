@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from drsa_expert.core.approximations import quality
 from drsa_expert.core.dominance import TILE
-from drsa_expert.reducts.search import search as reducts
+from drsa_expert.reducts import search
 from drsa_expert.reducts.search import search_reducts
-from tests.drsa_expert import plain
+from tests.drsa_expert import definitions
 from tests.drsa_expert.tables import PREFERENCES, random_table, tables
 
 
@@ -19,11 +19,11 @@ def is_reduct(table, names):
 def test_reducts_equal_brute_force(table, pinned):
     found, names = search_reducts(table, pinned=pinned), list(table.position)
     assert found.complete
-    assert found.reducts == plain.reducts(table, pinned)
-    assert set(found.core) == set(names).intersection(*plain.reducts(table))
-    assert found.quality == plain.quality(table)
+    assert found.reducts == definitions.reducts(table, pinned)
+    assert set(found.core) == set(names).intersection(*definitions.reducts(table))
+    assert found.quality == definitions.quality(table)
     for name in names:
-        assert found.quality_without[name] == plain.quality(table.project(set(names) - {name}))
+        assert found.quality_without[name] == definitions.quality(table.project(set(names) - {name}))
         assert found.counts[name] == sum(name in reduct for reduct in found.reducts)
 
 
@@ -40,7 +40,7 @@ def test_reducts_equal_brute_force(table, pinned):
 def test_reducts_of_tables_too_long_to_list_the_family(table, pinned):
     found = search_reducts(table, pinned=pinned)
     assert found.complete
-    assert found.reducts == plain.reducts(table, pinned, quality)
+    assert found.reducts == definitions.reducts(table, pinned, quality)
 
 
 @pytest.mark.parametrize("rows", [60, 400])
@@ -54,7 +54,7 @@ def test_a_limit_keeps_the_smallest_and_says_so(rows):
 
 @pytest.mark.parametrize("steps", [100, 30_000])
 def test_a_search_out_of_steps_still_gives_true_reducts(monkeypatch, steps):
-    monkeypatch.setattr(reducts, "_STEPS", steps)
+    monkeypatch.setattr(search, "_STEPS", steps)
     table = random_table(0, 300, ["gain"] * 70, levels=50)
     found = search_reducts(table)
     assert not found.complete
