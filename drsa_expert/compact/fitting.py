@@ -8,14 +8,15 @@ an unordered one. A *term* is an intercept or a rule. It belongs to one split, a
 from itertools import count
 
 import numpy as np
-from numba import njit
+
+from drsa_expert.core.kernels import kernel
 
 _INTERCEPT_RIDGE = 0.005
 _PINNED = 1e9
 _TOLERANCE = 0.001
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _likelihood(
     signs: np.ndarray,
     splits: np.ndarray,
@@ -52,7 +53,7 @@ def _likelihood(
     return loss, yes
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _derivatives(
     signs: np.ndarray, splits: np.ndarray, yes: np.ndarray, wanted: np.ndarray, ordered: bool, first: int
 ) -> tuple[np.ndarray, np.ndarray]:

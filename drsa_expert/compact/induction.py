@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
-from scipy.special import log_softmax
 
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.page import Page
@@ -33,6 +32,9 @@ def induce_compact(
     miss_costs: Sequence[float] | None = None,
     kept: Sequence[Rule] = (),
     admit: Admit | None = None,
+    derive: bool = False,
+    start: Sequence[Rule] = (),
+    shrinkage: float | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> RuleBase:
     """Learn a page of weighted rules.
@@ -48,7 +50,7 @@ def induce_compact(
     ]
     offset = points(fired, scoring, np.zeros(table.n_classes), table.n_classes, ordered=False)
     admit = _without_copies(kept, admit) if kept else admit
-    halves = _halves(table)
+    halves = _halves(table) if shrinkage is None else ()
     total = most + EXTRA_ROUNDS + len(halves) * (min(most, _HALF_PAGE) + EXTRA_ROUNDS)
     rounds = count()
 
@@ -57,7 +59,7 @@ def induce_compact(
             progress(next(rounds), total)
 
     grid = Grid(table)
-    shrinkage = _shrinkage(grid, offset, halves, most, tick)
+    shrinkage = shrinkage or _shrinkage(grid, offset, halves, most, tick)
     # Dividing here lets the kept weights come out of the shrinking as they went in.
     page = Page(grid, offset / shrinkage, admit)
     select(page, most, tick)
@@ -108,7 +110,8 @@ def _shrinkage(
         select(page, min(most, _HALF_PAGE), tick)
         rows = ~half & np.isin(table.ranks, table.ranks[half])
         held_out = offset[rows] + page.points(grid.take(rows))
-        chances = log_softmax(held_out[:, :, None] * _SHRINKAGES, axis=1)
+        scaled = held_out[:, :, None] * _SHRINKAGES
+        chances = scaled - np.logaddexp.reduce(scaled, axis=1, keepdims=True)
         likelihood += chances[np.arange(len(held_out)), table.ranks[rows]].sum(axis=0)
     return float(_SHRINKAGES[likelihood.argmax()])
 

@@ -6,7 +6,8 @@ is positive where the conclusion is true. A box is *honest* when its votes add u
 """
 
 import numpy as np
-from numba import njit
+
+from drsa_expert.core.kernels import kernel
 
 MISSING = 255
 TOP = MISSING - 1
@@ -14,7 +15,7 @@ AT_LEAST, AT_MOST, EQUAL = 1, 2, 4
 MAX_CONDITIONS = 5
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def covered(codes: np.ndarray, box: np.ndarray) -> np.ndarray:
     """The rows that meet every condition of the box."""
     count = codes.shape[1]
@@ -31,7 +32,7 @@ def covered(codes: np.ndarray, box: np.ndarray) -> np.ndarray:
     return rows[:count]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _best_conditions(
     codes: np.ndarray,
     sizes: np.ndarray,
@@ -85,7 +86,7 @@ def _best_conditions(
     return best, honest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def grow(
     codes: np.ndarray,
     sizes: np.ndarray,

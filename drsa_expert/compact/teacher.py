@@ -6,7 +6,6 @@ cases. It only guides the choice of rules: their weights and statistics come fro
 """
 
 import numpy as np
-from scipy.special import softmax
 
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.search import MISSING
@@ -26,4 +25,5 @@ def second_opinion(grid: Grid, labels: np.ndarray) -> np.ndarray:
     within = (columns.T @ columns - centres * counts @ centres.T) / len(labels)
     directions = np.linalg.solve(within + SHRINKAGE * np.eye(len(within)), centres)
     points = columns @ directions - (centres * directions).sum(axis=0) / 2 + np.log(counts)
-    return softmax(points, axis=1)
+    odds = np.exp(points - points.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
