@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from drsa_expert.attributes import Attribute
+from drsa_expert.core.rules import Condition
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,16 @@ class DecisionTable:
     def position(self) -> dict[str, int]:
         """Each attribute's column, by its name."""
         return {attribute.name: column for column, attribute in enumerate(self.attributes)}
+
+    def can_test(self, conditions: Iterable[Condition]) -> bool:
+        """Whether the table has the attributes that the conditions name, and their levels."""
+        for condition in conditions:
+            if condition.attribute not in self.position:
+                return False
+            levels = self.attributes[self.position[condition.attribute]].levels
+            if (condition.value not in levels) if levels else isinstance(condition.value, str):
+                return False
+        return True
 
     def take(self, rows: np.ndarray) -> "DecisionTable":
         """The table of some cases, given as row numbers or as a mask."""

@@ -5,7 +5,17 @@
 
 import numpy as np
 
-from drsa_expert.classic.masks import ABSENT, count, cover, highest_below, inner, lowest_above, narrow, size
+from drsa_expert.classic.masks import (
+    ABSENT,
+    Integer,
+    count,
+    cover,
+    highest_below,
+    inner,
+    lowest_above,
+    narrow,
+    size,
+)
 from drsa_expert.core.kernels import kernel
 
 Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -61,18 +71,23 @@ def _acceptable(covered: np.ndarray, forbidden: np.ndarray, consistency: float) 
     trespass = np.uint16(0)
     for case in range(len(covered)):
         trespass = np.uint16(trespass | (covered[case] & forbidden[case]))
-    return trespass == 0 and size(covered) / max(len(covered), 1) <= consistency
+    return bool(trespass == 0 and size(covered) / max(len(covered), 1) <= consistency)
 
 
 @inner
-def _best_condition(codes: Triple, masks: Triple, nominal: np.ndarray, rule: np.ndarray) -> tuple[int, int]:
+def _best_condition(
+    codes: Triple, masks: Triple, nominal: np.ndarray, rule: np.ndarray
+) -> tuple[int, Integer]:
     """The condition that leaves the fewest negatives, then the most positives; the first of equals."""
     seeds, positives, negatives = codes
     in_seeds, in_positives, in_negatives = masks
-    best_criterion = best_bound = most = 0
-    fewest = len(in_negatives) + 1
+    best_criterion = 0
+    best_bound: Integer = 0
+    most: Integer = 0
+    fewest: Integer = len(in_negatives) + 1
     for criterion in range(len(rule)):
-        by_equality, bound = nominal[criterion], 0 if rule[criterion] else ABSENT
+        by_equality = nominal[criterion]
+        bound: Integer = 0 if rule[criterion] else ABSENT
         while bound:
             bound = highest_below(seeds, criterion, bound, in_seeds)
             left = count(negatives, criterion, bound, by_equality, in_negatives)
@@ -94,7 +109,7 @@ def _best_condition(codes: Triple, masks: Triple, nominal: np.ndarray, rule: np.
 
 
 @inner
-def _met_before(codes: np.ndarray, criterion: int, one: int, other: int, mask: np.ndarray) -> bool:
+def _met_before(codes: np.ndarray, criterion: int, one: Integer, other: Integer, mask: np.ndarray) -> bool:
     for case in range(len(mask)):
         if mask[case] and (codes[criterion, case] == one or codes[criterion, case] == other):
             return codes[criterion, case] == one

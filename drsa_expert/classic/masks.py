@@ -9,6 +9,8 @@ from numpy import uint16
 
 from drsa_expert.core.kernels import kernel
 
+Integer = int | np.int64
+
 ABSENT = 0xFFFF
 """The code of a missing value, which satisfies every condition; also a mask's mark for a member."""
 
@@ -17,7 +19,7 @@ inner = kernel(cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @inner
-def size(mask: np.ndarray) -> np.int64:
+def size(mask: np.ndarray) -> Integer:
     total = uint16(0)
     for case in range(len(mask)):
         total = uint16(total - mask[case])
@@ -25,7 +27,7 @@ def size(mask: np.ndarray) -> np.int64:
 
 
 @inner
-def count(codes: np.ndarray, criterion: int, bound: int, nominal: bool, mask: np.ndarray) -> np.int64:
+def count(codes: np.ndarray, criterion: int, bound: Integer, nominal: bool, mask: np.ndarray) -> Integer:
     """How many cases of the mask satisfy a condition."""
     total, least = uint16(0), uint16(bound)
     if nominal:
@@ -39,7 +41,7 @@ def count(codes: np.ndarray, criterion: int, bound: int, nominal: bool, mask: np
 
 
 @inner
-def narrow(codes: np.ndarray, criterion: int, bound: int, nominal: bool, mask: np.ndarray) -> None:
+def narrow(codes: np.ndarray, criterion: int, bound: Integer, nominal: bool, mask: np.ndarray) -> None:
     """Keep in the mask the cases that satisfy a condition."""
     least, most = uint16(bound), uint16(bound if nominal else ABSENT)
     for case in range(len(mask)):
@@ -58,7 +60,7 @@ def cover(codes: np.ndarray, rule: np.ndarray, nominal: np.ndarray, mask: np.nda
 
 
 @inner
-def highest_below(codes: np.ndarray, criterion: int, limit: int, mask: np.ndarray) -> np.int64:
+def highest_below(codes: np.ndarray, criterion: int, limit: Integer, mask: np.ndarray) -> Integer:
     """The highest code under `limit` in the mask, or 0."""
     best, shift = uint16(0), uint16(ABSENT + 1 - limit)
     for case in range(len(mask)):
@@ -68,7 +70,7 @@ def highest_below(codes: np.ndarray, criterion: int, limit: int, mask: np.ndarra
 
 
 @inner
-def lowest_above(codes: np.ndarray, criterion: int, limit: int, mask: np.ndarray) -> np.int64:
+def lowest_above(codes: np.ndarray, criterion: int, limit: Integer, mask: np.ndarray) -> Integer:
     """The lowest code over `limit` in the mask, which must hold one."""
     best, top = uint16(0), uint16(limit)
     for case in range(len(mask)):

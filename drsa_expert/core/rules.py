@@ -96,6 +96,15 @@ def logic(rule: Rule) -> tuple[object, ...]:
     return rule.relation, rule.rank, frozenset(rule.conditions)
 
 
+def shape(rule: Rule) -> tuple[object, ...]:
+    """What a rule says apart from its thresholds: its conclusion, categories, and the sides that it bounds."""
+    sides = frozenset(
+        (condition.attribute, condition.operator[0], condition.value if condition.operator == "=" else None)
+        for condition in rule.conditions
+    )
+    return rule.relation, rule.rank, sides
+
+
 @cache
 def union(relation: Relation, rank: int, n_classes: int) -> np.ndarray:
     """For each class, whether it stands in `relation` to the class of `rank`. Shared, so read-only."""

@@ -1,0 +1,112 @@
+"""Plain against weighted pages on held-out cases, and the choice between them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from drsa_expert.core.rulebase import Kind
+from drsa_expert.induction.folds import HeldOut
+from drsa_expert.table import DecisionTable
+
+ESCAPES = 0.05
+"""The share of the cases to be stopped that may pass, in the comparison of the kinds."""
+
+_ACCURACY_ERRORS = 1.5
+_LEAST_ACCURACY = 0.003
+_SEPARATION_ERRORS = 2.0
+_LEAST_SEPARATION = 0.01
+
+Reason = Literal[
+    "asked", "only kind", "untested", "as good", "as before", "more accurate", "separates better"
+]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How one kind of page did on the held-out cases."""
+
+    accuracy: float
+    rules: float
+    """The mean length of the folds' pages."""
+    cleared: float
+    """The share of good cases that can be cleared if `ESCAPES` of those to be stopped may pass; or NaN."""
+
+
+class Outcomes:
+    """What the folds' pages of one kind made of each held-out case.
+
+    Classes up to the rank `stop` are to be stopped, and those from `good` up are good.
+    """
+
+    def __init__(self, table: DecisionTable, folds: Sequence[HeldOut], stop: int, good: int) -> None:
+        rows = np.concatenate([fold.rows for fold in folds])
+        given, risks = map(np.concatenate, zip(*(_judged(fold, stop, good) for fold in folds), strict=True))
+        self.ranks = table.ranks[rows]
+        self.weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
+        self.right = given == self.ranks
+        self.bad_risks, self.good_risks = risks[self.ranks <= stop], risks[self.ranks >= good]
+        self._given_good = given[self.ranks >= good] >= good
+        self._rules = float(np.mean([len(fold.base.rules) for fold in folds]))
+
+    def trial(self) -> Trial:
+        """The outcomes summed up."""
+        cleared = math.nan
+        if len(self.bad_risks) and len(self.good_risks):
+            passing = max(int(ESCAPES * (len(self.bad_risks) + 1)) - 1, 0)
+            cleared = float(np.mean(self._given_good & (self.good_risks < np.sort(self.bad_risks)[passing])))
+        return Trial(float(np.average(self.right, weights=self.weights)), self._rules, cleared)
+
+
+def _judged(fold: HeldOut, stop: int, good: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each case's class and its risk: the chance of a class to be stopped or, on a plain page, the nearness
+    to a rule for a class that is not good."""
+    result = fold.base.classify(fold.values)
+    if fold.base.kind == "weighted":
+        return result.ranks, result.scores[:, : stop + 1].sum(axis=1)
+    warning = np.array([rule.rank < good for rule in fold.base.rules], bool)
+    return result.ranks, fold.base.nearness(fold.values)[:, warning].max(axis=1, initial=-np.inf)
+
+
+def choose_kind(
+    outcomes: dict[Kind, Outcomes], before: Kind | None, miss_costs: Sequence[float] | None
+) -> tuple[Kind, Reason]:
+    """A plain page, or else the kind from `before`, unless the other kind is clearly better."""
+    holder: Kind = "weighted" if before == "weighted" else "plain"
+    rival: Kind = "plain" if holder == "weighted" else "weighted"
+    # To change the kind is to change the whole page, which takes more evidence than a first choice.
+    doubt = 2.0 if before in ("plain", "weighted") else 1.0
+    ahead, error = _accuracy_lead(outcomes[rival], outcomes[holder], miss_costs)
+    if ahead > max(_ACCURACY_ERRORS * doubt * error, _LEAST_ACCURACY):
+        return rival, "more accurate"
+    if ahead >= -error:
+        ahead, error = _separation_lead(outcomes[rival], outcomes[holder])
+        if ahead > max(_SEPARATION_ERRORS * doubt * error, _LEAST_SEPARATION):
+            return rival, "separates better"
+    return holder, "as before" if holder == before else "as good"
+
+
+def _accuracy_lead(one: Outcomes, other: Outcomes, miss_costs: Sequence[float] | None) -> tuple[float, float]:
+    """How much more accurate one is, with each case counting by its cost; and the standard error of that."""
+    counts = one.weights * (1.0 if miss_costs is None else np.asarray(miss_costs)[one.ranks])
+    leads = (one.right.astype(float) - other.right) * counts / counts.mean()
+    return float(leads.mean()), math.sqrt(leads.var() / len(leads))
+
+
+def _separation_lead(one: Outcomes, other: Outcomes) -> tuple[float, float]:
+    """How much larger one's area under the ROC curve is, and the standard error of that (DeLong's)."""
+    if not len(one.bad_risks) or not len(one.good_risks):
+        return 0.0, 0.0
+    bad = _share_below(one.bad_risks, one.good_risks) - _share_below(other.bad_risks, other.good_risks)
+    good = _share_below(one.good_risks, one.bad_risks) - _share_below(other.good_risks, other.bad_risks)
+    return float(bad.mean()), math.sqrt(bad.var() / len(bad) + good.var() / len(good))
+
+
+def _share_below(risks: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each risk, the share of the others that are lower. A tie counts half."""
+    others = np.sort(others)
+    return (
+        (np.searchsorted(others, risks, "left") + np.searchsorted(others, risks, "right")) / 2 / len(others)
+    )

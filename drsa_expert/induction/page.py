@@ -1,0 +1,213 @@
+"""Learning a page: both kinds on inner folds, then the better kind on all cases."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from drsa_expert.attributes import Attribute
+from drsa_expert.compact import induce_compact
+from drsa_expert.core.rulebase import Kind, RuleBase
+from drsa_expert.core.rules import Rule, logic
+from drsa_expert.core.threads import Progress, spread_watched
+from drsa_expert.derived import derived_attribute, extended, keeps_dominance, with_derived
+from drsa_expert.induction.comparison import Outcomes, Reason, Trial, choose_kind
+from drsa_expert.induction.folds import Fold, HeldOut, inner_folds
+from drsa_expert.induction.shrinkage import Shrinker
+from drsa_expert.lineage import Lineage, trace
+from drsa_expert.plain import induce_plain
+from drsa_expert.table import DecisionTable
+
+_STEPS = 100
+"""Steps of progress in learning one weighted page."""
+
+
+@dataclass(frozen=True, eq=False)
+class Induction:
+    """A learned page, with the evidence for it."""
+
+    base: RuleBase
+    held_out: tuple[HeldOut, ...]
+    """For each inner fold, its cases and the page of the same kind that was learned afresh without them."""
+    trials: dict[Kind, Trial]
+    """How each possible kind of page did on the inner folds."""
+    reason: Reason
+    """Why the page is of its kind."""
+    lineage: Lineage
+    """How the page descends from the one that learning started from."""
+
+
+def induce_page(
+    table: DecisionTable,
+    *,
+    method: Literal["compact", "plain"] = "compact",
+    folds: Sequence[Fold] | None = None,
+    kept: Sequence[Rule] = (),
+    start: RuleBase | None = None,
+    admit: Callable[[Rule], bool] | None = None,
+    derive: bool = True,
+    max_rules: int | None = None,
+    miss_costs: Sequence[float] | None = None,
+    stop: int = 0,
+    good: int | None = None,
+    progress: Progress | None = None,
+) -> Induction:
+    """Learn a plain page or, where that is clearly better on held-out cases, a weighted one.
+
+    Parameters
+    ----------
+    method : "plain" insists on a plain page.
+    folds : pairs of rows to learn from and rows held out; by default those of `inner_folds`.
+    kept : the expert's rules. They come first on the page, and count toward `max_rules`.
+    start : an earlier page for the same classes. Its kind and its rules stay as far as the cases allow.
+    admit : a test that every learned rule passes.
+    derive : whether rules may use ratios, products and differences of two attributes.
+    miss_costs : one per class from the worst; they multiply the classes' odds.
+    stop, good : classes up to the rank `stop` are to be stopped, and those from `good` up are good. By default
+        one class lies between them, if there is one to spare. They serve only to compare the kinds.
+    """
+    obstacle = _obstacle_to_plain(table, kept)
+    if method == "plain" and obstacle:
+        raise ValueError(obstacle)
+    if start is not None:
+        table = extended(table, _quantities(start, kept, table))
+    learner = _Learner(tuple(kept), admit, derive, max_rules, miss_costs)
+    folds = [fold for fold in (inner_folds(table) if folds is None else folds) if all(map(len, fold))]
+    steps = _STEPS * (len(folds) + 1)
+
+    def report(before: int, done: int, _: int = 0) -> None:
+        if progress:
+            progress(before + done, steps)
+
+    def hold_out(fold: Fold, report_steps: Callable[[int], None]) -> HeldOut:
+        base = learner.weighted(table.take(fold[0]), report_steps)
+        return HeldOut(fold[1], base, with_derived(table.values[fold[1]], base.table.attributes))
+
+    weighted = spread_watched(hold_out, folds, [_STEPS] * len(folds), table.values.size, partial(report, 0))
+    shrinker = Shrinker(table, len(kept), miss_costs)
+    shrinkage = shrinker.best_factor(weighted)
+    weighted = [replace(fold, base=shrinker.shrunk(fold.base, shrinkage)) for fold in weighted]
+    tried: dict[Kind, list[HeldOut]] = {"weighted": weighted}
+    if not obstacle:
+        tried["plain"] = [replace(fold, base=learner.plain(fold.base)) for fold in weighted]
+    good = min(stop + 2, table.n_classes - 1) if good is None else good
+    outcomes = {kind: Outcomes(table, held, stop, good) for kind, held in tried.items() if held}
+
+    kind: Kind
+    reason: Reason
+    if method == "plain":
+        kind, reason = "plain", "asked"
+    elif obstacle:
+        kind, reason = "weighted", "only kind"
+    elif not folds:
+        kind, reason = ("weighted" if start and start.weighted else "plain"), "untested"
+    else:
+        kind, reason = choose_kind(outcomes, start.kind if start else None, miss_costs)
+
+    base = learner.page(kind, table, start, shrinkage, partial(report, steps - _STEPS))
+    report(steps, 0)
+    trials = {kind: outcome.trial() for kind, outcome in outcomes.items()}
+    return Induction(base, tuple(tried[kind]), trials, reason, trace(start, base) if start else Lineage())
+
+
+def _obstacle_to_plain(table: DecisionTable, kept: Sequence[Rule]) -> str:
+    """Why there can be no plain page; empty if there can."""
+    if not table.ordered:
+        return "A plain page needs classes that are ordered from worst to best."
+    if any(rule.relation != "<=" and not rule.written for rule in kept):
+        return 'A plain page has only "this class or worse" rules, and a kept rule is of another form.'
+    return ""
+
+
+@dataclass(frozen=True, eq=False)
+class _Learner:
+    """Learns pages of either kind under one set of options."""
+
+    kept: tuple[Rule, ...]
+    admit: Callable[[Rule], bool] | None
+    derive: bool
+    max_rules: int | None
+    miss_costs: Sequence[float] | None
+
+    def page(
+        self,
+        kind: Kind,
+        table: DecisionTable,
+        start: RuleBase | None,
+        shrinkage: float,
+        report: Callable[[int], None],
+    ) -> RuleBase:
+        """The final page, with no derived quantity beyond the table's own and those that its rules use."""
+        own = set(map(logic, self.kept))
+        earlier: list[Rule] = []
+        widened = table
+        if start is not None and start.kind == kind:
+            earlier = [rule for rule in start.rules if not rule.written and logic(rule) not in own]
+            widened = extended(table, _quantities(start, earlier, table) if self.derive else [])
+            earlier = [rule for rule in earlier if widened.can_test(rule.conditions)]
+        base = self.weighted(widened, report, earlier if kind == "weighted" else (), shrinkage)
+        if kind == "plain":
+            base = self.plain(base, earlier)
+        return replace(base, table=base.table.project({*table.position, *_attributes(base.rules)}))
+
+    def weighted(
+        self,
+        table: DecisionTable,
+        report: Callable[[int], None],
+        earlier: Sequence[Rule] = (),
+        shrinkage: float = 1.0,
+    ) -> RuleBase:
+        """A weighted page. `report` gets how many of `_STEPS` are done."""
+        return induce_compact(
+            table,
+            max_rules=self.max_rules,
+            miss_costs=self.miss_costs,
+            kept=[_with_weight(rule, table) for rule in self.kept],
+            admit=self.admit,
+            derive=self.derive,
+            start=earlier,
+            shrinkage=shrinkage,
+            progress=lambda done, total: report(_STEPS * done // max(total, 1)),
+        )
+
+    def plain(self, teacher: RuleBase, earlier: Sequence[Rule] = ()) -> RuleBase:
+        """A plain page on the cases of a weighted one, from the attributes that this found useful."""
+        table = teacher.table
+        return induce_plain(
+            table,
+            teacher.classify(table.values).scores,
+            attributes=_attributes([*teacher.rules, *earlier]),
+            kept=self.kept,
+            start=earlier,
+            admit=self.admit,
+            max_rules=self.max_rules,
+            miss_costs=self.miss_costs,
+        )
+
+
+def _attributes(rules: Sequence[Rule]) -> set[str]:
+    return {condition.attribute for rule in rules for condition in rule.conditions}
+
+
+def _quantities(start: RuleBase, rules: Sequence[Rule], table: DecisionTable) -> list[Attribute]:
+    """The derived quantities of an earlier page that some rules use, as far as the table still allows them."""
+    inputs, used = {attribute.name: attribute for attribute in table.attributes}, _attributes(rules)
+    quantities = []
+    for attribute in start.table.attributes:
+        derivation = attribute.derivation
+        if derivation and attribute.name in used and {derivation.left, derivation.right} <= inputs.keys():
+            formula = (inputs[derivation.left], derivation.operation, inputs[derivation.right])
+            if keeps_dominance(*formula):
+                quantities.append(derived_attribute(*formula))
+    return quantities
+
+
+def _with_weight(rule: Rule, table: DecisionTable) -> Rule:
+    """A kept rule for a weighted page. Its first weight is the log-odds that it adds."""
+    if rule.written or rule.weight is not None:
+        return rule
+    record = RuleBase(table, (rule,), intercepts=()).statistics[0]
+    odds = (record.support + 1) / (record.covered - record.support + 1)
+    log_odds = math.log(odds * (record.negatives + 1) / (record.positives + 1))
+    return replace(rule, weight=max(0.1, round(log_odds, 1)))

@@ -1,0 +1,168 @@
+"""From a decision table to a plain page, one class limit at a time from the worst class up."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from drsa_expert.compact.grid import Grid
+from drsa_expert.core.rulebase import RuleBase
+from drsa_expert.core.rules import Condition, Rule, logic
+from drsa_expert.plain.search import Box, Search
+from drsa_expert.plain.thresholds import as_box, as_conditions, holds, settled
+from drsa_expert.table import DecisionTable
+
+MAX_RULES = 12
+"""A plain page is at most this long, unless it has more class limits than that."""
+
+_TEACHER_SHARE = 0.5
+_LEAST_PRICE = 0.5
+_PRICE_PER_NOISE = 0.25
+_INERTIA = 1.0
+"""What a change to an earlier page must gain, in prices of a condition."""
+
+Conditions = tuple[Condition, ...]
+
+
+def induce_plain(
+    table: DecisionTable,
+    chances: np.ndarray | None = None,
+    *,
+    attributes: Collection[str] | None = None,
+    kept: Sequence[Rule] = (),
+    start: Sequence[Rule] = (),
+    admit: Callable[[Rule], bool] | None = None,
+    max_rules: int | None = None,
+    miss_costs: Sequence[float] | None = None,
+) -> RuleBase:
+    """Learn a plain page.
+
+    `chances` (cases × classes) is a richer model's opinion of each case. The rules are fitted to the mean of
+    that and the labels, so they don't chase single cases. Only `attributes` are used, if given. `kept` rules
+    come first in the result, and count toward `max_rules`. Rules of `start` stay as far as the cases allow.
+    No learned rule fails `admit`. `miss_costs`, one per class from the worst, multiply the classes' odds.
+    """
+    kept = [replace(rule, weight=None) for rule in kept]
+    page = RuleBase(table, tuple(kept), otherwise=int(table.ranks.max()))  # This checks the kept rules.
+    worth = _worth(table, chances, miss_costs)
+    limits = np.unique(table.ranks)[:-1].tolist()
+    room = (max(MAX_RULES, len(limits)) if max_rules is None else max_rules) - len(kept)
+    taken = set(map(logic, kept))
+
+    def admitted(rule: Rule) -> bool:
+        return logic(rule) not in taken and (admit is None or admit(rule))
+
+    grid = Grid(table if attributes is None else table.project(attributes))
+    for done, rank in enumerate(limits):
+        gains = worth[:, : rank + 1].sum(axis=1) - worth[:, rank + 1 :].sum(axis=1)
+        price = _price(worth, rank)
+        gains[page.classify(table.values).scored <= rank] = 0.0
+        limit = _Limit(grid, rank, gains, price, admitted if kept or admit else None)
+        # Each later limit is left one rule, unless that would leave none for this worse one.
+        most = min(room, max(1, room - (len(limits) - 1 - done)))
+        rules = limit.rules([rule for rule in start if (rule.relation, rule.rank) == ("<=", rank)], most)
+        if limit.is_better_for_all(rules):
+            return replace(page, otherwise=rank)
+        page, room = replace(page, rules=(*page.rules, *rules)), room - len(rules)
+    return page
+
+
+def _worth(
+    table: DecisionTable, chances: np.ndarray | None, miss_costs: Sequence[float] | None
+) -> np.ndarray:
+    """Cases × classes: what it is worth to give the case that class. A case is worth 1 on average."""
+    worth = np.eye(table.n_classes)[table.ranks]
+    if miss_costs is not None:
+        worth *= miss_costs
+    if chances is not None:
+        # The chances have the costs in their odds already, so this is the case's expected cost.
+        cost = 1.0 if miss_costs is None else 1 / (chances / miss_costs).sum(axis=1, keepdims=True)
+        worth += _TEACHER_SHARE * (chances * cost - worth)
+    if table.weights is not None:
+        worth *= table.weights[:, None]
+    return worth / worth.sum(axis=1).mean()
+
+
+def _price(worth: np.ndarray, rank: int) -> float:
+    """What a condition must gain at a limit. Luck grows with the root of the number of doubtful cases."""
+    doubtful = np.minimum(worth[:, : rank + 1].sum(axis=1), worth[:, rank + 1 :].sum(axis=1)).sum()
+    return _LEAST_PRICE + _PRICE_PER_NOISE * math.sqrt(doubtful)
+
+
+class _Limit:
+    """Learns the rules that conclude "the class of `rank`, or worse"."""
+
+    def __init__(
+        self, grid: Grid, rank: int, gains: np.ndarray, price: float, admit: Callable[[Rule], bool] | None
+    ) -> None:
+        self._grid, self._table, self._rank = grid, grid.table, rank
+        self._gains, self._price, self._admit = gains, price, admit
+        self._search = Search(grid, price, self._admits_box)
+
+    def rules(self, earlier: Sequence[Rule], most: int) -> list[Rule]:
+        """Up to `most` rules: the earlier ones continued, unless starting over gains clearly more."""
+        boxes = self._search.extended([], self._gains, most)
+        page = self._settle([as_conditions(self._grid, box) for box in boxes])
+        if continued := self._continued(earlier, most):
+            # Rules that are known cost the reader nothing new, so only what they gain is compared.
+            ahead = self._covered_gain(page) - self._covered_gain(continued)
+            if ahead <= _INERTIA * self._price * (1 + sum(map(len, page))):
+                page = continued
+        rules = [self._rule(conditions) for conditions in page]
+        return [rule for rule in rules if self._admit is None or self._admit(rule)]
+
+    def is_better_for_all(self, rules: Sequence[Rule]) -> bool:
+        """Whether giving this class to every remaining case does as well as the rules, at their price."""
+        page = [rule.conditions for rule in rules]
+        profit = self._covered_gain(page) - self._price * sum(map(len, page))
+        return self._gains.sum() > max(profit, 0.0)
+
+    def _continued(self, earlier: Sequence[Rule], most: int) -> list[Conditions]:
+        """The earlier rules that still gain, adjusted where that pays, and new ones that clearly pay."""
+        known = [rule.conditions for rule in earlier if self._table.can_test(rule.conditions)]
+        page = [conditions for conditions in known if conditions and as_box(self._grid, conditions)][:most]
+        page = self._settle(page, inertia=_INERTIA * self._price)
+        boxes = [box for conditions in page if (box := as_box(self._grid, conditions))]
+        if not boxes:
+            return []
+        wary = Search(self._grid, (1 + _INERTIA / 2) * self._price, self._admits_box)
+        added = wary.extended(boxes, self._gains, most)[len(boxes) :]
+        return self._settle([*page, *(as_conditions(self._grid, box) for box in added)], fixed=len(page))
+
+    def _settle(
+        self, page: list[Conditions], inertia: float | None = None, fixed: int = 0
+    ) -> list[Conditions]:
+        """The rules after the first `fixed` with their final thresholds, and without those that gain nothing.
+
+        With `inertia`, a threshold moves only where that gains more, or where a case lies exactly on it.
+        """
+        page = list(page)
+        for index in reversed(range(fixed, len(page))):
+            own = self._left_by(page[:index] + page[index + 1 :])
+            conditions = list(page[index])
+            for place, condition in enumerate(conditions):
+                gains = own * holds(self._table, conditions[:place] + conditions[place + 1 :])
+                moved = settled(self._table, condition, gains)
+                gain = gains[holds(self._table, [moved])].sum() - gains[holds(self._table, [condition])].sum()
+                if inertia is None or gain > inertia:
+                    conditions[place] = moved
+            page[index] = tuple(conditions)
+            if own[holds(self._table, conditions)].sum() <= 0:
+                del page[index]
+        return page
+
+    def _left_by(self, page: Sequence[Conditions]) -> np.ndarray:
+        gains = self._gains
+        for conditions in page:
+            gains = np.where(holds(self._table, conditions), 0.0, gains)
+        return gains
+
+    def _covered_gain(self, page: Sequence[Conditions]) -> float:
+        return float(self._gains.sum() - self._left_by(page).sum())
+
+    def _admits_box(self, box: Box) -> bool:
+        return self._admit is None or self._admit(self._rule(as_conditions(self._grid, box)))
+
+    def _rule(self, conditions: Conditions) -> Rule:
+        return Rule(conditions, "<=", self._rank)
