@@ -11,8 +11,8 @@ import pandas as pd
 from common import tasks
 from textual import events
 
-from knowledge.creation.create import create_study
-from knowledge.creation.plan import DecisionPlan, Plan
+from knowledge.workflows.create.create import create_study
+from knowledge.workflows.create.plan import DecisionPlan, Plan
 from tui.app import favour_keys
 from tui.app.application import ExpertApp
 from tui.app.attributes.figures import TrialFigures

@@ -17,7 +17,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from knowledge import learn
-from knowledge.demo import create_demo
+from knowledge.workflows.demo import create_demo
 
 ROWS = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
 COMMAND = [sys.executable, "-c", "from tui.cli import main; main()", "diagnose"]

@@ -15,7 +15,7 @@ from common import best_time
 from features.simulator.sensors import SENSORS
 from knowledge import learn
 from knowledge.batch import diagnose_files
-from knowledge.demo import create_demo
+from knowledge.workflows.demo import create_demo
 
 
 def spread(seconds):

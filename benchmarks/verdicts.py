@@ -10,9 +10,9 @@ from pathlib import Path
 from common import tasks
 
 from knowledge import evaluate
-from knowledge.creation.create import create_study
-from knowledge.creation.plan import DecisionPlan, Plan
-from knowledge.learning import working
+from knowledge.workflows.create.create import create_study
+from knowledge.workflows.create.plan import DecisionPlan, Plan
+from knowledge.workflows.learn import current_state
 
 print(f"{'task':<24}{'bad':>6}{'passed as ok':>14}{'good':>7}{'ok':>7}{'stopped':>9}{'all to check':>14}")
 for task, table in tasks("classes"):
@@ -25,7 +25,7 @@ for task, table in tasks("classes"):
         study = create_study(Path(name, "study"), plan).study
         if "--classic" in sys.argv:
             study.set(("decisions", task["outcome"]), {"method": "classic"})
-        verdict = evaluate(working(study).snapshot).verdict
+        verdict = evaluate(current_state(study).snapshot).verdict
     good, _, bad = verdict.confusion
     print(
         f"{task['name']:<24}{bad.sum():>6}{bad[0] / bad.sum():>14.1%}{good.sum():>7}"

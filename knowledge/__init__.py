@@ -6,17 +6,22 @@ Names load on first use, so that a command pays only for what it needs.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from knowledge.errors import ConflictError, InputError, RuleError
+from knowledge.base.errors import ConflictError, InputError, RuleError
 
 if TYPE_CHECKING:
-    from knowledge.evaluation.whole import evaluate
-    from knowledge.learning import learn
-    from knowledge.rules.editing import Draft
+    from knowledge.evaluation.cross_validation import evaluate
     from knowledge.study import Study
+    from knowledge.study.draft import Draft
+    from knowledge.workflows.learn import learn
 
 __all__ = ["ConflictError", "Draft", "InputError", "RuleError", "Study", "evaluate", "learn"]
 
-_MODULES = {"Draft": "rules.editing", "Study": "study", "evaluate": "evaluation.whole", "learn": "learning"}
+_MODULES = {
+    "Draft": "workflows.edit",
+    "Study": "study",
+    "evaluate": "workflows.evaluate",
+    "learn": "workflows.learn",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from knowledge import learn
-from knowledge.creation.create import create_study
-from knowledge.creation.plan import DecisionPlan, Plan
+from knowledge.workflows.create.create import create_study
+from knowledge.workflows.create.plan import DecisionPlan, Plan
 
 BURN = ("severe", "slight", "none")
 

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from knowledge import learn
-from knowledge.demo import create_demo
+from knowledge.workflows.demo import create_demo
 from tui.app.application import ExpertApp
 
 HERE = Path(__file__).parent

@@ -1,8 +1,6 @@
-"""Many cycles at once: from files to verdicts, and from verdicts to a table or a report."""
+"""Batch diagnosis for Python programs. The code is in `knowledge.line`."""
 
-from knowledge.batch.pipeline import diagnose_files
-from knowledge.batch.results import write_results
-from knowledge.batch.summary import Summary
-from knowledge.batch.tasks import Chunk
+from knowledge.line.batch.pipeline import diagnose_files
+from knowledge.line.batch.results import write_results
 
-__all__ = ["Chunk", "Summary", "diagnose_files", "write_results"]
+__all__ = ["diagnose_files", "write_results"]

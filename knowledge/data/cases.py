@@ -11,11 +11,11 @@ from pydantic import Field
 
 from features.recordings import Baseline
 from features.tables import fold
+from knowledge.base.errors import InputError
+from knowledge.base.files import Record, digest
 from knowledge.data.labels import label_codes
-from knowledge.errors import InputError
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Correction, Decision
-from knowledge.store.files import Record, digest
 
 UNLABELLED = -1
 

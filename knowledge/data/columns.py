@@ -9,12 +9,12 @@ from drsa_expert.attributes import UNSEEN
 from features.recordings import Baseline
 from features.tables import Table, did_you_mean, fold
 from features.tables.units import is_unit, split_unit, unit_key
-from knowledge import limits
+from knowledge.base import limits
+from knowledge.base.errors import InputError
+from knowledge.base.wording import some
 from knowledge.data.cases import Cases, CasesFacts
 from knowledge.data.labels import distinct_labels, label_codes
-from knowledge.errors import InputError
 from knowledge.settings.schema import Settings
-from knowledge.wording import some
 
 
 def number_columns(settings: Settings) -> set[str]:

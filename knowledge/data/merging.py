@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from features.tables import fold
+from knowledge.base.errors import InputError
 from knowledge.data.columns import blanks
-from knowledge.errors import InputError
 from knowledge.settings.schema import Settings
 
 _DIGITS = 5

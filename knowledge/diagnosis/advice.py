@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from knowledge.diagnosis.findings import OK
+from knowledge.base.verdict import OK
+from knowledge.diagnosis.inputs import InputValues
 from knowledge.diagnosis.model import Model
-from knowledge.diagnosis.readings import Readings
 from knowledge.diagnosis.result import Diagnosis
-from knowledge.snapshot import Snapshot
+from knowledge.models.snapshot import Snapshot
 
 _MOST_PAIRS = 30_000
 _NEIGHBOURS = 8
@@ -92,7 +92,7 @@ class _Search:
 
     def best_of(self, rows: np.ndarray, count: int = 1) -> np.ndarray:
         """The rows that the rules pass, the least changed first."""
-        rows = rows[self.model.assess(Readings(rows), rules_only=True).level == OK]
+        rows = rows[self.model.assess(InputValues(rows), rules_only=True).level == OK]
         gaps = self.distances(rows)
         return rows[np.lexsort((gaps.sum(axis=1), np.count_nonzero(gaps, axis=1)))[:count]]
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knowledge.wording import brief
+from knowledge.base.verdict import ERROR, OK, STOP, VERDICTS
+from knowledge.base.wording import brief
 
-OK, CHECK, STOP, ERROR = range(4)
-VERDICTS = ("ok", "check", "stop", "error")
 _MOST_REASONS = 3
 
 Words = Callable[[np.ndarray], Sequence[str] | np.ndarray | str]

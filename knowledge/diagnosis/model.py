@@ -11,16 +11,17 @@ import pyarrow as pa
 from drsa_expert.core.rulebase import Classification
 from features.recordings import Job, plan_jobs, run_job
 from features.tables import ReadOptions, Table
+from knowledge.base.errors import InputError
+from knowledge.base.verdict import CHECK, ERROR, VERDICTS
+from knowledge.base.wording import brief
 from knowledge.data.cases import cut
-from knowledge.diagnosis.findings import CHECK, ERROR, VERDICTS, Finding, levels, sentences
-from knowledge.diagnosis.gauge import Gauge, Prediction, target_findings
-from knowledge.diagnosis.judge import Judge
-from knowledge.diagnosis.readings import Inputs, Readings
+from knowledge.diagnosis.decisions import DecisionModel
+from knowledge.diagnosis.findings import Finding, levels, sentences
+from knowledge.diagnosis.inputs import InputValues, ModelInputs
 from knowledge.diagnosis.result import DecisionResult, Diagnosis, FiredRule, TargetResult
-from knowledge.errors import InputError
-from knowledge.prediction import measured_rows
-from knowledge.snapshot import Snapshot
-from knowledge.wording import brief
+from knowledge.diagnosis.targets import Prediction, TargetModel, target_findings
+from knowledge.models.prediction import measured_rows
+from knowledge.models.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,13 @@ class Model:
             (list(p.ensemble.inputs), measured_rows(snapshot.cases, p.targets[0]))
             for p in snapshot.predictors
         ]
-        self.inputs = Inputs(snapshot, used)
-        self.judges = {name: Judge(running, self.inputs) for name, running in snapshot.rules.items()}
-        self.gauges = [Gauge(predictor, self.settings, self.inputs) for predictor in snapshot.predictors]
+        self.inputs = ModelInputs(snapshot, used)
+        self.judges = {name: DecisionModel(applied, self.inputs) for name, applied in snapshot.rules.items()}
+        self.gauges = [
+            TargetModel(predictor, self.settings, self.inputs) for predictor in snapshot.predictors
+        ]
 
-    def assess(self, readings: Readings, *, rules_only: bool = False) -> Assessment:
+    def assess(self, readings: InputValues, *, rules_only: bool = False) -> Assessment:
         values, findings = readings.values, list(self.inputs.findings(readings))
         classes = {name: judge.classify(values) for name, judge in self.judges.items()}
         for name, judge in self.judges.items():
@@ -81,7 +84,7 @@ class Model:
         assert recipe is not None and self.baseline is not None
         return run_job(job, recipe, self.inputs.names, self.baseline, options)
 
-    def diagnose_rows(self, readings: Readings, cycles: Sequence[str] | np.ndarray) -> pd.DataFrame:
+    def diagnose_rows(self, readings: InputValues, cycles: Sequence[str] | np.ndarray) -> pd.DataFrame:
         """A row per cycle, with the columns of `Settings.output_columns`."""
         assessment = self.assess(readings)
         reasons, causes = self._sentences(assessment)
@@ -102,7 +105,7 @@ class Model:
         )
         return pd.DataFrame(dict(zip(self.settings.output_columns(), typed, strict=True)), copy=False)
 
-    def explain(self, readings: Readings, name: str = "") -> Diagnosis:
+    def explain(self, readings: InputValues, name: str = "") -> Diagnosis:
         """All that is known of the one cycle in `readings`."""
         assessment = self.assess(readings)
         (reason,), (cause,) = self._sentences(assessment)
@@ -159,7 +162,7 @@ def _coded(names: Sequence[str] | np.ndarray, codes: np.ndarray, unread: np.ndar
     return _text([*names, ""]).take(np.where(unread, len(names), codes))
 
 
-def _disagreement(judge: Judge, ranks: np.ndarray, predicted: np.ndarray) -> Finding:
+def _disagreement(judge: DecisionModel, ranks: np.ndarray, predicted: np.ndarray) -> Finding:
     """Where a decision is cut from a quantity that is also predicted, each checks the other."""
     implied, name = np.nan_to_num(cut(predicted, judge.decision), nan=-1).astype(int), judge.name
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from knowledge.evaluation.folds import Folds, make_folds
-from knowledge.problem import Problem
-from knowledge.progress import Progress, quiet
-from knowledge.rules.book import Book
-from knowledge.rules.induction import induce
-from knowledge.rules.running import alarms, classify
+from knowledge.base.progress import Progress, quiet
+from knowledge.language.book import RuleBook
+from knowledge.models.applied_rules import alarms, classify
+from knowledge.models.folds import Folds, make_folds
+from knowledge.models.induction import induce
+from knowledge.models.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,12 +119,12 @@ def held_out(
 
 
 def cross_validate(
-    problem: Problem, book: Book | None = None, folds: Folds | None = None, progress: Progress = quiet
+    problem: Problem, book: RuleBook | None = None, folds: Folds | None = None, progress: Progress = quiet
 ) -> ClassFigures:
     """Learn again in every fold, around the expert's rules in `book`."""
     table = problem.whole_table if book else problem.table
 
     def answer(learning: np.ndarray, testing: np.ndarray) -> np.ndarray:
-        return classify(induce(problem, table.take(learning), book or Book()), table.take(testing)).ranks
+        return classify(induce(problem, table.take(learning), book or RuleBook()), table.take(testing)).ranks
 
     return held_out(problem, folds or folds_of(problem), answer, progress)

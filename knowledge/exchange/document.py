@@ -8,14 +8,14 @@ from pydantic import BaseModel, ConfigDict
 
 from drsa_expert.core.rules import Condition, Relation, Rule
 from features.tables import fold
-from knowledge.errors import InputError, RuleError
-from knowledge.rules.book import Book, Entry
-from knowledge.rules.parsing import parse_rule
-from knowledge.rules.printing import rule_text
-from knowledge.rules.rulefile import starting_values
-from knowledge.rules.running import Running
-from knowledge.rules.vocabulary import Vocabulary
-from knowledge.store.files import Record, read_record
+from knowledge.base.errors import InputError, RuleError
+from knowledge.base.files import Record, read_record
+from knowledge.language.book import Entry, RuleBook
+from knowledge.language.parsing import parse_rule
+from knowledge.language.printing import rule_text
+from knowledge.language.rulefile import starting_values
+from knowledge.language.vocabulary import Vocabulary
+from knowledge.models.applied_rules import AppliedRules
 
 
 class _Rule(BaseModel):
@@ -55,13 +55,13 @@ class _Document(Record):
     decisions: list[_Decision]
 
 
-def format_json(books: Iterable[Running], version: int, simulated: bool) -> str:
+def format_json(books: Iterable[AppliedRules], version: int, simulated: bool) -> str:
     document = _Document(version=version, simulated=simulated, decisions=list(map(_decision, books)))
     return document.encode().decode() + "\n"
 
 
-def _decision(running: Running) -> _Decision:
-    vocabulary = running.problem.vocabulary
+def _decision(applied: AppliedRules) -> _Decision:
+    vocabulary = applied.problem.vocabulary
     rules = [
         _Rule(
             id=entry.id,
@@ -77,21 +77,21 @@ def _decision(running: Running) -> _Decision:
                 for key in ("support", "covered", "confidence", "coverage", "epsilon")
             },
         )
-        for entry, record in zip(running.book.entries, running.statistics.values(), strict=True)
+        for entry, record in zip(applied.book.entries, applied.statistics.values(), strict=True)
     ]
     return _Decision(
         name=vocabulary.decision,
         classes=vocabulary.classes,
         ordered=vocabulary.ordered,
-        verdicts=running.problem.decision.marks,
+        verdicts=applied.problem.decision.verdicts,
         units={name: unit for name, unit in vocabulary.units.items() if unit},
-        starting_values=starting_values(running.book, vocabulary),
-        note=running.book.note,
+        starting_values=starting_values(applied.book, vocabulary),
+        note=applied.book.note,
         rules=rules,
     )
 
 
-def read_json(path: Path, vocabulary: Vocabulary) -> Book:
+def read_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
     """The rules of one decision. Each is spelled out and read back, which checks it as typed rules are."""
     try:
         decisions = read_record(path, _Document).decisions
@@ -112,4 +112,4 @@ def read_json(path: Path, vocabulary: Vocabulary) -> Book:
         entries.append(replace(entry, note=each.note))
     started = stated.classes[int(stated.ordered) :]
     starts = tuple(stated.starting_values.get(name, 0.0) for name in started)
-    return Book(tuple(entries), starts if stated.starting_values else None, stated.note)
+    return RuleBook(tuple(entries), starts if stated.starting_values else None, stated.note)

@@ -8,12 +8,12 @@ import numpy as np
 
 from drsa_expert.core.rules import Condition, Operator, Relation, Rule
 from features.tables import did_you_mean, fold
+from knowledge.base.errors import InputError
+from knowledge.base.wording import exact, some
 from knowledge.data.labels import as_number, label_codes
-from knowledge.errors import InputError
-from knowledge.rules.book import Entry
-from knowledge.rules.running import Running
-from knowledge.rules.vocabulary import Vocabulary
-from knowledge.wording import exact, some
+from knowledge.language.book import Entry
+from knowledge.language.vocabulary import Vocabulary
+from knowledge.models.applied_rules import AppliedRules
 
 SIGNS: dict[str, Operator] = {">=": ">=", "<=": "<=", "=": "="}
 
@@ -43,9 +43,9 @@ def atoms(rule: Rule, vocabulary: Vocabulary) -> tuple[list[Atom], Atom]:
     return conditions, Atom(vocabulary.decision, rule.relation, vocabulary.classes[rule.rank])
 
 
-def portable(running: Running) -> list[Entry]:
+def portable(applied: AppliedRules) -> list[Entry]:
     """The rules that other tools can state."""
-    return [entry for entry in running.book.active if entry.rule.relation != "!="]
+    return [entry for entry in applied.book.active if entry.rule.relation != "!="]
 
 
 def translated(foreign: ForeignRule, vocabulary: Vocabulary) -> Rule:

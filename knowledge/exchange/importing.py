@@ -1,4 +1,4 @@
-"""Importing a rule base in place of a decision's learned rules."""
+"""Reading rules from a file in any of the known formats."""
 
 import re
 from dataclasses import replace
@@ -8,36 +8,22 @@ import numpy as np
 
 from drsa_expert.core.rules import Rule
 from features.tables import Declaration
+from knowledge.base.errors import InputError
 from knowledge.data.labels import as_number, label_codes
-from knowledge.errors import InputError
 from knowledge.exchange.document import read_json
 from knowledge.exchange.foreign import ForeignRule, attribute_of, is_about, translated
 from knowledge.exchange.jmaf import parse_jmaf
 from knowledge.exchange.ruleml import parse_ruleml
-from knowledge.learning import unlearned
-from knowledge.problem import Problem
-from knowledge.progress import Progress, quiet
-from knowledge.rules.book import Book, Entry
-from knowledge.rules.editing import Draft
-from knowledge.rules.induction import with_new_rules
-from knowledge.rules.rulefile import page_of, parse_book, read_rule_text
-from knowledge.rules.running import rule_base
-from knowledge.rules.vocabulary import Vocabulary
-from knowledge.study import Study
+from knowledge.language.book import Entry, RuleBook
+from knowledge.language.rulefile import page_of, parse_book, read_rule_text
+from knowledge.language.vocabulary import Vocabulary
+from knowledge.models.applied_rules import rule_base
+from knowledge.models.problem import Problem
 
 _OUR_TEXT = re.compile(r"^[ \t]*(?:FORMAT \d|(?:R\d+[ \t]+)?IF )", re.MULTILINE | re.IGNORECASE)
 
 
-def import_draft(study: Study, path: Path, decision: str | None = None, progress: Progress = quiet) -> Draft:
-    """A draft with the file's rules beside the expert's own. Nothing is saved until the draft is."""
-    draft = Draft(study, decision, study.latest() or unlearned(study, progress))
-    imported = read_rules(path, draft.problem)
-    book = with_new_rules(draft.problem, draft.book, imported.entries, imported.intercepts)
-    draft.apply(replace(book, note=book.note or imported.note))
-    return draft
-
-
-def read_rules(path: Path, problem: Problem) -> Book:
+def read_rules(path: Path, problem: Problem) -> RuleBook:
     """The rules of a file in any of the known formats, in the words of the problem."""
     text, vocabulary = read_rule_text(path), problem.vocabulary
     if text.lstrip().startswith("{"):
@@ -52,10 +38,10 @@ def read_rules(path: Path, problem: Problem) -> Book:
         _require_same_orders(file.declared, rules, problem, path)
         if not file.says_direction:
             _require_same_direction(rules, problem, path)
-    return Book(tuple(Entry("", rule) for rule in rules))
+    return RuleBook(tuple(Entry("", rule) for rule in rules))
 
 
-def _our_text(text: str, vocabulary: Vocabulary, path: Path) -> Book:
+def _our_text(text: str, vocabulary: Vocabulary, path: Path) -> RuleBook:
     """As in a rule file, a rule that was typed in is a hard bound."""
     book = parse_book(page_of(text, vocabulary), vocabulary, str(path))
     entries = [

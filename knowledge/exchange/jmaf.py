@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from features.tables import Declaration, parse_attributes
-from knowledge.errors import InputError
+from knowledge.base.errors import InputError
 from knowledge.exchange.foreign import Atom, ForeignRule, atoms, portable
-from knowledge.rules.running import Running
+from knowledge.models.applied_rules import AppliedRules
 
 _SECTION = re.compile(r"\[([A-Z]+)\]")
 _PREFIX = re.compile(r"(?:\d+:|\[([cp])\])\s*")
@@ -28,10 +28,10 @@ def escaped(name: str) -> str:
     return "".join(c if c.isalnum() or c in "_.-+" else quote(c, safe="") for c in name)
 
 
-def format_jmaf(running: Running) -> str:
-    problem = running.problem
+def format_jmaf(applied: AppliedRules) -> str:
+    problem = applied.problem
     vocabulary, decision = problem.vocabulary, escaped(problem.name)
-    used = {attribute.name for attribute in running.base.table.attributes} | set(problem.attributes)
+    used = {attribute.name for attribute in applied.base.table.attributes} | set(problem.attributes)
     declared = [
         (escaped(a.name), a.levels, a.preference if a.preference in ("gain", "cost") else "none", "")
         for a in vocabulary.attributes.values()
@@ -47,7 +47,7 @@ def format_jmaf(running: Running) -> str:
         lines.append(f"+ {name}: {domain}, {preference}{role}")
     lines += ["", f"decision: {decision}", "", "[PREFERENCES]"]
     lines += [*(f"{name}: {preference}" for name, _, preference, _ in declared), "", "[RULES]"]
-    for number, entry in enumerate(portable(running), start=1):
+    for number, entry in enumerate(portable(applied), start=1):
         conditions, conclusion = atoms(entry.rule, vocabulary)
         tags = f"{'POSSIBLE' if entry.rule.possible else 'CERTAIN'}, {_KINDS[conclusion.sign]}"
         lines.append(

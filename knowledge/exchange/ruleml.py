@@ -7,27 +7,27 @@ from xml.etree.ElementTree import Element, SubElement
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from knowledge.errors import InputError
+from knowledge.base.errors import InputError
 from knowledge.exchange.foreign import Atom, ForeignRule, atoms, portable
-from knowledge.rules.running import Running
+from knowledge.models.applied_rules import AppliedRules
 
 _WORDS = {">=": "ge", "<=": "le", "=": "eq"}
 _SIGNS = {word: sign for sign, word in _WORDS.items()}
 
 
-def format_ruleml(books: Iterable[Running]) -> str:
+def format_ruleml(books: Iterable[AppliedRules]) -> str:
     root = Element("RuleML", xmlns="http://ruleml.org/spec")
-    for index, running in enumerate(books, start=1):
+    for index, applied in enumerate(books, start=1):
         act = SubElement(root, "act", index=str(index))
-        for entry in portable(running):
+        for entry in portable(applied):
             kind = "possible" if entry.rule.possible else "certain"
             implies = SubElement(SubElement(act, "assert"), "implies", type=kind)
-            conditions, conclusion = atoms(entry.rule, running.problem.vocabulary)
+            conditions, conclusion = atoms(entry.rule, applied.problem.vocabulary)
             premise = SubElement(implies, "if")
             (SubElement(premise, "and") if conditions[1:] else premise).extend(map(_element, conditions))
             SubElement(implies, "then").append(_element(conclusion))
             SubElement(implies, "ruleSemantics").text = _WORDS[conclusion.sign]
-            record, evaluations = running.statistics[entry.id], SubElement(implies, "evaluations")
+            record, evaluations = applied.statistics[entry.id], SubElement(implies, "evaluations")
             for measure, value in {
                 "Support": record.support,
                 "Confidence": record.confidence,

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from knowledge.errors import InputError
+from knowledge.base.errors import InputError
+from knowledge.base.wording import exact, percent
 from knowledge.exchange.document import format_json
 from knowledge.exchange.foreign import portable
 from knowledge.exchange.jmaf import escaped, format_jmaf
 from knowledge.exchange.ruleml import format_ruleml
-from knowledge.rules.printing import conclusion_text, premise_text
-from knowledge.rules.rulefile import how_to_read, starting_values
-from knowledge.rules.running import Running
-from knowledge.snapshot import Snapshot
-from knowledge.wording import exact, percent
+from knowledge.language.printing import conclusion_text, premise_text
+from knowledge.language.rulefile import how_to_read, starting_values
+from knowledge.models.applied_rules import AppliedRules
+from knowledge.models.snapshot import Snapshot
 
 FORMATS = {"text": ".txt", "markdown": ".md", "json": ".json", "ruleml": ".xml", "jmaf": ".rules"}
 
@@ -40,23 +40,23 @@ def export_rules(snapshot: Snapshot, form: str = "text", decision: str | None = 
         snapshot.rules[name] for name in (settings.decisions if whole else [settings.decision(decision)])
     ]
     if form == "text":
-        return Exported("\n".join(running.text() for running in books), [])
+        return Exported("\n".join(applied.text() for applied in books), [])
     if form == "markdown":
-        return Exported("\n".join(_markdown(running, snapshot.number) for running in books), [])
+        return Exported("\n".join(_markdown(applied, snapshot.number) for applied in books), [])
     if form == "json":
         return Exported(format_json(books, snapshot.number, settings.simulated), [])
-    losses = list(dict.fromkeys(loss for running in books for loss in _losses(running, form)))
+    losses = list(dict.fromkeys(loss for applied in books for loss in _losses(applied, form)))
     return Exported(format_ruleml(books) if form == "ruleml" else format_jmaf(books[0]), losses)
 
 
-def _losses(running: Running, form: str) -> Iterator[str]:
-    book, vocabulary, attributes = running.book, running.problem.vocabulary, running.base.table.attributes
+def _losses(applied: AppliedRules, form: str) -> Iterator[str]:
+    book, vocabulary, attributes = applied.book, applied.problem.vocabulary, applied.base.table.attributes
     cannot = f"{'RuleML' if form == 'ruleml' else 'jMAF'} can't carry"
     if book.intercepts is not None:
         yield f"{cannot} weights, so another tool will classify differently. Classic rules carry over exactly."
     if any(entry.rule.written for entry in book.active):
         yield f"{cannot} hard bounds: your written rules become ordinary ones."
-    if len(portable(running)) < len(book.entries):
+    if len(portable(applied)) < len(book.entries):
         yield f'{cannot} rules that are switched off or conclude "is not"; they are left out.'
     if book.note or any(entry.note or entry.locked for entry in book.entries):
         yield f"{cannot} notes and locks."
@@ -74,17 +74,17 @@ def _plain(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", " ".join(text.splitlines()))
 
 
-def _markdown(running: Running, version: int) -> str:
-    book, vocabulary = running.book, running.problem.vocabulary
+def _markdown(applied: AppliedRules, version: int) -> str:
+    book, vocabulary = applied.book, applied.problem.vocabulary
     lines = [f"# Rules for {_plain(vocabulary.decision)}, version {version}", ""]
-    facts = [*book.note.splitlines(), *how_to_read(book, vocabulary), *running.remarks]
+    facts = [*book.note.splitlines(), *how_to_read(book, vocabulary), *applied.remarks]
     facts += [
         f"Starting value of {name}: {exact(v)}" for name, v in starting_values(book, vocabulary).items()
     ]
     lines += [f"- {_plain(fact)}" for fact in facts]
     lines += ["", "| rule | if | then | weight | cycles | right | notes |", "|---|---|---|--:|--:|--:|---|"]
     for entry in book.entries:
-        rule, record = entry.rule, running.statistics[entry.id]
+        rule, record = entry.rule, applied.statistics[entry.id]
         cells = [entry.id, premise_text(rule, vocabulary), conclusion_text(rule, vocabulary)]
         cells += ["" if rule.weight is None else exact(rule.weight), str(record.support)]
         cells += [percent(record.confidence if record.covered else None)]

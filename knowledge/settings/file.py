@@ -8,31 +8,33 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from features.tables import decode
-from knowledge import limits
-from knowledge.errors import InputError
+from knowledge.base import limits
+from knowledge.base.errors import InputError
+from knowledge.base.files import require_format
 from knowledge.settings import schema
 from knowledge.settings.schema import Settings
-from knowledge.store.files import require_format
 
-NAME = "study.toml"
+SETTINGS_FILE = "study.toml"
 
 
 def read_text(folder: Path) -> str:
-    path = folder / NAME
+    path = folder / SETTINGS_FILE
     if not path.is_file():
-        raise InputError(f"{folder} is not a study: it has no {NAME}. Make one with `drsa-expert init`.")
+        raise InputError(
+            f"{folder} is not a study: it has no {SETTINGS_FILE}. Make one with `drsa-expert init`."
+        )
     if path.stat().st_size > limits.SETTINGS_BYTES:
         raise InputError(f"{path} is larger than the limit of {limits.SETTINGS_BYTES:,} bytes")
     return decode(path).replace("\r\n", "\n")
 
 
-def parse(text: str, source: object = NAME) -> Settings:
+def parse(text: str, source: object = SETTINGS_FILE) -> Settings:
     fields = document(text, source).unwrap()
     require_format(fields.get("format", schema.FORMAT), schema.FORMAT, source)
     return schema.validated(fields, source)
 
 
-def document(text: str, source: object = NAME) -> tomlkit.TOMLDocument:
+def document(text: str, source: object = SETTINGS_FILE) -> tomlkit.TOMLDocument:
     try:
         return tomlkit.parse(text)
     except TOMLKitError as error:

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ValidationError, model_validator
 
 from features.recordings import Recipe
 from features.tables import ReadOptions, did_you_mean, fold
-from knowledge import limits
-from knowledge.errors import InputError
+from knowledge.base import limits
+from knowledge.base.errors import InputError
 from knowledge.settings.sections import (
     STRICT,
     Column,

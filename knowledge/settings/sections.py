@@ -7,13 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from drsa_expert.attributes import Preference
 from features.tables import ReadOptions, did_you_mean, fold
-from knowledge import limits
-from knowledge.wording import exact
+from knowledge.base import limits
+from knowledge.base.verdict import Verdict
+from knowledge.base.wording import exact
 
 Role = Literal["setting", "feature", "measured", "ignored"]
 Method = Literal["compact", "classic"]
 UNCLASSIFIED = "unclassified"
-Mark = Literal["ok", "check", "stop"]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -98,7 +98,7 @@ class Decision(BaseModel):
     possible: bool = False
 
     @property
-    def full_marks(self) -> tuple[Mark, ...]:
+    def strict_verdicts(self) -> tuple[Verdict, ...]:
         """The verdict of each class, were the decision not warning-only.
 
         A class is at least as serious as a better one, unless it is listed as `ok`.
@@ -108,21 +108,34 @@ class Decision(BaseModel):
         if check is None:
             above = max((self.classes.index(name) for name in stop), default=0) + 1
             check = self.classes[: min(above + 1, len(self.classes) - 1)] if self.ordered else ()
-        marks: list[Mark] = []
+        verdicts: list[Verdict] = []
         for name in reversed(self.classes):
-            better = marks if self.ordered else []
-            grave, doubtful = name in stop or "stop" in better, name in check or "check" in better
-            marks.append("ok" if name in self.ok else "stop" if grave else "check" if doubtful else "ok")
-        return tuple(reversed(marks))
+            better = verdicts if self.ordered else []
+            if name in self.ok:
+                verdicts.append(Verdict.OK)
+            elif name in stop or Verdict.STOP in better:
+                verdicts.append(Verdict.STOP)
+            elif name in check or Verdict.CHECK in better:
+                verdicts.append(Verdict.CHECK)
+            else:
+                verdicts.append(Verdict.OK)
+        return tuple(reversed(verdicts))
 
     @property
-    def marks(self) -> tuple[Mark, ...]:
+    def verdicts(self) -> tuple[Verdict, ...]:
         """The verdict that each class leads to."""
-        return tuple("check" if self.warning_only and mark == "stop" else mark for mark in self.full_marks)
+        if not self.warning_only:
+            return self.strict_verdicts
+        return tuple(Verdict.CHECK if mark == Verdict.STOP else mark for mark in self.strict_verdicts)
+
+    @property
+    def shown_verdicts(self) -> tuple[str, ...]:
+        """The verdict to show beside each class; none for a decision that only informs."""
+        return ("",) * len(self.classes) if self.only_informs else self.verdicts
 
     @property
     def only_informs(self) -> bool:
-        return not self.ordered and set(self.marks) == {"ok"}
+        return not self.ordered and set(self.verdicts) == {"ok"}
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -12,11 +12,11 @@ from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
 from textual.worker import Worker
 
-from knowledge.browsing.bench import Bench, kept_drafts, read
-from knowledge.compiling import on_first_compile
-from knowledge.progress import Progress
-from knowledge.rules.editing import Draft
-from knowledge.study import Study
+from knowledge.base.compiling import on_first_compile
+from knowledge.base.progress import Progress
+from knowledge.workflows.edit import Draft
+from knowledge.workflows.types import Study
+from knowledge.workflows.workspace import Workspace, kept_drafts, read
 from tui.app import looks
 from tui.app.failures import Guarded
 from tui.app.jobs import WRITING, Jobs
@@ -73,18 +73,18 @@ class ExpertApp(Guarded, App[None]):
         self.jobs.heard(event)
 
     def on_study_chosen(self, event: StudyChosen) -> None:
-        def load(progress: Progress) -> tuple[Bench, list[Draft], list[str]]:
+        def load(progress: Progress) -> tuple[Workspace, list[Draft], list[str]]:
             study = event.make(progress)
-            bench = Bench(study, read(study, progress))
-            return bench, *kept_drafts(study, bench.saved)
+            workspace = Workspace(study, read(study, progress))
+            return workspace, *kept_drafts(study, workspace.saved)
 
         self.jobs.start(WRITING, "Opening the study", load, lambda loaded: self._opened(*loaded, event.view))
 
-    def _opened(self, bench: Bench, drafts: list[Draft], remarks: list[str], view: str) -> None:
+    def _opened(self, workspace: Workspace, drafts: list[Draft], remarks: list[str], view: str) -> None:
         self.jobs.drop_all()
         while len(self.screen_stack) > 1:
             self.pop_screen()
-        self.push_screen(StudyScreen(bench, self.jobs, view, drafts, remarks))
+        self.push_screen(StudyScreen(workspace, self.jobs, view, drafts, remarks))
 
     def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
         for node, binding in described_keys(screen):

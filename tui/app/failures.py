@@ -9,8 +9,8 @@ from textual.app import App
 from textual.message import Message
 from textual.message_pump import MessagePump
 
-from knowledge.errors import InputError
-from knowledge.wording import printable
+from knowledge.base.errors import InputError
+from knowledge.base.wording import printable
 
 FAULT = "A fault in the program"
 

@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 
-from knowledge.progress import Progress
-from knowledge.rules.differences import difference
-from knowledge.store.version import Version
-from knowledge.wording import count
+from knowledge.base.progress import Progress
+from knowledge.base.wording import count
+from knowledge.workflows.types import Version
+from knowledge.workflows.versions import difference
 from tui.app.looks import KEY, QUIET, Part
 from tui.app.parts.dialogs import confirm
 from tui.app.parts.listing import Column, Listing
@@ -58,11 +58,11 @@ class HistoryView(View):
         return super().check_action(action, parameters) and self.query_one(Listing).item is not None
 
     def draw(self) -> None:
-        if self.bench.saved is None:
+        if self.workspace.saved is None:
             self.show_empty(*NOT_LEARNED)
             return
         self.show_content()
-        history = self.bench.study.history
+        history = self.workspace.study.history
 
         def read(_: Progress) -> list[Version]:
             return [history.version(number) for number in reversed(history.numbers())]
@@ -75,7 +75,7 @@ class HistoryView(View):
             Column(
                 "no.", lambda v: (f"▸ {v.number}", KEY) if v.number == self._marked else str(v.number), True
             ),
-            Column("", lambda v: ("released" * (v.number == self.bench.reading.released), "bold green")),
+            Column("", lambda v: ("released" * (v.number == self.workspace.state.released), "bold green")),
             Column("saved", lambda v: (f"{v.time:%Y-%m-%d %H:%M}", QUIET)),
             Column("why", lambda v: v.message, stretch=True, least=24),
             Column("by", lambda v: v.author),
@@ -89,7 +89,7 @@ class HistoryView(View):
         self.refresh_bindings()
 
     def on_listing_moved(self, event: Listing.Moved) -> None:
-        study, version, note = self.bench.study, event.item, self.query_one("#difference", Note)
+        study, version, note = self.workspace.study, event.item, self.query_one("#difference", Note)
         old = version.parent if self._marked in (None, version.number) else self._marked
 
         def compare(_: Progress) -> list[str]:
@@ -114,8 +114,8 @@ class HistoryView(View):
         self._list(list(self.query_one(Listing).items))
 
     def action_restore(self) -> None:
-        self.bench.require_saved()
-        study, number = self.bench.study, self.number
+        self.workspace.require_saved()
+        study, number = self.workspace.study, self.number
 
         def work(_: Progress) -> str:
             new = study.restore(number).number
@@ -128,7 +128,7 @@ class HistoryView(View):
         confirm(self.app, f"Restore version {number}?", words, "Restore", lambda: self.post_message(order))
 
     def action_release(self) -> None:
-        study, number = self.bench.study, self.number
+        study, number = self.workspace.study, self.number
         words = "The line diagnoses with it from now on, until another version is released."
         order = ChangeOrdered("Releasing", lambda _: f"Version {study.release(number)} is released.")
         confirm(self.app, f"Release version {number}?", words, "Release", lambda: self.post_message(order))

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from textual.app import App
 from textual.worker import Worker, WorkerState
 
-from knowledge.errors import InputError
-from knowledge.progress import Progress
+from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress
 from tui.app.failures import Cancelled, is_fault, report
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.color import Color
 from textual.theme import Theme
 
-from knowledge.wording import printable
+from knowledge.base.wording import printable
 
 DARK = Theme(
     "dark",

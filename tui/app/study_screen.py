@@ -10,13 +10,13 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.widgets import Button, ContentSwitcher, Tab, Tabs
 
-from knowledge.browsing import choosing
-from knowledge.browsing.bench import Bench, Reading, read
-from knowledge.errors import InputError
-from knowledge.learning import learn
-from knowledge.progress import Progress, quiet
-from knowledge.rules.editing import Draft
-from knowledge.wording import count, printable, some
+from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress, quiet
+from knowledge.base.wording import count, printable, some
+from knowledge.workflows.edit import Draft
+from knowledge.workflows.learn import learn
+from knowledge.workflows.select import choices
+from knowledge.workflows.workspace import StudyState, Workspace, read
 from tui.app.attributes.view import AttributesView
 from tui.app.cycles.view import CyclesView
 from tui.app.diagnosis.view import DiagnosisView
@@ -73,13 +73,15 @@ class StudyScreen(Guarded, Screen[None]):
         Binding("ctrl+o", "app.close_study", "Start", show=False, tooltip="Close the study, and go to Start"),
     ]
 
-    def __init__(self, bench: Bench, jobs: Jobs, view: str, kept: list[Draft], remarks: list[str]) -> None:
+    def __init__(
+        self, workspace: Workspace, jobs: Jobs, view: str, kept: list[Draft], remarks: list[str]
+    ) -> None:
         super().__init__()
-        self.bench, self.jobs, self._first, self._kept = bench, jobs, view, kept
-        self._remarks = [*remarks, *bench.reading.work.remarks]
+        self.workspace, self.jobs, self._first, self._kept = workspace, jobs, view, kept
+        self._remarks = [*remarks, *workspace.state.work.remarks]
         self._outdated = False
         self._leaving: Question | None = None
-        self.views = {name: kind(bench, jobs, name) for name, kind in VIEWS.items()}
+        self.views = {name: kind(workspace, jobs, name) for name, kind in VIEWS.items()}
         self.view = self.views[view]
 
     def compose(self) -> ComposeResult:
@@ -107,8 +109,8 @@ class StudyScreen(Guarded, Screen[None]):
             words = f"Edits to the rules of {names} were not saved when the app last ended."
             question = Question("Bring back your edits?", words, "Bring them back", "Discard them")
             # Leaving the question unanswered must not lose them.
-            self.bench.drafts |= {draft.decision: draft for draft in self._kept}
-            self.bench.decision = self._kept[0].decision
+            self.workspace.drafts |= {draft.decision: draft for draft in self._kept}
+            self.workspace.decision = self._kept[0].decision
             self.redraw("rules")
             question.ask(self.app, self._answered_about_kept)
         self._warn(self._remarks)
@@ -119,13 +121,13 @@ class StudyScreen(Guarded, Screen[None]):
             self.notify(printable(remark), severity="warning", timeout=10, markup=False)
 
     def _watch_the_folder(self) -> None:
-        if not self.jobs.writing and self.bench.is_outdated != self._outdated:
+        if not self.jobs.writing and self.workspace.is_outdated != self._outdated:
             self._outdated = not self._outdated
             self._describe()
 
     def _answered_about_kept(self, answer: str) -> None:
         for draft in self._kept if answer == "Discard them" else ():
-            self.bench.discard(draft.decision)
+            self.workspace.discard(draft.decision)
         self.redraw()
 
     def redraw(self, view: str | None = None) -> None:
@@ -148,37 +150,37 @@ class StudyScreen(Guarded, Screen[None]):
         self.action_show(str(event.tabs.active).removeprefix("to-"))
 
     def _describe(self) -> None:
-        bench, saved, released = self.bench, self.bench.saved, self.bench.reading.released
+        workspace, saved, released = self.workspace, self.workspace.saved, self.workspace.state.released
         self.query_one("#study", Note).say(
             dotted(
-                (bench.study.folder.resolve().name, "bold"),
-                ("simulated", "yellow") if bench.settings.simulated else "",
+                (workspace.study.folder.resolve().name, "bold"),
+                ("simulated", "yellow") if workspace.settings.simulated else "",
                 f"version {saved.number}" if saved else "not learned yet",
                 f"{released} released" if released else "",
-                count(len(bench.today.cases), "cycle"),
+                count(len(workspace.today.cases), "cycle"),
             )
         )
         button = self.query_one("#decision", Button)
-        button.label = text(("d ", KEY), (bench.decision, "bold"), " ▾")
-        button.display = len(bench.settings.decisions) > 1
+        button.label = text(("d ", KEY), (workspace.decision, "bold"), " ▾")
+        button.display = len(workspace.settings.decisions) > 1
         self.query_one(Status).notice = text(*self._next_step())
         self.query_one(Status).look()
 
     def _next_step(self) -> list[Part]:
-        bench = self.bench
+        workspace = self.workspace
         if self._outdated:
             return [("● The study has changed on disk. ", "yellow"), ("F5", KEY), " reads it again."]
-        if bench.unsaved:
+        if workspace.unsaved:
             return [
-                (f"● Unsaved edits to {some(bench.unsaved)}. ", "yellow"),
+                (f"● Unsaved edits to {some(workspace.unsaved)}. ", "yellow"),
                 ("^s", KEY),
                 " in Rules saves them.",
             ]
-        if bench.tried:
-            trying = f"● Trying other attributes for {some(bench.tried)}. "
+        if workspace.tried:
+            trying = f"● Trying other attributes for {some(workspace.tried)}. "
             return [(trying, "yellow"), ("l", KEY), " adopts them and learns."]
-        if not bench.reading.is_learned:
-            why = "Settings or cycles have changed" if bench.saved else "Nothing is learned yet"
+        if not workspace.state.is_learned:
+            why = "Settings or cycles have changed" if workspace.saved else "Nothing is learned yet"
             return [(f"● {why}. ", "yellow"), ("l", KEY), " learns."]
         return [("Keys 1 to 6 go to the views. Tab goes to the next pane, and z enlarges it.", QUIET)]
 
@@ -187,23 +189,23 @@ class StudyScreen(Guarded, Screen[None]):
         self._describe()
 
     def on_cycles_picked(self, event: CyclesPicked) -> None:
-        if event.decision in self.bench.settings.decisions:
-            self.bench.decision = event.decision
+        if event.decision in self.workspace.settings.decisions:
+            self.workspace.decision = event.decision
         self.query_one(CyclesView).pick(event)
         self.redraw("cycles")
 
     def on_change_ordered(self, event: ChangeOrdered) -> None:
-        def change(progress: Progress) -> tuple[str, Reading]:
+        def change(progress: Progress) -> tuple[str, StudyState]:
             words = event.work(progress)
             # It is too late to cancel: what is on show must follow what was written.
             try:
-                return words, read(self.bench.study, quiet)
+                return words, read(self.workspace.study, quiet)
             except (InputError, OSError) as error:
                 if event.work is _nothing:
                     raise
                 raise _Unreadable(f"{words} But the study can't be read again: {explain(error)}") from error
 
-        def changed(result: tuple[str, Reading]) -> None:
+        def changed(result: tuple[str, StudyState]) -> None:
             self._take(result[1])
             self.notify(printable(result[0]), markup=False)
             if event.then:
@@ -212,12 +214,14 @@ class StudyScreen(Guarded, Screen[None]):
         def failed(error: BaseException) -> None:
             """Part of the change may have been written, or someone else's may have stood in its way."""
             if event.work is not _nothing and not isinstance(error, _Unreadable):
-                self.jobs.start(WRITING, "Reading the study", lambda _: read(self.bench.study), self._take)
+                self.jobs.start(
+                    WRITING, "Reading the study", lambda _: read(self.workspace.study), self._take
+                )
 
         self.jobs.start(WRITING, event.stage, change, changed, failed)
 
-    def _take(self, reading: Reading) -> None:
-        self.bench.take(reading)
+    def _take(self, state: StudyState) -> None:
+        self.workspace.take(state)
         self._outdated = False
         self.redraw()
 
@@ -226,13 +230,13 @@ class StudyScreen(Guarded, Screen[None]):
         self.post_message(ChangeOrdered("Reading the study", _nothing))
 
     def action_learn(self) -> None:
-        self.bench.require_saved()
-        study, tried = self.bench.study, list(self.bench.tried.values())
-        bases, remarks = self.bench.today.problems, list[str]()
+        self.workspace.require_saved()
+        study, tried = self.workspace.study, list(self.workspace.tried.values())
+        bases, remarks = self.workspace.today.problems, list[str]()
 
         def work(progress: Progress) -> str:
             for problem in tried:
-                choosing.keep(study, problem, bases[problem.name])
+                choices.keep(study, problem, bases[problem.name])
             snapshot, remarks[:] = learn(study, progress=progress)
             rules = sum(len(book.active) for book in snapshot.books.values())
             return f"Learned version {snapshot.number}" + (f": {count(rules, 'rule')}." if rules else ".")
@@ -241,13 +245,13 @@ class StudyScreen(Guarded, Screen[None]):
 
     def action_choose_decision(self) -> None:
         def chosen(name: str) -> None:
-            self.bench.decision = name
+            self.workspace.decision = name
             self.redraw()
 
-        decisions = self.bench.settings.decisions.items()
+        decisions = self.workspace.settings.decisions.items()
         options: dict[str, tuple[Part, Part]] = {n: (n, (", ".join(d.classes), QUIET)) for n, d in decisions}
         if options:
-            Choice("Which decision?", options, self.bench.decision).ask(self.app, chosen)
+            Choice("Which decision?", options, self.workspace.decision).ask(self.app, chosen)
 
     def action_zoom(self) -> None:
         if self.maximized:
@@ -257,24 +261,24 @@ class StudyScreen(Guarded, Screen[None]):
             self.maximized = panes[0] if panes else None
 
     def ask_before_leaving(self, leave: Callable[[], object]) -> None:
-        bench, losses = self.bench, []
-        if bench.unsaved:
-            losses.append(f"The rules of {some(bench.unsaved)} have unsaved edits.")
-        if bench.tried:
-            losses.append(f"The attributes being tried for {some(bench.tried)} are not adopted.")
+        workspace, losses = self.workspace, []
+        if workspace.unsaved:
+            losses.append(f"The rules of {some(workspace.unsaved)} have unsaved edits.")
+        if workspace.tried:
+            losses.append(f"The attributes being tried for {some(workspace.tried)} are not adopted.")
         if job := self.jobs.writing:
             losses.append(f"{job.stage} is under way, and would be cancelled.")
 
         def answered(answer: str) -> None:
-            for name in bench.unsaved if answer == "Discard and leave" else ():
-                bench.discard(name)
+            for name in workspace.unsaved if answer == "Discard and leave" else ():
+                workspace.discard(name)
             if answer != "Stay":
                 leave()
 
         if not losses:
             leave()
         elif self._leaving not in self.app.screen_stack:
-            later = ["Keep the edits for later"] if bench.unsaved else []
+            later = ["Keep the edits for later"] if workspace.unsaved else []
             self._leaving = Question(
                 "Leave unsaved work?", " ".join(losses), "Stay", *later, "Discard and leave"
             )

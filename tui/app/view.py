@@ -11,9 +11,9 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Button
 
-from knowledge.browsing.bench import Bench
-from knowledge.progress import Progress
-from knowledge.wording import printable
+from knowledge.base.progress import Progress
+from knowledge.base.wording import printable
+from knowledge.workflows.workspace import Workspace
 from tui.app.failures import Guarded
 from tui.app.jobs import Jobs
 from tui.app.parts.panes import Filter, Note, Panels
@@ -42,7 +42,7 @@ class ChangeOrdered(Message):
 
 
 class WorkEdited(Message):
-    """A draft or a trial on the bench has changed."""
+    """A draft or a trial on the workspace has changed."""
 
 
 class Outdated(Message):
@@ -55,9 +55,9 @@ class View(Guarded, Widget):
     WHEN_EMPTY: ClassVar[tuple[str, ...]] = ()
     """The actions that work even while there is nothing to show."""
 
-    def __init__(self, bench: Bench, jobs: Jobs, id: str) -> None:
+    def __init__(self, workspace: Workspace, jobs: Jobs, id: str) -> None:
         super().__init__(id=id)
-        self.bench, self.jobs, self.stale = bench, jobs, True
+        self.workspace, self.jobs, self.stale = workspace, jobs, True
         self._remedy = ""
 
     def compose(self) -> ComposeResult:
@@ -71,7 +71,7 @@ class View(Guarded, Widget):
         raise NotImplementedError
 
     def draw(self) -> None:
-        """Show what is on the bench."""
+        """Show what is on the workspace."""
         raise NotImplementedError
 
     def enter(self) -> None:

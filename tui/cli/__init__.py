@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from knowledge.errors import InputError
+from knowledge.base.errors import InputError
 from tui.cli import creating, diagnosing, editing, exchanging, learning, selecting, starting, versions
 from tui.cli.output import warn
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from knowledge.errors import InputError
-from knowledge.wording import count, percent, some
+from knowledge.base.errors import InputError
+from knowledge.base.wording import count, percent, some
 from tui.cli import shared
 from tui.cli.output import say
 from tui.cli.pairs import items, number, pair, pairs
 
 if TYPE_CHECKING:
-    from knowledge.creation.create import Created
-    from knowledge.creation.plan import DecisionPlan
+    from knowledge.workflows.create.create import Created
+    from knowledge.workflows.create.plan import DecisionPlan
 
 Many = list[str] | None
 
@@ -85,9 +85,9 @@ def init(
     \b
     Example: drsa-expert init line-4 --data cycles.csv --decision burn=severe,slight,none --group wheel
     """
-    from knowledge.creation.create import create_study
-    from knowledge.creation.plan import Plan
-    from knowledge.settings.schema import read_options
+    from knowledge.workflows.create.create import create_study
+    from knowledge.workflows.create.plan import Plan
+    from knowledge.workflows.reading import read_options
 
     rates = (pair("--rate", text, "CHANNEL=HZ") if "=" in text else ("", text) for text in rate or ())
     recordings: dict[str, Any] = {
@@ -140,8 +140,8 @@ def init(
 def _decisions(
     ordered: Many, unordered: Many, cuts: Many, marks: dict[Any, Many], warning_only: Many
 ) -> dict[str, "DecisionPlan"]:
-    from features.tables import fold
-    from knowledge.creation.plan import DecisionPlan
+    from knowledge.workflows.create.plan import DecisionPlan
+    from knowledge.workflows.reading import fold
 
     plans: dict[str, DecisionPlan] = {}
     for texts, has_order in ((ordered, True), (unordered, False)):
@@ -199,7 +199,9 @@ def show_created(created: "Created") -> None:
     settings = created.settings
     say(f"Made the study {created.study.folder} from {count(created.cycles, 'cycle')}.", "bold")
     for name, decision in settings.decisions.items():
-        classes = ", ".join(f"{c} ({mark})" for c, mark in zip(decision.classes, decision.marks, strict=True))
+        classes = ", ".join(
+            f"{c} ({mark})" for c, mark in zip(decision.classes, decision.verdicts, strict=True)
+        )
         source = f", cut from {decision.column}" if decision.limits else ""
         listed = f"{', '.join(decision.classes)}; only informs" if decision.only_informs else classes
         say(f"  Decision {name}{source}: {listed}; {created.labelled[name]:,} labelled")

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from knowledge.errors import InputError
-from knowledge.wording import count
+from knowledge.base.errors import InputError
+from knowledge.base.wording import count
 from tui.cli import shared
 from tui.cli.output import progress_bar, warn
 
@@ -57,12 +57,15 @@ def diagnose(
     \b
     Example: drsa-expert diagnose line-4 night-shift/ -o shift.html
     """
-    from knowledge.batch import diagnose_files, write_results
-    from knowledge.batch.results import require_replaceable
-    from knowledge.batch.resume import resuming
-    from knowledge.batch.sources import expand
-    from knowledge.diagnosis.model import Model
-    from knowledge.settings.schema import read_options
+    from knowledge.workflows.diagnose import (
+        diagnose_files,
+        expand,
+        require_replaceable,
+        resuming,
+        write_results,
+    )
+    from knowledge.workflows.reading import read_options
+    from knowledge.workflows.types import Model
     from tui.cli import verdicts
 
     if explain is not None and output:
@@ -143,8 +146,8 @@ def watch(
     \b
     Example: drsa-expert watch line-4 incoming --on-stop "halt-line {cycle}"
     """
-    from knowledge.batch.online import Alarm, Watcher
-    from knowledge.settings.schema import read_options
+    from knowledge.workflows.reading import read_options
+    from knowledge.workflows.watch import Alarm, Watcher
     from tui.cli import verdicts
 
     def remark(text: str) -> None:

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from knowledge.errors import InputError
-from knowledge.wording import count, some
+from knowledge.base.errors import InputError
+from knowledge.base.wording import count, some
 from tui.cli import shared
 from tui.cli.output import say, table
 
 if TYPE_CHECKING:
-    from knowledge.rules.editing import Draft, Preview
-    from knowledge.store.version import Kind
+    from knowledge.workflows.edit import Draft, Preview
+    from knowledge.workflows.types import Kind
 
 Many = list[str] | None
 
@@ -39,7 +39,7 @@ def edit(
     \b
     Example: drsa-expert edit line-4 --decision burn --add "IF Fn >= 200 N THEN burn is severe"
     """
-    from knowledge.rules.editing import Draft
+    from knowledge.workflows.edit import Draft
 
     draft = Draft(shared.open_study(folder), decision)
     for text in add or ():
@@ -98,7 +98,7 @@ def check(
     \b
     Example: drsa-expert check line-4
     """
-    from knowledge import audit
+    from knowledge.workflows import check as audit
     from tui.cli.output import progress_bar
 
     study = shared.open_study(folder)

@@ -26,7 +26,7 @@ def export(
     \b
     Example: drsa-expert export line-4 --format markdown -o rules.md
     """
-    from knowledge.exchange.rules import export_rules, format_of
+    from knowledge.workflows.exchange import export_rules, format_of
 
     study = shared.open_study(folder)
     snapshot = study.snapshot(version)
@@ -54,7 +54,7 @@ def import_rules(
     \b
     Example: drsa-expert import line-4 burn.xml
     """
-    from knowledge.exchange.importing import import_draft
+    from knowledge.workflows.exchange import import_draft
     from tui.cli.editing import finish
     from tui.cli.output import progress_bar
 

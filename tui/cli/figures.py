@@ -1,9 +1,8 @@
 """An evaluation as text."""
 
-from knowledge.diagnosis.findings import CHECK, OK, STOP, VERDICTS
-from knowledge.evaluation.classes import ClassFigures
-from knowledge.evaluation.whole import Evaluation, TargetFigures
-from knowledge.wording import brief, count, percent, some
+from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS
+from knowledge.base.wording import brief, count, percent, some
+from knowledge.workflows.evaluate import ClassFigures, Evaluation, TargetFigures
 from tui.cli.output import say, table
 
 _TOO_MANY = 0.1

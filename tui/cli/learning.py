@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from knowledge.wording import brief, count, percent
+from knowledge.base.wording import brief, count, percent
 from tui.cli import shared
 from tui.cli.output import progress_bar, say, table, warn
 
 if TYPE_CHECKING:
-    from knowledge.snapshot import Snapshot
-    from knowledge.study import Study
+    from knowledge.workflows.types import Snapshot, Study
 
 
 def learn(
@@ -33,8 +32,9 @@ def learn(
     \b
     Example: drsa-expert learn line-4 -m "New wheel supplier"
     """
-    from knowledge import learning
+    from knowledge.workflows import learn as learning
 
+    shared.announce_compiling()
     study = shared.open_study(folder)
     with progress_bar() as progress:
         snapshot, remarks = learning.learn(
@@ -52,12 +52,11 @@ def learn(
 
 
 def show_learned(study: "Study", snapshot: "Snapshot") -> None:
-    from knowledge.prediction import measured_rows
-    from knowledge.rules.rulefile import rule_path
+    from knowledge.workflows.learn import measured_rows, rule_path
 
     say(f"Saved version {snapshot.number}{' (simulated data)' * snapshot.settings.simulated}.", "bold")
-    for name, running in snapshot.rules.items():
-        figures = running.figures
+    for name, applied in snapshot.rules.items():
+        figures = applied.figures
         say(
             f"  {name}: {count(figures.rules, 'rule')} in {study.folder / rule_path(name)}; "
             f"{percent(figures.right / figures.cycles)} right on its {figures.cycles:,} learning cycles, "
@@ -80,14 +79,15 @@ def evaluate(
     \b
     Example: drsa-expert evaluate line-4
     """
-    from knowledge.evaluation import whole
-    from knowledge.learning import working
+    from knowledge.workflows import evaluate as whole
+    from knowledge.workflows.learn import current_state
     from tui.cli.figures import show_evaluation
 
+    shared.announce_compiling()
     study = shared.open_study(folder)
     with progress_bar() as progress:
         saved = version is not None or study.history.numbers()
-        snapshot = study.snapshot(version) if saved else working(study, progress).snapshot
+        snapshot = study.snapshot(version) if saved else current_state(study, progress).snapshot
         evaluation = whole.evaluate(snapshot, progress)
         noisy = {name: whole.noise_errors(snapshot, name, progress) for name in evaluation.targets if noise}
     if saved:
@@ -122,8 +122,8 @@ def add(
     \b
     Example: drsa-expert add line-4 week-32.csv
     """
-    from knowledge import additions
-    from knowledge.settings.schema import read_options
+    from knowledge.workflows import add as additions
+    from knowledge.workflows.reading import read_options
 
     study = shared.open_study(folder)
     given = {"code_page": code_page, "decimal": decimal, "worksheet": worksheet, "header_row": header_row}
@@ -135,8 +135,8 @@ def add(
     say(
         f"{count(added.new, 'new cycle')}, {added.measured:,} newly measured, {added.known:,} already in the study."
     )
-    for name, standings in added.standings.items():
-        if tried := [standing for standing in standings if standing.now.covered]:
+    for name, rule_records in added.rule_records.items():
+        if tried := [standing for standing in rule_records if standing.now.covered]:
             say(f"\nThe rules of {name} on the cycles that they have not learned from", "bold")
             rows = (
                 [
@@ -167,12 +167,12 @@ def features(
     """
     import sys
 
-    from knowledge.exchange.tables import write_cases
-    from knowledge.learning import working
+    from knowledge.workflows.features import write_cases
+    from knowledge.workflows.learn import current_state
 
     study = shared.open_study(folder)
     with progress_bar() as progress:
-        work = working(study, progress)
+        work = current_state(study, progress)
     for remark in work.remarks:
         warn(remark)
     write_cases(study, work.snapshot, output or sys.stdout, decision)

@@ -9,8 +9,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from knowledge.progress import Progress
-from knowledge.wording import printable
+from knowledge.base.progress import Progress
+from knowledge.base.wording import printable
 
 VERDICT_STYLES = {"ok": "green", "check": "yellow", "stop": "bold red", "error": "magenta"}
 
@@ -45,7 +45,7 @@ def deliver(text: str, output: Path | None) -> None:
     if output is None:
         sys.stdout.write(printable(text.expandtabs()) if sys.stdout.isatty() else text)
     else:
-        from knowledge.store.files import write_whole
+        from knowledge.base.files import write_whole
 
         write_whole(output, text.encode())
         warn(f"Wrote {output}")

@@ -4,7 +4,7 @@ import csv
 import math
 from collections.abc import Iterable
 
-from knowledge.errors import InputError
+from knowledge.base.errors import InputError
 
 
 def pair(option: str, text: str, form: str) -> tuple[str, str]:

@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from knowledge.wording import count, percent, some
+from knowledge.base.wording import count, percent, some
 from tui.cli import shared
 from tui.cli.output import progress_bar, say, table
 from tui.cli.pairs import items, pairs
 
 if TYPE_CHECKING:
-    from knowledge.problem import Problem
-    from knowledge.selection.trials import Trial
-    from knowledge.study import Study
+    from knowledge.workflows.select.trials import Trial
+    from knowledge.workflows.types import Problem, Study
 
 Many = list[str] | None
 Limit = Annotated[int, typer.Option(min=1, help="List at most this many.")]
@@ -23,10 +22,11 @@ Attributes = Annotated[str | None, typer.Option(metavar="A,B,…", help="Start f
 def _problem(
     study: "Study", decision: str | None, attributes: str | None = None, **changes: Any
 ) -> "Problem":
-    from knowledge.learning import working
+    from knowledge.workflows.learn import current_state
 
+    shared.announce_compiling()
     with progress_bar() as progress:
-        snapshot = working(study, progress).snapshot
+        snapshot = current_state(study, progress).snapshot
     problem = snapshot.problems[snapshot.settings.decision(decision)]
     return problem.steered(items(attributes) if attributes else None, **changes)
 
@@ -42,7 +42,7 @@ def reducts(
     \b
     Example: drsa-expert reducts line-4 --decision burn
     """
-    from knowledge.selection.search import reducts_of
+    from knowledge.workflows.select.search import reducts_of
 
     problem = _problem(shared.open_study(folder), decision, attributes)
     with progress_bar() as progress:
@@ -78,7 +78,7 @@ def select(
     \b
     Example: drsa-expert select line-4 --decision burn --pin Fn --forbid ae_kurtosis
     """
-    from knowledge.selection import search, trials
+    from knowledge.workflows.select import search, trials
 
     study = shared.open_study(folder)
     if adopt is not None:
@@ -136,7 +136,7 @@ def _show_trials(trials: Iterable["Trial"]) -> None:
 
 
 def _show_directions(problem: "Problem") -> None:
-    from knowledge.selection.directions import suggest_direction
+    from knowledge.workflows.select.directions import suggest_direction
 
     found = sorted(
         (suggest_direction(problem, n) for n in problem.attributes), key=lambda d: -abs(d.correlation)
@@ -160,7 +160,7 @@ def conflicts(
     \b
     Example: drsa-expert conflicts line-4 --decision burn
     """
-    from knowledge.cycles import inconsistencies
+    from knowledge.workflows.conflicts import inconsistencies
 
     problem = _problem(shared.open_study(folder), decision, attributes)
     found = inconsistencies(problem, limit)

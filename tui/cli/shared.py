@@ -10,7 +10,7 @@ import typer
 from tui.cli.output import say, warn
 
 if TYPE_CHECKING:
-    from knowledge.study import Study
+    from knowledge.workflows.types import Study
 
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 DecisionName = Annotated[
@@ -27,21 +27,21 @@ HeaderRow = Annotated[int | None, typer.Option(min=0, help="The row with the col
 
 
 def open_study(folder: Path) -> "Study":
-    from knowledge.study import Study
+    from knowledge.workflows.types import Study
 
-    announce_compiling()
     return Study(folder)
 
 
 def announce_compiling() -> None:
-    from knowledge.compiling import on_first_compile
+    """For commands that learn. It loads Numba, which the others start faster without."""
+    from knowledge.base.compiling import on_first_compile
 
     on_first_compile(lambda: warn("Compiling the numeric kernels. This happens once, and takes a moment."))
 
 
 def note_changed_settings(study: "Study", version: int) -> None:
     """Say that the study has moved on from the version in use, if that is the released one or the latest."""
-    from knowledge.wording import some
+    from knowledge.base.wording import some
 
     if version == study.released():
         if study.has_unreleased_changes():

@@ -17,9 +17,9 @@ def demo(
     \b
     Example: drsa-expert demo my-demo
     """
-    from knowledge.demo import create_demo, unused_folder
-    from knowledge.evaluation.whole import evaluate
-    from knowledge.learning import learn
+    from knowledge.workflows.demo import create_demo, unused_folder
+    from knowledge.workflows.evaluate import evaluate
+    from knowledge.workflows.learn import learn
     from tui.cli.creating import show_created
     from tui.cli.figures import show_evaluation
     from tui.cli.learning import show_learned

@@ -12,15 +12,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from knowledge.batch import Chunk, Summary
-from knowledge.batch.summary import gravity
-from knowledge.batch.writers import json_line
-from knowledge.diagnosis.advice import similar_cycles, what_would_clear
-from knowledge.diagnosis.model import Model
-from knowledge.diagnosis.result import Diagnosis
-from knowledge.errors import InputError
-from knowledge.snapshot import Snapshot
-from knowledge.wording import brief, count, percent, printable, some
+from knowledge.base.errors import InputError
+from knowledge.base.wording import brief, count, percent, printable, some
+from knowledge.workflows.diagnose import Chunk, Summary, gravity, similar_cycles, what_would_clear
+from knowledge.workflows.types import Diagnosis, Model, Snapshot
+from knowledge.workflows.watch import json_line
 from tui.cli.output import VERDICT_STYLES, say, table, warn
 
 _SCREEN_ROWS = 200

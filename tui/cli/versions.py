@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from knowledge.errors import InputError
-from knowledge.wording import some
+from knowledge.base.errors import InputError
+from knowledge.base.wording import some
 from tui.cli import shared
 from tui.cli.output import say, table, warn
 
@@ -52,7 +52,7 @@ def diff(
     \b
     Example: drsa-expert diff line-4 3 5
     """
-    from knowledge.rules.differences import difference
+    from knowledge.workflows.versions import difference
 
     study = shared.open_study(folder)
     after = study.snapshot(new)

@@ -7,7 +7,8 @@ import sys
 import pandas as pd
 import pytest
 
-from knowledge.batch import cluster, diagnose_files
+from knowledge.batch import diagnose_files
+from knowledge.line.batch import cluster
 from tests.knowledge.line.line import BURNT, GOOD, record, sheet
 
 distributed = pytest.importorskip("distributed")

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 
 from knowledge.batch import diagnose_files, write_results
-from knowledge.batch.report.drift import Sample, find_drift
-from knowledge.batch.report.timeline import BINS, Timeline
-from knowledge.diagnosis.readings import Readings
+from knowledge.diagnosis.inputs import InputValues
+from knowledge.line.reports.drift import Sample, find_drift
+from knowledge.line.reports.timeline import BINS, Timeline
 from tests.shop import cycles
 
 
@@ -89,7 +89,7 @@ def test_drift_is_found_where_it_is_and_not_elsewhere(table_study):
 
     def drifted(frame):
         sample, coded = Sample(inputs), frame.assign(coolant=frame["coolant"] == inputs.levels[-1][1])
-        sample.add(Readings(coded[inputs.names].to_numpy(float)))
+        sample.add(InputValues(coded[inputs.names].to_numpy(float)))
         return [drift.name for drift in find_drift(inputs, sample.values)]
 
     assert not any(drifted(cycles(count, seed)) for count in (1, 20, 9_000) for seed in range(1, 8))

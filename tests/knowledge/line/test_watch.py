@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from knowledge import Draft, InputError, Study
-from knowledge.batch.online import Alarm, Watcher, arrivals, watcher
+from knowledge.line.watch import Alarm, Watcher, arrivals, watcher
 from tests.knowledge.line.line import (
     BURNT,
     GOOD,

@@ -6,8 +6,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from knowledge.batch import workbook
-from knowledge.batch.writers import TABLE_FORMATS, write_frames
+from knowledge.line import workbook
+from knowledge.line.writers import TABLE_FORMATS, write_frames
 from tests.knowledge.line.line import read
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1"]

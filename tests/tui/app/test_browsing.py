@@ -1,4 +1,4 @@
-"""What the app asks of `knowledge.browsing`, without the app."""
+"""What the app asks of `knowledge.workflows.browsing`, without the app."""
 
 from pathlib import Path
 
@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from drsa_expert.core.rules import Condition
 from features.recordings import Channel
 from knowledge import InputError, Study
-from knowledge.browsing import choosing
-from knowledge.browsing.bench import Bench, read
-from knowledge.browsing.completion import completions
-from knowledge.browsing.cycle_table import CycleTable
-from knowledge.browsing.places import places
-from knowledge.browsing.plotting import Spread, outline
-from knowledge.rules.parsing import parse_rule
+from knowledge.language.completion import completions
+from knowledge.language.parsing import parse_rule
+from knowledge.views.cycle_table import CycleTable
+from knowledge.views.plots import Distribution, outline
+from knowledge.workflows.select import choices
+from knowledge.workflows.workspace import Workspace, read
 from tests.shop import cycles
+from tui.app.parts.places import places
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_completion_keeps_what_was_typed_before_the_last_word(snapshot, typed):
 @pytest.mark.parametrize("operator", [">=", "<="])
 def test_a_plot_counts_a_cycle_on_the_threshold_as_meeting_it(snapshot, operator):
     frame = cycles()
-    meeting, failing = Spread.of(snapshot.problems["burn"], "Fn").counts(
+    meeting, failing = Distribution.of(snapshot.problems["burn"], "Fn").counts(
         17, Condition("Fn", operator, frame.Fn[5])
     )
     assert meeting.sum() == len(frame.query(f"Fn {operator} {frame.Fn[5]}"))
@@ -80,15 +80,15 @@ def test_the_outline_of_a_signal_keeps_a_single_spike():
 
 
 def test_a_trial_outlasts_a_new_reading_but_not_a_change_to_its_decision(study):
-    bench = Bench(study, read(study))
-    bench.try_out(choosing.ticked(choosing.ticked(bench.problem, "vib"), "vib"))
-    assert not bench.tried
-    bench.try_out(choosing.ticked(bench.problem, "vib"))
-    bench.take(read(study))
-    assert bench.problem.attributes == ["Fn", "coolant"]
+    workspace = Workspace(study, read(study))
+    workspace.try_out(choices.ticked(choices.ticked(workspace.problem, "vib"), "vib"))
+    assert not workspace.tried
+    workspace.try_out(choices.ticked(workspace.problem, "vib"))
+    workspace.take(read(study))
+    assert workspace.problem.attributes == ["Fn", "coolant"]
     study.set(("decisions", "burn"), {"attributes": ["vib"]})
-    bench.take(read(study))
-    assert bench.problem.attributes == ["vib"]
+    workspace.take(read(study))
+    assert workspace.problem.attributes == ["vib"]
 
 
 def test_a_half_typed_path_lists_what_it_could_be():

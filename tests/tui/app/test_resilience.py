@@ -71,7 +71,7 @@ async def test_learning_shows_progress_and_can_be_cancelled(study, monkeypatch):
             progress(1, 4)
             threading.Event().wait(0.01)
 
-    monkeypatch.setattr("knowledge.learning.relearn", endless)
+    monkeypatch.setattr("knowledge.workflows.learn.relearn", endless)
     async with sitting(study.folder) as user:
         await user.hit("l")
         await user.waits_for("25 %")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from knowledge import Study
-from knowledge.selection.trials import logged_trials
+from knowledge.workflows.select.trials import logged_trials
 from tests.shop import cycles, make_study
 from tests.tui.app.driving import in_the_app, sitting
 

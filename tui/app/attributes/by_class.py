@@ -3,9 +3,9 @@
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from knowledge.browsing.plotting import Spread
-from knowledge.problem import Problem
-from knowledge.selection.directions import Direction
+from knowledge.views.plots import Distribution
+from knowledge.workflows.select.directions import Direction
+from knowledge.workflows.types import Problem
 from tui.app.attributes.listing import DIRECTIONS
 from tui.app.jobs import Jobs
 from tui.app.looks import KEY, QUIET, Part, text
@@ -21,14 +21,14 @@ class ByClass(Widget):
         yield Note()
 
     def show(self, jobs: Jobs, problem: Problem, attribute: str, direction: Direction | None) -> None:
-        def draw(spread: Spread) -> None:
+        def draw(spread: Distribution) -> None:
             entitle(self, f"{attribute}{f' [{spread.unit}]' * bool(spread.unit)} by {problem.name}")
             plot = self.query_one(SpreadPlot)
             plot.styles.min_height = len(spread.by_class) + 2
             plot.show(spread)
             self.query_one(Note).say(*self._advice(problem, direction) if direction else ())
 
-        jobs.start(self, "Plotting", lambda _: Spread.of(problem, attribute), draw)
+        jobs.start(self, "Plotting", lambda _: Distribution.of(problem, attribute), draw)
 
     @staticmethod
     def _advice(problem: Problem, direction: Direction) -> tuple[Part, Part]:

@@ -1,8 +1,8 @@
 """How the attributes that are ticked do."""
 
-from knowledge.problem import Problem
-from knowledge.selection.trials import Trial
-from knowledge.wording import count, percent
+from knowledge.base.wording import count, percent
+from knowledge.workflows.select.trials import Trial
+from knowledge.workflows.types import Problem
 from tui.app.failures import explain
 from tui.app.looks import QUIET, Part, dotted, text
 from tui.app.parts.panes import Note

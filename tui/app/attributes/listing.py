@@ -1,10 +1,10 @@
 """The attributes of a decision, to tick, pin, forbid and give a direction."""
 
-from drsa_expert.reducts import Reducts
-from knowledge.problem import Problem
-from knowledge.progress import Progress
-from knowledge.selection.directions import Direction, suggest_direction
-from knowledge.wording import percent
+from knowledge.base.progress import Progress
+from knowledge.base.wording import percent
+from knowledge.workflows.select.directions import Direction, suggest_direction
+from knowledge.workflows.select.search import Reducts
+from knowledge.workflows.types import Problem
 from tui.app.jobs import Jobs
 from tui.app.looks import KEY, QUIET, Part
 from tui.app.parts.listing import Column, Listing

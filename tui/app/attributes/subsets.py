@@ -9,13 +9,12 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import TabPane
 
-from drsa_expert.reducts import Reducts
-from knowledge.browsing import choosing
-from knowledge.browsing.bench import Bench
-from knowledge.problem import Problem
-from knowledge.selection import search
-from knowledge.selection.trials import Trial
-from knowledge.wording import count, percent, some
+from knowledge.base.wording import count, percent, some
+from knowledge.workflows.select import choices, search
+from knowledge.workflows.select.search import Reducts
+from knowledge.workflows.select.trials import Trial
+from knowledge.workflows.types import Problem
+from knowledge.workflows.workspace import Workspace
 from tui.app.failures import Guarded, explain
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, dotted, text
@@ -65,9 +64,9 @@ class Subsets(Guarded, Widget):
     class ReductsFound(Message):
         reducts: Reducts | None
 
-    def __init__(self, bench: Bench, jobs: Jobs) -> None:
+    def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
         super().__init__()
-        self.bench, self.jobs = bench, jobs
+        self.workspace, self.jobs = workspace, jobs
         self._decision, self._wants_reducts = "", False
         self._unlogged: list[Trial] = []
         self._logging = False
@@ -82,8 +81,8 @@ class Subsets(Guarded, Widget):
         return self.query_one(f"#{name} Listing", Listing)
 
     def follow_decision(self) -> None:
-        if self._decision != self.bench.decision:
-            self._decision = self.bench.decision
+        if self._decision != self.workspace.decision:
+            self._decision = self.workspace.decision
             self.jobs.drop("proposing")
             self.query_one("#proposed Note", Note).say(
                 ("Press g for subsets worth trying next, or u for an unattended search.", QUIET)
@@ -135,7 +134,7 @@ class Subsets(Guarded, Widget):
         self._unlogged += trials
         if self._logging:
             return
-        study, decision, waiting = self.bench.study, self._decision, self._unlogged
+        study, decision, waiting = self.workspace.study, self._decision, self._unlogged
         self._logging, self._unlogged = True, []
 
         def logged(log: list[Trial]) -> None:
@@ -151,16 +150,14 @@ class Subsets(Guarded, Widget):
             self._logging = False
             self._listing("trials").say(explain(error))
 
-        self.jobs.start(
-            "log", "Logging", lambda _: choosing.log_new(study, decision, waiting), logged, failed
-        )
+        self.jobs.start("log", "Logging", lambda _: choices.log_new(study, decision, waiting), logged, failed)
 
     def propose(self) -> None:
-        work = partial(search.propose, self.bench.problem)
+        work = partial(search.propose, self.workspace.problem)
         self.jobs.start("proposing", "Trying subsets", work, partial(self._list_proposed, _FLATTERED))
 
     def search(self) -> None:
-        work = partial(search.select_unattended, self.bench.problem)
+        work = partial(search.select_unattended, self.workspace.problem)
         self.jobs.start(
             "proposing",
             "Selecting attributes",
@@ -177,6 +174,6 @@ class Subsets(Guarded, Widget):
     @on(Listing.Chosen)
     def _try(self, event: Listing.Chosen) -> None:
         if isinstance(event.item, Trial):
-            self.post_message(self.Chosen(choosing.as_in(self.bench.problem, event.item), "tried again"))
+            self.post_message(self.Chosen(choices.as_in(self.workspace.problem, event.item), "tried again"))
         else:
-            self.post_message(self.Chosen(choosing.using(self.bench.problem, event.item), "reduct"))
+            self.post_message(self.Chosen(choices.using(self.workspace.problem, event.item), "reduct"))

@@ -9,12 +9,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from drsa_expert.attributes import Preference
-from knowledge.browsing import choosing
-from knowledge.errors import InputError
-from knowledge.problem import Problem
-from knowledge.progress import Progress
-from knowledge.selection.trials import Trial, first_look, run_trial
+from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress
+from knowledge.workflows.select import choices
+from knowledge.workflows.select.trials import Trial, first_look, run_trial
+from knowledge.workflows.types import Preference, Problem
 from tui.app.attributes.by_class import ByClass
 from tui.app.attributes.figures import TrialFigures
 from tui.app.attributes.listing import AttributeList
@@ -62,26 +61,30 @@ class AttributesView(View):
         with Horizontal():
             yield AttributeList(self.jobs)
             yield ByClass()
-        yield Subsets(self.bench, self.jobs)
+        yield Subsets(self.workspace, self.jobs)
 
     def draw(self) -> None:
-        if not self.bench.decision:
+        if not self.workspace.decision:
             self.show_empty(*NO_DECISION)
             return
         self.show_content()
-        self.query_one(AttributeList).suggest(self.bench.today.problems[self.bench.decision])
+        self.query_one(AttributeList).suggest(self.workspace.today.problems[self.workspace.decision])
         self.query_one(Subsets).follow_decision()
         self._assess(new_reducts=True)
 
     def _try(self, problem: Problem, origin: str = "chosen") -> None:
-        self.bench.try_out(problem)
+        self.workspace.try_out(problem)
         self.post_message(WorkEdited())
         # Trying one of the listed subsets leaves the list standing, so that the next can be tried.
         self._assess(origin, new_reducts=origin == "chosen")
 
     def _assess(self, origin: str = "chosen", *, new_reducts: bool) -> None:
         """Quality and rules come first, then the held-out figures, then the reducts."""
-        problem, figures, subsets = self.bench.problem, self.query_one(TrialFigures), self.query_one(Subsets)
+        problem, figures, subsets = (
+            self.workspace.problem,
+            self.query_one(TrialFigures),
+            self.query_one(Subsets),
+        )
         self.query_one(AttributeList).list_attributes(problem)
         figures.begin(problem)
         if new_reducts:
@@ -108,9 +111,9 @@ class AttributesView(View):
     @on(Listing.Moved, "AttributeList")
     def _plot(self, event: Listing.Moved) -> None:
         listing = self.query_one(AttributeList)
-        if self.bench.decision and event.item in self.bench.problem.vocabulary.attributes:
+        if self.workspace.decision and event.item in self.workspace.problem.vocabulary.attributes:
             self.query_one(ByClass).show(
-                self.jobs, self.bench.problem, event.item, listing.directions.get(event.item)
+                self.jobs, self.workspace.problem, event.item, listing.directions.get(event.item)
             )
 
     def on_subsets_chosen(self, event: Subsets.Chosen) -> None:
@@ -120,20 +123,20 @@ class AttributesView(View):
         self.query_one(AttributeList).show_reducts(event.reducts)
 
     def _change(self, move: Callable[[Problem, str], Problem]) -> None:
-        self._try(move(self.bench.problem, self.query_one(AttributeList).item))
+        self._try(move(self.workspace.problem, self.query_one(AttributeList).item))
 
     @on(Listing.Chosen, "AttributeList")
     def action_tick(self) -> None:
-        self._change(choosing.ticked)
+        self._change(choices.ticked)
 
     def action_pin(self) -> None:
-        self._change(choosing.pinned)
+        self._change(choices.pinned)
 
     def action_forbid(self) -> None:
-        self._change(choosing.forbidden)
+        self._change(choices.forbidden)
 
     def action_prefer(self, preference: Preference) -> None:
-        self._change(partial(choosing.preferring, preference=preference))
+        self._change(partial(choices.preferring, preference=preference))
 
     def action_take_suggestion(self) -> None:
         listing = self.query_one(AttributeList)
@@ -146,13 +149,13 @@ class AttributesView(View):
             self.announce("The data suggests no direction for this attribute.")
 
     def action_tick_all(self) -> None:
-        self._try(choosing.all_or_none(self.bench.problem))
+        self._try(choices.all_or_none(self.workspace.problem))
 
     def action_method(self) -> None:
-        self._try(choosing.other_method(self.bench.problem))
+        self._try(choices.other_method(self.workspace.problem))
 
     def action_revert(self) -> None:
-        self._try(self.bench.today.problems[self.bench.decision])
+        self._try(self.workspace.today.problems[self.workspace.decision])
 
     def action_propose(self) -> None:
         self.query_one(Subsets).propose()
@@ -161,13 +164,13 @@ class AttributesView(View):
         self.query_one(Subsets).search()
 
     def action_adopt(self) -> None:
-        study, problem = self.bench.study, self.bench.tried.get(self.bench.decision)
+        study, problem = self.workspace.study, self.workspace.tried.get(self.workspace.decision)
         if problem is None:
             raise InputError("these attributes are adopted already")
-        base = self.bench.today.problems[problem.name]
+        base = self.workspace.today.problems[problem.name]
 
         def work(_: Progress) -> str:
-            choosing.keep(study, problem, base)
+            choices.keep(study, problem, base)
             return "Adopted. The rules follow at the next learning."
 
         self.post_message(ChangeOrdered("Adopting the attributes", work))

@@ -12,12 +12,12 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.widget import Widget
 
-from knowledge import cycles
-from knowledge.browsing.bench import Bench
-from knowledge.browsing.cycle_table import CycleTable, Field
-from knowledge.problem import Problem
-from knowledge.progress import Progress
-from knowledge.wording import count, some
+from knowledge.base.progress import Progress
+from knowledge.base.wording import count, some
+from knowledge.views.cycle_table import CycleTable, Field
+from knowledge.workflows import conflicts
+from knowledge.workflows.types import Problem
+from knowledge.workflows.workspace import Workspace
 from tui.app.cycles.labels import label_cell
 from tui.app.failures import Guarded, explain
 from tui.app.jobs import Jobs
@@ -36,9 +36,9 @@ class Comparison(Guarded, Widget):
     class CycleChosen(Message):
         cycle: str
 
-    def __init__(self, bench: Bench, jobs: Jobs) -> None:
+    def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
         super().__init__()
-        self.bench, self.jobs = bench, jobs
+        self.workspace, self.jobs = workspace, jobs
         self.table: CycleTable | None = None
         self.problem: Problem | None = None
 
@@ -114,19 +114,19 @@ class Conflicts(Comparison):
             self.post_message(CyclesPicked("To measure again", list(self._remeasure)))
 
     def show(self, table: CycleTable, row: int) -> None:
-        problem = self.bench.problem
+        problem = self.workspace.problem
         if problem is not self.problem:
             self.table, self.problem, self._remeasure = table, problem, ()
             self._list(("Looking for conflicts…", QUIET), [], [], "")
             self.jobs.start(
                 self,
                 "Looking for conflicts",
-                lambda _: cycles.inconsistencies(problem),
+                lambda _: conflicts.inconsistencies(problem),
                 partial(self._found, table),
                 self._failed,
             )
 
-    def _found(self, table: CycleTable, found: cycles.Inconsistencies) -> None:
+    def _found(self, table: CycleTable, found: conflicts.Inconsistencies) -> None:
         self._remeasure, about = found.remeasure, "" if found.exact else "about "
         again = f". Measure {about}{len(found.remeasure):,} again: {some(found.remeasure, 12)}"
         self._list(
@@ -150,10 +150,10 @@ class Dominance(Comparison):
     """
 
     def show(self, table: CycleTable, row: int) -> None:
-        problem, cycle = self.bench.problem, table.ids[row]
+        problem, cycle = self.workspace.problem, table.ids[row]
 
         def find(_: Progress) -> tuple[str, list[tuple[int, int, str]]]:
-            better, worse = cycles.cones(problem, cycle)
+            better, worse = conflicts.cones(problem, cycle)
             sides = {"as good or better": better, "as bad or worse": worse}
             words = f": {len(better):,} as good or better on every attribute, {len(worse):,} as bad or worse"
             return words, [

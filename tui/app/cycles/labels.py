@@ -2,8 +2,7 @@
 
 from rich.text import Text
 
-from knowledge.browsing.cycle_table import CycleTable
-from knowledge.browsing.marks import shown_marks
+from knowledge.views.cycle_table import CycleTable
 from tui.app.looks import QUIET, marked, text
 
 
@@ -13,4 +12,4 @@ def label_cell(table: CycleTable, decision: str, row: int) -> Text:
     if rank != rank:
         return text(("left out *" if corrected else "–", QUIET))
     label = field.shown(row) + " *" * corrected
-    return marked(label, shown_marks(spec)[int(rank)])
+    return marked(label, spec.shown_verdicts[int(rank)])

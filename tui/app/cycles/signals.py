@@ -6,10 +6,9 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual_plot import HiResMode
 
-from features.recordings import Signals
-from knowledge import cycles
-from knowledge.browsing.bench import Bench
-from knowledge.browsing.plotting import outline
+from knowledge.views.plots import outline
+from knowledge.workflows.signals import Signals, cycle_signals
+from knowledge.workflows.workspace import Workspace
 from tui.app.failures import Guarded, explain
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, dotted, text
@@ -26,9 +25,9 @@ class SignalPane(Guarded, Widget, can_focus=True):
     a colour and begins at an upright line. `n` or a click shows the next signal, and `z` enlarges the plot.
     """
 
-    def __init__(self, bench: Bench, jobs: Jobs) -> None:
+    def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
         super().__init__()
-        self.bench, self.jobs = bench, jobs
+        self.workspace, self.jobs = workspace, jobs
         self.cycle, self.channel = "", ""
         self.signals: Signals | None = None
 
@@ -46,9 +45,9 @@ class SignalPane(Guarded, Widget, can_focus=True):
             self.query_one(Plot).clear()
             self.query_one(Note).say((explain(error), QUIET))
 
-        study, settings = self.bench.study, self.bench.settings
+        study, settings = self.workspace.study, self.workspace.settings
         self.jobs.start(
-            self, "Reading the recording", lambda _: cycles.signals(study, settings, cycle), loaded, failed
+            self, "Reading the recording", lambda _: cycle_signals(study, settings, cycle), loaded, failed
         )
 
     def turn(self) -> None:

@@ -9,14 +9,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, TabPane
 
-from knowledge import cycles
-from knowledge.browsing.cycle_table import CycleTable, Field
-from knowledge.browsing.marks import shown_marks
-from knowledge.progress import Progress
-from knowledge.wording import count
+from knowledge.base.progress import Progress
+from knowledge.base.wording import count
+from knowledge.views.cycle_table import CycleTable, Field
+from knowledge.workflows import corrections
+from tui.app.corrections.signals import SignalPane
 from tui.app.cycles.comparison import Comparison, Conflicts, Dominance
 from tui.app.cycles.labels import label_cell
-from tui.app.cycles.signals import SignalPane
 from tui.app.failures import explain
 from tui.app.looks import QUIET, Part, marked
 from tui.app.parts.dialogs import Blank, Choice, Form
@@ -59,9 +58,9 @@ class CyclesView(View):
         yield Note(classes="objection")
         yield Listing("table", fixed=2, classes="pane")
         with Panels():
-            yield TabPane("Signals", SignalPane(self.bench, self.jobs), id="signals")
-            yield TabPane("Conflicts", Conflicts(self.bench, self.jobs), id="conflicts")
-            yield TabPane("Better and worse", Dominance(self.bench, self.jobs), id="dominance")
+            yield TabPane("Signals", SignalPane(self.workspace, self.jobs), id="signals")
+            yield TabPane("Conflicts", Conflicts(self.workspace, self.jobs), id="conflicts")
+            yield TabPane("Better and worse", Dominance(self.workspace, self.jobs), id="dominance")
 
     @property
     def listing(self) -> Listing:
@@ -72,8 +71,12 @@ class CyclesView(View):
         self.query_one(Filter).action_give_up()
 
     def draw(self) -> None:
-        panels, decides = self.query_one(Panels), bool(self.bench.decision)
-        wanted = {"signals": bool(self.bench.settings.recordings), "conflicts": decides, "dominance": decides}
+        panels, decides = self.query_one(Panels), bool(self.workspace.decision)
+        wanted = {
+            "signals": bool(self.workspace.settings.recordings),
+            "conflicts": decides,
+            "dominance": decides,
+        }
         panels.display = any(wanted.values())
         for name, shown in wanted.items():
             panels.get_tab(name).display = shown
@@ -86,7 +89,7 @@ class CyclesView(View):
 
     @on(Input.Changed)
     def _arrange(self) -> None:
-        snapshot, known, among = self.bench.today, self.table, self._picked and self._picked.cycles
+        snapshot, known, among = self.workspace.today, self.table, self._picked and self._picked.cycles
         query, by, falling = self.query_one(Filter).value, self._by, self._falling
 
         def work(_: Progress) -> tuple[CycleTable, np.ndarray]:
@@ -114,7 +117,8 @@ class CyclesView(View):
     def _fields(self, table: CycleTable) -> list[Field]:
         """The decision in view comes first, then the column that the table is sorted by."""
         return sorted(
-            table.fields, key=lambda f: (f is not table.id, f.name != self.bench.decision, f.name != self._by)
+            table.fields,
+            key=lambda f: (f is not table.id, f.name != self.workspace.decision, f.name != self._by),
         )
 
     def _column(self, table: CycleTable, field: Field) -> Column:
@@ -131,9 +135,9 @@ class CyclesView(View):
     def _follow(self) -> None:
         if self.table and (row := self.listing.item) is not None:
             active = self.query_one(Panels).active
-            if active == "signals" and self.bench.settings.recordings:
+            if active == "signals" and self.workspace.settings.recordings:
                 self.query_one(SignalPane).show(self.table.ids[row])
-            elif active != "signals" and self.bench.decision:
+            elif active != "signals" and self.workspace.decision:
                 self.query_one(f"#{active} > Comparison", Comparison).show(self.table, row)
 
     def on_comparison_cycle_chosen(self, event: Comparison.CycleChosen) -> None:
@@ -144,8 +148,8 @@ class CyclesView(View):
         return {
             "show_all": bool(self._picked or self.query_one(Filter).value),
             "next_signal": self.query_one(Panels).active == "signals"
-            and bool(self.bench.settings.recordings),
-            "correct": bool(self.bench.decision),
+            and bool(self.workspace.settings.recordings),
+            "correct": bool(self.workspace.decision),
         }.get(action, True)
 
     def action_filter(self) -> None:
@@ -179,12 +183,12 @@ class CyclesView(View):
 
     @on(Listing.Chosen, "#table")
     def action_correct(self) -> None:
-        if not self.table or not self.bench.decision or (row := self.listing.item) is None:
+        if not self.table or not self.workspace.decision or (row := self.listing.item) is None:
             return
-        problem, cycle = self.bench.problem, self.table.ids[row]
+        problem, cycle = self.workspace.problem, self.table.ids[row]
         earlier, decision = self.table.correction(problem.name, row), problem.decision
         options: dict[int | str, tuple[Part, Part]] = {
-            rank: (marked(label, shown_marks(decision)[rank]), "")
+            rank: (marked(label, decision.shown_verdicts[rank]), "")
             for rank, label in enumerate(decision.classes)
         }
         options["out"] = "leave it out", (f"{problem.name} does not learn from this cycle", QUIET)
@@ -194,14 +198,14 @@ class CyclesView(View):
         choice.ask(self.app, partial(self._label_chosen, cycle, earlier.note if earlier else ""))
 
     def _label_chosen(self, cycle: str, note: str, chosen: int | str) -> None:
-        study, problem = self.bench.study, self.bench.problem
+        study, problem = self.workspace.study, self.workspace.problem
         label = problem.decision.classes[chosen] if isinstance(chosen, int) else None
 
         def work(note: str, _: Progress) -> str:
             if chosen == "back":
-                cycles.uncorrect(study, problem.name, cycle)
+                corrections.uncorrect(study, problem.name, cycle)
                 return f"Cycle {cycle} has the class in the data again."
-            cycles.correct(study, problem, cycle, label, note)
+            corrections.correct(study, problem, cycle, label, note)
             return f"Cycle {cycle} is {'left out' if label is None else f'now {label}'}."
 
         def order(note: str) -> None:

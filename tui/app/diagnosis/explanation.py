@@ -7,17 +7,15 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
-from knowledge.browsing.marks import shown_marks
-from knowledge.browsing.shift import Advice
-from knowledge.diagnosis.result import DecisionResult, Diagnosis, TargetResult
-from knowledge.settings.schema import Settings
-from knowledge.settings.sections import Decision, Target
-from knowledge.wording import brief, exact, percent
+from knowledge.base.verdict import GRAVEST_FIRST
+from knowledge.base.wording import brief, exact, percent
+from knowledge.workflows.diagnosed_batch import Advice
+from knowledge.workflows.types import Decision, DecisionResult, Diagnosis, Settings, Target, TargetResult
 from tui.app.failures import Guarded
 from tui.app.looks import COLOURS, KEY, QUIET, Part, bar, dotted, drawn, marked, text, verdict
 from tui.app.parts.panes import Note, entitle
 
-_GRAVEST_FIRST = ("stop", "check", "ok", "")
+_GRAVEST_FIRST = (*GRAVEST_FIRST, "")
 _MOST_RULES = 12
 
 
@@ -96,7 +94,7 @@ class Explanation(Guarded, VerticalScroll):
 
 
 def _decision(name: str, decision: Decision, result: DecisionResult, width: int) -> tuple[str, list[Part]]:
-    marks = dict(zip(decision.classes, shown_marks(decision), strict=True))
+    marks = dict(zip(decision.classes, decision.shown_verdicts, strict=True))
     mark, widest = marks.get(result.label, "check"), min(max(map(len, marks)), 14)
     label = text(marked(result.label, mark), (" (only informs)" * decision.only_informs, QUIET))
     rows: list[Part] = [text((f"{name}  ", "bold"), label)]

@@ -1,10 +1,9 @@
 """The values of one diagnosed cycle, to change and see the verdict move."""
 
-from knowledge.browsing.shift import telling_first
-from knowledge.data.columns import bracketed_unit
-from knowledge.diagnosis.result import Diagnosis
-from knowledge.settings.schema import Settings
-from knowledge.wording import brief
+from knowledge.base.wording import brief
+from knowledge.workflows.diagnosed_batch import telling_first
+from knowledge.workflows.reading import bracketed_unit
+from knowledge.workflows.types import Diagnosis, Settings
 from tui.app.looks import QUIET, Part
 from tui.app.parts.listing import Column, Listing
 

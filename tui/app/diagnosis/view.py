@@ -9,12 +9,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from knowledge.browsing.places import typed_path
-from knowledge.browsing.shift import Shift
-from knowledge.demo import fresh_cycles
-from knowledge.diagnosis.result import Diagnosis
-from knowledge.progress import Progress
-from knowledge.wording import count, exact, some
+from knowledge.base.progress import Progress
+from knowledge.base.wording import count, exact, some
+from knowledge.workflows.demo import fresh_cycles
+from knowledge.workflows.diagnosed_batch import DiagnosedBatch
+from knowledge.workflows.types import Diagnosis
 from tui.app.diagnosis.explanation import Explanation
 from tui.app.diagnosis.values import Values
 from tui.app.failures import explain
@@ -23,6 +22,7 @@ from tui.app.parts.dialogs import Blank, Choice, Form
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Note, entitle
 from tui.app.parts.paths import PathDialog, ask_where_to_write
+from tui.app.parts.places import typed_path
 from tui.app.view import NOT_LEARNED, Outdated, View
 
 _OPEN = "Open logged cycles", "open"
@@ -49,7 +49,7 @@ class DiagnosisView(View):
     ]
     WHEN_EMPTY = ("open", "choose_version")
 
-    shift: Shift | None = None
+    shift: DiagnosedBatch | None = None
     _source: tuple[Path, Path | None] | None = None
     _version: int | None = None
     _asked: tuple[object, ...] = ()
@@ -65,16 +65,16 @@ class DiagnosisView(View):
 
     @property
     def _on_the_line(self) -> int:
-        assert self.bench.saved
-        return self.bench.reading.released or self.bench.saved.number
+        assert self.workspace.saved
+        return self.workspace.state.released or self.workspace.saved.number
 
     def draw(self) -> None:
-        bench = self.bench
-        if bench.saved is None:
+        workspace = self.workspace
+        if workspace.saved is None:
             self.show_empty(*NOT_LEARNED)
             return
         self._source = self._source or (
-            fresh_cycles(bench.study.folder) if bench.settings.simulated else None
+            fresh_cycles(workspace.study.folder) if workspace.settings.simulated else None
         )
         number = self._version or self._on_the_line
         if self._source is None:
@@ -88,7 +88,7 @@ class DiagnosisView(View):
         self._asked, self.shift, self._logged = ((path, settings), number), None, None
         self.show_empty(f"Diagnosing {path.name}…")
         # The version in force is looked up afresh, as someone may have released another.
-        work = partial(Shift, self.bench.study, [path], settings, self._version)
+        work = partial(DiagnosedBatch, self.workspace.study, [path], settings, self._version)
         self.jobs.start(
             self,
             "Diagnosing",
@@ -97,7 +97,7 @@ class DiagnosisView(View):
             lambda e: self.show_empty(explain(e), *_OPEN),
         )
 
-    def _diagnosed(self, shift: Shift) -> None:
+    def _diagnosed(self, shift: DiagnosedBatch) -> None:
         self._list(shift, 0)
         if shift.remarks:
             self.announce(some(shift.remarks, 3))
@@ -105,11 +105,11 @@ class DiagnosisView(View):
             self._asked = self._source, shift.snapshot.number
             self.post_message(Outdated())
 
-    def _list(self, shift: Shift, index: int | None = None) -> None:
+    def _list(self, shift: DiagnosedBatch, index: int | None = None) -> None:
         self.shift, listing, number = shift, self.query_one("#verdicts", Listing), shift.snapshot.number
         self.show_content()
         counts = text("  ").join(marked(f"{cycles:,} {name}", name) for name, cycles in shift.counts.items())
-        version: Part = f"version {number}" + " (released)" * (number == self.bench.reading.released)
+        version: Part = f"version {number}" + " (released)" * (number == self.workspace.state.released)
         if self._version and number != self._on_the_line:
             version = f"version {number} (the line has {self._on_the_line})", "yellow"
         self.query_one("#summary", Note).say(dotted(counts, version, (shift.inputs[0].name, QUIET)))
@@ -137,7 +137,7 @@ class DiagnosisView(View):
             )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return super().check_action(action, parameters) and self.bench.saved is not None
+        return super().check_action(action, parameters) and self.workspace.saved is not None
 
     @on(Listing.Chosen, "#verdicts")
     def _go_to_values(self) -> None:
@@ -174,7 +174,7 @@ class DiagnosisView(View):
             )
             form.ask(self.app, lambda source: opened(*source))
 
-        recipe = self.bench.settings.recordings
+        recipe = self.workspace.settings.recordings
         words = (
             "A table with a row for each cycle" + ", a recording, or a folder of them" * bool(recipe) + "."
         )
@@ -191,7 +191,7 @@ class DiagnosisView(View):
             0: ("as on the line", ("the released one, else the latest", QUIET))
         }
         options |= {
-            number: (f"version {number}", "") for number in reversed(self.bench.study.history.numbers())
+            number: (f"version {number}", "") for number in reversed(self.workspace.study.history.numbers())
         }
         Choice("Diagnose with", options, self._version).ask(self.app, chosen)
 

@@ -11,14 +11,12 @@ from textual.containers import Vertical
 from textual.coordinate import Coordinate
 from textual.widgets import DataTable
 
-from knowledge.browsing.cycle_table import CycleTable
-from knowledge.browsing.marks import shown_marks
-from knowledge.browsing.rule_list import used_attributes
-from knowledge.diagnosis.findings import CHECK, OK, STOP, VERDICTS
-from knowledge.evaluation.classes import ClassFigures
-from knowledge.evaluation.whole import Evaluation
-from knowledge.snapshot import Snapshot
-from knowledge.wording import count, percent, some
+from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS
+from knowledge.base.wording import count, percent, some
+from knowledge.views.cycle_table import CycleTable
+from knowledge.views.rule_list import used_attributes
+from knowledge.workflows.evaluate import ClassFigures, Evaluation
+from knowledge.workflows.types import Snapshot
 from tui.app.failures import Guarded
 from tui.app.looks import QUIET, Part, dotted, marked, text
 from tui.app.parts.listing import Column, Listing
@@ -89,13 +87,13 @@ class MatrixPane(Guarded, Vertical):
         remarks: list[Part] = [(f"{count(len(figures.given), 'cycle')}, {figures.scheme}", QUIET)]
         if figures.accuracy <= figures.baseline:
             remarks.insert(0, ("These rules are no better than naming the commonest class.", "yellow"))
-        if any(entry.experts for entry in snapshot.books[problem.name].active):
+        if any(entry.by_expert for entry in snapshot.books[problem.name].active):
             remarks.append((_OWN_RULES, QUIET))
         counts = figures.confusion[:, : size + bool(figures.unclassified)]
         matrix = _Matrix(
             problem.name,
             decision.classes,
-            shown_marks(decision),
+            decision.shown_verdicts,
             counts,
             lambda r, c: figures.cell(r, c if c < size else -1),
             [problem.decision.column, *used_attributes(snapshot.books[problem.name])],

@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual_plot import HiResMode
 
-from knowledge.browsing.plotting import thinned
-from knowledge.evaluation.whole import Evaluation
-from knowledge.prediction import Predictor
-from knowledge.wording import brief, percent, some
+from knowledge.base.wording import brief, percent, some
+from knowledge.views.plots import thinned
+from knowledge.workflows.evaluate import Evaluation
+from knowledge.workflows.types import Predictor
 from tui.app.looks import QUIET, Part, dotted, text
 from tui.app.parts.panes import Note
 from tui.app.parts.plot import Plot

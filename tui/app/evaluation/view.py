@@ -9,14 +9,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import ContentSwitcher
 
-from knowledge.browsing.cycle_table import CycleTable
-from knowledge.diagnosis.findings import OK, STOP
-from knowledge.evaluation.classes import ClassFigures, cross_validate
-from knowledge.evaluation.whole import Evaluation, evaluate
-from knowledge.learning import train
-from knowledge.progress import Progress
-from knowledge.snapshot import Snapshot
-from knowledge.wording import brief, percent, some
+from knowledge.base.progress import Progress
+from knowledge.base.verdict import OK, STOP
+from knowledge.base.wording import brief, percent, some
+from knowledge.views.cycle_table import CycleTable
+from knowledge.workflows.evaluate import ClassFigures, Evaluation, cross_validate, evaluate
+from knowledge.workflows.learn import train
+from knowledge.workflows.types import Snapshot
 from tui.app.evaluation.matrix import MatrixPane
 from tui.app.evaluation.predictor import ConvergencePane, TargetPane
 from tui.app.failures import explain
@@ -59,7 +58,7 @@ class EvaluationView(View):
                 yield ConvergencePane(id="training")
 
     def draw(self) -> None:
-        saved = self.bench.saved
+        saved = self.workspace.saved
         if saved is None:
             self.show_empty(*NOT_LEARNED)
             return
@@ -71,7 +70,7 @@ class EvaluationView(View):
 
     def action_evaluate(self) -> None:
         """The decision in view comes first, since the whole takes a while."""
-        snapshot, in_view = self.bench.saved, self.bench.decision
+        snapshot, in_view = self.workspace.saved, self.workspace.decision
         assert snapshot
         self._snapshot, self._whole, self._halted = snapshot, None, ""
         self._decisions: dict[str, ClassFigures] = {}
@@ -108,8 +107,8 @@ class EvaluationView(View):
         subjects += [("target", name) for name in snapshot.settings.targets]
         subjects += [("training", "training")] * bool(snapshot.predictors)
         index = None
-        if self._decision != self.bench.decision and ("decision", self.bench.decision) in subjects:
-            self._decision = self.bench.decision
+        if self._decision != self.workspace.decision and ("decision", self.workspace.decision) in subjects:
+            self._decision = self.workspace.decision
             index = subjects.index(("decision", self._decision))
         columns = [
             Column("", lambda subject: subject[1], stretch=True, least=4),
@@ -158,13 +157,13 @@ class EvaluationView(View):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return super().check_action(action, parameters) and (
-            action != "train" or bool(self.bench.settings.targets)
+            action != "train" or bool(self.workspace.settings.targets)
         )
 
     def action_train(self) -> None:
-        self.bench.require_saved()
-        study, listing = self.bench.study, self.query_one("#subjects", Listing)
-        changed = self.bench.decision and not self.bench.reading.is_learned
+        self.workspace.require_saved()
+        study, listing = self.workspace.study, self.query_one("#subjects", Listing)
+        changed = self.workspace.decision and not self.workspace.state.is_learned
         also = ", and learned the rules from the changed study" if changed else ""
 
         def work(progress: Progress) -> str:

@@ -11,7 +11,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Select
 
-from knowledge.errors import InputError
+from knowledge.base.errors import InputError
 from tui.app.failures import Guarded, Reporting, explain
 from tui.app.looks import QUIET, Part, text
 from tui.app.parts.listing import Column, Listing

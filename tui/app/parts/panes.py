@@ -9,7 +9,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input, TabbedContent, TabPane, Tabs
 
-from knowledge.wording import printable
+from knowledge.base.wording import printable
 from tui.app.looks import Part, lines
 
 

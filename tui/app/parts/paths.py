@@ -9,13 +9,13 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from knowledge.browsing.places import Place, places, typed_path
-from knowledge.errors import InputError
-from knowledge.study import Study
+from knowledge.base.errors import InputError
+from knowledge.workflows.types import Study
 from tui.app.looks import QUIET, Part
 from tui.app.parts.dialogs import Dialog, confirm
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Line, Note
+from tui.app.parts.places import Place, places, typed_path
 
 
 def _name(place: Place) -> Part:

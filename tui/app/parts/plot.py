@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from textual_plot import NumericAxisFormatter, PlotWidget
 
-from knowledge.wording import brief
+from knowledge.base.wording import brief
 
 
 class _Ticks(NumericAxisFormatter):

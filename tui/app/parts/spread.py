@@ -8,9 +8,9 @@ from textual import events
 from textual.message import Message
 from textual.widget import Widget
 
-from drsa_expert.core.rules import Condition
-from knowledge.browsing.plotting import Spread
-from knowledge.wording import brief, exact
+from knowledge.base.wording import brief, exact
+from knowledge.views.plots import Distribution
+from knowledge.workflows.types import Condition
 from tui.app.failures import Guarded
 from tui.app.looks import COLOURS, QUIET, drawn, lines, marked, text
 
@@ -28,10 +28,10 @@ class SpreadPlot(Guarded, Widget):
         plot: "SpreadPlot"
         value: float | str
 
-    spread: Spread | None = None
+    spread: Distribution | None = None
     condition: Condition | None = None
 
-    def show(self, spread: Spread, condition: Condition | None = None) -> None:
+    def show(self, spread: Distribution, condition: Condition | None = None) -> None:
         self.spread, self.condition = spread, condition
         self.refresh()
 
@@ -64,11 +64,11 @@ class SpreadPlot(Guarded, Widget):
         axis = self._axis(spread, width, line)[len(rows) + 2 > self.size.height :]
         return lines(*rows, *(text(" " * margin, row) for row in axis))
 
-    def _layout(self, spread: Spread) -> tuple[int, int]:
+    def _layout(self, spread: Distribution) -> tuple[int, int]:
         margin = min(max(text(name).cell_len for name in spread.by_class) + 3, 13)
         return margin, max(self.size.width - margin, 4)
 
-    def _axis(self, spread: Spread, width: int, line: int | None) -> tuple[Text, Text]:
+    def _axis(self, spread: Distribution, width: int, line: int | None) -> tuple[Text, Text]:
         labels = [(spread.column(k, width), level, QUIET) for k, level in enumerate(spread.levels)]
         if not labels:
             ticks = spread.low, spread.high, (spread.low + spread.high) / 2

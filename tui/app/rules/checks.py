@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from textual import on
 from textual.message import Message
 
-from knowledge import audit
-from knowledge.browsing.bench import Bench
-from knowledge.progress import Progress
-from knowledge.rules.checks import Issue, check_rules
-from knowledge.rules.editing import Draft
+from knowledge.base.progress import Progress
+from knowledge.workflows import check as audit
+from knowledge.workflows.check import Issue, check_rules
+from knowledge.workflows.edit import Draft
+from knowledge.workflows.workspace import Workspace
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, marked
 from tui.app.parts.listing import Column, Listing
@@ -39,12 +39,12 @@ class Checks(Listing):
     def __init__(self) -> None:
         super().__init__(header=False)
 
-    def check(self, jobs: Jobs, bench: Bench, draft: Draft) -> None:
-        study, work = bench.study, bench.reading.work
+    def check(self, jobs: Jobs, workspace: Workspace, draft: Draft) -> None:
+        study, work = workspace.study, workspace.state.work
 
         def find(_: Progress) -> list[Issue]:
             issues = [
-                *check_rules(draft.running),
+                *check_rules(draft.applied),
                 *audit.falling_support(study, draft.base, work, draft.decision),
             ]
             return sorted(issues, key=lambda issue: not issue.serious)

@@ -7,11 +7,9 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widget import Widget
 
-from knowledge.browsing.cycle_table import Field
-from knowledge.browsing.marks import shown_marks
-from knowledge.browsing.rule_list import RuleDetail, rule_detail
-from knowledge.problem import Problem
-from knowledge.rules.running import Running
+from knowledge.views.cycle_table import Field
+from knowledge.views.rule_list import RuleDetail, rule_detail
+from knowledge.workflows.types import AppliedRules, Problem
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, marked, text
 from tui.app.parts.listing import Column, Listing
@@ -40,7 +38,7 @@ class RulePane(Widget, can_focus=True):
             plot.display = False
 
     def load(
-        self, jobs: Jobs, running: Running, rule_id: str, also: Callable[[Problem, RuleDetail], object]
+        self, jobs: Jobs, applied: AppliedRules, rule_id: str, also: Callable[[Problem, RuleDetail], object]
     ) -> None:
         def show(detail: RuleDetail) -> None:
             entry = detail.entry
@@ -52,9 +50,9 @@ class RulePane(Widget, can_focus=True):
                     condition = entry.rule.conditions[position]
                     plot.show(detail.spreads[position], condition)
                     entitle(plot, condition.attribute)
-            also(running.problem, detail)
+            also(applied.problem, detail)
 
-        jobs.start(self, "Plotting the rule", lambda _: rule_detail(running, rule_id), show)
+        jobs.start(self, "Plotting the rule", lambda _: rule_detail(applied, rule_id), show)
 
 
 class Evidence(Listing):
@@ -70,7 +68,7 @@ class Evidence(Listing):
         heading = f"{detail.opposing:,} against, {len(detail.cycles) - detail.opposing:,} for"
 
         def label(row: int) -> tuple[str, str]:
-            return decision.classes[problem.all_ranks[row]], shown_marks(decision)[problem.all_ranks[row]]
+            return decision.classes[problem.all_ranks[row]], decision.shown_verdicts[problem.all_ranks[row]]
 
         fields = {
             s.attribute: Field(s.attribute, cases.column(s.attribute), s.unit, s.levels)

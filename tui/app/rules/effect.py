@@ -3,9 +3,8 @@
 from rich.text import Text
 from textual import on
 
-from knowledge.rules.differences import ClassChange
-from knowledge.rules.editing import Preview
-from knowledge.wording import count
+from knowledge.base.wording import count
+from knowledge.workflows.edit import ClassChange, Preview
 from tui.app.looks import QUIET, Part, dotted, text
 from tui.app.parts.listing import Column, Listing
 from tui.app.view import CyclesPicked

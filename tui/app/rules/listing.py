@@ -2,8 +2,8 @@
 
 from textual import on
 
-from knowledge.browsing.rule_list import RuleRow, arranged
-from knowledge.wording import count, exact, percent
+from knowledge.base.wording import count, exact, percent
+from knowledge.views.rule_list import RuleRow, arranged
 from tui.app.looks import QUIET, Part, marked, text
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import entitle

@@ -7,14 +7,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from drsa_expert.core.rules import Condition
-from knowledge.browsing.outline import typed_number
-from knowledge.browsing.plotting import Spread
-from knowledge.errors import InputError
-from knowledge.rules.book import Book
-from knowledge.rules.editing import Draft
-from knowledge.rules.printing import rule_text
-from knowledge.wording import exact
+from knowledge.base.errors import InputError
+from knowledge.base.wording import exact
+from knowledge.views.plots import Distribution
+from knowledge.workflows.create.outline import typed_number
+from knowledge.workflows.edit import Draft, rule_text
+from knowledge.workflows.types import Condition, RuleBook
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, text
 from tui.app.parts.panes import Line, Note
@@ -26,7 +24,7 @@ def _spelled(value: float | str) -> str:
     return value if isinstance(value, str) else exact(value)
 
 
-class ThresholdDialog(TryingDialog[Book]):
+class ThresholdDialog(TryingDialog[RuleBook]):
     HINT = "← → move · shift faster · ↑ ↓ other condition · or click, or type"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "move(-1)", priority=True),
@@ -60,7 +58,7 @@ class ThresholdDialog(TryingDialog[Book]):
     def action_turn(self, by: int) -> None:
         self.position = (self.position + by) % len(self.conditions)
         condition = self.conditions[self.position]
-        self.spread = Spread.of_condition(self.draft.problem, self.conditions, self.position)
+        self.spread = Distribution.of_condition(self.draft.problem, self.conditions, self.position)
         was = self.draft.book.entry(self.rule_id).rule.conditions[self.position].value
         self.query_one("#attribute", Note).say((f"{condition.attribute} {condition.operator} ", "bold"))
         self.query_one("#unit", Note).say(text(f" {self.spread.unit}", (f"  was {_spelled(was)}", QUIET)))
@@ -91,7 +89,7 @@ class ThresholdDialog(TryingDialog[Book]):
         self.query_one(SpreadPlot).show(self.spread, self.conditions[self.position])
         self.try_out(self.tried.fork(), self.rule_id)
 
-    def answer(self) -> Book:
+    def answer(self) -> RuleBook:
         typed = self.query_one(Input).value
         values = [condition.value for condition in self.conditions]
         values[self.position] = typed if self.spread.levels else typed_number(typed)

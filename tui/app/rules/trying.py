@@ -2,10 +2,10 @@
 
 from typing import TypeVar
 
-from drsa_expert.core.rules import RuleStatistics
-from knowledge.browsing.rule_list import effect_of
-from knowledge.rules.editing import Draft, Preview
-from knowledge.wording import count
+from knowledge.base.wording import count
+from knowledge.views.rule_list import effect_of
+from knowledge.workflows.edit import Draft, Preview
+from knowledge.workflows.types import RuleStatistics
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, text
 from tui.app.parts.dialogs import Dialog
@@ -33,7 +33,7 @@ class TryingDialog(Dialog[T]):
                 text(support, against), *effect_lines(("All rules", QUIET), preview)
             )
 
-        before = self.draft.running
+        before = self.draft.applied
         self.jobs.start(self, "Trying the edit", lambda _: effect_of(before, tried, rule_id), show)
 
     def forget_trial(self) -> None:

@@ -10,14 +10,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, TabPane
 
-from knowledge.browsing.rule_list import ORDERS, RuleRow, rule_rows
-from knowledge.errors import InputError
-from knowledge.exchange.rules import FORMATS, export_rules
-from knowledge.progress import Progress
-from knowledge.rules.book import Entry
-from knowledge.rules.editing import Draft, Preview
-from knowledge.store.files import safe_name, write_whole
-from knowledge.wording import some
+from knowledge.base.errors import InputError
+from knowledge.base.files import safe_name, write_whole
+from knowledge.base.progress import Progress
+from knowledge.base.wording import some
+from knowledge.views.rule_list import ORDERS, RuleRow, rule_rows
+from knowledge.workflows.edit import Draft, Preview
+from knowledge.workflows.exchange import FORMATS, export_rules
+from knowledge.workflows.types import Entry
 from tui.app.looks import QUIET, Part
 from tui.app.parts.dialogs import Blank, Choice, Form, confirm
 from tui.app.parts.listing import Listing
@@ -90,8 +90,8 @@ class RulesView(View):
 
     @property
     def draft(self) -> Draft:
-        assert self.bench.draft
-        return self.bench.draft
+        assert self.workspace.draft
+        return self.workspace.draft
 
     @property
     def entry(self) -> Entry:
@@ -102,8 +102,8 @@ class RulesView(View):
         return self.draft.book.entry(row.entry.id)
 
     def draw(self, rule_id: str = "") -> None:
-        if not self.bench.draft:
-            self.show_empty(*NOT_LEARNED if self.bench.decision else NO_DECISION)
+        if not self.workspace.draft:
+            self.show_empty(*NOT_LEARNED if self.workspace.decision else NO_DECISION)
             return
         self.show_content()
         draft, listing = self.draft.fork(), self.query_one(RuleList)
@@ -115,16 +115,16 @@ class RulesView(View):
             self.query_one(Changes).list_changes(preview)
             listing.list_rules(rows, rule_id)
             self._clear_if_no_rule()
-            self.query_one(Checks).check(self.jobs, self.bench, draft)
+            self.query_one(Checks).check(self.jobs, self.workspace, draft)
 
-        self.jobs.start(self, "Trying the rules", lambda _: (rule_rows(draft.running), draft.preview()), show)
+        self.jobs.start(self, "Trying the rules", lambda _: (rule_rows(draft.applied), draft.preview()), show)
 
     @on(Listing.Moved, "RuleList")
     def _show_rule(self, event: Listing.Moved) -> None:
-        draft, rule_id = self.bench.draft, event.item.entry.id
+        draft, rule_id = self.workspace.draft, event.item.entry.id
         if draft and event.item.entry in draft.book.entries:
             self.query_one(RulePane).load(
-                self.jobs, draft.running, rule_id, self.query_one(Evidence).list_cycles
+                self.jobs, draft.applied, rule_id, self.query_one(Evidence).list_cycles
             )
 
     def on_checks_rule_chosen(self, event: Checks.RuleChosen) -> None:
@@ -195,7 +195,7 @@ class RulesView(View):
     def _discard(self) -> None:
         """The study is read again, as the edits may be given up for someone else's."""
         self.jobs.require_not_writing()
-        self.bench.discard(self.draft.decision)
+        self.workspace.discard(self.draft.decision)
         self.post_message(WorkEdited())
         self.draw()
         self.post_message(ChangeOrdered("Reading the study", lambda _: "The edits are discarded."))
@@ -216,14 +216,14 @@ class RulesView(View):
         Form(f"Save the rules of {draft.decision}", [blank], str.strip).ask(self.app, save)
 
     def action_export(self) -> None:
-        self.bench.require_saved()
+        self.workspace.require_saved()
         options: dict[str, tuple[Part, Part]] = {
             form: (form, (_FORMS.get(form, ""), QUIET)) for form in FORMATS
         }
         Choice("Export as", options).ask(self.app, self._export)
 
     def _export(self, form: str) -> None:
-        study, snapshot, decision = self.bench.study, self.draft.base, self.draft.decision
+        study, snapshot, decision = self.workspace.study, self.draft.base, self.draft.decision
 
         def work(path: Path, _: Progress) -> str:
             exported = export_rules(snapshot, form, decision)

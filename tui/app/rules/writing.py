@@ -7,10 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from knowledge.browsing.completion import Completion, completions
-from knowledge.errors import RuleError
-from knowledge.rules.editing import Draft
-from knowledge.rules.printing import rule_text
+from knowledge.base.errors import RuleError
+from knowledge.workflows.edit import Completion, Draft, completions, rule_text
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, text
 from tui.app.parts.listing import Column, Listing

@@ -8,16 +8,20 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button
 
-from knowledge.browsing.outline import usual_marks
-from knowledge.creation.plan import DecisionPlan
-from knowledge.errors import InputError
-from knowledge.settings.sections import Mark
+from knowledge.base.errors import InputError
+from knowledge.base.verdict import Verdict
+from knowledge.workflows.create.outline import usual_marks
+from knowledge.workflows.create.plan import DecisionPlan
 from tui.app.looks import KEY, text, verdict
 from tui.app.parts.dialogs import Dialog
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Note
 
-_NEXT: dict[Mark, Mark] = {"ok": "check", "check": "stop", "stop": "ok"}
+_NEXT: dict[Verdict, Verdict] = {
+    Verdict.OK: Verdict.CHECK,
+    Verdict.CHECK: Verdict.STOP,
+    Verdict.STOP: Verdict.OK,
+}
 
 
 class ClassOrder(Dialog[DecisionPlan]):
@@ -27,7 +31,7 @@ class ClassOrder(Dialog[DecisionPlan]):
     def __init__(self, column: str, classes: list[str]) -> None:
         super().__init__(f"The classes of {column}")
         self.found, self.ranked, self.ordered = classes, list[str](), True
-        self.marks: dict[str, Mark] = {}
+        self.marks: dict[str, Verdict] = {}
 
     def body(self) -> ComposeResult:
         yield Note(classes="lead")

@@ -13,9 +13,17 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Button
 
-from knowledge.browsing.outline import PREVIEW_ROWS, Outline, Role, Use, cut_use, target_use, usual_marks
-from knowledge.creation.plan import Plan
-from knowledge.wording import count, exact
+from knowledge.base.wording import count, exact
+from knowledge.workflows.create.outline import (
+    PREVIEW_ROWS,
+    Role,
+    StudyOutline,
+    Use,
+    cut_use,
+    target_use,
+    usual_marks,
+)
+from knowledge.workflows.create.plan import Plan
 from tui.app.failures import Guarded
 from tui.app.jobs import Jobs
 from tui.app.looks import KEY, QUIET, Part, dotted, marked, text
@@ -62,7 +70,7 @@ class ColumnsScreen(Guarded, Screen[None]):
 
     def __init__(
         self,
-        outline: Outline,
+        outline: StudyOutline,
         jobs: Jobs,
         create: Callable[[Path, Plan], object],
         read_again: Callable[[Plan], object],

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from knowledge.creation.plan import Plan
-from knowledge.settings.schema import read_options
-from knowledge.wording import printable
+from knowledge.base.wording import printable
+from knowledge.workflows.create.plan import Plan
+from knowledge.workflows.reading import read_options
 from tui.app.parts.dialogs import Blank, Form
 
 _LABELS = {

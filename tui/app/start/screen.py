@@ -11,16 +11,15 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.screen import Screen
 
-from features.recordings import PRESETS
-from knowledge.browsing.outline import Outline, recording_options
-from knowledge.browsing.places import studies_here
-from knowledge.creation.create import create_study
-from knowledge.creation.plan import Plan
-from knowledge.demo import create_demo, unused_folder
-from knowledge.errors import InputError
-from knowledge.learning import learn
-from knowledge.progress import Progress
-from knowledge.study import Study
+from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress
+from knowledge.workflows.create.create import create_study
+from knowledge.workflows.create.outline import StudyOutline, recording_options
+from knowledge.workflows.create.plan import Plan
+from knowledge.workflows.demo import create_demo, unused_folder
+from knowledge.workflows.learn import learn
+from knowledge.workflows.reading import PRESETS
+from knowledge.workflows.types import Study
 from tui.app.failures import Cancelled, Guarded, report
 from tui.app.jobs import Jobs
 from tui.app.looks import KEY, QUIET, dotted, verdict
@@ -29,6 +28,7 @@ from tui.app.parts.keys import Keys
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Note
 from tui.app.parts.paths import PathDialog
+from tui.app.parts.places import studies_here
 from tui.app.parts.status import Status
 from tui.app.start.columns import ColumnsScreen
 from tui.app.start.reading import reading_form
@@ -134,7 +134,7 @@ class StartScreen(Guarded, Screen[None]):
         def create(folder: Path, plan: Plan) -> None:
             self.app.post_message(StudyChosen(lambda _: create_study(folder, plan).study, "attributes"))
 
-        def show(outline: Outline) -> None:
+        def show(outline: StudyOutline) -> None:
             if isinstance(self.app.screen, ColumnsScreen):
                 self.app.pop_screen()
             self.app.push_screen(ColumnsScreen(outline, self.jobs, create, self._preview))
@@ -145,4 +145,4 @@ class StartScreen(Guarded, Screen[None]):
             else:
                 report(self.app, error)
 
-        self.jobs.start("preview", f"Reading {base.data.name}", lambda _: Outline(base), show, failed)
+        self.jobs.start("preview", f"Reading {base.data.name}", lambda _: StudyOutline(base), show, failed)

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, wording, limits, atomic files and the verdict's levels."""

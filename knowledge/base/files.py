@@ -1,0 +1,108 @@
+"""Files that appear whole or not at all, under safe names, each with a format version."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from knowledge.base.errors import InputError
+
+FORMAT = 1
+OWN_FOLDERS = ("rules", "history", "models", "added", "trials", ".cache", ".drafts")
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+
+
+class Record(BaseModel):
+    """A JSON file of a study."""
+
+    model_config = ConfigDict(frozen=True)
+    format: int = FORMAT
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
+
+
+R = TypeVar("R", bound=Record)
+
+
+def require_format(found: Any, newest: int, source: object) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{source}: `format` should be a whole number such as {newest}")
+    if found > newest:
+        raise InputError(
+            f"{source} has format {found}, and this drsa-expert reads up to format {newest}. "
+            "Upgrade drsa-expert to open it."
+        )
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path} is missing or damaged. Put it back from a copy of the study.")
+
+
+def parse_record(content: bytes, kind: type[R], path: Path) -> R:
+    try:
+        fields = json.loads(content)
+        require_format(fields["format"], FORMAT, path)
+        return kind.model_validate(fields)
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
+        raise damaged(path) from None
+
+
+def read_record(path: Path, kind: type[R]) -> R:
+    return parse_record(path.read_bytes(), kind, path)
+
+
+def numbered(folder: Path, suffix: str = ".json") -> list[int]:
+    """The numbers of the files 000001.json, 000002.json, … in a folder."""
+    return sorted(int(path.stem) for path in folder.glob("[0-9]" * 6 + suffix))
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+def safe_name(name: str) -> str:
+    """A file name for a user's name. It is valid on every system and can't lead out of its folder."""
+    kept = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:50]
+    if kept == name and not _WINDOWS_DEVICE.fullmatch(name):
+        return name
+    return f"{kept.strip('_-') or 'decision'}-{digest(name.encode())[:8]}"
+
+
+def write_through(path: Path, content: bytes) -> None:
+    """Write a file and wait until it is on the disk."""
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary file to write, which takes the place of `path` only if the block ends well."""
+    if not path.parent.is_dir():
+        raise InputError(f"the folder {path.parent} does not exist; make it, or choose another place")
+    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as temporary:
+        write_through(temporary, content)
+
+
+def store(path: Path, content: bytes) -> None:
+    """Write a file of a study, making its folder where need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, content)

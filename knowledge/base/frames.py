@@ -1,0 +1,28 @@
+"""A table with a record of facts about it, in one Parquet file."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from knowledge.base.files import R, Record, damaged, parse_record, store
+
+_KEY = b"drsa-expert"
+
+
+def write_frame(path: Path, frame: pd.DataFrame, record: Record) -> None:
+    table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata({_KEY: record.encode()})
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd")
+    store(path, sink.getvalue().to_pybytes())
+
+
+def read_frame(path: Path, kind: type[R]) -> tuple[pd.DataFrame, R]:
+    try:
+        # Given a path, pyarrow would take `run-08:20/…` for a URL.
+        with path.open("rb") as opened, pq.ParquetFile(opened) as file:
+            table, facts = file.read(), file.metadata.metadata[_KEY]
+    except (pa.ArrowException, FileNotFoundError, KeyError, TypeError):
+        raise damaged(path) from None
+    return table.to_pandas(), parse_record(facts, kind, path)

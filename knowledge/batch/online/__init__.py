@@ -1,6 +1,0 @@
-"""On the line: a verdict for each new recording in a folder, before the next part."""
-
-from knowledge.batch.online.alarm import Alarm
-from knowledge.batch.online.watcher import LOG_NAME, Watcher
-
-__all__ = ["LOG_NAME", "Alarm", "Watcher"]

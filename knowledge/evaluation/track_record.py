@@ -1,0 +1,45 @@
+"""How rules hold up on cycles that came after them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from drsa_expert.core.rules import RuleStatistics
+from knowledge.data.cases import Cases
+from knowledge.evaluation.differences import values_for
+from knowledge.models.applied_rules import AppliedRules
+from knowledge.settings.schema import Settings
+
+_FEWEST_WRONG = 2
+_FALL = 0.2
+
+
+@dataclass(frozen=True)
+class RuleRecord:
+    rule: str
+    before: RuleStatistics
+    now: RuleStatistics
+
+    @property
+    def falls(self) -> bool:
+        """Whether the rule is clearly less often right than it was. One wrong cycle may be chance."""
+        wrong = self.now.covered - self.now.support
+        expected = self.before.confidence if self.before.covered else 0.5 + _FALL
+        return wrong >= _FEWEST_WRONG and self.now.confidence < expected - _FALL
+
+
+def rule_records(applied: AppliedRules, settings: Settings, cases: Cases) -> list[RuleRecord]:
+    """Each active rule on those labelled `cases` that were not among its own; none if there are none."""
+    problem = applied.problem
+    decision = settings.decisions.get(problem.name)
+    if decision is None or decision.classes != problem.decision.classes:
+        return []
+    ranks, learned = cases.ranks(settings, problem.name), set(problem.ids)
+    rows = np.flatnonzero((ranks >= 0) & np.array([cycle not in learned for cycle in cases.ids]))
+    if not len(rows):
+        return []
+    table = replace(
+        applied.listed.table, values=values_for(applied, cases)[rows], ranks=ranks[rows], groups=None
+    )
+    records = zip(applied.book.entries, applied.listed.statistics_on(table), strict=True)
+    return [RuleRecord(e.id, applied.statistics[e.id], now) for e, now in records if not e.disabled]

@@ -1,0 +1,50 @@
+"""What a user should hear after learning: things in the data or the settings that weaken the verdict."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from knowledge.base.wording import brief, count, some
+from knowledge.data.ranges import usual_range
+from knowledge.evaluation.rule_checks import rare_classes
+from knowledge.models.problem import Problem
+from knowledge.models.snapshot import Snapshot
+
+
+def weaknesses(learned: Snapshot) -> Iterator[str]:
+    for name, problem in learned.problems.items():
+        yield from rare_classes(problem)
+        yield from _gaps(problem)
+        if retired := learned.books[name].retired:
+            yield (
+                f"`{name}`: {count(len(retired), 'rule')} that you deleted or changed stayed out, "
+                "though other rules may draw the same line. To allow them again, restore an earlier version."
+            )
+    cut = {decision.column for decision in learned.settings.decisions.values()}
+    for name, target in learned.settings.targets.items():
+        if not target.band and name not in cut:
+            yield f"`{name}` has no tolerance, so its prediction never stops a cycle. Give it `low` or `high`."
+    if strays := list(_strays(learned)):
+        yield (
+            f"Some values lie far from all others: {some(strays, 4)}. If they are error codes, empty those cells. "
+            "A new cycle with such a value gets check."
+        )
+
+
+def _gaps(problem: Problem) -> Iterator[str]:
+    if problem.decision.method == "classic" and (rows := np.isnan(problem.table.values).any(axis=1)).any():
+        yield (
+            f"`{problem.name}`: values are missing in {count(rows.sum(), 'cycle')} ({some(problem.ids[rows], 4)}). "
+            "To classic rules a missing value equals any other, which can leave a class without rules. "
+            "Fill them in, or use the compact method."
+        )
+
+
+def _strays(learned: Snapshot) -> Iterator[str]:
+    cases = learned.cases
+    for name, column in learned.settings.inputs.items():
+        values = cases.column(name)
+        if not column.is_text and not np.isnan(values).all():
+            least, most = usual_range(values[~np.isnan(values)])
+            for row in np.flatnonzero((values < least) | (values > most))[:2]:
+                yield f"{name} {brief(values[row], 6)} in cycle {cases.ids[row]}"

@@ -1,0 +1,105 @@
+"""A decision's rule base with what the expert adds to it: ids, notes, locks and deletions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from drsa_expert.core.rules import Rule, logic
+from features.tables import did_you_mean
+from knowledge.base.errors import InputError
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    rule: Rule
+    edited: bool = False
+    locked: bool = False
+    disabled: bool = False
+    note: str = ""
+
+    @property
+    def by_expert(self) -> bool:
+        """Whether it is the expert's own, so that learning again keeps it as it is."""
+        return self.rule.written or self.edited or self.locked or self.disabled
+
+    @property
+    def flags(self) -> list[str]:
+        states = {
+            "possible": self.rule.possible,
+            "written": self.rule.written,
+            "edited": self.edited,
+            "locked": self.locked,
+            "off": self.disabled,
+        }
+        return [name for name, holds in states.items() if holds]
+
+
+@dataclass(frozen=True)
+class RuleBook:
+    entries: tuple[Entry, ...] = ()
+    intercepts: tuple[float, ...] | None = None
+    note: str = ""
+    retired: tuple[Entry, ...] = ()
+    """Learned rules that the expert deleted or changed, which learning must not bring back."""
+    next_id: int = 1
+    since: int = 0
+    """The version that last wrote the rule file, by which a save over someone else's is noticed."""
+
+    @property
+    def active(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.disabled]
+
+    def entry(self, rule_id: str) -> Entry:
+        for entry in self.entries:
+            if entry.id == rule_id.upper():
+                return entry
+        raise InputError(f"no rule `{rule_id}`{did_you_mean(rule_id, [e.id for e in self.entries])}")
+
+    def reads_like(self, other: "RuleBook") -> bool:
+        """Whether both have the same rule text."""
+        return (self.entries, self.intercepts, self.note) == (other.entries, other.intercepts, other.note)
+
+    def retyped(self, typed: "RuleBook") -> "RuleBook":
+        """The book after its whole text was replaced by that of `typed`."""
+        return replace(self, intercepts=typed.intercepts, note=typed.note).revised(typed.entries)
+
+    def revised(self, entries: Iterable[Entry]) -> "RuleBook":
+        """The book after an edit, by function or by hand. An entry with no id, or an unknown one, is new."""
+        known = {entry.id: entry for entry in self.entries}
+        entries = list(entries)
+        listed = {entry.id for entry in entries}
+        unlisted = {entry.rule: entry.id for entry in self.entries if entry.id not in listed}
+        next_id, result = self.next_id, []
+        for entry in entries:
+            rule = tidy(entry.rule)
+            old = known.get(entry.id) or known.get(unlisted.pop(rule, ""))
+            unscored = self.intercepts is not None or old is None
+            if rule.written or (rule.weight is None and unscored):
+                rule = replace(rule, written=True, weight=None, possible=False)
+            if old is None and (same := unlisted.pop(rule, None)):
+                old = known[same]
+            edited = not rule.written and (entry.edited or old is None or rule != old.rule)
+            rule_id, next_id = (old.id, next_id) if old else (f"R{next_id}", next_id + 1)
+            result.append(replace(entry, id=rule_id, rule=rule, edited=edited, note=tidy_note(entry.note)))
+        present = {logic(entry.rule) for entry in result}
+        gone = [Entry(e.id, e.rule) for e in (*self.retired, *self.entries) if not e.rule.written]
+        retired = {logic(entry.rule): entry for entry in gone if logic(entry.rule) not in present}
+        return replace(self, entries=tuple(result), retired=tuple(retired.values()), next_id=next_id)
+
+
+def tidy(rule: Rule) -> Rule:
+    """The rule as its text reads back: the bounds on one attribute side by side, the lower one first."""
+    order = list(dict.fromkeys(condition.attribute for condition in rule.conditions))
+    conditions = sorted(rule.conditions, key=lambda c: (order.index(c.attribute), c.operator != ">="))
+    return replace(rule, conditions=tuple(conditions), statistics=None)
+
+
+def tidy_note(note: str) -> str:
+    """A note as it reads back from comment lines."""
+    return "\n".join(" ".join(line.split()) for line in note.splitlines() if line.strip())
+
+
+def shape(rule: Rule) -> tuple[object, ...]:
+    """What a rule says, apart from its thresholds."""
+    bounds = frozenset((c.attribute, c.value if c.operator == "=" else c.operator) for c in rule.conditions)
+    return rule.relation, rule.rank, bounds

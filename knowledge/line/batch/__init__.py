@@ -1,0 +1,1 @@
+"""Many cycles at once: from files to verdicts, on threads or on a cluster."""

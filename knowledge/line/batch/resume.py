@@ -1,0 +1,65 @@
+"""The features of the recordings done so far, kept beside the output until that is complete."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from features.recordings import Job
+from features.tables import ReadOptions
+from knowledge.base.files import FORMAT, digest
+from knowledge.diagnosis.inputs import InputValues
+from knowledge.diagnosis.model import Model
+from knowledge.line.tasks import Chunk, KnownCycles, Task
+
+
+class Journal:
+    """A JSON line for each finished job. It holds values and no verdicts, so those are always made afresh."""
+
+    def __init__(self, path: Path, model: Model, options: ReadOptions) -> None:
+        self.path, self.recalled = path, 0
+        inputs = model.inputs
+        basis = (model.settings.recordings, model.baseline, inputs.names, inputs.levels, options)
+        self._basis = digest(ascii((FORMAT, version("drsa-expert"), basis)).encode())
+        self._places: dict[str, int] = {}
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            place = 0
+            for line in file:
+                # A line that a kill cut short is done again.
+                with suppress(ValueError, KeyError, TypeError):
+                    self._places[json.loads(line)["key"]] = place
+                place += len(line)
+
+    def recall(self, task: Task) -> Task:
+        """The task, or its result from an earlier run if neither its files nor the recipe have changed."""
+        if not isinstance(task, Job) or (place := self._places.get(self._basis + task.key)) is None:
+            return task
+        with self.path.open("rb") as file:
+            file.seek(place)
+            kept = json.loads(file.readline())
+        self.recalled += len(kept["cycles"])
+        notes = {(row, name): why for row, name, why in kept["notes"]}
+        return KnownCycles(kept["cycles"], InputValues(np.array(kept["values"], float), notes=notes))
+
+    def keep(self, task: Task, chunk: Chunk) -> None:
+        """What could not be read is not kept: it may have been locked only for the moment."""
+        if isinstance(task, Job) and not chunk.readings.errors:
+            kept = {
+                "key": self._basis + task.key,
+                "cycles": chunk.rows["cycle"].tolist(),
+                "values": chunk.readings.values.tolist(),
+                "notes": [[*place, why] for place, why in chunk.readings.notes.items()],
+            }
+            with self.path.open("ab") as file:
+                file.write(b"\n" + json.dumps(kept).encode())
+
+
+@contextmanager
+def resuming(output: Path, model: Model, options: ReadOptions) -> Iterator[Journal]:
+    """The journal of a run that writes `output`. It is removed only if the block ends well."""
+    journal = Journal(output.with_name(f".{digest(ascii(output.name).encode())[:12]}.resume"), model, options)
+    yield journal
+    journal.path.unlink(missing_ok=True)

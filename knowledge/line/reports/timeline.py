@@ -1,0 +1,64 @@
+"""Verdicts and predictions in the order of the cycles, in bins that widen as the batch grows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from knowledge.base.verdict import VERDICTS
+
+BINS = 256
+
+
+class Timeline:
+    def __init__(self, targets: Sequence[str]) -> None:
+        self.targets, self.cycles, self.width = list(targets), 0, 1
+        self._counts = np.zeros((BINS, len(VERDICTS)))
+        self._sums = np.zeros((BINS, len(self.targets), 2))  # of the predictions, and their number
+        # By bin and target: prediction and interval. Extremes are kept, as a mean would hide the one bad part.
+        self._least = np.full((BINS, len(self.targets), 2), np.nan)
+        self._most = self._least.copy()
+
+    def add(self, rows: pd.DataFrame) -> None:
+        positions = np.arange(self.cycles, self.cycles + len(rows))
+        self.cycles += len(rows)
+        while self.cycles > BINS * self.width:
+            self._widen()
+        bins = positions // self.width
+        np.add.at(self._counts, (bins, pd.Index(VERDICTS).get_indexer(rows["verdict"])), 1)
+        for at, name in enumerate(self.targets):
+            value = rows[name].to_numpy()
+            np.add.at(self._sums[:, at], bins, np.column_stack([np.nan_to_num(value), ~np.isnan(value)]))
+            np.fmin.at(self._least[:, at], bins, rows[[name, f"{name}_low"]].to_numpy())
+            np.fmax.at(self._most[:, at], bins, rows[[name, f"{name}_high"]].to_numpy())
+
+    @property
+    def edges(self) -> np.ndarray:
+        """Of the bins in use, on an axis where the first cycle stands at 1."""
+        return np.append(np.arange(0, self.cycles, self.width), self.cycles) + 0.5
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Bins × verdicts."""
+        return self._counts[: len(self.edges) - 1]
+
+    def extremes(self, target: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For each bin: the lowest interval end, the lowest and highest prediction, and the highest end."""
+        used, at = len(self.edges) - 1, self.targets.index(target)
+        (least, low), (most, high) = self._least[:used, at].T, self._most[:used, at].T
+        return low, least, most, high
+
+    def means(self, target: str) -> np.ndarray:
+        total, number = self._sums[: len(self.counts), self.targets.index(target)].T
+        return total / np.where(number > 0, number, np.nan)
+
+    def _widen(self) -> None:
+        self.width *= 2
+        for held, merge, empty in (
+            (self._counts, np.add, 0),
+            (self._sums, np.add, 0),
+            (self._least, np.fmin, np.nan),
+            (self._most, np.fmax, np.nan),
+        ):
+            held[: BINS // 2] = merge(held[::2], held[1::2])
+            held[BINS // 2 :] = empty

@@ -1,0 +1,1 @@
+"""What is learned from the cycles: rules, predictors, and the snapshot that holds them."""

@@ -1,1 +1,0 @@
-"""Rule bases as the expert sees them: text, ids, notes, edits and checks."""

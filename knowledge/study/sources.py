@@ -1,0 +1,114 @@
+"""Reading a study's learning data: its table files or recordings, then the cycles added since."""
+
+import json
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from features.recordings import CYCLE, Baseline, Recipe
+from features.tables import Table, read_table
+from knowledge.base.errors import InputError
+from knowledge.base.files import OWN_FOLDERS, digest
+from knowledge.base.progress import Progress, quiet
+from knowledge.base.wording import count, some
+from knowledge.data.cases import Cases
+from knowledge.data.columns import as_cases, number_columns, typed, typed_addition
+from knowledge.data.merging import merge, without_repeats
+from knowledge.models.snapshot import Snapshot
+from knowledge.settings.schema import Settings
+from knowledge.study.stored_tables import Origin, StoredTable, additions, extract, recipe_digest
+
+
+@dataclass
+class LearningData:
+    frame: pd.DataFrame
+    baseline: Baseline | None = None
+    remarks: list[str] = field(default_factory=list)
+
+    def cases(self, settings: Settings) -> Cases:
+        return as_cases(self.frame, settings, self.baseline)
+
+
+def read_learning_data(
+    folder: Path, settings: Settings, saved: Snapshot | None = None, progress: Progress = quiet
+) -> LearningData:
+    """Every cycle of the study. Where the original files are gone, those of the `saved` version stand in."""
+    gone = [name for name in settings.sources if not (folder / name).exists()]
+    if (
+        gone
+        and saved
+        and (saved.settings.sources, saved.settings.recordings) == (settings.sources, settings.recordings)
+    ):
+        stored = saved.cases.with_ids(settings.id_column or CYCLE)
+        table = Table.from_frame(stored, f"the data of version {saved.number}")
+        remark = f"{folder / gone[0]} is not there, so the cycles stored in version {saved.number} are used."
+        data = LearningData(typed(table, settings), saved.cases.facts.baseline, [remark])
+    elif settings.recordings:
+        data = _from_recordings(folder, settings, settings.recordings, progress)
+    else:
+        data = _from_tables(folder, settings)
+    for path in additions(folder):
+        kept = StoredTable.read(path)
+        source = f"{path} (added from {kept.origin.source})"
+        if settings.recordings and kept.origin.recipe not in ("", recipe_digest(settings.recordings)):
+            kept = _extracted_again(folder, settings, kept, source, data.baseline, progress)
+        added = typed_addition(kept.table(source), settings)
+        data.frame = merge(data.frame, added, settings, source, kept.origin.measured).frame
+    if data.frame.empty:
+        raise InputError(f"{folder}: none of the cycles could be read. {' '.join(data.remarks)}")
+    return data
+
+
+def _extracted_again(
+    folder: Path,
+    settings: Settings,
+    kept: StoredTable,
+    source: str,
+    baseline: Baseline | None,
+    progress: Progress,
+) -> StoredTable:
+    """An addition under a changed recipe: the same cycles, from the recordings where they were."""
+    wanted = kept.frame[CYCLE]
+    if all((folder / path).exists() for path in kept.origin.recordings):
+        again = extract(folder, settings, kept.origin, baseline, progress)
+        if wanted.isin(again.frame[CYCLE]).all():
+            return StoredTable(again.frame.set_index(CYCLE).loc[wanted].reset_index(), again.origin)
+    raise InputError(
+        f"{source}: the recipe has changed, and these recordings are no longer in {some(kept.origin.recordings)} "
+        "to be read again. Put them back, undo the change, or delete that file to learn without them."
+    )
+
+
+def _from_tables(folder: Path, settings: Settings) -> LearningData:
+    options = settings.data.options
+    if options.metadata:
+        options = options.model_copy(update={"metadata": str(folder / options.metadata)})
+    first, *others = [read_table(folder / name, options) for name in settings.sources]
+    frame, rows = without_repeats(typed(first, settings), settings, first.source), len(first)
+    for table in others:
+        frame = merge(frame, typed_addition(table, settings), settings, table.source).frame
+        rows += len(table)
+    repeats = f"{count(rows - len(frame), 'row')} of {some(settings.sources)} repeat a known cycle."
+    return LearningData(frame, remarks=[repeats] if rows > len(frame) else [])
+
+
+def _from_recordings(folder: Path, settings: Settings, recipe: Recipe, progress: Progress) -> LearningData:
+    """Features are slow to compute, so they are cached until a file, the recipe or the program changes."""
+    paths, own = [folder / name for name in settings.sources], [folder / name for name in OWN_FOLDERS]
+    files = sorted(file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
+    files = [file for file in files if file.is_file() and not any(map(file.is_relative_to, own))]
+    states = [(f.name, f.parent.name, (state := f.stat()).st_size, state.st_mtime_ns) for f in files]
+    reading = [version("drsa-expert"), settings.data.options.model_dump(), sorted(number_columns(settings))]
+    path = (
+        folder / ".cache" / f"{digest(json.dumps([recipe_digest(recipe), reading, states]).encode())}.parquet"
+    )
+    if path.exists():
+        kept = StoredTable.read(path)
+    else:
+        kept = extract(folder, settings, Origin(source=some(settings.sources)), None, progress)
+        for stale in path.parent.glob("*.parquet"):
+            stale.unlink(missing_ok=True)
+        kept.write(path)
+    return LearningData(typed(kept.table(), settings), kept.origin.baseline, list(kept.origin.remarks))

@@ -1,0 +1,79 @@
+"""Saving a version together with the working files that show it, so that a crash leaves one or the other.
+
+Everything is first written to a staging folder. One rename then makes the version exist, and further
+renames bring the working files up to date. After a crash the next command finishes those renames, or
+discards the folder if the version never came to exist. Neither step needs free disk space.
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from knowledge.base.errors import ConflictError
+from knowledge.base.files import Record, digest, read_record, write_through
+
+_WAIT_SECONDS = 60
+
+
+class _Plan(Record):
+    files: dict[str, str]
+    """Each working file, with the digest of the content that it is to replace."""
+
+
+def _staging(folder: Path) -> Path:
+    return folder / ".saving"
+
+
+def _state(path: Path) -> str:
+    return digest(path.read_bytes()) if path.is_file() else ""
+
+
+def unfinished(folder: Path) -> bool:
+    return _staging(folder).exists()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold the study for writing, after mending what a crashed writer left. Not re-entrant."""
+    try:
+        with FileLock(folder / ".lock", timeout=_WAIT_SECONDS):
+            _finish(folder)
+            yield
+    except Timeout:
+        raise ConflictError(f"another program is still saving {folder}; try again when it is done") from None
+
+
+def commit(folder: Path, target: Path, content: bytes, files: Mapping[str, bytes]) -> None:
+    """Create `target`, and replace `files` (by path inside the study). The caller holds the lock."""
+    staging = _staging(folder)
+    try:
+        staging.mkdir()
+        for path in (target, *(folder / name for name in files)):
+            path.parent.mkdir(exist_ok=True)
+        write_through(staging / "version", content)
+        for index, file in enumerate(files.values()):
+            write_through(staging / str(index), file)
+        write_through(staging / "plan", _Plan(files={name: _state(folder / name) for name in files}).encode())
+        (staging / "version").replace(target)
+    finally:
+        _finish(folder)
+
+
+def _finish(folder: Path) -> None:
+    staging = _staging(folder)
+    if not staging.exists():
+        return
+    plan = staging / "plan"
+    if plan.exists() and not (staging / "version").exists():
+        for index, (name, state) in enumerate(read_record(plan, _Plan).files.items()):
+            staged, path = staging / str(index), folder / name
+            inside = path.resolve().is_relative_to(folder.resolve())
+            # A file that someone has edited since the crash is theirs, and stays.
+            if inside and staged.exists() and _state(path) == state:
+                staged.replace(path)
+    # The plan goes first: a plan without its version file would pass for a committed one.
+    plan.unlink(missing_ok=True)
+    shutil.rmtree(staging)

@@ -1,0 +1,150 @@
+"""The learning cycles as a table to sort, filter and compare."""
+
+import operator
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from features.tables import did_you_mean, fold
+from knowledge.base.errors import InputError
+from knowledge.base.wording import brief, some
+from knowledge.data.columns import bracketed_unit
+from knowledge.data.labels import as_number, is_blank, label_codes
+from knowledge.models.snapshot import Snapshot
+from knowledge.settings.sections import Correction
+
+_TESTS: dict[str, Callable[..., np.ndarray]] = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
+_TEST = re.compile(f"(.+?)({'|'.join(_TESTS)})=?(.*)")
+# A comma between digits is a decimal comma.
+_BETWEEN_TESTS = re.compile(r",(?!\d)|;|\sand\s", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
+    values: np.ndarray
+    """Numbers, texts, or positions in `labels` with NaN for none."""
+    unit: str = ""
+    labels: tuple[str, ...] = ()
+
+    @property
+    def is_number(self) -> bool:
+        return self.values.dtype == float and not self.labels
+
+    @property
+    def heading(self) -> str:
+        return f"{self.name} [{self.unit}]" if self.unit and not bracketed_unit(self.name) else self.name
+
+    def shown(self, row: int) -> str:
+        value = self.values[row]
+        if value != value or value == "":
+            return "–"
+        return self.labels[int(value)] if self.labels else brief(value, 6) if self.is_number else value
+
+    def holding(self, word: str) -> np.ndarray:
+        """The rows whose text has a word in it."""
+        if self.labels:
+            return np.isin(
+                self.values, [k for k, label in enumerate(self.labels) if fold(word) in fold(label)]
+            )
+        return pd.Series(self.values, dtype=str).str.contains(word, case=False, regex=False).to_numpy()
+
+    def passing(self, sign: str, typed: str) -> np.ndarray:
+        """Classes compare by their order, so `burn <= slight` is slight or worse."""
+        if self.is_number:
+            if (number := as_number(typed.replace("−", "-"))) is None:
+                raise InputError(f"`{self.name}` is compared with a number, as in {self.name} {sign} 1.5")
+            return _TESTS[sign](self.values, number)
+        if self.labels:
+            if not (code := label_codes(np.array([typed], dtype=object), self.labels)[0]) >= 0:
+                raise InputError(f"`{self.name}` is one of {some(self.labels)}")
+            return _TESTS[sign](self.values, code)
+        return _TESTS[sign](pd.Series(self.values, dtype=str).str.lower(), typed.lower()).to_numpy()  # type: ignore[attr-defined]
+
+    @cached_property
+    def sort_keys(self) -> np.ndarray:
+        """Ids that are all numbers sort as numbers."""
+        if self.values.dtype == float:
+            return self.values
+        texts = pd.Series(self.values, dtype=str)
+        if texts.str.fullmatch("[0-9]{1,15}").all():
+            return texts.astype(float).to_numpy()
+        return pd.factorize(texts.str.lower(), sort=True)[0].astype(float)
+
+
+def _values(snapshot: Snapshot, name: str) -> np.ndarray:
+    """A measurement that no model uses is kept as text, and must still sort and compare as a number."""
+    values = snapshot.cases.column(name)
+    if values.dtype == float or name in snapshot.settings.data.group:
+        return values
+    positions, distinct = pd.factorize(values)
+    numbers = [np.nan if is_blank(text) else as_number(text) for text in distinct]
+    return values if None in numbers else np.array(numbers)[positions]
+
+
+class CycleTable:
+    """The id, then each decision's class with the expert's corrections, then every other column."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        settings, cases = snapshot.settings, snapshot.cases
+        self.settings, self.ids = settings, cases.ids
+        self.id = Field(settings.id_column or "cycle", cases.ids)
+        self.classes = {
+            name: Field(name, np.where(p.all_ranks < 0, np.nan, p.all_ranks), labels=p.decision.classes)
+            for name, p in snapshot.problems.items()
+        }
+        labels = {decision.column for decision in settings.decisions.values() if not decision.limits}
+        names = dict.fromkeys([*settings.data.group, *settings.targets, *settings.inputs, *cases.frame])
+        self.others = {
+            name: Field(name, _values(snapshot, name), settings.unit(name), cases.facts.levels.get(name, ()))
+            for name in names
+            if name not in labels
+        }
+        self.fields = [self.id, *self.classes.values(), *self.others.values()]
+        self._corrections = {(each.decision, each.cycle): each for each in settings.corrections}
+
+    @cached_property
+    def _positions(self) -> pd.Index:
+        return pd.Index(self.ids, dtype=object)
+
+    def correction(self, decision: str, row: int) -> Correction | None:
+        return self._corrections.get((decision, self.ids[row]))
+
+    def positions(self, cycles: Iterable[str]) -> np.ndarray:
+        """The rows of those cycles that the table has."""
+        rows = self._positions.get_indexer(list(cycles))
+        return rows[rows >= 0]
+
+    def rows(
+        self, query: str = "", by: str | None = None, falling: bool = False, among: list[str] | None = None
+    ) -> np.ndarray:
+        """The rows that pass a filter such as `burn = severe, Fn > 140, W3`. Missing values sort last."""
+        rows = np.arange(len(self.ids)) if among is None else self.positions(among)
+        for part in filter(None, map(str.strip, _BETWEEN_TESTS.split(query))):
+            rows = rows[self._passing(part)[rows]]
+        for field in [field for field in self.fields if field.name == by][:1]:
+            keys = field.sort_keys[rows]
+            rows = rows[np.argsort(-keys if falling else keys, kind="stable")]
+        return rows
+
+    def _passing(self, part: str) -> np.ndarray:
+        if test := _TEST.fullmatch(part.replace("≥", ">=").replace("≤", "<=")):
+            return self._field(test[1].strip(' "')).passing(test[2], test[3].strip(' "'))
+        return np.logical_or.reduce([field.holding(part) for field in self.fields if not field.is_number])
+
+    def _field(self, typed: str) -> Field:
+        for spelling in (str, fold, lambda name: fold(name.rpartition("[")[0] or name)):
+            if found := [field for field in self.fields if spelling(field.name) == spelling(typed)]:
+                return found[0]
+        raise InputError(f"no column `{typed}`{did_you_mean(typed, [field.name for field in self.fields])}")

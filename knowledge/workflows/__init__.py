@@ -1,0 +1,1 @@
+"""All that the commands and the app call: a module for each job that a user does."""

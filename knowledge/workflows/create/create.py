@@ -1,0 +1,187 @@
+"""Writing a new study. Everything is checked before anything is written."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tomlkit.items import Table as TomlTable
+
+from features.recordings import CYCLE, Recipe, describe, draft_recipe
+from features.tables import Table, did_you_mean, fold, read_table
+from knowledge.base.errors import InputError
+from knowledge.base.files import store
+from knowledge.base.verdict import VERDICTS
+from knowledge.data.columns import as_cases, typed
+from knowledge.data.merging import without_repeats
+from knowledge.evaluation.cross_validation import deserved_verdicts
+from knowledge.models.induction import require_learnable
+from knowledge.models.prediction import measured_rows, require_trainable
+from knowledge.models.snapshot import Snapshot
+from knowledge.settings import file as settings_file
+from knowledge.settings.schema import Settings, validated
+from knowledge.study import Study
+from knowledge.workflows.create.plan import Fields, Plan, column_fields, decision_fields, declared_preferences
+from knowledge.workflows.create.survey import ColumnGuess, classes_found, survey
+from knowledge.workflows.create.template import study_text
+
+
+@dataclass(frozen=True)
+class Created:
+    study: Study
+    settings: Settings
+    cycles: int
+    labelled: dict[str, int]
+    """How many cycles each decision and target can learn from."""
+    levels: dict[str, tuple[str, ...]]
+    """The values found in each text input."""
+    left_out: dict[str, str]
+    """The ignored columns, each with the reason."""
+    shares: dict[str, float]
+    """The shares of ok, check and stop that the labels and measurements imply."""
+
+
+def preview(plan: Plan, folder: Path) -> tuple[Table, Recipe | None, TomlTable | None]:
+    """The table to choose columns from. Of recordings it has the ids and the sheet, but no features yet."""
+    if not plan.data.exists():
+        raise InputError(f"{plan.data} does not exist. Check the path.")
+    if plan.recordings is None and not plan.data.is_dir():
+        return read_table(plan.data, plan.options), None, None
+    settings = [name for name, role in plan.roles.items() if role == "setting"]
+    keywords = {"settings": settings, "units": plan.units, **(plan.recordings or {})}
+    if not keywords.get("sheet"):
+        keywords.setdefault("folder_column", _decision_of_folders(plan))
+    drafted = draft_recipe(plan.data, folder, options=plan.options, **keywords)
+    recipe = Recipe.model_validate(drafted.unwrap())
+    # The study folder does not exist yet, so a path can't lead through it.
+    resolved = {"paths": [str((folder / path).resolve()) for path in recipe.paths]}
+    resolved_sheet = {"sheet": recipe.sheet and str((folder / recipe.sheet).resolve())}
+    return (
+        describe(recipe.model_copy(update=resolved | resolved_sheet), folder, plan.options),
+        recipe,
+        drafted,
+    )
+
+
+def _decision_of_folders(plan: Plan) -> str | None:
+    """The decision whose classes are the names of the folders of recordings, if there is one."""
+    folders = {fold(path.name) for path in plan.data.glob("*") if path.is_dir() and path.name[0] != "."}
+    return next(
+        (n for n, d in plan.decisions.items() if folders and folders <= set(map(fold, d.classes))), None
+    )
+
+
+def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Created:
+    if folder.is_file() or (folder / settings_file.SETTINGS_FILE).exists() or (folder / "history").exists():
+        raise InputError(f"{folder} already exists, and is left as it is. Choose another name for the study.")
+    table, recipe, drafted = preview(plan, folder)
+    if recipe:
+        _require_sheet(plan, table, recipe)
+    guesses = survey(table)
+    fields = _fields(folder, plan, table, recipe, guesses)
+    fields["simulated"] = simulated
+    if not validated(fields | {"recordings": recipe}, table.source).inputs:
+        raise InputError(
+            f"{table.source}: no column is left to learn from. Ids, groups, constants and outcomes are no inputs; "
+            "--setting COLUMN makes a group's column one too."
+        )
+    asked = {table.find(name) for name in plan.roles}
+    ignored = [name for name, column in fields["columns"].items() if column["role"] == "ignored"]
+    reasons = {
+        name: "as you asked" if name in asked or name not in guesses else guesses[name].why
+        for name in ignored
+    }
+    text = study_text(fields, drafted, reasons)
+    settings = settings_file.parse(text)
+    frame = without_repeats(typed(table, settings, recipe.inputs() if recipe else ()), settings, table.source)
+    snapshot = Snapshot(settings, text, as_cases(frame, settings, None))
+    try:
+        for problem in snapshot.problems.values():
+            require_learnable(problem)
+        require_trainable(settings, snapshot.cases)
+    except InputError as error:
+        raise InputError(f"{table.source}: {error}") from None
+    store(folder / settings_file.SETTINGS_FILE, text.encode())
+    if not (folder / ".gitignore").exists():
+        store(folder / ".gitignore", b".cache/\n.drafts/\n.lock\n")
+    deserved = deserved_verdicts(snapshot)
+    counts = np.bincount(deserved[deserved >= 0], minlength=3)
+    labelled = {name: len(problem.rows) for name, problem in snapshot.problems.items()}
+    labelled |= {name: len(measured_rows(snapshot.cases, name)) for name in settings.targets}
+    shares = dict(zip(VERDICTS, (counts / counts.sum()).tolist(), strict=False))
+    return Created(
+        Study(folder), settings, len(frame), labelled, snapshot.cases.facts.levels, reasons, shares
+    )
+
+
+def _require_sheet(plan: Plan, table: Table, recipe: Recipe) -> None:
+    if not recipe.sheet and table.columns == [CYCLE]:
+        raise InputError(
+            f"{plan.data}: recordings need their classes or measurements. Name the file that has them with "
+            "--sheet FILE, and its columns with --sheet-columns A,B,… if it has no header."
+        )
+    if recipe.sheet_columns and not (plan.recordings or {}).get("sheet_columns"):
+        for name in (*(d.cut_from or n for n, d in plan.decisions.items()), *plan.targets):
+            if not table.find(name):
+                raise InputError(
+                    f"{table.source} has no header, so no column `{name}`. Name its {len(recipe.sheet_columns)} "
+                    "columns with --sheet-columns A,B,…"
+                )
+
+
+def _fields(
+    folder: Path, plan: Plan, table: Table, recipe: Recipe | None, guesses: dict[str, ColumnGuess]
+) -> Fields:
+    decisions = decision_fields(plan, table)
+    for spec in decisions.values():
+        if "limits" not in spec:
+            classes_found(table, spec["column"])
+    targets = {table.require(name): {"low": low, "high": high} for name, (low, high) in plan.targets.items()}
+    outcomes = {*(spec["column"] for spec in decisions.values()), *targets}
+    group = tuple(table.require(name) for name in plan.group)
+    data: Fields = {"group": group or None, "group_runs": plan.group_runs or None}
+    data |= plan.options.model_dump(exclude_defaults=True)
+    if plan.options.metadata:
+        data["metadata"] = stored_path(Path(plan.options.metadata), folder)
+    if recipe:
+        columns = _sheet_columns(plan, table, recipe, guesses)
+    else:
+        taken = {*outcomes, *group, *map(table.find, plan.roles)}
+        found = next((name for name, g in guesses.items() if g.role == "id" and name not in taken), None)
+        cycle = table.require(plan.id) if plan.id else found
+        data = {"files": (stored_path(plan.data, folder),), "id": cycle} | data
+        columns = column_fields(plan, table, guesses, outcomes, {*group, cycle or ""})
+    known = {**(recipe.inputs() if recipe else {}), **columns}
+    wished = {name if name in known else table.require(name): way for name, way in plan.preferences.items()}
+    preferences = (recipe.preferences() if recipe else declared_preferences(table)) | wished
+    for spec in decisions.values():
+        usable = {name: way for name, way in preferences.items() if spec["ordered"] or way == "nominal"}
+        spec["preferences"] = {name: way for name, way in usable.items() if name != spec["column"]}
+    data = {key: value for key, value in data.items() if value is not None}
+    return {"data": data, "columns": columns, "decisions": decisions, "targets": targets}
+
+
+def _sheet_columns(
+    plan: Plan, table: Table, recipe: Recipe, guesses: dict[str, ColumnGuess]
+) -> dict[str, Fields]:
+    """What is beside recordings counts as measured afterwards, unless the recipe has it as a setting."""
+    inputs, columns = recipe.inputs(), dict[str, Fields]()
+    ignored = [name for name, role in plan.roles.items() if role == "ignored"]
+    for name in ignored:
+        if name not in inputs and not table.find(name):
+            hint = did_you_mean(name, [*inputs, *table.columns])
+            raise InputError(f"{table.source}: no column or feature `{name}` to ignore{hint}")
+        columns[name if name in inputs else table.require(name)] = {"role": "ignored"}
+    for name, guess in guesses.items():
+        if name != CYCLE and name not in columns:
+            fields: Fields = {"role": "setting" if name in inputs else "measured"}
+            fields |= {"unit": plan.units.get(name, guess.unit), "order": plan.orders.get(name)}
+            fields |= {"type": "text" if name in inputs and guess.is_text else None}
+            columns[name] = {key: value for key, value in fields.items() if value}
+    return columns
+
+
+def stored_path(path: Path, folder: Path) -> str:
+    """Relative where the data lies in or beside the study, so that the two can move together."""
+    path, folder = path.resolve(), folder.resolve()
+    return Path(os.path.relpath(path, folder) if path.is_relative_to(folder.parent) else path).as_posix()

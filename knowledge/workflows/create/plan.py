@@ -1,0 +1,155 @@
+"""What a user asks of a new study, and the settings that follow from it and from the data."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from drsa_expert.attributes import Preference
+from features.tables import Declaration, ReadOptions, Table, did_you_mean, fold
+from knowledge.base.errors import InputError
+from knowledge.base.verdict import Verdict
+from knowledge.base.wording import some
+from knowledge.data.labels import as_number
+from knowledge.settings.sections import Decision
+from knowledge.workflows.create.survey import ColumnGuess, classes_found
+
+Fields = dict[str, Any]
+
+
+@dataclass
+class DecisionPlan:
+    classes: tuple[str, ...] = ()
+    """Worst to best. An unordered decision finds its own."""
+    ordered: bool = True
+    cut_from: str | None = None
+    """The measured column that `limits` cut into the classes; else the decision is a column of labels."""
+    limits: tuple[float, ...] = ()
+    worse: Literal["above", "below"] = "above"
+    marks: dict[str, Verdict] = field(default_factory=dict)
+    warning_only: bool = False
+
+
+@dataclass
+class Plan:
+    data: Path
+    decisions: dict[str, DecisionPlan] = field(default_factory=dict)
+    targets: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    id: str | None = None
+    group: tuple[str, ...] = ()
+    group_runs: bool = False
+    roles: dict[str, Literal["setting", "feature", "measured", "ignored"]] = field(default_factory=dict)
+    """Over what the survey guesses."""
+    orders: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The values of text columns, from low to high."""
+    preferences: dict[str, Preference] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    recordings: Fields | None = None
+    """The keywords of `draft_recipe`. A folder is always taken as recordings."""
+
+
+def decision_fields(plan: Plan, table: Table) -> dict[str, Fields]:
+    """Each decision's settings, by its name. A table of another tool brings its own decision."""
+    plans = dict(plan.decisions)
+    if not plans and not plan.targets:
+        plans = {name: DecisionPlan() for name, each in table.declared.items() if each.role == "decision"}
+    if not plans and not plan.targets:
+        raise InputError(
+            f"{table.source}: a study needs a decision or a target. Name one with --decision COLUMN=WORST,…,BEST "
+            f"or --target COLUMN=LOW:HIGH. The columns are {some(table.columns, 30)}."
+        )
+    decisions = {}
+    for name, wanted in plans.items():
+        column = table.require(wanted.cut_from or name)
+        classes, ordered = (
+            (wanted.classes, wanted.ordered) if wanted.classes else _classes(table, column, wanted)
+        )
+        fields: Fields = {"column": column, "classes": classes, "ordered": ordered}
+        if wanted.cut_from:
+            fields |= {"limits": wanted.limits, "worse": wanted.worse}
+        # The name as typed heads the output, whatever the spelling in this one file.
+        decisions[name] = (
+            fields | _marks(name, classes, ordered, wanted) | {"warning_only": wanted.warning_only}
+        )
+    return decisions
+
+
+def _classes(table: Table, column: str, wanted: DecisionPlan) -> tuple[tuple[str, ...], bool]:
+    if wanted.cut_from:
+        raise InputError(f"name the classes that `{column}` is cut into, worst to best, with --decision")
+    found, declared = tuple(classes_found(table, column)), table.declared.get(column)
+    if declared:
+        classes = declared.levels or found
+        ordered = wanted.ordered and declared.preference != "none"
+        return classes[::-1] if declared.preference == "cost" else classes, ordered
+    if wanted.ordered:
+        raise InputError(
+            f"{table.source}, column `{column}` has the classes {', '.join(found)}. Which is good is for you to "
+            f'say: list them from worst to best, as in --decision "{column}=WORST,…,BEST", '
+            "or use --unordered if none is worse than another."
+        )
+    return found, False
+
+
+def _marks(name: str, classes: tuple[str, ...], ordered: bool, wanted: DecisionPlan) -> Fields:
+    """The lists of stop, check and ok classes: the user's marks over the usual ones."""
+    by_name = {fold(label): label for label in classes}
+    for label in wanted.marks:
+        if fold(label) not in by_name:
+            raise InputError(
+                f"the decision `{name}` has no class `{label}`{did_you_mean(label, classes) or '.'} "
+                f"Its classes are {some(classes, 30)}."
+            )
+    given = {by_name[fold(label)]: mark for label, mark in wanted.marks.items()}
+    usual = Decision.model_construct(column="", classes=classes, ordered=ordered).verdicts
+    asked = {label: given.get(label, mark) for label, mark in zip(classes, usual, strict=True)}
+    lists: Fields = {key: tuple(c for c in classes if asked[c] == key) for key in ("stop", "check")}
+    ok = tuple(label for label in classes if given.get(label) == "ok")
+    marks = Decision.model_construct(column="", classes=classes, ordered=ordered, ok=ok, **lists).verdicts
+    lists = {key: tuple(c for c, mark in zip(classes, marks, strict=True) if mark == key) for key in lists}
+    # Only an ok class that is worse than a marked one has to be listed.
+    last = max((rank for rank, mark in enumerate(marks) if mark != "ok"), default=0)
+    return lists | {"ok": tuple(label for label in ok if ordered and classes.index(label) < last)}
+
+
+def column_fields(
+    plan: Plan, table: Table, guesses: dict[str, ColumnGuess], outcomes: set[str], bookkeeping: set[str]
+) -> dict[str, Fields]:
+    """Each column's settings. An id or a group is no input unless it is asked to be."""
+    roles = {table.require(name): role for name, role in plan.roles.items()}
+    orders = {table.require(name): order for name, order in plan.orders.items()}
+    units = {table.require(name): unit for name, unit in plan.units.items()}
+    for name in outcomes & {name for name, role in roles.items() if role == "ignored"}:
+        raise InputError(f"`{name}` is both ignored and a decision or target; choose one")
+    columns = {}
+    for name, guess in guesses.items():
+        if name in bookkeeping and name not in outcomes and roles.get(name, "ignored") == "ignored":
+            continue
+        usual = "measured" if name in outcomes else "feature" if guess.role == "feature" else "ignored"
+        fields: Fields = {"role": roles.get(name, usual), "unit": units.get(name, guess.unit)}
+        if fields["role"] in ("setting", "feature"):
+            fields |= _kind(guess, orders.get(name, ()), table.declared.get(name))
+        columns[name] = {key: value for key, value in fields.items() if value}
+    return columns
+
+
+def _kind(guess: ColumnGuess, order: tuple[str, ...], declared: Declaration | None) -> Fields:
+    if order:
+        return {"order": order}
+    if declared and declared.levels:
+        numbers = [as_number(level) for level in declared.levels]
+        if declared.preference == "none":
+            return {"categories": declared.levels}
+        rising = numbers == sorted(number for number in numbers if number is not None)
+        return {} if rising else {"order": declared.levels}
+    if guess.fault:
+        raise InputError(guess.fault)
+    return {"type": "text"} if guess.is_text else {}
+
+
+def declared_preferences(table: Table) -> dict[str, str]:
+    return {
+        name: each.preference
+        for name, each in table.declared.items()
+        if each.role == "condition" and each.preference != "none"
+    }

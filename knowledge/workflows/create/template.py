@@ -1,0 +1,92 @@
+"""A new `study.toml`, with the comments that explain it."""
+
+from typing import Any
+
+import tomlkit
+from tomlkit.items import Table
+
+from knowledge.settings.schema import FORMAT
+from knowledge.settings.sections import VerdictSettings
+from knowledge.workflows.create.plan import Fields
+
+_REMARKS = {
+    "files": "relative to this folder, or absolute",
+    "id": "names each cycle",
+    "group": "cycles that share these are held out together",
+    "group_runs": "a group is a run of consecutive equal values",
+    "classes": "worst to best, where they have an order",
+    "ordered": "no class is worse than another",
+    "limits": "between the classes; a value on a limit has the better class",
+    "worse": "the side of a limit on which the worse class lies",
+    "stop": "classes that stop the machine",
+    "check": "classes that call for a look; better ones are ok",
+    "ok": "ok, though worse than a marked class",
+    "warning_only": "a stop class gives check",
+    "low": "tolerance: a prediction below this stops the machine",
+    "high": "tolerance: a prediction above this stops the machine",
+    "chance": "check from this chance of a stop class, or of being out of tolerance",
+    "contradiction": "check when rules of this confidence contradict each other",
+    "range_margin": "check when a value is this many widths outside the learned range",
+    "interval": "the level of the predicted intervals",
+}
+_COLUMNS = (
+    'role: "setting" and "feature" are inputs; "measured" is known only afterwards; or "ignored".',
+    'Text needs type = "text", or order = ["low", "medium", "high"].',
+)
+_DECISION = (
+    'attributes = ["…"]       learn from these inputs only; see also pinned and forbidden',
+    'method = "classic"       the default is "compact"',
+    "max_rules = 12           a shorter page, at some cost in accuracy",
+    "miss_costs = {bad = 3}   missing this class is three times as costly",
+)
+_PREFERENCES = (
+    '"gain": more is better. "cost": less is better. "nominal": categories. Unlisted: "unknown".',
+)
+
+
+def study_text(fields: Fields, recordings: Table | None, reasons: dict[str, str]) -> str:
+    """`reasons` say why columns were left out."""
+    document = tomlkit.document()
+    document.add(tomlkit.comment("A drsa-expert study. After a change here, run `drsa-expert learn`."))
+    document["format"] = FORMAT
+    if fields.get("simulated"):
+        document["simulated"] = True
+    document["data"] = _table(fields["data"])
+    if recordings is not None:
+        document["recordings"] = recordings
+    document["columns"] = columns = _table({}, _COLUMNS)
+    for name, column in fields["columns"].items():
+        entry = tomlkit.inline_table()
+        entry.update(column)
+        columns[name] = entry
+        if column["role"] == "ignored" and reasons.get(name):
+            entry.comment(reasons[name])
+    for key in ("decisions", "targets"):
+        if fields[key]:
+            document[key] = tables = tomlkit.table(is_super_table=True)
+            for name, spec in fields[key].items():
+                tables[name] = _decision(spec) if key == "decisions" else _table(spec)
+    document["verdict"] = _table(VerdictSettings().model_dump())
+    return tomlkit.dumps(document)
+
+
+def _decision(fields: Fields) -> Table:
+    usual = {"ordered": True, "ok": (), "warning_only": False, "preferences": fields["preferences"]}
+    table = _table({key: value for key, value in fields.items() if usual.get(key) != value})
+    for line in _DECISION:
+        table.add(tomlkit.comment(line))
+    table["preferences"] = preferences = _table({}, _PREFERENCES)
+    preferences.update(fields["preferences"])
+    return table
+
+
+def _table(fields: dict[str, Any], comments: tuple[str, ...] = ()) -> Table:
+    table = tomlkit.table()
+    for line in comments:
+        table.add(tomlkit.comment(line))
+    for key, value in fields.items():
+        if value is not None:
+            table[key] = item = tomlkit.item(list(value) if isinstance(value, tuple) else value)
+            if key in _REMARKS:
+                item.comment(_REMARKS[key])
+    return table

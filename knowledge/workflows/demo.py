@@ -1,0 +1,68 @@
+"""The demo study: simulated recordings of plunge grinding, set up as a user would."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from features import simulator
+from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress, quiet
+from knowledge.workflows.create.create import Created, create_study
+from knowledge.workflows.create.plan import DecisionPlan, Plan
+
+_FRESH_CYCLES = 20
+
+
+@dataclass(frozen=True)
+class Demo:
+    created: Created
+    fresh: Path
+    """Recordings that the study does not learn from."""
+    fresh_settings: Path
+
+
+def unused_folder(parent: Path = Path()) -> Path:
+    """`demo`, or `demo-2` and so on: an earlier demo may hold someone's edits."""
+    folder, number = parent / "demo", 1
+    while folder.exists():
+        number += 1
+        folder = parent / f"demo-{number}"
+    return folder
+
+
+def fresh_cycles(folder: Path) -> tuple[Path, Path] | None:
+    """The recordings that a demo study has not learned from, and their settings, if they are still there."""
+    recordings, sheet = (folder / "simulated" / "fresh" / name for name in ("recordings", "sheet.csv"))
+    return (recordings, sheet) if recordings.is_dir() and sheet.is_file() else None
+
+
+def create_demo(folder: Path, progress: Progress = quiet) -> Demo:
+    """Simulate the recordings and write the study. It has not learned yet."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty, and is left as it is. Name a new folder for the demo.")
+    report = partial(progress, "Simulating grinding cycles")
+    past = simulator.simulate(folder / "simulated" / "learning", progress=report)
+    fresh = simulator.simulate(
+        folder / "simulated" / "fresh", cycles=_FRESH_CYCLES, seed=1, measured=False, progress=report
+    )
+    decisions = {
+        name: DecisionPlan(
+            tuple(spec["classes"]),
+            spec.get("ordered", True),
+            spec["column"] if "limits" in spec else None,
+            tuple(spec.get("limits", ())),
+        )
+        for name, spec in simulator.DECISIONS.items()
+    }
+    plan = Plan(
+        past.recordings,
+        decisions,
+        dict(simulator.TARGETS),
+        group=(simulator.GROUP,),
+        units=simulator.UNITS,
+        recordings=past.recipe_options,
+    )
+    created = create_study(folder, plan, simulated=True)
+    # Burn is rare, and the worst fault to miss.
+    created.study.set(("decisions", "burn"), {"miss_costs": {"severe": 4, "slight": 2}})
+    return Demo(created, fresh.recordings, fresh.sheet)

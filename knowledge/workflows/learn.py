@@ -1,0 +1,137 @@
+"""Learning a study: its rule bases and predictors, saved as one version."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from knowledge.base.errors import ConflictError
+from knowledge.base.progress import Progress, quiet
+from knowledge.evaluation.weaknesses import weaknesses
+from knowledge.language.book import RuleBook
+from knowledge.language.rulefile import parse_book, read_rule_text, rule_path
+from knowledge.models.induction import carried_over, relearn, require_learnable
+from knowledge.models.prediction import measured_rows, require_trainable, train_predictors
+from knowledge.models.snapshot import Snapshot
+from knowledge.settings import file as settings_file
+from knowledge.settings.schema import Settings
+from knowledge.settings.sections import Method
+from knowledge.study import Study
+from knowledge.study.sources import read_learning_data
+
+__all__ = ["CurrentState", "current_state", "learn", "measured_rows", "rule_path", "train", "unlearned"]
+
+
+@dataclass(frozen=True)
+class CurrentState:
+    """The study as the next `learn` would take it: today's study.toml and data."""
+
+    snapshot: Snapshot
+    """Unsaved, and without books or predictors."""
+    saved: Snapshot | None
+    remarks: list[str]
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether the latest version was learned from these very settings and cycles."""
+        return (
+            self.saved is not None
+            and self.saved.cases.fingerprint == self.snapshot.cases.fingerprint
+            and settings_file.parse(self.saved.settings_text)
+            == settings_file.parse(self.snapshot.settings_text)
+        )
+
+
+def current_state(study: Study, progress: Progress = quiet) -> CurrentState:
+    text = settings_file.read_text(study.folder)
+    settings = settings_file.parse(text, study.folder / settings_file.SETTINGS_FILE)
+    saved = study.latest()
+    data = read_learning_data(study.folder, settings, saved, progress)
+    return CurrentState(Snapshot(settings, text, data.cases(settings)), saved, data.remarks)
+
+
+def learn(
+    study: Study,
+    *,
+    method: Method | None = None,
+    max_rules: int | None = None,
+    consistency: float | None = None,
+    message: str = "",
+    progress: Progress = quiet,
+) -> tuple[Snapshot, list[str]]:
+    """Learn and save a version; also gives remarks on the data. Options hold for this version alone."""
+    work = current_state(study, progress)
+    snapshot = work.snapshot
+    options = {"method": method, "max_rules": max_rules, "consistency": consistency}
+    if options := {key: value for key, value in options.items() if value is not None}:
+        for name in snapshot.settings.decisions:
+            snapshot = replace(snapshot, settings=snapshot.settings.with_decision(name, **options))
+    for problem in snapshot.problems.values():
+        require_learnable(problem)
+    require_trainable(snapshot.settings, snapshot.cases)
+    books = {
+        name: relearn(
+            problem,
+            _starting_book(study, snapshot, work.saved, name),
+            partial(progress, f"Learning the rules of {name}"),
+        )
+        for name, problem in snapshot.problems.items()
+    }
+    known = work.saved.predictors if work.saved else ()
+    predictors = train_predictors(snapshot.settings, snapshot.cases, known, progress)
+    learned = replace(snapshot, books=books, predictors=predictors)
+    return _save(study, learned, work.saved, message or "Learned"), [
+        *work.remarks,
+        *_remarks(learned, work.saved),
+    ]
+
+
+def train(study: Study, progress: Progress = quiet) -> Snapshot:
+    """Train the predictors anew, and keep the rules unless the settings or the cycles have changed."""
+    work = current_state(study, progress)
+    if work.saved is None or not work.is_learned:
+        return learn(study, progress=progress)[0]
+    predictors = train_predictors(work.saved.settings, work.saved.cases, (), progress)
+    return _save(study, replace(work.saved, predictors=predictors), work.saved, "Trained the predictor")
+
+
+def unlearned(study: Study, progress: Progress = quiet) -> Snapshot:
+    """An unsaved first version with no learned rules, for imported ones to go into."""
+    snapshot = current_state(study, progress).snapshot
+    require_trainable(snapshot.settings, snapshot.cases)
+    books = {name: _starting_book(study, snapshot, None, name) for name in snapshot.problems}
+    predictors = train_predictors(snapshot.settings, snapshot.cases, (), progress)
+    return replace(snapshot, books=books, predictors=predictors)
+
+
+def _starting_book(study: Study, snapshot: Snapshot, saved: Snapshot | None, decision: str) -> RuleBook:
+    vocabulary, path = snapshot.problems[decision].vocabulary, study.folder / rule_path(decision)
+    if saved and (earlier := _earlier_name(snapshot.settings, saved.settings, decision)):
+        return carried_over(saved.books[earlier], saved.problems[earlier].vocabulary, vocabulary)
+    if path.exists():  # The expert wrote rules before anything was learned.
+        return RuleBook().retyped(parse_book(read_rule_text(path), vocabulary, str(path)))
+    return RuleBook()
+
+
+def _earlier_name(new: Settings, old: Settings, decision: str) -> str | None:
+    """A decision keeps its rules when it is renamed."""
+    if decision in old.decisions:
+        return decision
+    column = new.decisions[decision].column
+    return next((n for n, d in old.decisions.items() if n not in new.decisions and d.column == column), None)
+
+
+def _remarks(learned: Snapshot, saved: Snapshot | None) -> Iterator[str]:
+    yield from weaknesses(learned)
+    if saved:
+        continued = {_earlier_name(learned.settings, saved.settings, name) for name in learned.books}
+        for name in saved.books.keys() - continued:
+            yield f"`{name}` is no longer a decision. Its rules are kept in version {saved.number}."
+
+
+def _save(study: Study, learned: Snapshot, parent: Snapshot | None, message: str) -> Snapshot:
+    with study.writing() as latest:
+        if latest and latest.number != (parent and parent.number):
+            raise ConflictError(
+                f"version {latest.number} was saved while this was learning, and is kept. Learn again."
+            )
+        return study.commit(learned, "learn", message)

@@ -1,0 +1,135 @@
+"""The selection loop: from a subset to its reducts and their supersets, cross-validated, and round again."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from drsa_expert.reducts import Reducts, search_reducts
+from knowledge.base.progress import Progress, quiet, within
+from knowledge.evaluation.classes import ClassFigures, cross_validate, folds_of, held_out
+from knowledge.language.book import RuleBook
+from knowledge.models.applied_rules import classify
+from knowledge.models.induction import induce, require_learnable
+from knowledge.models.problem import Problem
+from knowledge.workflows.select.trials import Trial, run_trial, sensors
+
+_REDUCTS = 3
+_ROUNDS = 3
+
+Subset = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Selection:
+    trial: Trial
+    """The chosen subset. Its held-out figures are those of nested cross-validation."""
+    tried: list[Trial]
+    """Every subset on the way, best first. The choosing flatters the best of these figures."""
+
+
+def reducts_of(problem: Problem, progress: Progress = quiet, limit: int = 25_000) -> Reducts:
+    """The reducts and the core of the attributes in use. Every reduct holds the pinned ones."""
+    require_learnable(problem)
+    return search_reducts(
+        problem.table,
+        pinned=problem.decision.pinned,
+        limit=limit,
+        progress=lambda done, total: progress("Searching for reducts", done, total),
+    )
+
+
+def propose(problem: Problem, progress: Progress = quiet) -> list[Trial]:
+    """One round: the subset in use and the next ones to consider, cross-validated, the best first."""
+    subsets, trials = _next_subsets(problem, progress), []
+    for done, (subset, origin) in enumerate(subsets.items()):
+        step = within(progress, "Trying subsets", done, len(subsets))
+        trials.append(run_trial(problem.changed(attributes=subset), origin, progress=step))
+    return sorted(trials, key=lambda trial: (-trial.right, trial.sensors, len(trial.attributes)))
+
+
+def select_unattended(problem: Problem, progress: Progress = quiet) -> Selection:
+    """Run the loop to its end. The whole search is repeated in every outer fold, to see what it is worth."""
+    require_learnable(problem)
+    folds = folds_of(problem, quick=True)
+    steps = iter(range(len(folds) + 1))
+
+    def step() -> Progress:
+        return within(progress, "Selecting attributes", next(steps), len(folds) + 1)
+
+    def answer(learning: np.ndarray, testing: np.ndarray) -> np.ndarray:
+        part = Problem(problem.settings, problem.cases.take(problem.rows[learning]), problem.name)
+        if len(np.unique(part.whole_table.ranks)) > 1:
+            part = _search(part, step())[0][0].problem
+        return classify(induce(part, part.table, RuleBook()), problem.whole_table.take(testing)).ranks
+
+    nested = held_out(problem, folds, answer, quiet)
+    results = _search(problem, step())
+    tried = [run_trial(figures.problem, origin, figures) for figures, origin in results]
+    honest = ClassFigures(problem, f"nested cross-validation: {nested.scheme}", nested.given)
+    return Selection(run_trial(results[0][0].problem, "unattended", honest), tried)
+
+
+def _search(problem: Problem, progress: Progress) -> list[tuple[ClassFigures, str]]:
+    """Every subset tried, with its figures and origin, the best first."""
+    folds, current = folds_of(problem, quick=True), problem
+    results: dict[Subset, tuple[ClassFigures, str]] = {}
+
+    def merit(subset: Subset) -> tuple[int, int, int]:
+        return -results[subset][0].right, sensors(problem.settings, subset), len(subset)
+
+    for _ in range(_ROUNDS):
+        for subset, origin in _next_subsets(current, progress).items():
+            if subset not in results:
+                results[subset] = (
+                    cross_validate(problem.changed(attributes=subset), None, folds, progress),
+                    origin,
+                )
+        best = min(results, key=merit)
+        if best == tuple(current.attributes):
+            break
+        current = results[best][0].problem
+    return [results[subset] for subset in sorted(results, key=merit)]
+
+
+def _next_subsets(problem: Problem, progress: Progress) -> dict[Subset, str]:
+    """Sensor data has thousands of reducts, so the rules' own use of each attribute picks among them."""
+    decision, current = problem.decision, problem.attributes
+    allowed = [n for n in problem.settings.candidates(problem.name) if n not in decision.forbidden]
+    usage = _usage(problem)
+    overall = usage if current == allowed else _usage(problem.changed(attributes=allowed))
+    found = reducts_of(problem, progress, limit=500).reducts
+    reducts = sorted(found, key=lambda names: (-sum(usage[n] for n in names) / (len(names) + 2), len(names)))
+    subsets: dict[Subset, str] = {}
+
+    def offer(names: Iterable[str], origin: str) -> None:
+        chosen = {*names, *decision.pinned}
+        if chosen:
+            subsets.setdefault(tuple(name for name in allowed if name in chosen), origin)
+
+    def best_beside(names: Iterable[str], count: int) -> list[str]:
+        return [name for name, _ in overall.most_common() if name not in names][:count]
+
+    offer(current, "in use")
+    for reduct in reducts[:_REDUCTS]:
+        offer(reduct, "reduct")
+    for count in (1, 3):
+        offer([*reducts[0], *best_beside(reducts[0], count)], "superset of a reduct")
+    used = [name for name, _ in usage.most_common()]
+    for count in (len(used), len(used) // 2, len(used) // 4):
+        offer(used[: max(count, 1)], "most used by the rules")
+    for name in best_beside(current, 2):
+        offer([*current, name], f"with {name}")
+    return subsets
+
+
+def _usage(problem: Problem) -> Counter[str]:
+    """How much the rules lean on each attribute: their support, times their weight, shared by the conditions."""
+    base, usage = induce(problem, problem.table, RuleBook()), Counter[str]()
+    for rule, record in zip(base.rules, base.statistics, strict=True):
+        for condition in rule.conditions:
+            usage[condition.attribute] += round(
+                100 * record.support * (rule.weight or 1) / len(rule.conditions)
+            )
+    return usage

@@ -1,0 +1,118 @@
+"""Trying a subset of attributes, and the study's log of such trials."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from drsa_expert.attributes import Preference
+from drsa_expert.core.approximations import quality
+from knowledge.base.errors import InputError
+from knowledge.base.files import Record, numbered, read_record, store
+from knowledge.base.progress import Progress, quiet
+from knowledge.evaluation.classes import ClassFigures, cross_validate
+from knowledge.language.book import RuleBook
+from knowledge.models.induction import induce, require_learnable
+from knowledge.models.problem import Problem
+from knowledge.settings.schema import Settings
+from knowledge.settings.sections import Method
+from knowledge.study import Study, transaction
+from knowledge.study.version import now
+
+
+class Trial(Record):
+    number: int = 0
+    """0 until it is logged."""
+    time: datetime
+    decision: str
+    origin: str
+    data: str
+    method: Method
+    consistency: float
+    attributes: tuple[str, ...]
+    preferences: dict[str, Preference]
+    sensors: int
+    quality: float
+    rules: int
+    scheme: str
+    cycles: int
+    right: int
+    wrong: int
+    unclassified: int
+    missed_alarms: int
+    false_alarms: int
+
+    @property
+    def accuracy(self) -> float:
+        return self.right / self.cycles
+
+
+def sensors(settings: Settings, attributes: Iterable[str]) -> int:
+    """The channels that some attributes need. In a table each column but a setting counts as one."""
+    if settings.recordings:
+        return len(settings.recordings.needs(list(attributes)).channels)
+    return sum(settings.inputs[name].role != "setting" for name in attributes)
+
+
+def first_look(problem: Problem, progress: Progress = quiet) -> tuple[float, int]:
+    """The quality of approximation and the number of rules, which come sooner than the held-out figures."""
+    require_learnable(problem)
+    base = induce(
+        problem, problem.table, RuleBook(), lambda done, total: progress("Learning rules", done, total)
+    )
+    return quality(problem.table, problem.decision.consistency), len(base.rules)
+
+
+def run_trial(
+    problem: Problem, origin: str = "chosen", figures: ClassFigures | None = None, progress: Progress = quiet
+) -> Trial:
+    """The figures of a problem's attributes and preferences; cross-validated here unless `figures` are given."""
+    approximation, rules = first_look(problem, progress)
+    figures = figures or cross_validate(problem, progress=progress)
+    return Trial(
+        time=now(),
+        decision=problem.name,
+        origin=origin,
+        data=problem.cases.fingerprint,
+        method=problem.decision.method,
+        consistency=problem.decision.consistency,
+        attributes=tuple(problem.attributes),
+        preferences=problem.decision.preferences,
+        sensors=sensors(problem.settings, problem.attributes),
+        quality=approximation,
+        rules=rules,
+        scheme=figures.scheme,
+        cycles=len(figures.given),
+        right=figures.right,
+        wrong=figures.wrong,
+        unclassified=figures.unclassified,
+        missed_alarms=len(figures.missed_alarms),
+        false_alarms=len(figures.false_alarms),
+    )
+
+
+def log_trial(study: Study, trial: Trial) -> Trial:
+    folder = study.folder / "trials"
+    with transaction.locked(study.folder):
+        logged = trial.model_copy(update={"number": max(numbered(folder), default=0) + 1})
+        store(folder / f"{logged.number:06d}.json", logged.encode())
+    return logged
+
+
+def logged_trials(study: Study, decision: str | None = None) -> list[Trial]:
+    folder = study.folder / "trials"
+    trials = (read_record(folder / f"{number:06d}.json", Trial) for number in numbered(folder))
+    return [trial for trial in trials if decision in (None, trial.decision)]
+
+
+def adopt(study: Study, number: int) -> Trial:
+    """Write a logged trial's attributes, preferences and method to study.toml, for the next `learn`."""
+    trial = next((trial for trial in logged_trials(study) if trial.number == number), None)
+    if trial is None:
+        raise InputError(f"{study.folder} has no trial {number}; `drsa-expert select --log` lists them")
+    settings = study.settings()
+    decision = settings.decisions[settings.decision(trial.decision)]
+    wanted = trial.model_dump(include={"attributes", "preferences", "method", "consistency"})
+    # A pin or a ban from another day would make the adopted subset another than the one that was tried.
+    wanted["pinned"] = tuple(name for name in decision.pinned if name in trial.attributes)
+    wanted["forbidden"] = tuple(name for name in decision.forbidden if name not in trial.attributes)
+    study.set(("decisions", trial.decision), {k: v for k, v in wanted.items() if v != getattr(decision, k)})
+    return trial

@@ -1,0 +1,137 @@
+"""An open study with the work in hand: rule drafts, and attributes that are being tried."""
+
+from dataclasses import dataclass
+
+from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress, quiet
+from knowledge.models.problem import Problem
+from knowledge.models.snapshot import Snapshot
+from knowledge.settings import file as settings_file
+from knowledge.settings.schema import Settings
+from knowledge.study import Study
+from knowledge.study.draft import Draft
+from knowledge.workflows.learn import CurrentState, current_state
+from knowledge.workflows.select import choices
+
+
+@dataclass(frozen=True)
+class StudyState:
+    """The study as it was on disk at one moment."""
+
+    work: CurrentState
+    is_learned: bool
+    released: int | None
+    stamp: object
+
+
+def stamp(study: Study) -> object:
+    """A quick look at the folder, which differs after a new version, a release or an edit by hand."""
+    files = sorted([*study.folder.glob(settings_file.SETTINGS_FILE), *study.folder.glob("rules/*.rules")])
+    return study.history.numbers(), study.released(), [(path, path.stat().st_mtime_ns) for path in files]
+
+
+def read(study: Study, progress: Progress = quiet) -> StudyState:
+    progress("Reading the study", 0, 0)
+    study.latest()  # It records edits by hand, which changes the stamp.
+    before = stamp(study)
+    work = current_state(study, progress)
+    return StudyState(work, work.is_learned, study.released(), before)
+
+
+class Workspace:
+    """Its methods are quick. What is slow is done by `read`, in any thread, and handed to `take`."""
+
+    def __init__(self, study: Study, state: StudyState) -> None:
+        self.study, self.state = study, state
+        self.decision = self._foremost()
+        """The one being looked at; empty in a study of targets alone."""
+        self.drafts: dict[str, Draft] = {}
+        self.tried: dict[str, Problem] = {}
+        """The decisions whose attributes, as on show, are not those of study.toml."""
+
+    @property
+    def today(self) -> Snapshot:
+        return self.state.work.snapshot
+
+    @property
+    def saved(self) -> Snapshot | None:
+        return self.state.work.saved
+
+    @property
+    def settings(self) -> Settings:
+        return self.today.settings
+
+    @property
+    def problem(self) -> Problem:
+        return self.tried.get(self.decision) or self.today.problems[self.decision]
+
+    @property
+    def draft(self) -> Draft | None:
+        """The rules of the decision; None until it has learned."""
+        if self.decision not in self.drafts and self.saved and self.decision in self.saved.books:
+            self.drafts[self.decision] = Draft(self.study, self.decision, self.saved)
+        return self.drafts.get(self.decision)
+
+    @property
+    def unsaved(self) -> list[str]:
+        """The decisions with unsaved rule edits."""
+        return [name for name, draft in self.drafts.items() if draft.dirty]
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the study has changed on disk since it was read."""
+        try:
+            return stamp(self.study) != self.state.stamp
+        except (InputError, OSError):
+            return True
+
+    def take(self, state: StudyState) -> None:
+        """Move on to a newer state. Edits stay; so does a trial, unless its decision was changed on disk."""
+        before, tried = self.settings, self.tried
+        self.state, self.tried = state, {}
+        self.drafts = {name: draft for name, draft in self.drafts.items() if self._still_of_use(draft)}
+        for name, problem in self.today.problems.items():
+            same = before.decisions.get(name) == problem.decision and before.inputs == self.settings.inputs
+            if name in tried and same:
+                self.try_out(problem.changed(**choices.choices_of(tried[name])))
+        if self.decision not in self.settings.decisions:
+            self.decision = self._foremost()
+
+    def _still_of_use(self, draft: Draft) -> bool:
+        """Whether a draft rests on the latest version, or has edits that the latest lacks."""
+        if self.saved is None or self.saved.number == draft.base.number:
+            return True
+        saved = self.saved.books.get(draft.decision)
+        return draft.dirty and not (saved and draft.book.reads_like(saved))
+
+    def _foremost(self) -> str:
+        decisions = self.settings.decisions
+        return min(decisions, key=lambda name: decisions[name].only_informs, default="")
+
+    def try_out(self, problem: Problem) -> None:
+        if choices.alike(problem, self.today.problems[problem.name]):
+            self.tried.pop(problem.name, None)
+        else:
+            self.tried[problem.name] = problem
+
+    def discard(self, decision: str) -> None:
+        self.drafts.pop(decision).discard_kept()
+
+    def require_saved(self) -> None:
+        """A new version would leave a draft with nothing to be saved onto."""
+        if self.unsaved:
+            raise InputError(
+                f"the rules of {', '.join(self.unsaved)} have unsaved edits. Save or discard them first."
+            )
+
+
+def kept_drafts(study: Study, saved: Snapshot | None) -> tuple[list[Draft], list[str]]:
+    """The drafts that an interrupted sitting left behind, and a remark on each that can't be read."""
+    drafts, remarks = [], []
+    for name in saved.books if saved else ():
+        try:
+            if draft := Draft.recover(study, name):
+                drafts.append(draft)
+        except InputError as error:
+            remarks.append(f"The unsaved edits to {name} can't be brought back: {error}")
+    return drafts, remarks

@@ -1,0 +1,189 @@
+import subprocess
+import sys
+
+import pytest
+
+from knowledge import Study
+from tests.shop import cycles, make_study
+
+DECISION = ("--decision", "burn=severe,slight,none")
+
+
+@pytest.fixture
+def init(run, tmp_path):
+    def init(*options, frame=None, text=None, status=0):
+        data = tmp_path / "cycles.csv"
+        data.write_text(text or (cycles() if frame is None else frame).to_csv(index=False), encoding="utf-8")
+        return run("init", tmp_path / "study", "--data", data, *options, status=status)
+
+    return init
+
+
+def test_init_says_what_it_took_each_column_for(init, tmp_path):
+    frame = cycles().assign(
+        machine=4,
+        remark=[f"note {n % 90}" for n in range(120)],
+        spare=None,
+        day=["1.3.2026", "2.3.2026"] * 60,
+    )
+    said = init(*DECISION, "--group", "wheel", "--target", "diameter=-0.025:0", frame=frame).out
+    assert "Id: cycle" in said and "must bring: Fn, vib, coolant\n" in said
+    assert "machine (constant), remark (free text), spare (empty), day (a date or time)" in said
+    assert "severe (stop), slight (check), none (ok)" in said
+    bad = (frame.burn == "severe") | (frame.diameter > 0) | (frame.diameter < -0.025)
+    assert f"{round(100 * bad.mean())} % stop" in said
+    assert list(Study(tmp_path / "study").settings().inputs) == ["Fn", "vib", "coolant"]
+
+
+def test_without_an_order_init_lists_the_classes_and_does_not_guess(init, tmp_path):
+    said = init("--decision", "burn", status=2).err
+    assert "none, severe, slight" in said and "worst to best" in said
+    assert not (tmp_path / "study").exists()
+
+
+def test_a_measured_column_is_cut_at_limits_and_is_no_condition(init, run, tmp_path):
+    frame = cycles().assign(Ra=lambda f: (f.vib * 2).round(1))
+    init("--decision", "finish=rough,fine", "--cut", "finish=Ra:above:0.8", *DECISION, frame=frame)
+    run("learn", tmp_path / "study")
+    problems = Study(tmp_path / "study").snapshot().problems
+    assert problems["finish"].all_ranks.tolist() == (frame.Ra <= 0.8).astype(int).tolist()
+    assert "Ra" not in problems["finish"].attributes + problems["burn"].attributes
+
+
+def test_a_defining_column_is_a_condition_only_when_asked_and_never_for_itself(init, run, tmp_path):
+    init("--decision", "size=big,fine", "--cut", "size=diameter:above:-0.005", *DECISION)
+    study = Study(tmp_path / "study")
+    assert "diameter" not in study.set(("columns", "diameter"), {"role": "feature"}).attributes("burn")
+    assert study.set(("decisions", "burn"), {"attributes": ["diameter"]}).attributes("burn") == ["diameter"]
+    with pytest.raises(ValueError, match="can't be a condition"):
+        study.set(("decisions", "size"), {"attributes": ["diameter"]})
+
+
+def test_what_is_worse_than_a_marked_class_is_at_least_as_serious(init, tmp_path):
+    frame = cycles().assign(grade=list("abcde") * 24)
+    init("--decision", "grade=a,b,c,d,e", "--stop", "grade=c", frame=frame)
+    assert Study(tmp_path / "study").settings().decisions["grade"].verdicts == ("stop",) * 3 + ("ok",) * 2
+
+
+def spoiled(column, value):
+    frame = cycles().astype({column: object})
+    frame.loc[6, column] = value
+    return frame.to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "says"),
+    [
+        ("Fn,burn\n", DECISION, ["cycles.csv"]),
+        (cycles().assign(burn="none").to_csv(index=False), DECISION, ["only the class `none`"]),
+        (None, ("--decision", "brun=severe,slight,none"), ["did you mean `burn`"]),
+        (None, (*DECISION, "--ok", "burn=slihgt"), ["did you mean `slight`"]),
+        (None, (*DECISION, "--ignore", "vob"), ["did you mean `vib`"]),
+        (None, (), ["needs a decision or a target"]),
+        (None, ("--decision", "diameter"), ["different values", "--cut"]),
+        (None, ("--target", "diameter=0:-1"), ["low limit"]),
+        (None, (*DECISION, "--prefer", "coolant=gain"), ["`order`"]),
+        (spoiled("burn", "sever"), DECISION, ["row 8", "`burn`", "did you mean `severe`"]),
+        (spoiled("Fn", "broken"), DECISION, ["row 8", "`Fn`", "broken"]),
+        (spoiled("wheel", ""), (*DECISION, "--group", "wheel"), ["`wheel`", "`0006`", "merged cell"]),
+        (None, ("--target", "diameter=0:1", "--target", "diameter"), ["twice"]),
+        (None, ("--decision", "Fn=a,b", "--cut", "Fn=diameter:above:-0.01"), ["a name of its own"]),
+        (spoiled("Fn", "inf"), DECISION, ["row 8", "`Fn`"]),
+        (spoiled("cycle", "0005"), (*DECISION, "--id", "cycle"), ["`0005`", "different values"]),
+        ("Fn,Fn,burn\n1,2,none\n3,4,severe\n", DECISION, ["duplicate column"]),
+        ("Fn,verdict\n1,a\n3,b\n", ("--decision", "verdict=a,b"), ["`verdict`", "another name"]),
+    ],
+    ids=lambda value: None if isinstance(value, tuple) else "",
+)
+def test_bad_input_gets_one_message_and_changes_nothing(init, tmp_path, text, options, says):
+    result = init(*options, text=text, status=2)
+    assert all(part in result.err for part in says), result.err
+    assert result.err.count("Error") == 1 and not result.out
+    assert not (tmp_path / "study").exists()
+
+
+def test_an_ok_class_may_be_worse_than_a_marked_one_if_the_user_says_so(init, tmp_path):
+    init(*DECISION, "--ok", "burn=slight", "--check", "burn=none")
+    assert Study(tmp_path / "study").settings().decisions["burn"].verdicts == ("stop", "ok", "check")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no such name there")
+def test_a_study_may_have_a_colon_in_its_name(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cycles().to_csv("cycles.csv", index=False)
+    run("init", "run-08:20", "--data", "cycles.csv", *DECISION)
+    run("learn", "run-08:20")
+    assert "THEN burn" in run("export", "run-08:20").out
+
+
+def test_init_never_overwrites_a_study(init, tmp_path):
+    init(*DECISION)
+    before = (tmp_path / "study" / "study.toml").read_bytes()
+    assert "already exists" in init("--target", "diameter", status=2).err
+    assert (tmp_path / "study" / "study.toml").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ("format = 1", "format = 7", "Upgrade drsa-expert"),
+        ("[verdict]", "[verdict", "line"),
+        ("stop = [", "stpo = [", "`decisions.burn.stpo` is not a setting; did you mean `stop`?"),
+        ('stop = ["severe"]', 'stop = ["bad"]', "not one of the classes"),
+        ("chance = 0.2", "chance = 20", "`verdict.chance`"),
+    ],
+)
+def test_a_broken_study_toml_is_named_with_its_place(init, run, tmp_path, old, new, says):
+    init(*DECISION)
+    path = tmp_path / "study" / "study.toml"
+    path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    before = sorted(path.parent.rglob("*"))
+    said = run("learn", path.parent, status=2).err
+    assert "study.toml" in said and says in said
+    assert sorted(path.parent.rglob("*")) == before
+
+
+def test_help_has_an_example_for_each_command(run):
+    from tui.cli import app
+
+    for command in app.registered_commands:
+        name = command.name or command.callback.__name__
+        assert f"drsa-expert {name}" in run(name, "--help").out.partition("Example")[2]
+    assert run("--version").out.startswith("drsa-expert 0.")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], "numba textual pandas"),
+        (["learn", "--help"], "numba"),
+        (["history", "nowhere"], "textual"),
+    ],
+)
+def test_commands_import_only_what_they_need(arguments, unwanted):
+    script = (
+        "import atexit, sys; from tui.cli import main;"
+        f"atexit.register(lambda: print('loaded:', [m for m in {unwanted.split()} if m in sys.modules]));"
+        f"main({arguments})"
+    )
+    assert (
+        "loaded: []" in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    )
+
+
+def test_a_part_number_that_repeats_is_named_and_is_no_input(init):
+    frame = cycles(40).rename(columns={"cycle": "part"})
+    frame.loc[7, "part"] = "0006"
+    said = init(*DECISION, frame=frame).out
+    assert "part (an identifier, but `0006` repeats)" in " ".join(said.split())
+
+
+def test_thousands_points_between_tabs_are_not_taken_for_decimals(init):
+    text = "P\tburn\n" + "950\tnone\n1.800\tsevere\n" * 6
+    assert "could be 1.800 or 1800" in init("--decision", "burn=severe,none", text=text, status=2).err
+
+
+def test_a_units_row_that_contradicts_the_header_is_refused(tmp_path, run):
+    study = make_study(tmp_path, cycles().rename(columns={"Fn": "Fn [N]"}), units={})
+    (tmp_path / "new.csv").write_text("cycle,Fn [N],vib,coolant\n,kN,g,\na,95,0.2,oil\n")
+    assert "the unit is kN" in run("diagnose", study.folder, tmp_path / "new.csv", status=2).err
