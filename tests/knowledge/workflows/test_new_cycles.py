@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from knowledge.workflows.cycles import cones, correct, inconsistencies, uncorrect
 
 from features.tables import ReadOptions
 from knowledge import InputError, Study, learn
 from knowledge.workflows.add import add
+from knowledge.workflows.conflicts import cones, inconsistencies
+from knowledge.workflows.corrections import correct, uncorrect
 from knowledge.workflows.learn import current_state
 from tests.shop import cycles, make_study
 

@@ -13,9 +13,9 @@ from knowledge.base.progress import Progress
 from knowledge.base.wording import count
 from knowledge.views.cycle_table import CycleTable, Field
 from knowledge.workflows import corrections
-from tui.app.corrections.signals import SignalPane
 from tui.app.cycles.comparison import Comparison, Conflicts, Dominance
 from tui.app.cycles.labels import label_cell
+from tui.app.cycles.signals import SignalPane
 from tui.app.failures import explain
 from tui.app.looks import QUIET, Part, marked
 from tui.app.parts.dialogs import Blank, Choice, Form
