@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -15,24 +15,29 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from drsa_expert.attributes import Preference
 from drsa_expert.classic.domlem import induce_classic
-from drsa_expert.compact import induce_compact
 from drsa_expert.core.approximations import quality
-from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, Scheme
+from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, RuleBase, Scheme
 from drsa_expert.core.rules import Rule
+from drsa_expert.derived import originals, with_derived
 from drsa_expert.estimator.frames import as_frame, describe, encode
-from drsa_expert.estimator.labels import rank_labels
+from drsa_expert.estimator.labels import misplaced_classes, numbered_classes, rank_labels
+from drsa_expert.estimator.weighting import in_fixed_order, weigh_cases
+from drsa_expert.induction import induce_page
+from drsa_expert.limits import CLASSES
 from drsa_expert.reducts.search import search_reducts
 from drsa_expert.table import DecisionTable
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why one case got its class."""
+
     label: Any
     """The class that the rules give; None where they leave the case unclassified."""
     rules: tuple[Rule, ...]
     """The rules that fired."""
     scores: dict[Any, float]
-    """Each class's chance under weights, else its class score; worst class first."""
+    """Each class's chance on a page, else its class score; worst class first."""
 
 
 class DRSAClassifier(ClassifierMixin, BaseEstimator):
@@ -44,31 +49,36 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
         Unlisted numbers are "unknown", and unlisted text is "nominal".
     classes : the labels from worst to best. Without it numbers rank from low (worst) to high, an ordered
         Categorical by its categories, and text is unordered.
-    method : "compact" for a page of weighted rules, "classic" for VC-DomLEM.
+    method : "compact" for a page of rules, plain unless weights are clearly better on held-out cases;
+        "plain" or "weighted" to insist on one kind of page; "classic" for VC-DomLEM.
     consistency : the threshold on ε, for classic rules and for `quality_`.
-    max_rules : compact only; the most rules.
-    miss_costs : compact only; class -> the cost of missing it, where 1 is neutral.
+    max_rules : pages only; the most rules.
+    miss_costs : pages only; class -> the cost of missing it, where 1 is neutral.
+    derive : pages only; whether rules may use ratios, products and differences of two columns.
     possible : classic only; also induce possible rules.
     ordered : whether the classes have an order; None goes by `classes` and the labels.
     orders : text column -> its values from low to high.
-    scheme : "weights", "score" or "standard"; None takes weights for compact rules, else the class score.
+    scheme : "weights", "score" or "standard"; None classifies in the way of the rules' kind. With a scheme,
+        a compact page is always weighted.
 
     Attributes
     ----------
     rules_ : the rules, with their statistics. A rule's `rank` is a position in `ranking_`.
     ranking_ : the classes from worst to best; `classes_` has them sorted.
-    rule_base_ : the rules together with the learning cases.
+    otherwise_ : on a plain page, the class of a case on which no rule fires; else None.
+    rule_base_ : the rules together with the learning cases; its `kind` is "plain", "weighted" or "classic".
     """
 
     def __init__(
         self,
         preferences: Mapping[Any, Preference] | None = None,
         classes: Sequence[Any] | None = None,
-        method: Literal["compact", "classic"] = "compact",
+        method: Literal["compact", "plain", "weighted", "classic"] = "compact",
         consistency: float = 0.0,
         *,
         max_rules: int | None = None,
         miss_costs: Mapping[Any, float] | None = None,
+        derive: bool = True,
         possible: bool = False,
         ordered: bool | None = None,
         orders: Mapping[Any, Sequence[Any]] | None = None,
@@ -80,25 +90,31 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
         self.consistency = consistency
         self.max_rules = max_rules
         self.miss_costs = miss_costs
+        self.derive = derive
         self.possible = possible
         self.ordered = ordered
         self.orders = orders
         self.scheme = scheme
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Learn rules. `groups` marks related cases, such as those of one wheel life."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Learn rules. `groups` marks related cases, such as those of one wheel life.
+
+        A whole `sample_weight` counts as that many repeats of a case. Classic rules take no other weights.
+        """
         self._check_parameters()
-        table, ranking = _decision_table(
-            X, y, groups, self.preferences, self.classes, self.ordered, self.orders
-        )
-        if self.method == "classic":
-            base = induce_classic(table, self.consistency, self.possible)
-        else:
-            costs = self._costs(ranking.tolist())
-            base = induce_compact(table, max_rules=self.max_rules, miss_costs=costs).with_statistics()
+        numbers = numbered_classes(y, self.classes)
+        classes = list(numbers.values()) if numbers else self.classes
+        table, ranking = _decision_table(X, y, groups, self.preferences, classes, self.ordered, self.orders)
+        numbered = isinstance(y, np.ndarray) and y.dtype.kind == "i" and y.min() >= 0 and y.max() <= CLASSES
+        if numbers or (numbered and classes is None and self.ordered is None):
+            _check_order(table, ranking)
+        base = self._learn(weigh_cases(table, sample_weight), list(numbers) or ranking.tolist())
+        labels = ranking.tolist()
+        base = replace(base, rules=tuple(replace(rule, label=labels[rule.rank]) for rule in base.rules))
         validate_data(self, X, skip_check_array=True)
         self.rule_base_, self.rules_ = base, list(base.rules)
         self.ranking_, self.classes_ = ranking, np.sort(ranking)
+        self.otherwise_ = None if base.otherwise is None else labels[base.otherwise]
         self._fitted_consistency = self.consistency
         self.__dict__.pop("quality_", None)
         return self
@@ -107,7 +123,9 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
     def quality_(self) -> float:
         """The quality of approximation; pairwise, so computed on first use."""
         check_is_fitted(self)
-        return quality(self.rule_base_.table, self._fitted_consistency)
+        table = self.rule_base_.table
+        columns = [attribute.name for attribute in originals(table.attributes)]
+        return quality(table.project(columns), self._fitted_consistency)
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels. An unclassified case gets the most frequent of the classes that its rules leave."""
@@ -118,7 +136,7 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's chance, in the order of `classes_`.
 
-        Only weights give real chances. Otherwise these are the positive class scores as shares or, for an
+        Only a page gives real chances. For classic rules these are the positive class scores as shares or, for an
         unclassified case, the learning frequencies of the classes that its rules leave.
         """
         result = self._classify(X)
@@ -147,11 +165,27 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def _learn(self, table: DecisionTable, classes: list[Any]) -> RuleBase:
+        if self.method == "classic":
+            if table.weights is not None:
+                raise ValueError("Classic rules count cases, so each sample_weight must be a whole number.")
+            return induce_classic(table, self.consistency, self.possible)
+        found = induce_page(
+            in_fixed_order(table),
+            method="weighted" if self.scheme else self.method,
+            derive=self.derive,
+            max_rules=self.max_rules,
+            miss_costs=self._costs(classes),
+        )
+        return found.base.with_statistics()
+
     def _classify(self, X: Any) -> Classification:
         check_is_fitted(self)
         frame = as_frame(X)
         validate_data(self, X, reset=False, skip_check_array=True)
-        return self.rule_base_.classify(encode(frame, self.rule_base_.table.attributes), self.scheme)
+        attributes = self.rule_base_.table.attributes
+        values = with_derived(encode(frame, originals(attributes)), attributes)
+        return self.rule_base_.classify(values, self.scheme)
 
     def _frequencies(self, result: Classification) -> np.ndarray:
         """For each case, the learning cases of each class that the standard scheme leaves, or of all."""
@@ -161,11 +195,14 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
 
     def _check_parameters(self) -> None:
         classic = self.method == "classic"
-        schemes = [None, *(scheme for scheme in get_args(Scheme) if not (classic and scheme == "weights"))]
+        schemes: list[Scheme | None] = [None]
+        if self.method != "plain":
+            schemes += ["score", "standard"] if classic else ["weights", "score", "standard"]
         choices: dict[str, Sequence[Any]] = {
-            "method": ["compact", "classic"],
+            "method": ["compact", "plain", "weighted", "classic"],
             "scheme": schemes,
             "ordered": [None, True, False],
+            "derive": [True, False],
             "possible": [True, False],
         }
         for name, allowed in choices.items():
@@ -212,6 +249,17 @@ def find_reducts(
         warnings.warn(f"The search is partial: it stopped with {len(found.reducts):,} reducts.", stacklevel=2)
     labels = dict(zip(table.position, frame.columns, strict=True))
     return [{labels[name] for name in reduct} for reduct in found.reducts]
+
+
+def _check_order(table: DecisionTable, ranking: np.ndarray) -> None:
+    """Refuse numbered classes whose order the cases contradict: the numbering may have lost the true one."""
+    if table.ordered and (misplaced := misplaced_classes(table)):
+        lower, higher = (ranking[rank] for rank in misplaced)
+        raise ValueError(
+            f"The class {lower} ranks below the class {higher}, but its cases are clearly the better ones by the "
+            "gain and cost columns. List the labels from worst to best in classes=[...]. cross_val_predict needs "
+            "that for an ordered Categorical too, since it numbers the labels alphabetically for predict_proba."
+        )
 
 
 def _decision_table(

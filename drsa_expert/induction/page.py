@@ -41,7 +41,7 @@ class Induction:
 def induce_page(
     table: DecisionTable,
     *,
-    method: Literal["compact", "plain"] = "compact",
+    method: Literal["compact", "plain", "weighted"] = "compact",
     folds: Sequence[Fold] | None = None,
     kept: Sequence[Rule] = (),
     start: RuleBase | None = None,
@@ -57,7 +57,7 @@ def induce_page(
 
     Parameters
     ----------
-    method : "plain" insists on a plain page.
+    method : "plain" or "weighted" insists on that kind of page.
     folds : pairs of rows to learn from and rows held out; by default those of `inner_folds`.
     kept : the expert's rules. They come first on the page, and count toward `max_rules`.
     start : an earlier page for the same classes. Its kind and its rules stay as far as the cases allow.
@@ -96,8 +96,8 @@ def induce_page(
 
     kind: Kind
     reason: Reason
-    if method == "plain":
-        kind, reason = "plain", "asked"
+    if method != "compact":
+        kind, reason = method, "asked"
     elif obstacle:
         kind, reason = "weighted", "only kind"
     elif not folds:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -172,3 +172,66 @@ def test_find_reducts_gives_the_frames_own_column_labels():
 def test_the_engine_loads_without_scikit_learn():
     code = "import sys, drsa_expert.classic.domlem, drsa_expert.reducts.search; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def burns(rows=120):
+    """Simulated cycles whose burn follows the force, with classes that the alphabet puts out of order."""
+    random = np.random.default_rng(0)
+    cycles = pd.DataFrame({"Fn": random.uniform(40, 160, rows).round(), "speed": random.normal(size=rows)})
+    burn = pd.cut(-cycles.Fn, [-200, -135, -100, 0], labels=["severe", "slight", "none"])
+    return cycles, burn
+
+
+def test_a_simple_decision_gets_a_plain_page_that_prints_as_rules():
+    cycles = pd.DataFrame({"Fn": np.repeat([80.0, 90, 110, 120, 140, 150], 5)})
+    model = DRSAClassifier({"Fn": "cost"}, CLASSES).fit(cycles, np.repeat(CLASSES[::-1], 10))
+    assert [str(rule) for rule in model.rules_] == [
+        'IF Fn >= 130 THEN class is "burn"',
+        'IF Fn >= 100 THEN class is "slight" or worse',
+    ]
+    assert model.otherwise_ == "none"
+
+
+def test_a_scheme_keeps_its_weighted_page():
+    cycles, burn = burns()
+    model = DRSAClassifier(scheme="weights").fit(cycles, burn)
+    assert model.otherwise_ is None and "WEIGHT" in str(model.rules_[0])
+    assert model.score(cycles, burn) > 0.95
+
+
+def test_cross_validated_chances_keep_the_declared_order():
+    cycles, burn = burns()
+    model = DRSAClassifier({"Fn": "cost"}, ["severe", "slight", "none"], miss_costs={"severe": 3})
+    chances = cross_val_predict(model, cycles, burn, method="predict_proba", cv=3)
+    assert (np.sort(burn.cat.categories)[chances.argmax(axis=1)] == burn).mean() > 0.95
+
+
+@pytest.mark.parametrize("method", ["compact", "classic"])
+def test_an_order_that_cross_validation_has_lost_is_refused(method):
+    cycles, burn = burns()
+    model = DRSAClassifier({"Fn": "cost"}, method=method)
+    with pytest.raises(ValueError, match="from worst to best in classes"):
+        cross_val_predict(model, cycles, burn, method="predict_proba", cv=3)
+    assert model.fit(cycles, burn.cat.codes.to_numpy()).score(cycles, burn.cat.codes) > 0.95
+
+
+def test_ranks_are_not_mistaken_for_numbered_labels():
+    cycles, burn = burns()
+    with pytest.raises(ValueError, match="clearly the better ones"):
+        DRSAClassifier({"Fn": "cost"}, list(burn.cat.categories)).fit(cycles, burn.cat.codes.to_numpy())
+
+
+@pytest.mark.parametrize(("method", "heavy"), [("plain", 8), ("plain", 7.5), ("weighted", 8)])
+def test_heavy_cases_win_their_neighbourhood(method, heavy):
+    values = np.repeat([1.0, 2, 3], 30)[:, None]
+    labels = np.repeat(["good", "good", "bad", "bad"], [30, 20, 10, 30])
+    model = DRSAClassifier({0: "cost"}, ["bad", "good"], method)
+    assert model.fit(values, labels).predict([[2]]).tolist() == ["good"]
+    weights = np.where(labels == "bad", heavy, 1)
+    assert model.fit(values, labels, sample_weight=weights).predict([[2]]).tolist() == ["bad"]
+
+
+@pytest.mark.parametrize(("weights", "message"), [([0.5, 1] * 3, "whole number"), ([-1] * 6, "at least 0")])
+def test_bad_weights_are_refused(weights, message):
+    with pytest.raises(ValueError, match=message):
+        classic().fit(X, Y, sample_weight=weights)
