@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from knowledge.base.errors import InputError
-from tui.cli import creating, diagnosing, editing, exchanging, learning, selecting, starting, versions
+from tui.cli import (
+    adding,
+    creating,
+    diagnosing,
+    editing,
+    exchanging,
+    learning,
+    selecting,
+    starting,
+    versions,
+    watching,
+)
 from tui.cli.output import warn
 
 BAD_INPUT = 2
@@ -28,8 +39,8 @@ for command in (
     learning.learn,
     learning.evaluate,
     diagnosing.diagnose,
-    diagnosing.watch,
-    learning.add,
+    watching.watch,
+    adding.add,
     learning.features,
     selecting.reducts,
     selecting.select,
