@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from predictor import BaggedGAELM
-from predictor.noise import STAGES
+from predictor.evaluation.noise import STAGES
 
 
 def number_tasks():

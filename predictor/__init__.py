@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from predictor.ensemble import Ensemble, Forecast
     from predictor.estimator import BaggedGAELM
-    from predictor.figures import RegressionFigures, regression_figures
-    from predictor.noise import noise_test
-    from predictor.splits import MIN_ROWS
+    from predictor.evaluation.figures import RegressionFigures, regression_figures
+    from predictor.evaluation.noise import noise_test
+    from predictor.explanation import Effect, Explanation
+    from predictor.training.splits import MIN_ROWS
 
 __all__ = [
     "MIN_ROWS",
     "BaggedGAELM",
+    "Effect",
     "Ensemble",
+    "Explanation",
     "Forecast",
     "RegressionFigures",
     "noise_test",
@@ -24,13 +27,15 @@ __all__ = [
 ]
 
 _MODULES = {
-    "MIN_ROWS": "splits",
+    "MIN_ROWS": "training.splits",
     "BaggedGAELM": "estimator",
+    "Effect": "explanation",
     "Ensemble": "ensemble",
+    "Explanation": "explanation",
     "Forecast": "ensemble",
-    "RegressionFigures": "figures",
-    "noise_test": "noise",
-    "regression_figures": "figures",
+    "RegressionFigures": "evaluation.figures",
+    "noise_test": "evaluation.noise",
+    "regression_figures": "evaluation.figures",
 }
 
 

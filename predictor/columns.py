@@ -30,3 +30,16 @@ def expand(values: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         codes = columns[:, text]
         columns[:, text] = np.where(codes >= 0, codes == level[text], np.nan)
     return columns
+
+
+def usual_values(values: np.ndarray, is_text: Sequence[bool]) -> np.ndarray:
+    """The usual row: each number's median, and each text's commonest level. NaN for an empty input."""
+    usual = np.full(len(is_text), np.nan)
+    for index, column in enumerate(values.T):
+        known = column[~np.isnan(column)]
+        if len(known) and is_text[index]:
+            usual[index] = np.bincount(known.astype(int)).argmax()
+        elif len(known):
+            # A value that occurred: half-way between two regimes is no usual cycle.
+            usual[index] = np.quantile(known, 0.5, method="lower")
+    return usual

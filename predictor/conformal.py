@@ -1,39 +1,16 @@
-"""Intervals and chances from held-out residuals, each divided by the scale of its row.
+"""Intervals and chances from scores: held-out residuals, each divided by the scale of its row.
 
-`scores` is always rows × outputs, each column sorted.
+`scores` is always residuals × outputs, each column sorted.
 """
 
 import math
 
 import numpy as np
 
-MAX_SCORES = 2000
-
-
-def variance_about(value: np.ndarray, answers: np.ndarray, voters: np.ndarray) -> np.ndarray:
-    """How far the answers (learners × rows × outputs) lie from `value`, where `voters` is true."""
-    return (np.square(answers - value) * voters).sum(axis=0) / np.maximum(voters.sum(axis=0) - 1, 1)
-
 
 def row_scale(noise: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """How hard a row is: the typical error, widened where the learners' answers vary."""
     return np.sqrt(noise**2 + variance)
-
-
-def calibrate(y: np.ndarray, answers: np.ndarray, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each output's typical error, and the scores, judging a row only by the learners that never saw it.
-
-    `answers` is learners × rows × outputs, and `held_out` learners × rows.
-    """
-    judged = held_out.any(axis=0)
-    answers, voters = answers[:, judged], held_out[:, judged, None]
-    value = answers.mean(axis=0, where=voters)
-    variance = variance_about(value, answers, voters)
-    residuals = y[judged] - value
-    noise = np.maximum(np.abs(residuals).mean(axis=0), 1e-100)
-    scores = np.sort(residuals / row_scale(noise, variance), axis=0)
-    kept = np.linspace(0, len(scores) - 1, min(len(scores), MAX_SCORES)).round().astype(int)
-    return noise, scores[kept]
 
 
 def half_width(scores: np.ndarray, level: float) -> np.ndarray:

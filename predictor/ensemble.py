@@ -7,32 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predictor import conformal
-from predictor.columns import expand
+from predictor import conformal, storage
+from predictor.columns import NUMBER, expand
+from predictor.explanation import Effect, Explanation, shapley_effects
 from predictor.network import ACTIVATIONS, Networks
 
-FORMAT = 1
-CHUNK_ROWS = 2048
-# Every stored array, with the name of each axis (or its fixed length).
-SHAPES: dict[str, tuple[str | int, ...]] = {
-    "pairs": ("columns", 2),
-    "learned_range": (2, "inputs"),
-    "centre": ("learners", "columns"),
-    "floor": ("learners", "columns"),
-    "ceiling": ("learners", "columns"),
-    "weights": ("learners", "neurons", "columns"),
-    "bias": ("learners", "neurons"),
-    "readout": ("learners", "neurons", "outputs"),
-    "intercept": ("learners", "outputs"),
-    "noise": ("outputs",),
-    "scores": ("residuals", "outputs"),
-    "convergence": ("generations",),
-}
+CHUNK_ROWS = 8192
+NEGLIGIBLE = 1e-6  # of the typical error: an effect this small is rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Each array is rows × outputs."""
+    """Predictions, their intervals, and the chances of being out of tolerance. Each is rows × outputs."""
 
     value: np.ndarray
     low: np.ndarray
@@ -42,9 +28,10 @@ class Forecast:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Its methods take rows × inputs, with NaN for a missing value.
+    """A fitted predictor. Its methods take rows × inputs, with NaN for a missing value.
 
     A text input is given as its index in `levels`, or -1 for a category that was not learned.
+    docs/method-predictor.md describes the arrays. Those that may be None are so in a model of format 1.
     """
 
     inputs: tuple[str, ...]
@@ -57,6 +44,8 @@ class Ensemble:
     scores: np.ndarray
     convergence: np.ndarray
     calibration: str
+    usual: np.ndarray | None = None
+    held_out: np.ndarray | None = None
 
     def forecast(
         self,
@@ -65,17 +54,48 @@ class Ensemble:
         low: ArrayLike | None = None,
         high: ArrayLike | None = None,
     ) -> Forecast:
-        """Predictions, their intervals, and the chance of lying outside each output's `low`..`high`."""
+        """Predictions, their intervals, and the chance of lying outside the tolerance `low`..`high`.
+
+        Each limit is one number, one per output, or rows × outputs.
+        """
         values = self._checked(values)
-        half_width = conformal.half_width(self.scores, level)
-        lowest, highest = self._tolerance(low, high)
         value, variance = np.empty((2, len(values), len(self.noise)))
         for start in range(0, len(values), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
             value[rows], variance[rows] = self._estimate(expand(values[rows], self.pairs))
-        scale = conformal.row_scale(self.noise, variance)
-        chance = conformal.chance_outside(self.scores, (lowest - value) / scale, (highest - value) / scale)
-        return Forecast(value, value - half_width * scale, value + half_width * scale, chance)
+        return self._with_intervals(value, conformal.row_scale(self.noise, variance), level, low, high)
+
+    def held_out_forecast(
+        self, level: float = 0.9, low: ArrayLike | None = None, high: ArrayLike | None = None
+    ) -> Forecast | None:
+        """`forecast` for the learning rows, each by learners that never saw it; NaN where there were none.
+
+        A model of format 1 didn't keep these, and gives None.
+        """
+        if self.held_out is None:
+            return None
+        value, scale = self.held_out
+        return self._with_intervals(value, scale, level, low, high)
+
+    def explain(self, row: ArrayLike, count: int = 3) -> list[Explanation]:
+        """For each output, the `count` inputs that moved this row's prediction most from a usual cycle's."""
+        (values,), usual = self._checked(np.asarray(row)[None]), self._usual_row()
+        effects = shapley_effects(self._predict, values, usual)
+        prediction, usual_prediction = self._predict(np.array([values, usual])).tolist()
+        explanations = []
+        for output, sizes in enumerate(np.abs(effects).T):
+            largest = [
+                Effect(
+                    self.inputs[index],
+                    self._shown(index, values[index]),
+                    self._shown(index, usual[index]),
+                    float(effects[index, output]),
+                )
+                for index in np.argsort(-sizes, kind="stable")[:count]
+                if sizes[index] > NEGLIGIBLE * self.noise[output]
+            ]
+            explanations.append(Explanation(prediction[output], usual_prediction[output], tuple(largest)))
+        return explanations
 
     def far_outside(self, values: np.ndarray) -> np.ndarray:
         """Rows with an unseen category, or a number beyond the learned range by more than its width."""
@@ -84,11 +104,14 @@ class Ensemble:
         reach = np.where([name in self.levels for name in self.inputs], 0, most - least)
         return ((values < least - reach) | (values > most + reach)).any(axis=1)
 
+    def _predict(self, values: np.ndarray) -> np.ndarray:
+        return _trimmed_mean(self.networks.answers(expand(values, self.pairs), self.activation))
+
     def _estimate(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The learners' average, and the variance that their doubts add."""
         answers = self.networks.answers(columns, self.activation)
         value = _trimmed_mean(answers)
-        variance = conformal.variance_about(value, answers, np.ones((len(answers), 1, 1)))
+        variance = _sum_in_order(np.square(answers - value)) / max(len(answers) - 1, 1)
         beyond = self.networks.beyond_reach(columns)
         if beyond.any():
             # The prediction stops following a drift, but the part may not.
@@ -96,76 +119,97 @@ class Ensemble:
             variance[beyond] += np.square(_trimmed_mean(continued) - value[beyond])
         return value, variance
 
+    def _with_intervals(
+        self,
+        value: np.ndarray,
+        scale: np.ndarray,
+        level: float,
+        low: ArrayLike | None,
+        high: ArrayLike | None,
+    ) -> Forecast:
+        reach = conformal.half_width(self.scores, level) * scale
+        lowest, highest = _tolerance(low, high, value.shape)
+        chance = conformal.chance_outside(self.scores, (lowest - value) / scale, (highest - value) / scale)
+        return Forecast(value, value - reach, value + reach, chance)
+
+    def _usual_row(self) -> np.ndarray:
+        if self.usual is not None:
+            return self.usual
+        # Format 1 kept only the columns' means. A text input's first column is its commonest level.
+        _, first = np.unique(self.pairs[:, 0], return_index=True)
+        level = self.pairs[first, 1]
+        return np.where(level == NUMBER, self.networks.centre.mean(axis=0)[first], level)
+
+    def _shown(self, index: int, value: float) -> float | str | None:
+        """An input's value as the user knows it."""
+        levels = self.levels.get(self.inputs[index])
+        if levels is None:
+            return None if np.isnan(value) else float(value)
+        return levels[int(value)] if 0 <= value < len(levels) else None
+
     def _checked(self, values: np.ndarray) -> np.ndarray:
         values = np.asarray(values, dtype=np.float64)
         if values.ndim != 2 or values.shape[1] != len(self.inputs):
             raise ValueError(f"Expected rows of {len(self.inputs)} inputs, got the shape {values.shape}.")
         return values
 
-    def _tolerance(self, low: ArrayLike | None, high: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
-        lowest = np.asarray(-np.inf if low is None else low, dtype=np.float64)
-        highest = np.asarray(np.inf if high is None else high, dtype=np.float64)
-        if not {lowest.shape, highest.shape} <= {(), self.noise.shape}:
-            raise ValueError(f"Give each tolerance limit once, or once per output ({len(self.noise)}).")
-        if not (lowest <= highest).all():
-            raise ValueError(
-                f"A tolerance runs from low to high (±inf for no limit); got {lowest} to {highest}."
-            )
-        return lowest, highest
-
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """What JSON can hold, and the numeric arrays."""
+        """What JSON can hold, and the numeric arrays. A model read from format 1 stays in it."""
+        stored_format = 1 if self.held_out is None else storage.FORMAT
         meta = {
-            "format": FORMAT,
+            "format": stored_format,
             "inputs": list(self.inputs),
             "levels": {name: list(levels) for name, levels in self.levels.items()},
             "activation": self.activation,
             "calibration": self.calibration,
         }
         held = vars(self) | vars(self.networks)
-        return meta, {name: held[name] for name in SHAPES}
+        return meta, {name: held[name] for name in storage.array_names(stored_format)}
 
     @classmethod
     def from_arrays(cls, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Ensemble":
         """The inverse of `to_arrays`. Raises ValueError for anything that it could not have written."""
         try:
-            if meta["format"] != FORMAT:
-                raise ValueError(
-                    f"The predictor has format {meta['format']!r} and this release reads format {FORMAT}. "
-                    "Open it with a newer release."
-                )
+            held: dict[str, Any] = {
+                name: np.asarray(arrays[name]) for name in storage.array_names(meta["format"])
+            }
             inputs = tuple(meta["inputs"])
             levels = {name: tuple(known) for name, known in meta["levels"].items()}
             activation, calibration = meta["activation"], str(meta["calibration"])
             if activation not in ACTIVATIONS or not set(levels) <= set(inputs):
-                raise ValueError("The predictor is damaged: it names an unknown activation or input.")
-            held = {name: np.asarray(arrays[name]) for name in SHAPES}
+                raise storage.damaged("it names an unknown activation or input")
         except (KeyError, TypeError, AttributeError) as error:
-            raise ValueError(
-                f"The predictor is damaged: a part is missing or malformed ({error})."
-            ) from error
-        _check_arrays(held, len(inputs))
+            raise storage.damaged(f"a part is missing or malformed ({error})") from error
+        storage.check_arrays(held, len(inputs))
         networks = Networks(*(held.pop(field.name) for field in fields(Networks)))
         return cls(inputs, levels, networks=networks, activation=activation, calibration=calibration, **held)
+
+
+def _tolerance(
+    low: ArrayLike | None, high: ArrayLike | None, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both limits as arrays that fit predictions of this shape."""
+    lowest = np.asarray(-np.inf if low is None else low, dtype=np.float64)
+    highest = np.asarray(np.inf if high is None else high, dtype=np.float64)
+    if not {lowest.shape, highest.shape} <= {(), shape[1:], shape}:
+        raise ValueError(
+            f"Give each tolerance limit once, once per output ({shape[1]}), or as rows × outputs."
+        )
+    if not (lowest <= highest).all():
+        raise ValueError(f"A tolerance runs from low to high (±inf for no limit); got {lowest} to {highest}.")
+    return lowest, highest
 
 
 def _trimmed_mean(answers: np.ndarray) -> np.ndarray:
     """Without the highest and lowest seventh: on an unseen tool, the odd learner goes far astray."""
     trim = len(answers) // 7
-    return np.sort(answers, axis=0)[trim : len(answers) - trim].mean(axis=0)
+    kept = np.sort(answers, axis=0)[trim : len(answers) - trim]
+    return _sum_in_order(kept) / len(kept)
 
 
-def _check_arrays(arrays: Mapping[str, np.ndarray], inputs: int) -> None:
-    lengths: dict[str | int, int] = {2: 2, "inputs": inputs}
-    for name, axes in SHAPES.items():
-        array = arrays[name]
-        shape = tuple(lengths.setdefault(axis, size) for axis, size in zip(axes, array.shape, strict=False))
-        if array.ndim != len(axes) or array.shape != shape or not array.size:
-            raise ValueError(f"The predictor is damaged: {name} has the shape {array.shape}.")
-        if array.dtype.kind != ("i" if name == "pairs" else "f") or not np.isfinite(array).all():
-            raise ValueError(f"The predictor is damaged: {name} holds the wrong kind of values.")
-    source = arrays["pairs"][:, 0]
-    if source.min() < 0 or source.max() >= inputs:
-        raise ValueError("The predictor is damaged: a column refers to an input that it doesn't have.")
-    if (arrays["noise"] <= 0).any() or (np.diff(arrays["scores"], axis=0) < 0).any():
-        raise ValueError("The predictor is damaged: its calibration is out of order.")
+def _sum_in_order(answers: np.ndarray) -> np.ndarray:
+    """The sum over the learners. `np.sum` would add them in another order for one row than for many."""
+    total = answers[0].copy()
+    for answer in answers[1:]:
+        total += answer
+    return total

@@ -1,5 +1,6 @@
 """The scikit-learn face of the predictor."""
 
+import math
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -12,15 +13,16 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from predictor import conformal, tables
-from predictor.bagging import Progress, run_all
-from predictor.columns import choose_columns, expand
+from predictor import tables
+from predictor.columns import choose_columns, expand, usual_values
 from predictor.ensemble import Ensemble
-from predictor.genetic import Search
-from predictor.genomes import GENOMES
-from predictor.learner import fit_learner
 from predictor.network import Networks
-from predictor.splits import MIN_ROWS, Units
+from predictor.training.bagging import Progress, run_all
+from predictor.training.calibration import Calibration, calibrate
+from predictor.training.genetic import Search
+from predictor.training.genomes import GENOMES
+from predictor.training.learner import fit_learner
+from predictor.training.splits import FOLDS, MIN_ROWS, HoldingOut
 
 
 class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -30,8 +32,9 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     weights themselves). `crossover` is a chance per pair of parents, and `mutation` per gene.
 
     After `fit`: `model_` is the `Ensemble` that predicts, `convergence_` the learners' mean best
-    validation error at each generation (in standard deviations of the target), and `calibration_`
-    says how the residuals behind the intervals were held out.
+    validation error at each generation (in standard deviations of the target),
+    `held_out_prediction_` each learning row's prediction by learners that never saw it (NaN where there is
+    none), and `calibration_` says how those rows were held out.
     """
 
     def __init__(
@@ -74,53 +77,75 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
             n_jobs=n_jobs,
         )
 
-    def fit(self, X: Any, y: Any, groups: Any = None, progress: Progress | None = None) -> Self:
-        """Rows of one group are held out together. Raise from `progress(done, total)` to cancel."""
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, progress: Progress | None = None, *, time: Any = None
+    ) -> Self:
+        """Learn from the rows of `X` and their measured outputs `y`.
+
+        Rows of one group are held out together. With `time`, one sortable value a row, held-out rows are always
+        predicted from earlier ones. Raise from `progress(done, total)` to cancel.
+        """
         self._check_settings()
         X = self._checked(tables.framed(X), reset=True)
         inputs = tuple(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
         levels = tables.text_levels(X, inputs) if isinstance(X, pd.DataFrame) else {}
         values = tables.encode(X, inputs, levels) if isinstance(X, pd.DataFrame) else X
         y = _checked_target(values, y)
-        units = Units.of(tables.group_codes(groups, len(y)), len(y))
-        pairs = choose_columns(values, [name in levels for name in inputs])
-        columns, outputs = expand(values, pairs), y.reshape(len(y), -1)
-        networks, held_out, convergence = self._bag(columns, outputs, units, progress)
-        activation = GENOMES[self.genes].activation
-        noise, scores = conformal.calibrate(outputs, networks.answers(columns, activation), held_out)
-        learned_range = np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)])
-        self.model_ = Ensemble(
-            inputs,
-            levels,
-            pairs,
-            learned_range,
-            networks,
-            activation,
-            noise,
-            scores,
-            convergence,
-            units.description,
+        rows, is_text = len(y), [name in levels for name in inputs]
+        holding_out = HoldingOut.of(rows, tables.group_codes(groups, rows), tables.time_ranks(time, rows))
+        pairs = choose_columns(values, is_text)
+        networks, calibration, convergence = self._learn(
+            expand(values, pairs), y.reshape(rows, -1), holding_out, progress
         )
-        self.convergence_, self.calibration_, self._row_shape = convergence, units.description, y.shape[1:]
+        self.model_ = Ensemble(
+            inputs=inputs,
+            levels=levels,
+            pairs=pairs,
+            learned_range=np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)]),
+            networks=networks,
+            activation=GENOMES[self.genes].activation,
+            noise=calibration.noise,
+            scores=calibration.scores,
+            convergence=convergence,
+            calibration=holding_out.description,
+            usual=usual_values(values, is_text),
+            held_out=calibration.held_out,
+        )
+        self._row_shape = y.shape[1:]
+        self.convergence_, self.calibration_ = convergence, holding_out.description
+        self.held_out_prediction_ = self._like_y(calibration.held_out[0])
         return self
 
-    def _bag(
-        self, x: np.ndarray, y: np.ndarray, units: Units, progress: Progress | None
-    ) -> tuple[Networks, np.ndarray, np.ndarray]:
-        """The networks, the rows that each never saw, and their mean convergence."""
+    def _learn(
+        self, x: np.ndarray, y: np.ndarray, holding_out: HoldingOut, progress: Progress | None
+    ) -> tuple[Networks, Calibration, np.ndarray]:
+        """The ensemble's networks, what held-out rows showed, and the networks' mean convergence."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        held_out = units.held_out(self.n_learners, rng)
+        bags = holding_out.bags(self.n_learners, rng)
+        # Each is run by as many learners as leave one row out of their bags.
+        rehearsals = holding_out.rehearsals() * math.ceil(self.n_learners / FOLDS)
+        splits = bags + rehearsals
+        genome = GENOMES[self.genes]
         search = Search(self.population, self.generations, self.crossover, self.mutation)
-        genomes = [GENOMES[self.genes](x.shape[1], self.n_neurons, own) for own in rng.spawn(self.n_learners)]
         jobs = [
-            partial(fit_learner, genome, search, x, y, units, np.flatnonzero(~unseen))
-            for genome, unseen in zip(genomes, held_out, strict=True)
+            partial(fit_learner, genome(x.shape[1], self.n_neurons, own), search, x, y, holding_out, learning)
+            for (learning, _), own in zip(splits, rng.spawn(len(splits)), strict=True)
         ]
         learners = run_all(jobs, self.generations, effective_n_jobs(self.n_jobs), progress)
         networks, curves = zip(*learners, strict=True)
-        return Networks.join(networks), held_out, np.mean(curves, axis=0)
+
+        first_judged = len(bags) if rehearsals else 0
+        judged = np.zeros((len(splits), len(y)), dtype=bool)
+        answers = np.zeros((len(splits), *y.shape))
+        for learner in range(first_judged, len(splits)):
+            _, rows = splits[learner]
+            judged[learner, rows] = True
+            answers[learner, rows] = networks[learner].answers(x[rows], genome.activation)[0]
+        calibration = calibrate(y, answers, judged, holding_out.groups, holding_out.lone_group)
+        return Networks.join(networks[: len(bags)]), calibration, np.mean(curves[: len(bags)], axis=0)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The predicted outputs, shaped like the `y` that was learned."""
         values = self._values(X)
         return self._like_y(self.model_.forecast(values).value)
 
@@ -133,7 +158,7 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def chance_outside(
         self, X: Any, low: ArrayLike | None = None, high: ArrayLike | None = None
     ) -> np.ndarray:
-        """The chance that the measured value lies outside `low`..`high` (one limit, or one per output)."""
+        """The chance that the measured value lies outside `low`..`high` (see `Ensemble.forecast`)."""
         values = self._values(X)
         return self._like_y(self.model_.forecast(values, low=low, high=high).chance_outside)
 

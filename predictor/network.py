@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-BLOCK_ROWS = 64  # so that a hidden layer stays in the processor's cache
+COMPILED_FROM = 500  # rows; a smaller batch is answered sooner than Numba loads
+BLOCK_ROWS = 32  # so that the hidden layers stay in the processor's cache
 
 
 def sigmoid(z: np.ndarray) -> np.ndarray:
+    """1 / (1 + exp(−z)), in a form that never overflows."""
     return 0.5 + 0.5 * np.tanh(0.5 * z)
 
 
@@ -34,6 +36,7 @@ class Networks:
 
     @classmethod
     def join(cls, parts: Sequence["Networks"]) -> "Networks":
+        """The learners of all the parts, in order."""
         arrays = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(same).copy(order="C") for same in arrays))
 
@@ -48,14 +51,28 @@ class Networks:
         return replace(self, floor=self.floor - half, ceiling=self.ceiling + half)
 
     def answers(self, columns: np.ndarray, activation: str) -> np.ndarray:
-        """Each learner's prediction: learners × rows × outputs. A missing value counts as the centre."""
-        from predictor.forward import answer_block  # here, so that opening a model doesn't load Numba
+        """Each learner's prediction: learners × rows × outputs. A missing value counts as the centre.
 
-        learners, neurons, outputs = self.readout.shape
-        arrays = tuple(np.ascontiguousarray(array, dtype=np.float64) for array in vars(self).values())
-        answers = np.empty((learners, outputs, len(columns)))
+        Every sum runs in one fixed order, so a row gets the same bits in any batch.
+        """
+        if len(columns) >= COMPILED_FROM and activation == "ramp":
+            from predictor.compiled import ramp_answers
+
+            arrays = (np.ascontiguousarray(part, np.float64) for part in (columns, *vars(self).values()))
+            return ramp_answers(*arrays).transpose(0, 2, 1)
+        learners, _, outputs = self.readout.shape
+        answers = np.empty((learners, len(columns), outputs))
         for start in range(0, len(columns), BLOCK_ROWS):
-            block = columns[start : start + BLOCK_ROWS].T.copy()
-            work = np.empty_like(block), np.empty((neurons, block.shape[1]))
-            answer_block(block, arrays, activation == "sigmoid", work, answers, start)
-        return answers.transpose(0, 2, 1)
+            rows = slice(start, start + BLOCK_ROWS)
+            answers[:, rows] = self._block_answers(columns[rows], activation).transpose(1, 0, 2)
+        return answers
+
+    def _block_answers(self, columns: np.ndarray, activation: str) -> np.ndarray:
+        """Rows × learners × outputs."""
+        x = np.nan_to_num(np.clip(columns[:, None] - self.centre, self.floor, self.ceiling))
+        z = np.tile(self.bias, (len(columns), 1, 1))
+        for column in range(columns.shape[1]):
+            z += x[:, :, column, None] * self.weights[:, :, column]
+        terms = ACTIVATIONS[activation](z)[..., None] * self.readout
+        terms[:, :, 0] += self.intercept
+        return terms.cumsum(axis=2)[:, :, -1]  # `sum` would choose its order by the array's shape

@@ -65,3 +65,18 @@ def group_codes(groups: Any, rows: int) -> np.ndarray | None:
     if labels.shape != (rows,):
         raise ValueError(f"groups needs one label for each of the {rows} rows, got the shape {labels.shape}.")
     return pd.factorize(labels, use_na_sentinel=False)[0]
+
+
+def time_ranks(time: Any, rows: int) -> np.ndarray | None:
+    """Each row's place in time, from 0. Rows of the same time keep their order."""
+    if time is None:
+        return None
+    if np.shape(time) != (rows,):
+        raise ValueError(f"time needs one value for each of the {rows} rows, got the shape {np.shape(time)}.")
+    moments = pd.Series(time).reset_index(drop=True)
+    if moments.isna().any():
+        raise ValueError(f"time is missing in {moments.isna().sum()} of the {rows} rows.")
+    try:
+        return moments.sort_values(kind="stable").index.argsort()
+    except TypeError as error:
+        raise ValueError(f"time holds values that can't be put in order: {error}.") from error

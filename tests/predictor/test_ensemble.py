@@ -1,5 +1,7 @@
 import io
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -43,9 +45,42 @@ def test_few_residuals_promise_little():
     assert 2 < nearly_all < np.inf
 
 
-def test_a_row_does_not_depend_on_its_chunk(model):
-    chunks = [numbers(model, chunk) for chunk in np.split(X, [0, 1, 8, 2500])]
-    np.testing.assert_allclose(np.concatenate(chunks, axis=1), numbers(model, X), rtol=0, atol=1e-9)
+def test_a_row_gets_the_same_bits_in_any_batch(model):
+    rows = X.copy()
+    rows[::3, 1], rows[::5, 0] = np.nan, 1.9
+    chunks = [numbers(model, chunk) for chunk in np.split(rows, [0, 1, 2, 8, 300, 2500])]
+    np.testing.assert_array_equal(np.concatenate(chunks, axis=1), numbers(model, rows))
+
+
+def test_each_row_may_have_its_own_tolerance(model):
+    high = np.array([[0.0, 9], [9, 0]])
+    apart = [model.forecast(X[[row]], high=high[row]).chance_outside[0] for row in (0, 1)]
+    np.testing.assert_array_equal(model.forecast(X[:2], high=high).chance_outside, apart)
+
+
+def test_held_out_forecasts_are_as_good_as_those_of_new_rows(model):
+    held_out, y = model.held_out_forecast(high=[1, 0.3]), smooth_table(500)[1]
+    assert np.abs(held_out.value - y).mean() == pytest.approx(
+        np.abs(model.forecast(X).value - Y).mean(), rel=0.2
+    )
+    assert held_out.chance_outside.mean(axis=0) == pytest.approx(
+        np.mean(y > np.array([1, 0.3]), axis=0), abs=0.03
+    )
+
+
+def test_a_stored_model_predicts_and_explains_without_the_heavy_libraries(model, tmp_path):
+    meta, arrays = model.to_arrays()
+    np.savez(tmp_path / "model.npz", **arrays)
+    code = f"""
+import sys, numpy as np
+from predictor import Ensemble
+model = Ensemble.from_arrays({meta!r}, np.load(sys.argv[1]))
+model.forecast(np.zeros((30, 4)), high=1)
+model.explain(np.zeros(4))
+print(sorted({{"sklearn", "numba", "scipy", "pandas"}} & set(sys.modules)))
+"""
+    run = subprocess.run([sys.executable, "-c", code, tmp_path / "model.npz"], capture_output=True, text=True)
+    assert run.stdout.strip() == "[]", run.stderr
 
 
 def test_one_stray_learner_widens_the_interval_and_leaves_the_value(model):
@@ -104,12 +139,18 @@ def test_format_1_keeps_its_meaning():
     stored = Ensemble.from_arrays(meta | {"activation": "ramp", "calibration": ""}, arrays)
     forecast = stored.forecast(np.array([[12.0, 1]]), level=0.5)  # z = 0.75, and its ramp is 2
     np.testing.assert_allclose([forecast.low, forecast.value, forecast.high], [[[6.5]], [[7]], [[7.5]]])
+    assert stored.held_out_forecast() is None
+    written_meta, written = stored.to_arrays()
+    assert written_meta["format"] == 1
+    np.testing.assert_equal(written, arrays)
+    (explanation,) = stored.explain([12.0, 1])
+    assert [(each.input, each.value, each.usual) for each in explanation.effects] == [("Fn", 12, 10)]
 
 
 def test_every_damaged_part_is_noticed(model):
     meta, arrays = model.to_arrays()
     for name, array in arrays.items():
-        for damaged in (array[None], array[:0], array * np.nan, array.astype(str), None):
+        for damaged in (array[None], array[:0], array + np.inf, array.astype(str), None):
             with pytest.raises(ValueError, match="damaged"):
                 Ensemble.from_arrays(meta, arrays | {name: damaged})
     for change in (
@@ -123,4 +164,4 @@ def test_every_damaged_part_is_noticed(model):
         with pytest.raises(ValueError, match="damaged"):
             Ensemble.from_arrays({key: part for key, part in meta.items() if key != name}, arrays)
     with pytest.raises(ValueError, match="newer release"):
-        Ensemble.from_arrays(meta | {"format": 2}, arrays)
+        Ensemble.from_arrays(meta | {"format": 3}, arrays)

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import threading
 
 import numpy as np
@@ -142,9 +140,10 @@ def test_numbered_categories_keep_their_names_beside_a_gap():
 
 
 @pytest.mark.parametrize("groups", [None, [0, 0, 0, 0], [0, 1, 1, 1], ["a", "b", None, None]])
-def test_the_smallest_table_gives_finite_intervals(groups):
+@pytest.mark.parametrize("time", [None, [3, 1, 1, 2]])
+def test_the_smallest_table_gives_finite_intervals(groups, time):
     x, y = smooth_table(MIN_ROWS)
-    low, high = quick().fit(x, y, groups).predict_interval(x, level=0.99)
+    low, high = quick().fit(x, y, groups, time=time).predict_interval(x, level=0.99)
     assert np.isfinite([low, high]).all()
     assert (low < high).all()
 
@@ -174,13 +173,6 @@ def test_bad_tables_are_refused(arguments, message):
 def test_bad_settings_are_refused(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         quick(**setting).fit(*smooth_table(20))
-
-
-def test_a_stored_model_opens_without_the_heavy_libraries():
-    code = (
-        "import sys; from predictor import Ensemble; sys.exit(len({'sklearn', 'numba'} & set(sys.modules)))"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize("kind", [None, "category", "Int64", "float32"])

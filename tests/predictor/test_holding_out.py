@@ -1,20 +1,23 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from predictor.genetic import Search
-from predictor.genomes import GENOMES
-from predictor.learner import Trial, fit_learner
-from predictor.splits import Units
+from predictor.training.calibration import widening
+from predictor.training.genetic import Search
+from predictor.training.genomes import GENOMES
+from predictor.training.learner import Trial, fit_learner
+from predictor.training.splits import HoldingOut
 from tests.predictor.plain import quick, smooth_table
 
 
 @pytest.mark.parametrize(
     ("groups", "phrase"),
     [
-        (None, "30 contiguous blocks (no groups given)"),
+        (None, "30 contiguous blocks"),
         (np.arange(60) % 8, "by group (8 groups)"),
-        (np.arange(60) % 2, "6 contiguous blocks (too few groups: 2)"),
-        (np.minimum(np.arange(60), 3), "6 contiguous blocks (one group has most of the rows)"),
+        (np.arange(60) % 2, "by group (2 groups)"),
+        (np.zeros(60), "6 contiguous blocks, and widened"),
+        (np.minimum(np.arange(60), 3), "6 contiguous blocks, and widened"),
     ],
 )
 def test_the_model_says_how_it_was_calibrated(groups, phrase):
@@ -25,16 +28,18 @@ def test_the_model_says_how_it_was_calibrated(groups, phrase):
 @pytest.mark.parametrize("count", [2, 3, 8])
 def test_groups_stay_whole(genes, count):
     rng, groups = np.random.default_rng(0), np.arange(96) % count
-    units = Units.of(groups, 96)
-    held_out = units.held_out(15, rng)
-    assert (held_out.sum(axis=0) == 15 // min(len(set(units.calibration)), 5)).all()
-    for unseen in held_out:
-        rows = np.flatnonzero(~unseen)
-        assert count == 2 or set(groups[unseen]).isdisjoint(groups[rows])
-        splits, sample = GENOMES[genes](4, 8, rng).plan(rows, units.validating(rows))
+    holding_out = HoldingOut.of(96, groups)
+    bags = holding_out.bags(15, rng)
+    times_out = np.bincount(np.concatenate([unseen for _, unseen in bags]))
+    assert len(times_out) == 96
+    assert np.ptp(times_out) == 0
+    for rows, unseen in holding_out.rehearsals() or bags:
+        assert set(groups[unseen]).isdisjoint(groups[rows])
+    for rows, unseen in bags:
+        splits, sample = GENOMES[genes](4, 8, rng).plan(rows, holding_out)
         for fitting, validation in splits:
             assert set(groups[fitting]).isdisjoint(groups[validation])
-            assert not unseen[np.concatenate([fitting, validation, sample])].any()
+            assert set(unseen).isdisjoint([*fitting, *validation, *sample])
 
 
 @pytest.mark.parametrize("genes", GENOMES)
@@ -42,7 +47,7 @@ def test_held_out_rows_leave_no_trace_in_a_learner(genes):
     def learn(x, y):
         genome = GENOMES[genes](4, 8, np.random.default_rng(0))
         network, curve = fit_learner(
-            genome, Search(4, 2, 0.9, 0.1), x, y, Units.of(None, 60), np.arange(45), list
+            genome, Search(4, 2, 0.9, 0.1), x, y, HoldingOut.of(60), np.arange(45), list
         )
         return vars(network), curve
 
@@ -70,3 +75,68 @@ def test_intervals_allow_for_what_differs_between_groups():
     y = rng.standard_normal(150)[groups] + 0.01 * rng.standard_normal(1500)
     low, high = quick().fit(x[:400], y[:400], groups[:400]).predict_interval(x[400:])
     assert ((low <= y[400:]) & (y[400:] <= high)).mean() > 0.8
+
+
+@pytest.mark.parametrize("count", [2, 3, 10])
+def test_a_held_out_prediction_knows_nothing_of_its_own_group(count):
+    (x, y), groups = smooth_table(60), np.arange(60) % count
+    before = quick().fit(x, y, groups).held_out_prediction_
+    y[groups == 0] += 5
+    after = quick().fit(x, y, groups).held_out_prediction_
+    assert np.isfinite(after).all()
+    np.testing.assert_array_equal(after[groups == 0], before[groups == 0])
+    assert (after[groups != 0] != before[groups != 0]).any()
+
+
+@pytest.mark.parametrize(
+    "group_at",
+    [None, lambda t: t // 10, lambda t: t % 3, lambda t: 0 * t],
+    ids=["none", "lives", "machines", "one"],
+)
+def test_with_time_a_held_out_prediction_knows_nothing_later(group_at):
+    (x, y), time = smooth_table(100), np.random.default_rng(0).permutation(100)
+    groups = group_at(time) if group_at else None
+    before = quick().fit(x, y, groups, time=time).held_out_prediction_
+    y[time >= 70] += 5
+    model = quick().fit(x, y, groups, time=pd.Timestamp("2026-01-01") + pd.to_timedelta(time, "h"))
+    np.testing.assert_array_equal(model.held_out_prediction_[time <= 70], before[time <= 70])
+    np.testing.assert_array_equal(np.isnan(before[:, 0]), time < 40)
+    assert "forward in time" in model.calibration_
+
+
+def test_with_time_a_drift_shows_in_the_intervals():
+    rng, time = np.random.default_rng(0), np.arange(360)
+    x = np.column_stack([rng.standard_normal(360), np.minimum(time, 299)])
+    y = x[:, 0] + 2 * np.sin(time / 25) + 0.1 * rng.standard_normal(360)
+    covered = []
+    for given in (None, time[:300]):
+        low, high = quick(n_neurons=60).fit(x[:300], y[:300], time=given).predict_interval(x[300:])
+        covered.append(((low <= y[300:]) & (y[300:] <= high)).mean())
+    assert covered[0] < 0.8 < covered[1]
+
+
+@pytest.mark.parametrize(("count", "least"), [(2, 0.8), (3, 0.85), (6, 0.85)])
+def test_few_groups_that_differ_widen_the_intervals(count, least):
+    rng, groups = np.random.default_rng(0), np.arange(count * 40) % count
+    covered = []
+    for _ in range(300):
+        y = rng.standard_normal(count)[groups] + 0.3 * rng.standard_normal(len(groups))
+        others = np.array([y[groups != group].mean() for group in range(count)])
+        scores = y - others[groups]
+        reach = np.quantile(np.abs(scores), 0.9) * widening(scores, groups)
+        covered.append(np.mean(np.abs(np.hypot(1, 0.3) * rng.standard_normal(200) - y.mean()) <= reach))
+    assert least < np.mean(covered) < 0.95
+
+
+def test_groups_that_are_alike_widen_nothing():
+    scores = np.random.default_rng(0).standard_normal(600)
+    assert widening(scores, np.arange(600) % 3) < 1.03
+
+
+@pytest.mark.parametrize(
+    ("time", "message"),
+    [([1, 2], "one value for each"), ([1, 2, None, 4], "missing in 1"), ([1, "a", 2, 3], "in order")],
+)
+def test_bad_times_are_refused(time, message):
+    with pytest.raises(ValueError, match=message):
+        quick().fit(*smooth_table(4), time=time)

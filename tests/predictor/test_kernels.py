@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from predictor import elm, genetic
 from predictor.network import ACTIVATIONS
-from predictor.ranking import validation_residuals
+from predictor.training import elm, genetic
+from predictor.training.ranking import validation_residuals
 from tests.predictor import plain
 
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from predictor import elm
-from predictor.scaling import Scaling
-from predictor.splits import at_most, deal
+from predictor.training import elm
+from predictor.training.scaling import Scaling
+from predictor.training.splits import HoldingOut, Split, at_most, ranks
 
-Split = tuple[np.ndarray, np.ndarray]  # fitting rows, validation rows
 MAX_SAMPLE = 20_000  # rows behind one learner's output weights
 MAX_PILOT = 2000
 
@@ -51,12 +50,12 @@ class ScaleGenome:
         self.directions, self.tails = rng.standard_normal((2, neurons, columns), dtype=np.float32)
         self.bias = rng.standard_normal((neurons, 1), dtype=np.float32)
 
-    def plan(self, rows: np.ndarray, units: np.ndarray) -> tuple[list[Split], np.ndarray]:
+    def plan(self, rows: np.ndarray, holding_out: HoldingOut) -> tuple[list[Split], np.ndarray]:
         """Three-fold validation, and then the winner is fitted on all the rows."""
         limit = self.search_rows
         splits = [
-            (at_most(rows[~fold], limit, self.rng), at_most(rows[fold], limit // 2, self.rng))
-            for fold in deal(units[rows], 3, self.rng)
+            (at_most(fitting, limit, self.rng), at_most(validation, limit // 2, self.rng))
+            for fitting, validation in holding_out.validation(rows, 3, self.rng)
         ]
         return splits, at_most(rows, MAX_SAMPLE, self.rng)
 
@@ -69,7 +68,7 @@ class ScaleGenome:
     @staticmethod
     def fitness(errors: np.ndarray) -> np.ndarray:
         """By rank, which selects as firmly among close errors as among distant ones."""
-        return np.exp(-4 * errors.argsort(kind="stable").argsort() / len(errors))
+        return np.exp(-4 * ranks(errors) / len(errors))
 
     def decoder(self, x: np.ndarray, y: np.ndarray) -> Decoder:
         scaling = Scaling.fit(x)
@@ -108,11 +107,11 @@ class WeightGenome:
         self.rng = rng
         self.shape = neurons, min(columns, self.components) + 1
 
-    def plan(self, rows: np.ndarray, units: np.ndarray) -> tuple[list[Split], np.ndarray]:
+    def plan(self, rows: np.ndarray, holding_out: HoldingOut) -> tuple[list[Split], np.ndarray]:
         """A quarter of the rows validate, and a bootstrap sample of the others fits."""
-        fold = deal(units[rows], 4, self.rng)[0]
-        sample = self.rng.choice(rows[~fold], min((~fold).sum(), MAX_SAMPLE))
-        return [(sample[: self.search_rows], at_most(rows[fold], self.search_rows, self.rng))], sample
+        fitting, validation = holding_out.validation(rows, 4, self.rng)[0]
+        sample = self.rng.choice(fitting, min(len(fitting), MAX_SAMPLE))
+        return [(sample[: self.search_rows], at_most(validation, self.search_rows, self.rng))], sample
 
     def first(self, population: int) -> np.ndarray:
         return self.rng.uniform(-1, 1, (population, np.prod(self.shape))).astype(np.float32)

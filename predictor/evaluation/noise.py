@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from predictor import tables
-from predictor.bagging import Progress
 from predictor.estimator import BaggedGAELM
-from predictor.splits import MIN_ROWS, Units, deal
+from predictor.training.bagging import Progress
+from predictor.training.splits import MIN_ROWS, HoldingOut, deal
 
 STAGES: dict[str, dict[str, int]] = {
     "ELM": {"n_learners": 1, "population": 1, "generations": 1},
@@ -40,8 +40,8 @@ def noise_test(
         raise ValueError(f"The noise test takes one target value for each of the {len(table)} rows.")
     codes = tables.group_codes(groups, len(y))
     rng = np.random.default_rng(random_state)
-    test = deal(Units.of(codes, len(y)).calibration, 4, rng)[0]
-    if (~test).sum() < MIN_ROWS:
+    learning, test = deal(np.arange(len(y)), HoldingOut.of(len(y), codes).units, 4, rng)[0]
+    if len(learning) < MIN_ROWS:
         raise ValueError(f"{len(y)} rows are too few for the noise test: it must hold some out.")
     errors = pd.DataFrame(np.nan, index=pd.Index(ratios, name="SNR (dB)"), columns=list(STAGES))
     for row, snr in enumerate(ratios):
@@ -50,9 +50,14 @@ def noise_test(
         for place, settings in enumerate(STAGES.values()):
             stage = row * len(STAGES) + place
             model = BaggedGAELM(random_state=random_state).set_params(**settings)
-            learning_groups = None if codes is None else codes[~test]
-            model.fit(noisy[~test], y[~test], learning_groups, _share(progress, stage, errors.size))
-            errors.iloc[row, place] = np.abs(model.predict(noisy[test]) - y[test]).mean()
+            learning_groups = None if codes is None else codes[learning]
+            model.fit(
+                noisy.iloc[learning],
+                y[learning],
+                learning_groups,
+                progress=_share(progress, stage, errors.size),
+            )
+            errors.iloc[row, place] = np.abs(model.predict(noisy.iloc[test]) - y[test]).mean()
     return errors
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from predictor import elm
-from predictor.genetic import Search
-from predictor.genomes import Genome, Split
 from predictor.network import ACTIVATIONS, Networks
-from predictor.ranking import LANES, validation_residuals
-from predictor.scaling import target_scale, without_lone_extremes
-from predictor.splits import Units
+from predictor.training import elm
+from predictor.training.genetic import Search
+from predictor.training.genomes import Genome
+from predictor.training.ranking import LANES, validation_residuals
+from predictor.training.scaling import target_scale, without_lone_extremes
+from predictor.training.splits import HoldingOut, Split
 
 UNSOUND = 1e6  # the error of a chromosome whose matrix could not be factorised
 
@@ -48,14 +48,14 @@ def fit_learner(
     search: Search,
     x: np.ndarray,
     y: np.ndarray,
-    units: Units,
+    holding_out: HoldingOut,
     rows: np.ndarray,
     tick: Callable[[], None],
 ) -> tuple[Networks, np.ndarray]:
     """A network learned from `rows` alone, and its best validation error at each generation."""
     y = y.copy()
     y[rows] = without_lone_extremes(y[rows])
-    splits, sample = genome.plan(rows, units.validating(rows))
+    splits, sample = genome.plan(rows, holding_out)
     trials = [Trial(genome, x, y, split) for split in splits]
     centre, spread = target_scale(y[sample])
 

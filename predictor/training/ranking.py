@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from predictor.forward import kernel
+from predictor.kernel import reordering_kernel
 
 
 def _routine(library: str, name: str, arguments: int) -> Any:
@@ -48,7 +48,7 @@ def validation_residuals(
     return residuals
 
 
-@kernel
+@reordering_kernel
 def _activate(hidden: np.ndarray, root_counts: np.ndarray, sigmoid: bool) -> None:
     """Apply the activation, centre each neuron on the fitting cases, and weigh those cases."""
     total = _dot(root_counts, root_counts)
@@ -75,7 +75,7 @@ def _activate(hidden: np.ndarray, root_counts: np.ndarray, sigmoid: bool) -> Non
             rest[i] -= mean
 
 
-@kernel
+@reordering_kernel
 def _gram(hidden: np.ndarray, cases: int, gram: np.ndarray) -> None:
     """The upper triangle of H·Hᵀ, nine sums at a time. At this size BLAS loses a quarter to packing."""
     last = len(hidden) - 1
@@ -94,7 +94,7 @@ def _gram(hidden: np.ndarray, cases: int, gram: np.ndarray) -> None:
             gram[c, p], gram[c, q], gram[c, r] = cp, cq, cr
 
 
-@kernel
+@reordering_kernel
 def _dot(short: np.ndarray, other: np.ndarray) -> np.float32:
     total = f32(0)
     for i in range(len(short)):
@@ -102,7 +102,7 @@ def _dot(short: np.ndarray, other: np.ndarray) -> np.float32:
     return total
 
 
-@kernel
+@reordering_kernel
 def _fit_all(
     x: np.ndarray,
     y: np.ndarray,
@@ -153,7 +153,7 @@ def _fit_all(
                     _pull_in(target, y[k], misses, root_counts)
 
 
-@kernel
+@reordering_kernel
 def _pull_in(target: np.ndarray, y: np.ndarray, misses: np.ndarray, root_counts: np.ndarray) -> None:
     """Huber's pseudo-observations: no target further from the fit than the mean absolute residual."""
     reach = f32(0)

@@ -1,0 +1,1 @@
+"""Figures of held-out predictions, and the paper's noise test."""

@@ -1,0 +1,1 @@
+"""Learning an ensemble: what is held out, the genetic search, and the calibration of intervals."""
