@@ -1,1 +1,1 @@
-"""A batch as one self-contained page. Whatever is data for it stays small for any number of cycles."""
+"""Self-contained HTML pages. All share one template, one style and one way to draw charts."""

@@ -1,23 +1,18 @@
-"""The page's charts, as SVG images. Their captions are in the page, so no user's text gets in here."""
-
-import base64
-import io
+"""The charts of the shift report: verdicts and predictions in the order of the cycles."""
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from knowledge.base.verdict import GRAVEST_FIRST, VERDICTS
+from knowledge.line.reports.drawing import COLOURS, DASHED, INK, INTERVAL, TOLERANCE, image_of, wide_axes
 from knowledge.line.reports.timeline import Timeline
 
-COLOURS = {"ok": "#8fc7a4", "check": "#f0b429", "stop": "#c0282d", "error": "#6a4c9c"}
-_INK, _MUTED, _LINE, _INTERVAL, _BAND = "#1f4e79", "#5b6673", "#c9d0d8", "#a9c4de", "#eef7f1"
 _LEAST_SHARE = 0.04
 
 
 def verdict_chart(timeline: Timeline) -> str:
+    """A strip with the share of each verdict in each bin."""
     single = timeline.width == 1
     axes, edges = _axes(timeline, 0.85 if single else 1.8), timeline.edges
     shares = timeline.counts / timeline.counts.sum(axis=1, keepdims=True)
@@ -33,52 +28,42 @@ def verdict_chart(timeline: Timeline) -> str:
     axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=" %"))
     if single:
         axes.vlines(edges, 0, 1, color="white", linewidth=min(2, 60 / len(edges)))
-    return _image(axes)
+    return image_of(axes)
 
 
 def target_chart(timeline: Timeline, target: str, tolerance: tuple[float, float]) -> str:
+    """A target's predictions and intervals against its tolerance."""
     axes, edges = _axes(timeline, 2.0), timeline.edges
     low, least, most, high = timeline.extremes(target)
     middles = (edges[1:] + edges[:-1]) / 2
     if timeline.width == 1:
-        axes.vlines(middles, low, high, color=_INTERVAL, linewidth=min(5, 400 / len(edges)))
-        axes.plot(middles, least, "o", color=_INK, markersize=np.clip(300 / len(edges), 2, 4))
+        axes.vlines(middles, low, high, color=INTERVAL, linewidth=min(5, 400 / len(edges)))
+        axes.plot(middles, least, "o", color=INK, markersize=np.clip(300 / len(edges), 2, 4))
     elif np.isfinite(least).any():
-        axes.stairs(high, edges, baseline=low, fill=True, color=_INTERVAL, linewidth=0)
-        axes.stairs(most, edges, baseline=least, fill=True, color=_INK, linewidth=0, alpha=0.3)
-        axes.plot(middles, timeline.means(target), color=_INK, linewidth=1.3)
+        axes.stairs(high, edges, baseline=low, fill=True, color=INTERVAL, linewidth=0)
+        axes.stairs(most, edges, baseline=least, fill=True, color=INK, linewidth=0, alpha=0.3)
+        axes.plot(middles, timeline.means(target), color=INK, linewidth=1.3)
     for values, outside in ((least, least < tolerance[0]), (most, most > tolerance[1])):
         size = np.clip(400 / len(edges), 2.5, 5.5)
         axes.plot(middles[outside], values[outside], "D", color=COLOURS["stop"], markersize=size)
     limits = [limit for limit in tolerance if np.isfinite(limit)]
     for limit in limits:
-        axes.axhline(limit, color=COLOURS["stop"], linewidth=0.9, linestyle=(0, (5, 3)))
+        axes.axhline(limit, color=COLOURS["stop"], linewidth=0.9, linestyle=DASHED)
     shown = np.concatenate([low, least, most, high, limits])
     if len(shown := shown[np.isfinite(shown)]):
         margin = 0.1 * (np.ptp(shown) or abs(shown[0]) or 1)
         axes.set_ylim(shown.min() - margin, shown.max() + margin)
     if limits:
-        axes.axhspan(*np.clip(tolerance, *axes.get_ylim()), color=_BAND, zorder=0, linewidth=0)
+        axes.axhspan(*np.clip(tolerance, *axes.get_ylim()), color=TOLERANCE, zorder=0, linewidth=0)
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter("{x:.7g}")
-    return _image(axes)
+    return image_of(axes)
 
 
 def _axes(timeline: Timeline, height: float) -> Axes:
-    """All charts have the same margins, so a cycle stands in one place down the page."""
-    axes = Figure(figsize=(10, height)).add_axes((0.065, 0.3 / height, 0.91, 1 - 0.4 / height))
+    """Axes with the cycles of the batch from left to right."""
+    axes = wide_axes(height)
     axes.set_xlim(0.5, max(timeline.cycles, 1) + 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.spines["bottom"].set_color(_LINE)
-    axes.tick_params(color=_LINE, labelcolor=_MUTED, labelsize=9)
     return axes
-
-
-def _image(axes: Axes) -> str:
-    svg = io.BytesIO()
-    with rc_context({"svg.hashsalt": "drsa-expert"}):
-        unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        axes.get_figure(root=True).savefig(svg, format="svg", metadata=unsigned)  # type: ignore[union-attr]
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
