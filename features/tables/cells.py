@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from features.tables.names import fold, shown, trim
-from features.tables.options import setting
+from features.tables.names import fold, setting, shown, trim
 
 _MISSING = frozenset(
     {"", "?", "-", "--", "---", "–", "—", "−", ".", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "#nv", "<na>"}
@@ -21,6 +20,9 @@ _ONE_MARK = re.compile(_PLAIN.replace(r"\.", "[.,]"))
 _EITHER_WAY = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _GROUPED = re.compile(r"([-+]?[1-9][0-9]{0,2}([., '’])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]([0-9]+))?")
 _INFINITE = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
+_FAILURE = re.compile(
+    r"#.+|\*+|(?:err|fehler|fail|fault|bad|invalid|over|under|ovf|timeout|open|off|no data).*", re.IGNORECASE
+)
 _TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009０１２３４５６７８９．－＋", "--   0123456789.-+")
 
 Meaning = Literal["decimal", "thousands", "unknown"]
@@ -53,13 +55,21 @@ def is_number(text: str) -> bool:
 
 
 def is_word(text: str) -> bool:
+    """Whether this is neither a number nor a missing value."""
     return not is_number(text) and not is_missing(text)
+
+
+def is_failure(text: str) -> bool:
+    """Whether this is what an instrument or a spreadsheet writes in place of a number that it failed to get."""
+    return bool(_FAILURE.fullmatch(text))
 
 
 def as_text(value: object) -> str:
     """A typed cell as a person would have written it: 3.0 is "3", and nothing is rounded."""
     if isinstance(value, float):
         return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
+    if isinstance(value, bytes):
+        return trim(value.rstrip(b"\0").decode(errors="backslashreplace"))
     return "" if value is None else trim(str(value))
 
 

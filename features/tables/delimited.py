@@ -1,204 +1,195 @@
-"""Delimited text of any length. Arrow splits a regular stretch; the csv module, one with odd rows."""
+"""Delimited text of any length, read a block of lines at a time."""
 
-import csv
+from __future__ import annotations
+
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
 
 from features.errors import InputError
+from features.tables.body import Body
+from features.tables.cells import Marks
 from features.tables.decoding import blocks, stream_encoding
-from features.tables.dialect import BLANKS, find_marks, find_separator
+from features.tables.dialect import find_separator
 from features.tables.endings import with_cut_marked
-from features.tables.header import Row
 from features.tables.layout import HEAD_ROWS, Layout, find_layout
-from features.tables.options import ReadOptions, setting
+from features.tables.marks import decide_marks, looks_grouped, shown_mark
+from features.tables.names import setting
+from features.tables.options import ReadOptions
+from features.tables.regular import split_regular
+from features.tables.rows import split_rows
 from features.tables.table import Table, joined
 
-_MAX_CELL_LINES = 100
 _HEAD_LETTERS = 50_000
-_AHEAD = 6  # stretches that are split while the caller works
-_DAMAGED = "the row holds bytes that are not text. Mend or remove it, or save the file as UTF-8."
-_BAD_QUOTE = 'a quote (") in the row is not closed, or a cell is too long. Mend or remove the row.'
+_WIDE_HEAD_LINES = 20
+_BLOCKS_AHEAD = 6
+_FORMULA_GUARD = r"'('*\s*[-+=@＝＋－＠])"
 
 
-class DelimitedFile:
-    """An opened text table. Its dialect and layout are settled once, before any row is handed out."""
+@dataclass
+class TextReader:
+    """All that must be remembered of a text table in order to read its next lines."""
 
-    def __init__(self, path: Path, options: ReadOptions, max_columns: int) -> None:
-        encoding = stream_encoding(path, options.code_page)
-        text = blocks(path, encoding)
-        first = next(text, "")
-        above = max(0, (options.header_row or 0) - 1)
-        head = _first_lines(first, above)
-        self.separator = find_separator(head.split("\n", above)[-1], options.decimal)
-        rows = list(islice(self._rows(head, 1), HEAD_ROWS + above))
-        self.layout: Layout = find_layout(str(path), rows, options, max_columns)
-        body, top = (part.split("\n", self.layout.first_line - 1)[-1] for part in (first, head))
-        self._check_commas(top, options)
-        self._text = chain([body], text)
-        evidence = chain([top, body], islice(blocks(path, encoding), 1, None))
-        self.marks = find_marks(evidence, self.separator, options.decimal, (row.cells for row in rows))
-        self._empty = self.layout.table([], self.marks)
+    separator: str
+    body: Body
+    line: int
+    """The number of the next line."""
+    decimal: str | None
+    looks_grouped: bool
+    shown_mark: str = ""
 
-    def _check_commas(self, top: str, options: ReadOptions) -> None:
-        """Rows like `1,5` without a header are two whole numbers, or one with a decimal comma."""
-        unsettled = not (self.layout.has_header or options.decimal or len(options.columns) == 2)
-        if unsettled and "," in top and all(re.fullmatch(r"[-+]?\d+(,\d+)?", each) for each in top.split()):
-            raise InputError(
-                f"{self.layout.source}, row {self.layout.first_line}: the comma could part two columns or be "
-                f'a decimal comma. Name the decimal mark: {setting("decimal", ",")} or ".".'
-            )
+    @classmethod
+    def start(
+        cls,
+        source: str,
+        text: str,
+        options: ReadOptions,
+        max_columns: int,
+        skip_lines: int = 0,
+        is_whole: bool = True,
+    ) -> tuple[TextReader, Table, str]:
+        """From a file's first lines: its reader, the rows above the header that look like data, and the rest.
 
-    def tables(self) -> Iterator[Table]:
-        """The rows, a stretch at a time."""
-        line, previous = self.layout.first_line, self._empty
-        for block, cells in self._split_ahead():
-            if cells is None:
-                table = self.layout.table(list(self._rows(block, line)), self.marks)
-                line += block.count("\n")
-            else:
-                table = self._table(cells, line)
-                line += len(cells) - (not block.endswith("\n"))
-            if len(table) and table.lines[-1] == line:
-                table = self._without_final_break(previous, table, block[-1])
-            yield table
-            previous = table
+        `skip_lines` is as in `table_parts`. `is_whole` is false for a file that is still being written.
+        """
+        text = _without_lines(text.removeprefix("\ufeff"), skip_lines)
+        line = skip_lines + 1
+        lines_above = max(0, (options.header_row or 0) - line)
+        head = head_of(text, lines_above)
+        separator = find_separator(_without_lines(head, lines_above), options.decimal)
+        rows, _ = split_rows(head, separator, line, is_last=is_whole)
+        layout = find_layout(source, rows, options, max_columns)
+        rest = _without_lines(text, layout.first_line - line)
+        _check_commas(source, head_of(rest), layout, options)
+        grouped = looks_grouped(row.cells for row in rows)
+        reader = cls(separator, Body.under(layout), layout.first_line, options.decimal, grouped)
+        above = [row for row in rows if row.line < layout.first_line]
+        return reader, reader.body.table(source, above, reader.marks), rest
 
-    def _without_final_break(self, previous: Table, table: Table, last_letter: str) -> Table:
-        padded = self.layout.width > max(self.layout.names) + 1
-        if last_letter == '"' or (padded and last_letter == self.separator):
-            return table
-        both = with_cut_marked(joined([previous, table]), surely=padded)
-        return both.rows(len(previous), len(both))
+    @property
+    def marks(self) -> Marks:
+        """What `1.234` and `1,234` mean, by the text seen so far."""
+        return decide_marks(self.shown_mark, self.separator, self.decimal, self.looks_grouped)
 
-    def _split_ahead(self) -> Iterator[tuple[str, pa.Table | None]]:
-        """Each stretch with its cells. Arrow releases the GIL, so threads split the next ones meanwhile."""
-        stretches = self._stretches()
-        waiting: deque[tuple[str, Future[pa.Table | None]]] = deque()
-        first = next(stretches)
-        with ThreadPoolExecutor(2) as pool:  # starts no thread for a file of one stretch
-            waiting.extend((block, pool.submit(self._regular, block)) for block in islice(stretches, 2))
-            yield first, self._regular(first)
-            while waiting:
-                more = islice(stretches, _AHEAD - len(waiting))
-                waiting.extend((block, pool.submit(self._regular, block)) for block in more)
-                block, cells = waiting.popleft()
-                yield block, cells.result()
+    def look_for_mark(self, text: Iterable[str]) -> None:
+        """Learn the decimal mark from these blocks of data, unless it is known."""
+        self.shown_mark = self.shown_mark or shown_mark(text, self.separator)
 
-    def _stretches(self) -> Iterator[str]:
-        """Blocks of text, none ending inside a quoted cell that the next one closes."""
-        held = next(self._text)
-        for block in self._text:
-            # Each column of each stretch has a price, so a wide table gets long stretches.
-            if len(held) < min(2_000 * self.layout.width, 8_000_000):
-                held += block
-                continue
-            if '"' in held and held.count('"') % 2:
-                *lines, _ = block.split("\n", _MAX_CELL_LINES)
-                closing = next((at for at, line in enumerate(lines) if line.count('"') % 2), -1)
-                end = sum(len(line) + 1 for line in lines[: closing + 1])
-                held, block = held + block[:end], block[end:]
-            yield held
-            held = block
-        if held:
-            yield held
+    def split(self, block: str) -> pa.Table | None:
+        """The quick way to a block's cells, for `read`. Any thread may call it."""
+        return split_regular(block, self.separator, self.body.layout.width)
 
-    def _regular(self, block: str) -> pa.Table | None:
-        """The block's cells, if each row is one whole line of the usual width."""
-        if "\0" in block or "\ufffd" in block:
-            return None
-        if '"' in block and not self._plainly_quoted(block):
-            return None
-        if self.separator == BLANKS:
-            block = "".join(" ".join(each.split()) + "\n" for each in block.removesuffix("\n").split("\n"))
-        data = block.encode()
-        keys = [str(position) for position in range(self.layout.width)]
-        try:
-            cells = arrow_csv.read_csv(
-                pa.py_buffer(data),
-                arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(data) + 1),
-                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(keys, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        unnamed = (cells.column(at) for at in range(len(keys)) if at not in self.layout.names)
-        if any(column.null_count < len(column) for column in unnamed):
-            return None
-        return cells.select(list(self.layout.names)).rename_columns(self._empty.columns)
-
-    def _table(self, cells: pa.Table, line: int) -> Table:
-        lines = np.arange(line, line + len(cells))
-        if (empty := _empty_rows(cells)).any():
-            cells, lines = cells.filter(~empty), lines[~empty]
-        return replace(self._empty, cells=cells, lines=lines, errors={}, notes={})
-
-    def _plainly_quoted(self, block: str) -> bool:
-        """Whether all quotes enclose whole cells on one line, so that Arrow and the csv module agree."""
-        mark = f"\\x{ord(self.separator):02x}"
-        cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{mark}]*)'
-        plain = pc.match_substring_regex(pa.scalar(block), f"^{cell}(?:[\\n{mark}]{cell})*$").as_py()
-        return plain and self.separator != BLANKS
-
-    def _rows(self, block: str, first_line: int) -> Iterator[Row]:
-        """Every record. After a quote that is never closed, reading goes on with the next line."""
-        lines = block.removesuffix("\n").split("\n")
-        at = 0
-        while at < len(lines):
-            line = lines[at]
-            cells, used = (
-                self._quoted(lines[at : at + _MAX_CELL_LINES]) if '"' in line else (self._split(line), 1)
-            )
-            error = _DAMAGED if "\0" in line or "\ufffd" in line else "" if used else _BAD_QUOTE
-            yield Row(first_line + at, [cell.strip() for cell in cells], error)
-            at += used or 1
-
-    def _split(self, line: str) -> list[str]:
-        return line.split(None if self.separator == BLANKS else self.separator)
-
-    def _quoted(self, lines: list[str]) -> tuple[list[str], int]:
-        """The record that starts on the first of these lines, and how many it takes: 0 if it is broken."""
-        padding = re.compile(f'(?<=") +(?={re.escape(self.separator)}|$)')
-        tidy = (line.strip() if self.separator == BLANKS else padding.sub("", line) for line in lines)
-        reader = csv.reader(
-            (f"{line}\n" for line in tidy), delimiter=self.separator, skipinitialspace=True, strict=True
-        )
-        try:
-            cells = next(reader)
-        except csv.Error:
-            return self._split(lines[0]), 0
-        # Two stray quotes would swallow the rows between them, and each of those is a cycle.
-        first, *later = (line.count(self.separator) for line in lines[: reader.line_num])
-        if first and first in (later if first + 1 == len(cells) else later[:-1]):
-            return self._split(lines[0]), 0
-        return cells, reader.line_num
+    def read(self, source: str, block: str, cells: pa.Table | None, is_last: bool) -> tuple[Table, str]:
+        """The rows of the next lines, and the text of an unfinished quoted row, to be given again with more."""
+        table, left = None, ""
+        if cells is not None:
+            table = self.body.regular_table(source, cells, block, self.line, self.marks)
+        if cells is not None and table is not None:
+            self.line += len(cells) if block.endswith("\n") else len(cells) - 1  # quicker than counting lines
+        else:
+            rows, left = split_rows(block, self.separator, self.line, is_last)
+            table = self.body.table(source, rows, self.marks)
+            self.line += block.count("\n") - left.count("\n")
+        if "'" in block and re.search(_FORMULA_GUARD, block):
+            table = _without_formula_guards(table)
+        return table, left
 
 
-def _first_lines(block: str, skipped: int) -> str:
-    """Enough whole lines to find the layout in, and fewer of a wide table."""
-    *lines, _ = block.split("\n", skipped + 20)
-    end = block.find("\n", max(_HEAD_LETTERS, sum(len(line) + 1 for line in lines)))
-    return block if end < 0 else block[: end + 1]
+def delimited_tables(
+    path: Path, options: ReadOptions, max_columns: int, skip_lines: int = 0
+) -> Iterator[Table]:
+    """The rows of a text file, a block at a time."""
+    source, encoding = str(path), stream_encoding(path, options.code_page)
+    text = blocks(path, encoding)
+    reader, previous, rest = TextReader.start(source, next(text, ""), options, max_columns, skip_lines)
+    reader.look_for_mark(chain([head_of(rest), rest], islice(blocks(path, encoding), 1, None)))
+    previous = replace(previous, marks=reader.marks)
+    yield previous
+    left = ""
+    for block, cells, is_last in _split_ahead(
+        reader, _lengthened(chain([rest], text), reader.body.layout.width)
+    ):
+        table, left = reader.read(source, left + block, None if left else cells, is_last)
+        lacks_line_break = len(table) and table.lines[-1] == reader.line
+        if lacks_line_break:
+            table = _with_cut_checked(table, previous, reader, block[-1])
+        yield table
+        previous = table
 
 
-def _empty_rows(cells: pa.Table) -> np.ndarray:
-    empty = np.ones(len(cells), dtype=bool)
-    for column in cells.itercolumns():
-        empty &= pc.utf8_is_space(column).fill_null(True).to_numpy()
-        if not empty.any():
+def head_of(text: str, lines_above: int = 0) -> str:
+    """Enough whole lines to find the layout in, and fewer of a wide table. `lines_above` the header are extra."""
+    end = 0
+    for count in range(-lines_above, HEAD_ROWS):
+        if count >= _WIDE_HEAD_LINES and end > _HEAD_LETTERS:
             break
-    return empty
+        end = text.find("\n", end) + 1
+        if end == 0:
+            return text
+    return text[:end]
+
+
+def _without_lines(text: str, count: int) -> str:
+    parts = text.split("\n", count)
+    return parts[count] if len(parts) > count else ""
+
+
+def _check_commas(source: str, top: str, layout: Layout, options: ReadOptions) -> None:
+    """Rows like `1,5` without a header are two whole numbers, or one with a decimal comma."""
+    is_settled = layout.has_header or options.decimal or len(options.columns) == 2
+    if not is_settled and "," in top and all(re.fullmatch(r"[-+]?\d+(,\d+)?", each) for each in top.split()):
+        raise InputError(
+            f"{source}, row {layout.first_line}: the comma could part two columns or be a decimal comma. "
+            f'Name the decimal mark: {setting("decimal", ",")} or ".".'
+        )
+
+
+def _lengthened(text: Iterable[str], width: int) -> Iterator[str]:
+    """Each column of each block has a price, so a wide table gets long blocks."""
+    wanted, held = min(2_000 * width, 8_000_000), ""
+    for block in text:
+        if len(held) >= wanted:
+            yield held
+            held = ""
+        held += block
+    yield held
+
+
+def _split_ahead(reader: TextReader, text: Iterator[str]) -> Iterator[tuple[str, pa.Table | None, bool]]:
+    """Each block, its cells, and whether it is the last. Threads split the next ones while the caller works."""
+    waiting: deque[tuple[str, Future[pa.Table | None]]] = deque()
+    first = next(text)
+    with ThreadPoolExecutor(2) as pool:  # starts no thread for a file of one block
+        waiting.extend((block, pool.submit(reader.split, block)) for block in islice(text, 2))
+        yield first, reader.split(first), not waiting
+        while waiting:
+            more = islice(text, _BLOCKS_AHEAD - len(waiting))
+            waiting.extend((block, pool.submit(reader.split, block)) for block in more)
+            block, cells = waiting.popleft()
+            yield block, cells.result(), not waiting
+
+
+def _with_cut_checked(table: Table, previous: Table, reader: TextReader, last_letter: str) -> Table:
+    """The last rows of a file without a final line break. The very last is broken if it looks cut off."""
+    layout = reader.body.layout
+    rows_end_in_separator = layout.width > max(layout.names) + 1
+    if last_letter == '"' or (rows_end_in_separator and last_letter == reader.separator):
+        return table
+    last_column = layout.names[max(layout.names)]
+    both = with_cut_marked(joined([previous, table]), last_column, surely=rows_end_in_separator)
+    return both.rows(len(previous), len(both))
+
+
+def _without_formula_guards(table: Table) -> Table:
+    """CSV writers, ours too, put an apostrophe before text such as `-12/A`, lest a spreadsheet compute it."""
+    columns = [
+        pc.replace_substring_regex(cells, f"^{_FORMULA_GUARD}", r"\1") for cells in table.cells.itercolumns()
+    ]
+    return replace(table, cells=pa.table(columns, table.columns))

@@ -14,12 +14,12 @@ _AMPLE_DECIMALS = 6
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "avg", "summe", "gesamt", "mittelwert"}
 
 
-def with_cut_marked(table: Table, surely: bool = False) -> Table:
+def with_cut_marked(table: Table, last_column: str, surely: bool = False) -> Table:
     """For a file with no final line break: its last row is broken if it ends short of the rows above.
 
     Editors leave the final line break out too, so its absence alone proves nothing.
     """
-    *above, cell = _last_cells(table, table.columns[-1])
+    *above, cell = _last_cells(table, last_column)
     if not surely and not _is_short(cell, above):
         return table
     return _with_last_row_broken(

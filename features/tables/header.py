@@ -1,100 +1,236 @@
-"""Telling titles, the header and a row of units from data. In doubt a row is data, or an error."""
+"""Telling titles and the header from data. In doubt a row is data, or the file is refused."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import dropwhile, islice, pairwise, takewhile
 from statistics import median_high
-from typing import NamedTuple
 
 from features.errors import InputError
-from features.tables.cells import is_missing, is_number, is_word
-from features.tables.names import fold
-from features.tables.options import setting
-from features.tables.units import bare_unit, is_bracketed, is_unit
+from features.tables.cells import is_failure, is_number, is_word
+from features.tables.names import fold, setting
+from features.tables.rows import Row
+from features.tables.units import split_unit
+from features.tables.units_row import is_units_row
 
-_TYPED_ROWS, _TYPED_COLUMNS = 12, 64  # enough to tell which columns hold numbers
-_UNIT_LABELS = ("unit", "einheit")
-
-
-class Row(NamedTuple):
-    """One record, the line on which it starts, and what is wrong with it."""
-
-    line: int
-    cells: list[str]
-    error: str = ""
-
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
-
-    def at(self, position: int) -> str:
-        return self.cells[position] if position < len(self.cells) else ""
+# Enough rows and columns to tell which columns hold numbers.
+_SAMPLE_ROWS = 12
+_SAMPLE_COLUMNS = 64
+_COMMENT_MARK = re.compile(r"(#+|%|//|;)\s*")
+_RULER = re.compile(r"[-=_*+]{3,}")
+_SECTION_TITLE = re.compile(r"\[\w*data\w*\]", re.IGNORECASE)
 
 
-def _lower_rows(rows: Sequence[Row]) -> Sequence[Row]:
-    """Rows that are surely data, if any are."""
-    return rows[max(len(rows) // 2, len(rows) - _TYPED_ROWS) :]
+class Sample:
+    """What the data of a table is like, by the lowest of its first rows. Those are data, if any are."""
+
+    def __init__(self, head: Sequence[Row]) -> None:
+        lower = head[len(head) // 2 :]
+        # Rows that are mostly numbers are surely not a later header or its units.
+        with_numbers = list(islice(filter(_is_mostly_numbers, reversed(lower)), _SAMPLE_ROWS))
+        rows = with_numbers[::-1] or lower[-_SAMPLE_ROWS:]
+        self.last = rows[-1]
+        self.filled = median_high(row.filled for row in rows)
+        self.width = median_high(len(row.cells) for row in rows)
+        positions = range(min(_SAMPLE_COLUMNS, max(len(row.cells) for row in rows)))
+        self.number_columns = [at for at in positions if _holds_numbers([row.at(at) for row in rows])]
+
+    def is_full(self, row: Row) -> bool:
+        """Whether a row has as many values as the data. The first, above an index, may be left out."""
+        return row.filled >= self.filled or (row.filled == self.filled - 1 > 0 and not row.cells[0])
+
+    def is_like_data(self, row: Row) -> bool:
+        """Whether a row is more like the data than like a note, such as `Rate,1000` or `Scale,0.5,1`."""
+        if _is_remark(row) or self.has_label(row):
+            return False
+        numbers = sum(map(is_number, row.cells[:_SAMPLE_COLUMNS]))
+        is_ample = numbers >= 3 or self.is_full(row)
+        return is_ample and 2 * numbers > len(self.number_columns) > 0
+
+    def has_label(self, row: Row) -> bool:
+        """Whether a row starts with a word where the data starts with a number, an id or a time."""
+        if not is_word(row.cells[0]):
+            return False
+        return 0 in self.number_columns or (_has_digit(self.last.cells[0]) and not _has_digit(row.cells[0]))
 
 
-def number_columns(rows: Sequence[Row]) -> list[int]:
-    lower = _lower_rows(rows)
-    numeric = []
-    for position in range(min(_TYPED_COLUMNS, max(len(row.cells) for row in lower))):
-        others = [row.at(position) for row in lower if not is_number(row.at(position))]
-        if len(lower) - len(others) >= max(1, sum(map(is_word, others))):
-            numeric.append(position)
-    return numeric
+def _is_mostly_numbers(row: Row) -> bool:
+    cells = [cell for cell in row.cells[:_SAMPLE_COLUMNS] if cell]
+    return 2 * sum(map(is_number, cells)) >= len(cells) > 0
 
 
-def find_header(
-    source: str, rows: Sequence[Row], numeric: list[int], given: Sequence[str]
-) -> tuple[Row | None, int]:
-    """The header, if there is one, and the position of the first row below it and any titles.
+def _holds_numbers(cells: list[str]) -> bool:
+    others = [cell for cell in cells if not is_number(cell)]
+    return len(cells) - len(others) >= max(1, sum(map(is_word, others)))
 
-    A header is the first row, as full as the data, that has words above the columns of numbers.
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def _is_remark(row: Row) -> bool:
+    """Whether a row begins with a comment mark and a blank. `#12` is an id."""
+    return bool(_COMMENT_MARK.fullmatch(row.cells[0].partition(" ")[0]))
+
+
+def is_ruler(row: Row) -> bool:
+    """Whether a row only parts the data from what is above, as `-----` and `[Data]` do."""
+    cells = [cell for cell in row.cells if cell]
+    return all(map(_RULER.fullmatch, cells)) or (len(cells) == 1 and bool(_SECTION_TITLE.fullmatch(cells[0])))
+
+
+def without_comment_mark(header: Row, width: int) -> Row:
+    """A header that is written as a comment, such as `# t,Fn` or `% t Fn`, without its mark."""
+    first, *others = header.cells
+    mark = _COMMENT_MARK.match(first)
+    if mark is None or any(cell.startswith(mark[1]) for cell in others):  # `% C,% Mn` are names
+        return header
+    if name := first[mark.end() :]:
+        return header._replace(cells=[name, *others])
+    return header._replace(cells=others) if len(others) == width else header  # a column may be called `#`
+
+
+def name_stems(names: Collection[str]) -> set[str]:
+    """Names without their case, blanks and units. Numbers and empty cells are left out."""
+    return {split_unit(name)[0] for name in names if is_word(name)}
+
+
+def is_same_header(header: Row, row: Row) -> bool:
+    """Whether a row has two or more of a header's names, and at least half of them."""
+    names = name_stems(header.cells)
+    shared = len(names & name_stems(row.cells))
+    return shared >= 2 and 2 * shared >= len(names)
+
+
+def is_all_names(row: Row, number_columns: Sequence[int]) -> bool:
+    """Whether a row can hardly be data: in a table that is mostly numbers, it has different words and no id."""
+    if 2 * len(number_columns) < min(len(row.cells), _SAMPLE_COLUMNS):
+        return False  # a few columns such as `2`, `4`, `more` may well hold words
+    words = [row.at(position) for position in number_columns]
+    if not all(map(is_word, words)) or any(map(is_failure, words)):
+        return False
+    starts_with_id = re.search(r"\d\d", row.cells[0])
+    return len(set(words)) == len(words) and not starts_with_id and not any(map(is_number, row.cells))
+
+
+def first_section(head: list[Row]) -> list[Row]:
+    """The first rows of a file, down to a second header. Rows below that one say nothing about the first."""
+    is_wordy = [not any(map(is_number, row.cells)) for row in head]
+    wordy = [at for at, row in enumerate(head) if is_wordy[at] and row.filled > 1]
+    if len(wordy) < 2 or all(is_wordy):
+        return head
+    sample = Sample(head)
+    for first, second in pairwise(at for at in wordy if not is_units_row(head[at], sample.number_columns)):
+        between = [head[at] for at in range(first + 1, second) if not is_wordy[at]]
+        if not between:
+            continue
+        # `Channel,Fn,Ft` and `Scale,1,2` above the header `Time,Fn,Ft` are notes, not a section.
+        starts_alike = name_stems(head[first].cells[:1]) <= name_stems(head[second].cells)
+        holds_data = starts_alike or any(map(sample.is_like_data, between))
+        if holds_data and any(is_same_header(head[at], head[second]) for at in wordy if at <= first):
+            return head[:second]
+    return head
+
+
+def find_header(source: str, rows: Sequence[Row], sample: Sample, given: Sequence[str]) -> Row | None:
+    """The first row, as full as the data, that has words above the columns of numbers. None if there is none.
+
+    `given` are the user's names for the columns of a file without a header.
     """
-    usual = median_high(row.filled for row in _lower_rows(rows))
-    width = median_high(len(row.cells) for row in _lower_rows(rows))
-    short: list[int] = []
+    numeric = sample.number_columns
+    short: list[Row] = []  # rows of words that have fewer values than the data
     doubtful = None
     for position, row in enumerate(rows):
-        if row.cells[0] == "#" and len(row.cells) == width + 1:  # NumPy's way to write a header
-            row = row._replace(cells=row.cells[1:])
-        elif _is_remark(row) and len(row.cells) != width:
+        if is_ruler(row) or (_is_remark(row) and not _is_commented_header(row, sample)):
             continue
-        words = sum(is_word(row.at(each)) for each in numeric)
-        numbers = sum(is_number(row.at(each)) for each in numeric)
-        full = row.filled >= usual or (row.filled == usual - 1 > 0 and not row.cells[0])
-        if not numeric and full and given and not set(map(fold, given)) <= set(map(fold, row.cells)):
-            return None, 0
-        if not numeric or (words > numbers and not _resembles_data(row, rows[-1])):
+        bare = without_comment_mark(row, sample.width)
+        words = sum(is_word(bare.at(at)) for at in numeric)
+        numbers = sum(is_number(bare.at(at)) for at in numeric)
+        full = sample.is_full(bare)
+        if not numeric and full and given and not set(map(fold, given)) <= set(map(fold, bare.cells)):
+            return None
+        if not numeric or (words > numbers and not _has_data_cell(bare, sample.last)):
             if full and not _is_title(rows, position, numeric):
-                return row, position + 1
-            short.append(position)
-        elif full and (words or numbers):
-            doubtful = doubtful or (row if words else None)
-            # `Rate,1000` may be a note above the header of two columns.
-            if not (0 in numeric and is_word(row.cells[0])):
+                return _header_below_notes(rows[position:], sample) or row
+            short.append(row)
+        elif full and (words or numbers) and not _is_key_and_value(row, sample):
+            if words and doubtful is None:
+                doubtful = row
+            if not (0 in numeric and is_word(row.cells[0])):  # it may be a note above the header
                 break
-    widest = max(short, key=lambda each: (rows[each].filled, each), default=None)
-    if widest is not None and rows[widest].filled > 1 and not _is_remark(rows[widest]):
-        return rows[widest], widest + 1
+    if header := _short_header(short, rows, sample):
+        return header
+    if not given and (header := _header_below_data(rows, sample)):
+        return header
     if doubtful:
         raise InputError(
             f"{source}, row {doubtful.line} could be the header, or data with a word among its numbers. If "
             f"it is the header, say {setting('header_row', doubtful.line)}; if the file has none, say 0."
         )
-    # Without a header only a remark or a lone phrase is a title: anything else may be a broken row.
-    titles = (_is_remark(row) or (len(row.cells) == 1 < width and is_word(row.cells[0])) for row in rows)
-    return None, next((position for position, title in enumerate(titles) if not title), len(rows))
+    return None
 
 
-def _is_remark(row: Row) -> bool:
-    return row.cells[0].startswith("# ") or row.cells[0] == "#"
+def _is_commented_header(remark: Row, sample: Sample) -> bool:
+    """Whether a remark has a name for each column, as `# t Fn` has, and `# rate = 1000` has not."""
+    cells = without_comment_mark(remark, sample.width).cells
+    return len(cells) == sample.width and not any(
+        is_number(cell) or re.search("[=:]", cell) for cell in cells
+    )
 
 
-def _resembles_data(row: Row, data: Row) -> bool:
+def _is_key_and_value(row: Row, sample: Sample) -> bool:
+    """Whether a row is a note such as `Sample rate,1000`, above data that begins with a number, id or time."""
+    key = row.cells[0]
+    is_short = row.filled <= 3 or len(row.cells) != sample.width
+    return sample.has_label(row) and is_short and not is_failure(key) and not _has_digit(key)
+
+
+def _header_below_notes(rows: Sequence[Row], sample: Sample) -> Row | None:
+    """The true header, if the first of these rows is one of several notes above it, such as `Units,V,V`."""
+    if not sample.number_columns or is_units_row(rows[1] if rows[1:] else rows[0], sample.number_columns):
+        return None
+    notes = list(takewhile(lambda row: _is_note(row, sample), rows))
+    for row in reversed(notes[2:]):
+        is_names = sample.is_full(row) and is_all_names(row, sample.number_columns)
+        if is_names and not is_units_row(row, sample.number_columns):
+            return row
+    return None
+
+
+def _is_note(row: Row, sample: Sample) -> bool:
+    return sample.has_label(row) or _is_remark(row) or is_ruler(row)
+
+
+def _short_header(short: Sequence[Row], rows: Sequence[Row], sample: Sample) -> Row | None:
+    """A header with fewer names than the rows have values. `Model,X1` beside `Rate,1000` is a note."""
+    widest = max(short, key=lambda row: (row.filled, row.line), default=None)
+    if widest is None or widest.filled < 2 or _is_remark(widest):
+        return None
+    notes = takewhile(lambda row: _is_note(row, sample), rows)
+    is_among_notes = any(len(row.cells) == len(widest.cells) and is_number(row.at(1)) for row in notes)
+    return None if is_among_notes and len(widest.cells) != sample.width else widest
+
+
+def _header_below_data(rows: Sequence[Row], sample: Sample) -> Row | None:
+    """The header of a file that begins with rows of data, as one does that lost its top."""
+    for row in dropwhile(lambda row: not sample.is_like_data(row), rows[:-1]):
+        if row.filled > 1 and sample.is_full(row) and is_all_names(row, sample.number_columns):
+            return row
+    return None
+
+
+def count_titles(rows: Sequence[Row], sample: Sample) -> int:
+    """How many titles and notes stand above a table without a header. Any other row may be data."""
+    for position, row in enumerate(rows):
+        is_phrase = len(row.cells) == 1 < sample.width and is_word(row.cells[0])
+        is_title = is_phrase or _is_remark(row) or is_ruler(row) or _is_key_and_value(row, sample)
+        if row.error or not is_title:
+            return position
+    return len(rows)
+
+
+def _has_data_cell(row: Row, data: Row) -> bool:
     """Whether a row has a fraction, or begins with an id or time stamp of the data's own pattern."""
-    if any(is_number(cell) and re.search("[.,]", cell) for cell in row.cells[:_TYPED_COLUMNS]):
+    if any(is_number(cell) and re.search("[.,]", cell) for cell in row.cells[:_SAMPLE_COLUMNS]):
         return True
     own, usual = (re.sub(r"\d", "0", each.cells[0]) for each in (row, data))
     return row is not data and "00" in own and own == usual
@@ -105,34 +241,11 @@ def _is_title(rows: Sequence[Row], position: int, numeric: list[int]) -> bool:
     if position + 1 == len(rows):
         return False
     row, below = rows[position : position + 2]
-    if not all(is_word(below.at(each)) for each in numeric) or is_units_row(below, numeric):
+    if not all(is_word(below.at(at)) for at in numeric) or is_units_row(below, numeric):
         return False
     if len(row.cells) != len(below.cells) == len(rows[-1].cells):
         return len(row.cells) < len(below.cells) or bool(numeric)
-    apart = below.line > row.line + 1 or _is_remark(row) or below.filled > row.filled + 1
+    set_apart = below.line > row.line + 1 or _is_remark(row) or below.filled > row.filled + 1
     names = {cell for cell in below.cells if is_word(cell)}
-    return (apart or any(map(is_number, row.cells))) and len(names) == below.filled >= len(numeric) > 1
-
-
-def is_units_row(row: Row, numeric: list[int]) -> bool:
-    """Whether the row below the header holds units."""
-    said = {at: cell for at, cell in enumerate(row.cells[:_TYPED_COLUMNS]) if not is_missing(cell)}
-    if not said:
-        return set(row.cells) <= {"", "-", "–"}
-    if any(is_number(cell) and not (at and cell == "1") for at, cell in said.items()):
-        return False
-    if all(is_bracketed(cell) and is_unit(cell) for cell in said.values()):
-        return True
-    said = {at: cell for at, cell in said.items() if at or not fold(cell).startswith(_UNIT_LABELS)}
-    above_numbers = [cell for at, cell in said.items() if at in numeric]
-    known = sum(map(is_unit, above_numbers))
-    if any(at not in numeric and not is_unit(cell) for at, cell in said.items()):
-        return known == len(above_numbers) and len(set(above_numbers)) > 1
-    return 2 * known > len(above_numbers) or (known > 1 and 2 * known == len(above_numbers))
-
-
-def unit_at(row: Row, position: int, numeric: list[int]) -> str:
-    """A column's unit in the units row; "" if it has none."""
-    cell = row.at(position)
-    label = position == 0 and fold(cell).startswith(_UNIT_LABELS)
-    return bare_unit(cell) if is_unit(cell) or (position in numeric and not label) else ""
+    below_is_header = len(names) == below.filled >= len(numeric) > 1
+    return below_is_header and (set_apart or any(map(is_number, row.cells)))

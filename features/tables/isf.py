@@ -8,14 +8,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from features.errors import InputError
+from features.tables.body import Body
 from features.tables.cells import Marks
 from features.tables.declarations import Declaration, Preference, Role
 from features.tables.endings import with_cut_marked
-from features.tables.header import Row
 from features.tables.layout import Layout, no_rows
 from features.tables.levels import with_declarations
 from features.tables.names import did_you_mean, fold, shown
 from features.tables.options import check_width
+from features.tables.rows import Row
 from features.tables.table import Table
 
 if TYPE_CHECKING:
@@ -152,11 +153,10 @@ def parse_isf(text: str, source: str) -> Table:
         raise no_rows(source)
     count = len(declared)
     rows = [Row(number, _values(line, count)) for number, line in sections["examples"]]
-    table = Layout(source, dict(enumerate(declared)), {}, True, rows[0].line, count, count).table(
-        rows, Marks()
-    )
+    layout = Layout(dict(enumerate(declared)), width=count, header_width=count, first_line=rows[0].line)
+    table = Body.under(layout).table(source, rows, Marks())
     if "end" not in sections and not text.endswith("\n"):
-        table = with_cut_marked(table)
+        table = with_cut_marked(table, table.columns[-1])
     return with_declarations(table, declared)
 
 

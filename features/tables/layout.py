@@ -1,47 +1,56 @@
-"""The columns of a sheet or text file, and holding each row to them."""
+"""The layout of a sheet or text file: its columns, and where its data begins."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, field, replace
 
 from features.errors import InputError
-from features.tables.cells import Marks
-from features.tables.header import Row, find_header, is_units_row, number_columns, unit_at
+from features.tables.header import (
+    Sample,
+    count_titles,
+    find_header,
+    first_section,
+    is_ruler,
+    is_same_header,
+    without_comment_mark,
+)
 from features.tables.names import check_distinct, shown, trim
 from features.tables.options import ReadOptions, check_width
-from features.tables.table import Table, cells_of_rows
+from features.tables.rows import Row
+from features.tables.units_row import is_units_row, units_in
 
 HEAD_ROWS = 200
+"""The layout is found in a file's head: at most this many of its first rows."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of a file, and the line of its first row of data."""
+    """What one header says about the rows below it. Positions count a row's cells from 0."""
 
-    source: str
-    names: dict[int, str]  # by position in the row; empty columns without a name are left out
-    units: dict[str, str]
-    has_header: bool
-    first_line: int
-    width: int  # cells in a usual row
+    names: dict[int, str]
+    """By position. Empty columns without a name are left out."""
+    width: int
+    """How many cells a usual row has."""
     header_width: int
+    first_line: int
+    """The line below the header and its units."""
+    has_header: bool = True
+    header_line: int = 0
+    """Of the file's first header."""
+    units: dict[str, str] = field(default_factory=dict)
+    number_columns: tuple[int, ...] = ()
+    """The positions of some columns that hold numbers."""
+    lines_like_data: tuple[int, ...] = ()
+    """The rows above the header that look like data."""
+    preamble: tuple[tuple[str, ...], ...] = ()
+    """The cells of the titles and notes."""
+    refusal: str = ""
+    """Why no row below this header can be used, if none can."""
 
-    def table(self, rows: Sequence[Row], marks: Marks) -> Table:
-        """The rows that hold anything. A broken one keeps its place and its first cell, most often its id."""
-        rows = [row for row in rows if row.error or any(row.cells)]
-        errors = {at: why for at, row in enumerate(rows) if (why := row.error or self._fault(row))}
-        blank = [""] * (len(self.names) - 1)
-        kept = [
-            [row.at(min(self.names)), *blank] if at in errors else [row.cells[each] for each in self.names]
-            for at, row in enumerate(rows)
-        ]
-        cells = cells_of_rows(kept, list(self.names.values()))
-        lines = np.array([row.line for row in rows], dtype=np.int64)
-        return Table(self.source, cells, lines, self.units, errors, marks=marks, has_header=self.has_header)
-
-    def _fault(self, row: Row) -> str:
+    def fault(self, row: Row) -> str:
+        """Why a row doesn't fit these columns; "" if it does."""
+        if row.error or self.refusal:
+            return row.error or self.refusal
         count, needed = len(row.cells), max(self.names) + 1
         if count == len(self.names) == needed and (count == self.width or row.cells[-1]):
             return ""
@@ -61,82 +70,125 @@ class Layout:
         return ""
 
 
+class NoRowsError(InputError):
+    """A file has no rows of data, or none yet."""
+
+
+def no_rows(source: str) -> NoRowsError:
+    """The refusal of a table without data."""
+    return NoRowsError(f"{source} has no rows of data. Add one row for each cycle, below a header.")
+
+
 def find_layout(source: str, head: Sequence[Row], options: ReadOptions, max_columns: int) -> Layout:
     """The layout of a table, from its first rows."""
-    rows = [row for row in head if any(row.cells)]
+    rows = [row for row in head if row.filled and row.line >= (options.header_row or 0)]
     if not rows:
         raise no_rows(source)
     check_width(source, max(row.filled for row in rows), max_columns)
-    numeric = number_columns(rows)
+    rows = first_section(rows)
+    sample = Sample(rows)
     if options.header_row is None:
-        header, start = find_header(source, rows, numeric, options.columns)
-    elif options.header_row:
-        header = next((row for row in rows if row.line == options.header_row), None)
-        if header is None:
-            raise InputError(f"{source}, row {options.header_row}: no header is here. Correct header_row.")
-        start = rows.index(header) + 1
+        header = find_header(source, rows, sample, options.columns)
+    elif options.header_row == 0:
+        header = None
+    elif rows[0].line == options.header_row:
+        header = rows[0]
     else:
-        header, start = None, 0
-    body = rows[start:]
-    units = body.pop(0) if header and body and is_units_row(body[0], numeric) else None
+        raise InputError(f"{source}, row {options.header_row}: no header is here. Correct header_row.")
+    if header:
+        layout = _under_header(source, header, rows, sample)
+    else:
+        titles = 0 if options.header_row == 0 else count_titles(rows, sample)
+        layout = _without_header(source, rows[titles:], sample, options)
+    check_width(source, len(layout.names), max_columns)
+    notes = [row for row in head if row.filled and row.line < (layout.header_line or layout.first_line)]
+    return replace(layout, preamble=tuple(tuple(row.cells) for row in notes))
+
+
+def _under_header(source: str, header: Row, rows: Sequence[Row], sample: Sample) -> Layout:
+    body = [row for row in rows if row.line > header.line]
+    while body and is_same_header(header, body[0]):  # a logger that restarted before its first cycle
+        header = body.pop(0)
+    if header.error:
+        raise InputError(f"{source}, row {header.line}: {header.error}")
+    header = without_comment_mark(header, sample.width)
+    above = [row for row in rows if row.line < header.line]
+    first_line = _drop_rulers(body, header.next_line)
+    units = units_in(body[0], sample.number_columns) if body else {}
+    if body and is_units_row(body[0], sample.number_columns):
+        first_line = _drop_rulers(body, body.pop(0).next_line)
     if not body:
         raise no_rows(source)
-    width = _usual_width(body, header)
-    names = _header_names(source, header, body, start > 1) if header else _names(source, body, width, options)
-    check_width(source, len(names), max_columns)
-    named_units = {
-        name: unit for at, name in names.items() if units and (unit := unit_at(units, at, numeric))
-    }
-    width = max(width, max(names) + 1)
+    names = _header_names(header, body)
+    remedy = "Give each its own name."
+    if above:
+        remedy = "If the header is several rows with merged cells, make it one row of distinct names."
+    check_distinct(list(names.values()), f"{source}, row {header.line}", remedy)
     return Layout(
-        source, names, named_units, bool(header), body[0].line, width, len((header or body[0]).cells)
+        names,
+        width=max(_usual_width(header, body), max(names) + 1),
+        header_width=len(header.cells),
+        first_line=first_line,
+        header_line=header.line,
+        units={names[at]: unit for at, unit in units.items() if at in names},
+        number_columns=tuple(at for at in sample.number_columns if at in names),
+        lines_like_data=tuple(row.line for row in above if sample.is_like_data(row)),
     )
 
 
-def no_rows(source: str) -> InputError:
-    return InputError(f"{source} has no rows of data. Add one row for each cycle, below a header.")
+def _drop_rulers(body: list[Row], first_line: int) -> int:
+    """Take any rulers off the top of the body, and give the line on which the data begins then."""
+    while body and is_ruler(body[0]):
+        first_line = body.pop(0).next_line
+    return first_line
 
 
-def _usual_width(body: Sequence[Row], header: Row | None) -> int:
-    """Rows may end in more or fewer empty cells than the header, but hold no more and no fewer values."""
-    counts = Counter(len(row.cells) for row in body)
-    if header is None:
-        return max(counts, key=lambda count: (counts[count], count))
-    named = max(at for at, cell in enumerate(header.cells) if cell) + 1
-    usual = max(counts, key=lambda count: (counts[count], count == len(header.cells)))
-    spare = [any(row.cells[named:]) for row in body if len(row.cells) == usual]
-    return usual if usual >= named and not any(spare) else len(header.cells)
+def column_name(cell: str, position: int) -> str:
+    """The name that a header's cell gives its column. An empty cell names it by its position."""
+    return trim(cell).replace("\n", " ") or f"c{position + 1}"
 
 
-def _header_names(source: str, header: Row, body: Sequence[Row], titled: bool) -> dict[int, str]:
-    if header.error:
-        raise InputError(f"{source}, row {header.line}: {header.error}")
+def _header_names(header: Row, body: Sequence[Row]) -> dict[int, str]:
+    """The names of the columns that have a name or hold values."""
     whole = [row for row in body if len(row.cells) == len(header.cells)]
-    last = max(at for at, cell in enumerate(header.cells) if cell)
     names = {}
     for position, cell in enumerate(header.cells):
-        used = 0 if cell else sum(bool(row.cells[position]) for row in whole)
+        values = 0 if cell else sum(bool(row.cells[position]) for row in whole)
         # A few values past the last name are more likely shifted rows than a column.
-        if cell or used > (len(whole) / 2 if position > last else 0):
-            names[position] = trim(cell).replace("\n", " ") or f"c{position + 1}"
-    remedy = "Give each its own name."
-    if titled:
-        remedy = "If the header is several rows with merged cells, make it one row of distinct names."
-    check_distinct(list(names.values()), f"{source}, row {header.line}", remedy)
+        is_past_last_name = not cell and not any(header.cells[position:])
+        if cell or values > (len(whole) / 2 if is_past_last_name else 0):
+            names[position] = column_name(cell, position)
     return names
 
 
-def _names(source: str, body: Sequence[Row], width: int, options: ReadOptions) -> dict[int, str]:
-    """The names of a table without a header."""
+def _usual_width(header: Row, body: Sequence[Row]) -> int:
+    """Rows may end in more or fewer empty cells than the header, but hold no more and no fewer values."""
+    counts = Counter(len(row.cells) for row in body)
+    usual = max(counts, key=lambda count: (counts[count], count == len(header.cells)))
+    named = max(at for at, cell in enumerate(header.cells) if cell) + 1
+    has_spare_values = any(any(row.cells[named:]) for row in body if len(row.cells) == usual)
+    return usual if usual >= named and not has_spare_values else len(header.cells)
+
+
+def _without_header(source: str, body: Sequence[Row], sample: Sample, options: ReadOptions) -> Layout:
+    if not body:
+        raise no_rows(source)
+    counts = Counter(len(row.cells) for row in body)
+    width = max(counts, key=lambda count: (counts[count], count))
     whole = [row for row in body if len(row.cells) == width]
-    used = next(at for at in range(width, 0, -1) if any(row.cells[at - 1] for row in whole))
-    if not options.columns:
-        return {at: f"c{at + 1}" for at in range(used)}
-    if not used <= len(options.columns) <= width:
+    used = next(count for count in range(width, 0, -1) if any(row.cells[count - 1] for row in whole))
+    names = [trim(name) for name in options.columns] or [column_name("", at) for at in range(used)]
+    if not used <= len(names) <= width:
         raise InputError(
-            f"{source} has {used} columns and no header, but {len(options.columns)} names are given. "
+            f"{source} has {used} columns and no header, but {len(names)} names are given. "
             "Give one name for each column (columns or metadata under [data])."
         )
-    names = [trim(name) for name in options.columns]
     check_distinct(names, f"the names given for {source}")
-    return dict(enumerate(names))
+    return Layout(
+        dict(enumerate(names)),
+        width=width,
+        header_width=len(body[0].cells),
+        first_line=body[0].line,
+        has_header=False,
+        number_columns=tuple(at for at in sample.number_columns if at < len(names)),
+    )

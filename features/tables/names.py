@@ -46,3 +46,9 @@ def check_distinct(names: Sequence[str], place: str, remedy: str = "Give each it
                 f"{place}: duplicate column name: columns {first[name]} and {position} "
                 f"are both called {shown(name)}. {remedy}"
             )
+
+
+def setting(key: str, value: str | int) -> str:
+    """How a message names a reading option, both for the command line and for study.toml."""
+    written = f'"{value}"' if isinstance(value, str) else value
+    return f"--{key.replace('_', '-')} {written} (in study.toml, {key} = {written} under [data])"

@@ -17,7 +17,7 @@ MAX_SHEET_CELLS = 20_000_000
 class ReadOptions(BaseModel):
     """The keys of `[data]` in study.toml that settle what a file leaves open."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     code_page: str = "cp1252"
     decimal: Literal[".", ","] | None = None
@@ -39,15 +39,9 @@ class ReadOptions(BaseModel):
 DEFAULTS = ReadOptions()
 
 
-def setting(key: str, value: object) -> str:
-    """How a remedy names an option."""
-    written = f'"{value}"' if isinstance(value, str) and key != "header_row" else value
-    return f"--{key.replace('_', '-')} {written} (in study.toml, {key} = {written} under [data])"
-
-
-def check_size(path: Path) -> None:
-    """Refuse a file that is too large to be read whole."""
-    if path.stat().st_size > MAX_WHOLE_FILE_MB * 1e6:
+def check_size(path: Path, size: int) -> None:
+    """Refuse a file that is too large, at `size` bytes, to be read whole."""
+    if size > MAX_WHOLE_FILE_MB * 1e6:
         raise InputError(
             f"{path} is larger than {MAX_WHOLE_FILE_MB} MB, the limit for this kind of file. "
             "Split it, or save a table as CSV or Parquet, which may have any length."
@@ -55,5 +49,6 @@ def check_size(path: Path) -> None:
 
 
 def check_width(source: str, width: int, limit: int = MAX_COLUMNS) -> None:
+    """Refuse a table with too many columns."""
     if width > limit:
         raise InputError(f"{source} has {width:,} columns; the limit is {limit:,}. Keep those that matter.")

@@ -1,20 +1,85 @@
-"""Parquet files of any length."""
+"""Parquet files of any length, and folders of them that hold one table."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 
 from features.errors import InputError
-from features.tables.cells import Marks
+from features.tables.cells import Marks, as_text
+from features.tables.decoding import first_bytes
 from features.tables.names import check_distinct, trim
 from features.tables.options import ReadOptions, check_width
 from features.tables.table import Table, typed_cells
 
+PARQUET_START = b"PAR1"
+PARQUET_SUFFIXES = (".parquet", ".pq")
+
+_BATCH = 20_000
+_PARTITION = re.compile(r"([^=]+)=(.*)")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_parquet_folder(path: Path) -> bool:
+    """Whether a folder is one Parquet table in parts, as pandas, Spark and Dask write it.
+
+    It holds only Parquet files, and is called `*.parquet`, has only subfolders like `line=4`, or has the
+    `_SUCCESS` or `_metadata` of such a writer.
+    """
+    try:
+        entries = [entry for entry in path.iterdir() if not _is_bookkeeping(entry.name)]
+        is_one_table = (
+            path.suffix.lower() in PARQUET_SUFFIXES
+            or all(_PARTITION.fullmatch(entry.name) and entry.is_dir() for entry in entries)
+            or any((path / name).exists() for name in ("_SUCCESS", "_metadata"))
+        )
+        parts = _parts(path) if is_one_table else []
+        return bool(parts) and all(map(_is_parquet, parts))
+    except OSError:
+        return False
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in PARQUET_SUFFIXES or first_bytes(path) == PARQUET_START
+
+
+def _is_bookkeeping(name: str) -> bool:
+    return name.startswith((".", "_")) and not _PARTITION.fullmatch(name)
+
+
+def _parts(folder: Path) -> list[Path]:
+    """The files of a folder and its subfolders, with part 2 before part 10."""
+    found = []
+    for entry in sorted(folder.iterdir(), key=lambda entry: _padded(entry.name)):
+        if not _is_bookkeeping(entry.name):
+            found += _parts(entry) if entry.is_dir() else [entry]
+    return found
+
+
+def _padded(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+
 
 def parquet_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
-    """The rows, counted from 1, a batch at a time."""
+    """The rows of a file or folder, counted from 1, a batch at a time."""
+    marks = Marks(comma="decimal" if options.decimal == "," else "unknown")
+    columns: dict[str, pa.DataType] = {}
+    line = 1
+    for part in _parts(path) if path.is_dir() else [path]:
+        for batch in _batches(part, max_columns):
+            # The parts of a folder may each have their own columns.
+            columns |= {name: cells.type for name, cells in batch.items()}
+            count = len(next(iter(batch.values()), ()))
+            cells = {name: batch.get(name, pa.nulls(count, kind)) for name, kind in columns.items()}
+            yield Table(str(path), pa.table(cells), np.arange(line, line + count), marks=marks)
+            line += count
+
+
+def _batches(path: Path, max_columns: int) -> Iterator[dict[str, pa.Array]]:
+    """One file's columns, with those that its index and the names of its folders stand for."""
     from pyarrow import parquet  # slow to import, and most studies never need it
 
     with path.open("rb") as file:
@@ -25,14 +90,44 @@ def parquet_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterat
             names = [trim(stored[at]) for at in kept]
             check_width(str(path), len(names), max_columns)
             check_distinct(names, str(path))
-            line, marks = 1, Marks(comma="decimal" if options.decimal == "," else "unknown")
-            for batch in reader.iter_batches(batch_size=20_000):
+            indexes = _range_indexes(reader.schema_arrow, reader.metadata.num_rows)
+            partitions = _partition_values(path)
+            start = 0
+            for batch in reader.iter_batches(batch_size=_BATCH):
                 batch.validate(full=True)
-                cells = pa.table([typed_cells(batch.column(at)) for at in kept], names=names)
-                lines = np.arange(line, line + len(cells))
-                yield Table(str(path), cells, lines, marks=marks)
-                line += len(cells)
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+                stop = start + len(batch)
+                columns = {name: pa.array(ids[start:stop], pa.int64()) for name, ids in indexes.items()}
+                columns |= {name: typed_cells(batch.column(at)) for name, at in zip(names, kept, strict=True)}
+                for name, value in partitions.items():
+                    columns.setdefault(name, pa.repeat(pa.scalar(value, pa.string()), len(batch)))
+                yield columns
+                start = stop
+        except InputError:
+            raise
+        except (pa.ArrowException, OSError, ValueError) as error:
             raise InputError(
                 f"{path} can't be read as Parquet ({error}). Wait until it is written, or write it again."
             ) from None
+
+
+def _range_indexes(schema: pa.Schema, rows: int) -> dict[str, range]:
+    """The named indexes of evenly spaced numbers, which pandas stores as a note instead of a column."""
+    indexes = {}
+    for index in (schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index.get("kind") == "range" and index.get("name") is not None:
+            ids = range(index["start"], index["stop"], index["step"])
+            if len(ids) == rows:  # each part of a folder has the note of the whole table
+                indexes[as_text(index["name"])] = ids
+    return indexes
+
+
+def _partition_values(path: Path) -> dict[str, str | None]:
+    """The columns that folders like `line=4/shift=A` around a file stand for."""
+    values: dict[str, str | None] = {}
+    for folder in path.absolute().parents:
+        partition = _PARTITION.fullmatch(folder.name)
+        if partition is None:
+            break
+        name, value = (trim(unquote(text)) for text in partition.groups())
+        values = {name: None if value in ("", _NO_VALUE) else value, **values}
+    return values

@@ -3,25 +3,36 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from features.errors import InputError
 from features.tables import rulelearn
-from features.tables.decoding import decode, opening
-from features.tables.delimited import DelimitedFile
+from features.tables.decoding import GZIP_START, decode, first_bytes, opening
+from features.tables.delimited import delimited_tables
 from features.tables.endings import with_total_marked
-from features.tables.isf import parse_isf
 from features.tables.layout import no_rows
 from features.tables.levels import with_declarations
 from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_SAMPLES_IN_ROW, ReadOptions
-from features.tables.parquet import parquet_tables
+from features.tables.parquet import PARQUET_START, PARQUET_SUFFIXES, is_parquet_folder, parquet_tables
 from features.tables.table import Table, joined
-from features.tables.workbook import workbook_tables
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *_PARQUET, *_WORKBOOKS, ".isf", ".json")
+Format = Literal["text", "compressed text", "parquet", "workbook", "isf", "json"]
+
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".dat",
+    ".gz",
+    *PARQUET_SUFFIXES,
+    *_WORKBOOK_SUFFIXES,
+    ".isf",
+    ".json",
+)
 
 
 def read_table(path: str | os.PathLike[str], options: ReadOptions = DEFAULTS) -> Table:
@@ -51,11 +62,9 @@ def read_matrix(
     path: str | os.PathLike[str], options: ReadOptions = DEFAULTS
 ) -> tuple[list[str] | None, dict[str, str], np.ndarray]:
     """A table of numbers alone: its names (None if it has none), its units and its values."""
-    values = []
-    for part in table_parts(Path(path), options, MAX_SAMPLES_IN_ROW):
-        values.append(_unbroken(part).matrix())
-    named = part.has_header or options.columns or part.declared
-    return part.columns if named else None, part.units, np.concatenate(values)
+    table = joined([_unbroken(part) for part in table_parts(Path(path), options, MAX_SAMPLES_IN_ROW)])
+    is_named = table.has_header or options.columns or table.declared
+    return table.columns if is_named else None, table.units, table.matrix()
 
 
 def _unbroken(table: Table) -> Table:
@@ -65,10 +74,13 @@ def _unbroken(table: Table) -> Table:
     return table
 
 
-def table_parts(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
-    """The file's rows in parts of any size, at least one and none empty."""
+def table_parts(path: Path, options: ReadOptions, max_columns: int, skip_lines: int = 0) -> Iterator[Table]:
+    """The file's rows in parts of any size, at least one and none empty.
+
+    The first `skip_lines` lines of a text file are passed over, for a caller that has read them itself.
+    """
     with opening(path):
-        parts = filter(len, _read(path, options, max_columns))
+        parts = filter(len, _read(path, options, max_columns, skip_lines))
         held = next(parts, None)
         if held is None:
             raise no_rows(str(path))
@@ -78,36 +90,59 @@ def table_parts(path: Path, options: ReadOptions, max_columns: int) -> Iterator[
     yield with_total_marked(held)
 
 
-def _read(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
-    suffix = path.suffix.lower()
-    with path.open("rb") as file:
-        start = file.read(4)
-    if suffix in _PARQUET:
-        yield from parquet_tables(path, options, max_columns)
-    elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):  # loggers call text .xls, and people rename workbooks
-        yield from workbook_tables(path, options, max_columns)
-    elif suffix in _WORKBOOKS and suffix != ".xls":
-        raise InputError(f"{path} is not a workbook. If it is text, rename it to .csv; else save it again.")
-    elif suffix == ".isf":
-        yield parse_isf(decode(path, options.code_page), str(path))
-    else:
-        yield from _read_text(path, options, max_columns)
+def format_of(path: Path) -> Format:
+    """A file's format. Its first bytes count too, since loggers call text .xls, and people rename workbooks."""
+    if path.is_dir() and is_parquet_folder(path):
+        return "parquet"
+    start, suffix = first_bytes(path), Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in PARQUET_SUFFIXES or (start == PARQUET_START and suffix not in (".csv", ".tsv", ".txt")):
+        return "parquet"
+    if start in _WORKBOOK_STARTS or (suffix in _WORKBOOK_SUFFIXES and suffix != ".xls"):
+        return "workbook"
+    if suffix == ".isf":
+        return "isf"
+    if suffix == ".json":
+        return "json"
+    return "compressed text" if start.startswith(GZIP_START) or path.suffix.lower() == ".gz" else "text"
 
 
-def _read_text(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
+def _read(path: Path, options: ReadOptions, max_columns: int, skip_lines: int) -> Iterator[Table]:
+    # Most runs need one reader, so the rarer ones are imported here.
+    match format_of(path):
+        case "parquet":
+            yield from parquet_tables(path, options, max_columns)
+        case "workbook":
+            from features.tables.workbook import workbook_tables
+
+            if first_bytes(path) not in _WORKBOOK_STARTS:
+                raise InputError(
+                    f"{path} is not a workbook. If it is text, rename it to .csv; else save it again."
+                )
+            yield from workbook_tables(path, options, max_columns)
+        case "isf":
+            from features.tables.isf import parse_isf
+
+            yield parse_isf(decode(path, options.code_page), str(path))
+        case _:
+            yield from _read_text(path, options, max_columns, skip_lines)
+
+
+def _read_text(path: Path, options: ReadOptions, max_columns: int, skip_lines: int) -> Iterator[Table]:
+    """Delimited text or JSON, with the attributes of ruleLearn if a file of them belongs to it."""
     cases, attributes = rulelearn.pair_up(path, options)
     declared = rulelearn.read_attributes(attributes, options.code_page) if attributes else {}
-    asked_for = bool(options.metadata) or cases != path
     if declared:
         options = options.model_copy(update={"columns": tuple(declared)})
-    is_json = cases.suffix.lower() == ".json"
+    is_json = format_of(cases) == "json"
+    asked_for = bool(options.metadata) or cases != path or is_json
     parts = (
         [rulelearn.json_cases(cases, options)]
         if is_json
-        else DelimitedFile(cases, options, max_columns).tables()
+        else delimited_tables(cases, options, max_columns, skip_lines)
     )
     for part in parts:
-        if declared and (asked_for or is_json or not part.has_header):
+        # A file with its own header doesn't belong to attributes that merely lie beside it.
+        if declared and (asked_for or not part.has_header):
             found = {part.find(name): each for name, each in declared.items()}
             part = with_declarations(part, {name: each for name, each in found.items() if name is not None})
         yield part

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from features.errors import InputError
 from features.tables.cells import as_text
@@ -18,6 +18,10 @@ from features.tables.table import Table, cells_of_rows
 
 
 class _Attribute(BaseModel):
+    """One entry of ruleLearn's list of attributes, under its own keys."""
+
+    model_config = ConfigDict(defer_build=True)
+
     name: str
     active: bool = True
     type: Literal["condition", "decision", "description"] = "condition"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,17 +26,29 @@ _QUANTITY = re.compile(r"[-+]?[0-9][0-9.,]*(?:\s+|(?=[%°]))(.+)")
 
 @dataclass(eq=False, repr=False)
 class Table:
-    """Rows of one file. A row is known by its position; `lines` says where in the file it stands."""
+    """Rows of one file. Methods and fields know a row by its position in this table, from 0."""
 
     source: str
     cells: pa.Table
     lines: np.ndarray
+    """Where each row stands in its file, as an editor or a spreadsheet shows it."""
     units: dict[str, str] = field(default_factory=dict)
+    """By column, what the units row says."""
     errors: dict[int, str] = field(default_factory=dict)
+    """By row, why it is broken. A broken row keeps only its first cell, which is most often its id."""
     notes: dict[tuple[int, str], str] = field(default_factory=dict)
+    """By row and column, why a value is missing or doubtful."""
     declared: dict[str, Declaration] = field(default_factory=dict)
     marks: Marks = field(default_factory=Marks)
     has_header: bool = True
+    preamble: tuple[tuple[str, ...], ...] = ()
+    """The cells of the titles and notes above the header, or above the data if there is no header."""
+    row_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    """Each row's number among its file's rows of data, from 1. If they are not given, they are the `lines`."""
+
+    def __post_init__(self) -> None:
+        if len(self.row_numbers) != len(self.lines):
+            self.row_numbers = self.lines
 
     @classmethod
     def from_frame(
@@ -76,7 +89,8 @@ class Table:
         if self.cells.schema.get_field_index(name) >= 0:
             return name
         stem, unit = split_unit(name)
-        alike = self._by_stem.get(stem, [])
+        # A first name has lost its `#` or `%` if the header looked like a comment.
+        alike = self._by_stem.get(stem) or self._by_stem.get(stem.lstrip("#%"), [])
         same = [column for column, own in alike if unit_key(own) == unit_key(unit)]
         found = [column for column in same if fold(column) == fold(name)] or same
         if not found and unit:
@@ -97,7 +111,8 @@ class Table:
         if column is not None:
             return column
         stem, unit = split_unit(name)
-        for other, own in self._by_stem.get(stem, []):
+        if stem in self._by_stem:
+            other, own = self._by_stem[stem][0]
             raise InputError(
                 f"{self.source} has no column {shown(name)}: its {shown(other)} is in "
                 f"{shown(own or self.units[other])}, not {shown(unit)}. Convert the values and their unit."
@@ -158,6 +173,7 @@ class Table:
             self,
             cells=self.cells.slice(start, stop - start),
             lines=self.lines[start:stop],
+            row_numbers=self.row_numbers[start:stop],
             errors={row - start: why for row, why in self.errors.items() if start <= row < stop},
             notes={(row - start, at): why for (row, at), why in self.notes.items() if start <= row < stop},
         )
@@ -192,12 +208,15 @@ def _series_cells(series: pd.Series) -> pa.Array:
 
 
 def text_cells(cells: Iterable[str | None]) -> pa.Array:
+    """A column of text as a table keeps it, with null for an empty cell."""
     return pa.array([cell or None for cell in cells], pa.string())
 
 
 def typed_cells(cells: pa.Array) -> pa.Array:
     """A column of any Arrow type as a table keeps it: integers, doubles or text."""
     kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return typed_cells(cells.dictionary_decode())
     if pa.types.is_integer(kind) or pa.types.is_float64(kind):
         return cells
     if pa.types.is_floating(kind):
@@ -215,13 +234,30 @@ def cells_of_rows(rows: Sequence[Sequence[str]], names: Sequence[str]) -> pa.Tab
 
 
 def joined(parts: Sequence[Table]) -> Table:
-    """Consecutive parts of one file as one table."""
+    """Consecutive parts of one file as one table. A column that a part lacks is empty in its rows."""
     starts = np.cumsum([0, *map(len, parts[:-1])]).tolist()
     placed = list(zip(starts, parts, strict=True))
     return replace(
         parts[0],
-        cells=pa.concat_tables(part.cells for part in parts),
+        cells=_concatenated([part.cells for part in parts]),
+        units={name: unit for part in parts for name, unit in part.units.items()},
+        row_numbers=np.concatenate([part.row_numbers for part in parts]),
         lines=np.concatenate([part.lines for part in parts]),
         errors={start + row: why for start, part in placed for row, why in part.errors.items()},
         notes={(start + row, at): why for start, part in placed for (row, at), why in part.notes.items()},
     )
+
+
+def _concatenated(parts: list[pa.Table]) -> pa.Table:
+    """A column that differs in type between the parts, as between the files of a Parquet folder, becomes text."""
+    if all(part.schema == parts[0].schema for part in parts):
+        return pa.concat_tables(parts)
+    kinds = {(column.name, column.type) for part in parts for column in part.schema}
+    counts = Counter(name for name, _ in kinds)
+    alike = []
+    for part in parts:
+        columns = [
+            part[name].cast(pa.string()) if counts[name] > 1 else part[name] for name in part.column_names
+        ]
+        alike.append(pa.table(columns, part.column_names))
+    return pa.concat_tables(alike, promote_options="default")

@@ -9,9 +9,9 @@ from features.tables.names import fold, trim
 _SI = "m|g|s|A|K|N|Nm|Pa|J|W|Wh|V|VA|Hz|Ω|[oO]hms?|bar|l|L|rad|S|C|F|T"
 _OTHER = (
     "%|‰|°|°[CF]|deg ?[CF]?|degrees?|min|sec|h|hr|rpm|rev|U|dB|dBA|in|inch|mil|thou|ft|lbf?|kgf|psi|ppm|hp"
-    "|pcs|parts?|counts?|cycles?|pass|stroke|tooth|microns?|H[RVB][A-C]?|sfm|ipm|a\\.u\\."
+    "|kp|gf|Stk|pcs|parts?|counts?|cycles?|pass|stroke|tooth|microns?|H[RVB][A-C]?|sfm|ipm|a\\.u\\."
 )
-_FACTOR = rf"(?:[nuμmcdhkMG]?(?:{_SI})|(?i:{_OTHER}))(?:\^?[-−][1-4]|\^[2-4]|(?<=[ms])[2-4])?"
+_FACTOR = rf"(?:(?:da|[nuμmcdhkMG])?(?:{_SI})|(?i:{_OTHER}))(?:\^?[-−][1-4]|\^[2-4]|(?<=[ms])[2-4])?"
 _UNIT = re.compile(rf"(?:1/)?{_FACTOR}(?:[/*·. ]{_FACTOR}){{0,4}}")
 _ANY_CASE = re.compile(_UNIT.pattern, re.IGNORECASE)
 _WITH_UNIT = re.compile(r"(.+?)(?:\[([^\[\]]*)\]|\(([^()]*)\))", re.DOTALL)
@@ -32,6 +32,7 @@ def unit_key(unit: str) -> str:
 
 
 def is_bracketed(cell: str) -> bool:
+    """Whether the whole cell is in brackets, as `[N]` and `(mm)` are."""
     return cell[:1] + cell[-1:] in ("[]", "()") and not is_missing(cell)
 
 

@@ -2,18 +2,19 @@
 
 import zipfile
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from features.errors import InputError
+from features.tables.body import Body
 from features.tables.cells import Marks, as_text, reads_either_way
-from features.tables.dialect import find_marks
-from features.tables.header import Row
 from features.tables.layout import HEAD_ROWS, find_layout, no_rows
-from features.tables.names import did_you_mean, fold, listed, shown
-from features.tables.options import MAX_SHEET_CELLS, MAX_WHOLE_FILE_MB, ReadOptions, check_size, setting
+from features.tables.marks import decide_marks, shown_mark
+from features.tables.names import did_you_mean, fold, listed, setting, shown
+from features.tables.options import MAX_SHEET_CELLS, MAX_WHOLE_FILE_MB, ReadOptions, check_size
+from features.tables.rows import Row
 from features.tables.table import Table
 
 _BATCH = 5_000
@@ -21,7 +22,7 @@ _BATCH = 5_000
 
 def workbook_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
     """The rows of the chosen worksheet, a batch at a time."""
-    check_size(path)
+    check_size(path, path.stat().st_size)
     try:
         _check_unpacked_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
@@ -32,16 +33,26 @@ def workbook_tables(path: Path, options: ReadOptions, max_columns: int) -> Itera
         ) from None
     if sheet.height * sheet.width > MAX_SHEET_CELLS:
         raise InputError(f"{path} has more than {MAX_SHEET_CELLS:,} cells in one worksheet. Save it as CSV.")
-    typed_as_text = ("\t".join(cell for cell in cells if isinstance(cell, str)) for cells in _cells(sheet))
-    stretches = iter(lambda: "".join(f"{line}\n" for line in islice(typed_as_text, _BATCH)), "")
-    marks = find_marks(stretches, "\t", options.decimal, ())
-    rows = (Row(line, [_text(cell, marks) for cell in cells]) for line, cells in enumerate(_cells(sheet), 1))
-    filled = (row for row in rows if any(row.cells))
-    head = list(islice(filled, HEAD_ROWS + (options.header_row or 0)))
-    layout = find_layout(str(path), head, options, max_columns)
-    body = chain((row for row in head if row.line >= layout.first_line), filled)
-    while batch := list(islice(body, _BATCH)):
-        yield layout.table(batch, marks)
+    marks = decide_marks(shown_mark(_typed_as_text(sheet), "\t"), "\t", options.decimal)
+    head = list(
+        islice((row for row in _rows(sheet, marks) if row.filled), HEAD_ROWS + (options.header_row or 0))
+    )
+    body = Body.under(find_layout(str(path), head, options, max_columns))
+    rows = _rows(sheet, marks)
+    while batch := list(islice(rows, _BATCH)):
+        yield body.table(str(path), batch, marks)
+
+
+def _rows(sheet: CalamineSheet, marks: Marks) -> Iterator[Row]:
+    for line, cells in enumerate(_cells(sheet), 1):
+        yield Row(line, [_text(cell, marks) for cell in cells])
+
+
+def _typed_as_text(sheet: CalamineSheet) -> Iterator[str]:
+    """The cells that hold text, as blocks of tab-separated lines. Numbers among them show a decimal mark."""
+    lines = ("\t".join(cell for cell in cells if isinstance(cell, str)) for cells in _cells(sheet))
+    while batch := list(islice(lines, _BATCH)):
+        yield "\n".join(batch)
 
 
 def _cells(sheet: CalamineSheet) -> Iterator[list]:

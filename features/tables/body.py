@@ -1,0 +1,168 @@
+"""Turning the rows of a sheet or text file into tables, so that each row of data is kept or named as broken."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from features.tables.cells import Marks
+from features.tables.later_headers import held_to_units, holds_later_header, is_later_header, layout_under
+from features.tables.layout import Layout
+from features.tables.names import setting
+from features.tables.rows import Row
+from features.tables.table import Table, cells_of_rows
+from features.tables.units import split_unit
+from features.tables.units_row import is_units_row, units_in
+
+
+@dataclass
+class Body:
+    """How far the rows of a file have been read. Give it the rows in their order, in parts of any size."""
+
+    layout: Layout
+    """By the latest header."""
+    columns: list[str]
+    """Of all headers so far."""
+    units: dict[str, str]
+    rows_counted: int = 0
+    is_below_header: bool = False
+    """Whether the next row follows a later header, and so may hold units."""
+    new_columns: list[str] = field(default_factory=list)
+    """Those that the latest header added."""
+
+    @classmethod
+    def under(cls, layout: Layout) -> Body:
+        """The body of a file with this first layout, before any row is read."""
+        return cls(layout, list(layout.names.values()), dict(layout.units))
+
+    def table(self, source: str, rows: Sequence[Row], marks: Marks) -> Table:
+        """The next rows as a table. Titles, headers, units and empty rows are left out."""
+        kept: list[list[str]] = []
+        lines, numbers, errors = [], [], {}
+        known, places = self._known_units(), self._places()
+        for row in rows:
+            if row.line < self.layout.first_line:
+                if row.line not in self.layout.lines_like_data:
+                    continue
+                fault = _above_header(self.layout)
+            elif not row.filled and not row.error:
+                # `,,,` holds the place of a cycle, and a blank line doesn't.
+                self.rows_counted += len(row.cells) > 1
+                continue
+            elif self._take_heading(row, known):
+                known, places = self._known_units(), self._places()
+                if not self.layout.refusal:
+                    continue
+                fault = self.layout.refusal
+            else:
+                fault = self.layout.fault(row)
+            if fault:
+                errors[len(kept)] = fault
+                kept.append([row.at(places[0]) if places[0] is not None else ""])
+            else:
+                kept.append(["" if at is None else row.cells[at] for at in places])
+            self.rows_counted += 1
+            lines.append(row.line)
+            numbers.append(self.rows_counted)
+        for cells in kept:
+            cells.extend([""] * (len(self.columns) - len(cells)))
+        table = self._table(
+            source,
+            cells_of_rows(kept, self.columns),
+            np.array(lines, np.int64),
+            np.array(numbers, np.int64),
+            marks,
+        )
+        table.errors = errors
+        return table
+
+    def regular_table(
+        self, source: str, cells: pa.Table, block: str, first_line: int, marks: Marks
+    ) -> Table | None:
+        """As `table`, for the cells that `split_regular` found in a block. None if a row needs a closer look."""
+        layout = self.layout
+        if layout.refusal or self.is_below_header or cells.num_columns != layout.width:
+            return None
+        unnamed = (cells.column(at) for at in range(layout.width) if at not in layout.names)
+        if any(column.null_count < len(column) for column in unnamed):
+            return None
+        if holds_later_header(cells, layout, self._known_units()):
+            return None
+        columns = [
+            pa.nulls(len(cells), pa.string()) if at is None else cells.column(at) for at in self._places()
+        ]
+        cells = pa.table(columns, self.columns)
+        lines = np.arange(first_line, first_line + len(cells))
+        empty = _empty_rows(cells)
+        counted = ~empty
+        if empty.any() and layout.width > 1:
+            texts = block.split("\n")
+            counted[empty] = [bool(texts[at].strip(" ")) for at in np.flatnonzero(empty)]
+        numbers = self.rows_counted + np.cumsum(counted)
+        self.rows_counted = int(numbers[-1])
+        if empty.any():
+            cells, lines, numbers = cells.filter(~empty), lines[~empty], numbers[~empty]
+        return self._table(source, cells, lines, numbers, marks)
+
+    def _table(
+        self, source: str, cells: pa.Table, lines: np.ndarray, numbers: np.ndarray, marks: Marks
+    ) -> Table:
+        return Table(
+            source,
+            cells,
+            lines,
+            dict(self.units),
+            marks=marks,
+            has_header=self.layout.has_header,
+            preamble=self.layout.preamble,
+            row_numbers=numbers,
+        )
+
+    def _take_heading(self, row: Row, known: dict[str, str]) -> bool:
+        """Whether a row is a later header or its units row. If so, the layout follows it."""
+        follows_header, self.is_below_header = self.is_below_header, False
+        if is_later_header(row, self.layout, known) and not (follows_header and self._is_units(row)):
+            self.layout = layout_under(row, self.layout, known)
+            self.is_below_header = True
+            self.new_columns = [name for name in self.layout.names.values() if name not in known]
+            self.columns += self.new_columns
+            return True
+        if follows_header:
+            units = units_in(row, self.layout.number_columns)
+            earlier = {name: unit for name, unit in known.items() if name not in self.new_columns}
+            self.layout = held_to_units(self.layout, row, units, earlier)
+            named = {name: units[at] for at, name in self.layout.names.items() if at in units}
+            self.units |= {name: unit for name, unit in named.items() if name in self.new_columns}
+            return self._is_units(row)
+        return False
+
+    def _is_units(self, row: Row) -> bool:
+        return is_units_row(row, self.layout.number_columns)
+
+    def _known_units(self) -> dict[str, str]:
+        return {name: self.units.get(name) or split_unit(name)[1] for name in self.columns}
+
+    def _places(self) -> list[int | None]:
+        """For each column, its position in a row under the latest header; None if that header lacks it."""
+        positions = {name: at for at, name in self.layout.names.items()}
+        return [positions.get(name) for name in self.columns]
+
+
+def _above_header(layout: Layout) -> str:
+    return (
+        "the row looks like data, but stands above the header. Move it below the header, or, if it is a note, "
+        f"give the header's row, as in {setting('header_row', layout.header_line)}."
+    )
+
+
+def _empty_rows(cells: pa.Table) -> np.ndarray:
+    empty = np.ones(len(cells), dtype=bool)
+    for column in cells.itercolumns():
+        empty &= pc.utf8_is_space(column).fill_null(True).to_numpy()
+        if not empty.any():
+            break
+    return empty

@@ -1,0 +1,105 @@
+"""Headers in the middle of a file, as a logger writes one when it restarts, or as joined files have them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from features.tables.cells import is_number, is_word
+from features.tables.header import is_all_names, name_stems, without_comment_mark
+from features.tables.layout import Layout, column_name
+from features.tables.names import shown
+from features.tables.rows import Row
+from features.tables.units import split_unit, unit_key
+
+Columns = Mapping[str, str]
+"""The columns that a file has had so far, each with its unit or ""."""
+
+
+def is_later_header(row: Row, layout: Layout, columns: Columns) -> bool:
+    """Whether a row below the first header is a header too."""
+    if row.error or any(is_number(cell) and cell not in columns for cell in row.cells):
+        return False
+    known, own = name_stems(columns), name_stems(row.cells)
+    shared = len(known & own)
+    if shared >= min(2, len(columns)) and 2 * shared >= min(len(known), len(own)):
+        return True
+    is_ample = shared > 0 or (layout.has_header and len(layout.number_columns) > 1)
+    return is_ample and len(row.cells) == layout.width and is_all_names(row, layout.number_columns)
+
+
+def holds_later_header(cells: pa.Table, layout: Layout, columns: Columns) -> bool:
+    """Whether `is_later_header` is true of any of many rows. Only the few without a number are looked at."""
+    numeric = [cells.column(at) for at in layout.number_columns if is_word(layout.names[at])]
+    if numeric:
+        rows = np.flatnonzero(_starts_unlike_number(numeric[0]) | _starts_unlike_number(numeric[-1]))
+    else:
+        names = pa.array([name.lower() for name in columns])
+        texts = (pc.utf8_lower(pc.utf8_trim_whitespace(column)) for column in cells.itercolumns())
+        rows = np.flatnonzero(np.any([pc.is_in(text, names).to_numpy() for text in texts], axis=0))
+    for column in numeric:
+        if not len(rows):
+            return False
+        has_number = pc.match_substring_regex(column.take(rows), r"^\s*[-+]?[.,]?\d[-+\d.,eE\s]*$")
+        rows = rows[~has_number.fill_null(False).to_numpy()]
+    suspects = zip(*(column.take(rows).to_pylist() for column in cells.itercolumns()), strict=True)
+    return any(
+        is_later_header(Row(0, [(cell or "").strip() for cell in suspect]), layout, columns)
+        for suspect in set(suspects)
+    )
+
+
+def _starts_unlike_number(column: pa.ChunkedArray) -> np.ndarray:
+    # Signs, decimal marks and digits sort from "+" to just before ":". Comparing is far quicker than a pattern.
+    return pc.or_(pc.less(column, "+"), pc.greater_equal(column, ":")).fill_null(False).to_numpy()
+
+
+def layout_under(header: Row, earlier: Layout, columns: Columns) -> Layout:
+    """The layout of the rows below a later header. Columns that the file had before keep their names."""
+    header = without_comment_mark(header, earlier.width)
+    own_names = {
+        at: column_name(cell, at)
+        for at, cell in enumerate(header.cells)
+        if cell or earlier.names.get(at) == column_name("", at)
+    }
+    names = {at: _known_name(name, columns) for at, name in own_names.items()}
+    if not set(names.values()) & set(columns):
+        return _refused(earlier, f"row {header.line} looks like the header of another table")
+    if len(set(names.values())) < len(names):
+        return _refused(earlier, f"the header in row {header.line} has a name twice")
+    number_names = {earlier.names[at] for at in earlier.number_columns}
+    layout = replace(
+        earlier,
+        names=names,
+        width=max(len(header.cells) + earlier.width - earlier.header_width, max(names) + 1),
+        header_width=len(header.cells),
+        number_columns=tuple(at for at, name in names.items() if name in number_names),
+        refusal="",
+    )
+    return held_to_units(layout, header, {at: split_unit(name)[1] for at, name in own_names.items()}, columns)
+
+
+def held_to_units(layout: Layout, row: Row, units: Mapping[int, str], columns: Columns) -> Layout:
+    """The layout, refused if `row` gives a column another unit than it had. Nothing is converted."""
+    for position, name in layout.names.items():
+        unit = units.get(position)
+        if unit and name in columns and unit_key(unit) != unit_key(columns[name]):
+            before = f"in {shown(columns[name])}" if columns[name] else "without a unit"
+            return _refused(
+                layout, f"row {row.line} gives {shown(name)} in {shown(unit)}, and above it is {before}"
+            )
+    return layout
+
+
+def _known_name(name: str, columns: Columns) -> str:
+    if name in columns:
+        return name
+    stem = split_unit(name)[0]
+    alike = [column for column in columns if split_unit(column)[0] == stem]
+    return alike[0] if len(alike) == 1 else name
+
+
+def _refused(layout: Layout, cause: str) -> Layout:
+    return replace(layout, refusal=f"{cause}. Move the rows from there on to a file of their own.")

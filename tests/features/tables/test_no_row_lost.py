@@ -1,0 +1,131 @@
+"""Every row of data ends as a row under its own header, or as a named error."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from features.errors import InputError
+from features.tables import decoding, read_table, stream_table
+from tests.features.tables.logs import logs, rows_of
+from tests.features.tables.plain import read, save
+from tests.features.tables.test_real_files import workbook
+
+
+def streamed(folder, content):
+    (table,) = stream_table(save(folder, content))
+    return table
+
+
+@settings(max_examples=120)
+@given(logs(), st.sampled_from([200, 1 << 20]))
+def test_every_row_is_read_or_named(tmp_path_factory, log, block):
+    path = save(tmp_path_factory.getbasetemp(), log.text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(decoding, "BLOCK", block)
+        found = rows_of(stream_table(path, rows=5))
+    assert {line: cells for line, (_, cells) in found.items()} == log.rows
+
+
+@pytest.mark.parametrize("rows_between", [2, 3000])
+@pytest.mark.parametrize("header", ["id,Ft,Fn", "ID, ft [N] , FN", "\ufeffid,Ft,Fn", "id,Ft,Fn\n,N,N"])
+def test_rows_are_read_under_their_own_header(tmp_path, monkeypatch, header, rows_between):
+    monkeypatch.setattr(decoding, "BLOCK", 4099)
+    text = "id,Fn [N],Ft [N]\n" + "a,1.5,2\n" * rows_between + f"{header}\n" + "b,2,1.5\n" * rows_between
+    table = read(tmp_path, text)
+    assert table.columns == ["id", "Fn [N]", "Ft [N]"]
+    assert table.numbers("Fn").tolist() == [1.5] * 2 * rows_between
+
+
+def test_a_header_that_changes_in_a_workbook(tmp_path):
+    rows = [["id", "Fn"], ["a", 1], ["id", "Ft", "Fn"], ["b", 5, 2]]
+    table = read_table(workbook(tmp_path, {"Data": rows}))
+    np.testing.assert_array_equal([table.numbers("Fn"), table.numbers("Ft")], [[1, 2], [np.nan, 5]])
+
+
+def test_a_header_repeated_in_a_table_of_words(tmp_path):
+    table = read(tmp_path, "wheel,burn\nA,none\nburn,wheel\nsevere,B\n")
+    assert list(table.text("burn")) == ["none", "severe"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("id,Fn [kN],Ft [N]", "row 4 gives `Fn [N]` in `kN`"),
+        ("id,Fn,Ft\n,daN,N", "row 5 gives `Fn [N]` in `daN`"),
+        ("id,Fn,Fn", "has a name twice"),
+        ("Teil,Kraft,Moment", "header of another table"),
+    ],
+)
+def test_rows_under_an_unusable_header_are_errors(tmp_path, header, cause):
+    table = streamed(tmp_path, f"id,Fn [N],Ft [N]\na,1,2\nb,1,2\n{header}\nc,1,2\nid,Fn,Ft\nd,3,4\n")
+    assert cause in table.errors[list(table.text("id")).index("c")]
+    assert table.numbers("Fn")[-1] == 3
+
+
+@pytest.mark.parametrize("above", ["p01,1.5,2,3\np02,2.5,2,3\n", "p01,1.5,2,3,7\np02,2.5,2,3,7\n"])
+def test_data_above_the_header_is_named(tmp_path, above):
+    table = streamed(tmp_path, above + "id,Fn,Ft,ae\n" + "p03,1,2,3\n" * 4)
+    assert (list(table.text("id")[:3]), list(table.errors)) == (["p01", "p02", "p03"], [0, 1])
+    assert "above the header" in table.errors[0]
+
+
+@pytest.mark.parametrize(
+    ("row", "units", "count"),
+    [
+        (",daN,daN", {"Fn": "daN", "Ft": "daN"}, 2),
+        (",kilopond,", {"Fn": "kilopond"}, 3),
+        ("A,,", {"id": "A"}, 3),
+        (",ERR,#DIV/0!", {}, 3),
+        ("unit7,,", {}, 3),
+    ],
+)
+def test_a_row_that_may_hold_units_or_a_cycle_is_both(tmp_path, row, units, count):
+    table = read(tmp_path, f"id,Fn,Ft\n{row}\n1,1.5,2\n2,2.5,3\n")
+    assert (table.units, len(table)) == (units, count)
+    if "Fn" in units:
+        with pytest.raises(InputError, match=f"is in `{units['Fn']}`, not `N`"):
+            table.require("Fn [N]")
+
+
+@pytest.mark.parametrize("last", ["5,6", "5,6,7"])
+def test_a_row_of_empty_cells_keeps_its_number(tmp_path, last):
+    table = streamed(tmp_path, f"a,b\n1,2\n,\n\n3,4\n{last}\n")
+    assert list(table.row_numbers) == [1, 3, 4]
+
+
+SAMPLES = "".join(f"0.00{at},1.5,{at}\n" for at in range(9))
+
+
+@pytest.mark.parametrize(
+    ("top", "notes"),
+    [
+        ("# t,Fn,vib\n", 0),
+        ("% t,Fn,vib\n", 0),
+        (";Rate,1000\n;t,Fn,vib\n", 1),
+        ("# logger, v2, raw\n# t,Fn,vib\n", 1),
+        ("t,Fn,vib\n-----------\n", 0),
+        ("======\nt,Fn,vib\ns,N,g\n[Data]\n", 1),
+        ("Model,X1\nUnits,V,V\nScale,0.5,1\nLabel,,\nt,Fn,vib\n", 4),
+        ("Channel,Fn,vib\nScale,0.5,1\nt,Fn,vib\n", 2),
+        ("t,vib,Fn\nt,Fn,vib\n", 1),
+        ("a note on the run\n" * 120 + "t,Fn,vib\n", 120),
+    ],
+)
+def test_notes_are_told_from_the_header(tmp_path, top, notes):
+    table = read(tmp_path, top + SAMPLES * 9)
+    assert (table.columns, len(table), len(table.preamble)) == (["t", "Fn", "vib"], 81, notes)
+
+
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("Sample rate,1000\n", "1.5,2\n"),
+        ("Model,X1\nRate,1000\n", "1.5,2,3\n"),
+        ("# fs=1000\n", "1.5 2\n"),
+        ("# fs=1000\n", "1.5\n"),
+    ],
+)
+def test_notes_above_rows_without_a_header(tmp_path, top, row):
+    table = read(tmp_path, top + row * 8)
+    assert (table.has_header, len(table), len(table.preamble)) == (False, 8, top.count("\n"))
