@@ -125,7 +125,12 @@ class Body:
     def _take_heading(self, row: Row, known: dict[str, str]) -> bool:
         """Whether a row is a later header or its units row. If so, the layout follows it."""
         follows_header, self.is_below_header = self.is_below_header, False
-        if is_later_header(row, self.layout, known) and not (follows_header and self._is_units(row)):
+        is_units = (
+            follows_header
+            and is_units_row(row, self.layout.number_columns)
+            and not set(row.cells) & set(known)
+        )
+        if not is_units and is_later_header(row, self.layout, known):
             self.layout = layout_under(row, self.layout, known)
             self.is_below_header = True
             self.new_columns = [name for name in self.layout.names.values() if name not in known]
@@ -137,11 +142,7 @@ class Body:
             self.layout = held_to_units(self.layout, row, units, earlier)
             named = {name: units[at] for at, name in self.layout.names.items() if at in units}
             self.units |= {name: unit for name, unit in named.items() if name in self.new_columns}
-            return self._is_units(row)
-        return False
-
-    def _is_units(self, row: Row) -> bool:
-        return is_units_row(row, self.layout.number_columns)
+        return is_units
 
     def _known_units(self) -> dict[str, str]:
         return {name: self.units.get(name) or split_unit(name)[1] for name in self.columns}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import dropwhile, islice, pairwise, takewhile
+from itertools import combinations, dropwhile, islice, takewhile
 from statistics import median_high
 
 from features.errors import InputError
@@ -96,9 +96,11 @@ def name_stems(names: Collection[str]) -> set[str]:
 
 def is_same_header(header: Row, row: Row) -> bool:
     """Whether a row has two or more of a header's names, and at least half of them."""
-    names = name_stems(header.cells)
-    shared = len(names & name_stems(row.cells))
-    return shared >= 2 and 2 * shared >= len(names)
+    return _share_names(name_stems(header.cells), name_stems(row.cells))
+
+
+def _share_names(names: set[str], others: set[str]) -> bool:
+    return len(names & others) >= max(2, len(names) / 2)
 
 
 def is_all_names(row: Row, number_columns: Sequence[int]) -> bool:
@@ -114,21 +116,25 @@ def is_all_names(row: Row, number_columns: Sequence[int]) -> bool:
 
 def first_section(head: list[Row]) -> list[Row]:
     """The first rows of a file, down to a second header. Rows below that one say nothing about the first."""
-    is_wordy = [not any(map(is_number, row.cells)) for row in head]
-    wordy = [at for at, row in enumerate(head) if is_wordy[at] and row.filled > 1]
-    if len(wordy) < 2 or all(is_wordy):
+    has_numbers = [any(map(is_number, row.cells)) for row in head]
+    if not any(has_numbers):
         return head
-    sample = Sample(head)
-    for first, second in pairwise(at for at in wordy if not is_units_row(head[at], sample.number_columns)):
-        between = [head[at] for at in range(first + 1, second) if not is_wordy[at]]
-        if not between:
+    stems = {at: name_stems(row.cells) for at, row in enumerate(head) if not has_numbers[at]}
+    for first, second in sorted(combinations(stems, 2), key=lambda pair: pair[1]):
+        if not _share_names(stems[first], stems[second]):
             continue
-        # `Channel,Fn,Ft` and `Scale,1,2` above the header `Time,Fn,Ft` are notes, not a section.
-        starts_alike = name_stems(head[first].cells[:1]) <= name_stems(head[second].cells)
-        holds_data = starts_alike or any(map(sample.is_like_data, between))
-        if holds_data and any(is_same_header(head[at], head[second]) for at in wordy if at <= first):
+        between = [head[at] for at in range(first + 1, second) if has_numbers[at]]
+        # Among other notes, `Source,Fn,Ft` and `Scale,1,2` above the header `Time,Fn,Ft` are no section.
+        starts_alike = name_stems(head[first].cells[:1]) <= stems[second]
+        if between and (first == 0 or starts_alike or not _are_notes(between, Sample(head))):
             return head[:second]
     return head
+
+
+def _are_notes(rows: Sequence[Row], sample: Sample) -> bool:
+    """Whether each row is a note, with a key of its own. Rows of data may begin with a word too, but repeat it."""
+    keys = [row.cells[0] for row in rows if sample.has_label(row) and not _is_remark(row)]
+    return len(set(keys)) == len(keys) and all(_is_note(row, sample) for row in rows)
 
 
 def find_header(source: str, rows: Sequence[Row], sample: Sample, given: Sequence[str]) -> Row | None:
@@ -189,6 +195,8 @@ def _header_below_notes(rows: Sequence[Row], sample: Sample) -> Row | None:
     if not sample.number_columns or is_units_row(rows[1] if rows[1:] else rows[0], sample.number_columns):
         return None
     notes = list(takewhile(lambda row: _is_note(row, sample), rows))
+    if not _are_notes(notes, sample):
+        return None
     for row in reversed(notes[2:]):
         is_names = sample.is_full(row) and is_all_names(row, sample.number_columns)
         if is_names and not is_units_row(row, sample.number_columns):

@@ -4,6 +4,7 @@ import csv
 import re
 from typing import NamedTuple
 
+from features.tables.cells import is_number
 from features.tables.decoding import ENCODING_REMEDY
 from features.tables.dialect import BLANKS
 
@@ -80,14 +81,20 @@ def _split_quoted(lines: list[str], separator: str) -> tuple[list[str], int] | N
         cells = next(reader)
     except csv.Error:
         return None
-    # Two stray quotes would swallow the lines between them, and each of those is a cycle. So a quoted cell
-    # may not hold a line with as many separators as the row's first line.
-    first, *later = (line.count(separator) for line in lines[: reader.line_num])
-    first_is_whole_row = first + 1 == len(cells)
+    # Two stray quotes would swallow the lines between them, and each of those is a cycle.
+    first, *later = lines[: reader.line_num]
+    first_is_whole_row = first.count(separator) + 1 == len(cells)
     swallowed = later if first_is_whole_row else later[:-1]
-    if first and first in swallowed:
+    if any(_is_like_a_row(line, first, separator) for line in swallowed):
         return None
     return cells, reader.line_num
+
+
+def _is_like_a_row(line: str, row: str, separator: str) -> bool:
+    """Whether a line has as many cells as a row has, or several that are numbers."""
+    return (
+        line.count(separator) == row.count(separator) > 0 or sum(map(is_number, _split(line, separator))) > 1
+    )
 
 
 def _may_go_on(lines: list[str], separator: str) -> bool:

@@ -107,7 +107,7 @@ SAMPLES = "".join(f"0.00{at},1.5,{at}\n" for at in range(9))
         ("t,Fn,vib\n-----------\n", 0),
         ("======\nt,Fn,vib\ns,N,g\n[Data]\n", 1),
         ("Model,X1\nUnits,V,V\nScale,0.5,1\nLabel,,\nt,Fn,vib\n", 4),
-        ("Channel,Fn,vib\nScale,0.5,1\nt,Fn,vib\n", 2),
+        ("Model,X1\nSource,Fn,vib\nScale,0.5,1\nt,Fn,vib\n", 3),
         ("t,vib,Fn\nt,Fn,vib\n", 1),
         ("a note on the run\n" * 120 + "t,Fn,vib\n", 120),
     ],
