@@ -1,5 +1,6 @@
 """Conflicts: pairs of cases that break dominance, and the fewest cases whose removal ends them all."""
 
+import math
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
@@ -15,6 +16,8 @@ from drsa_expert.table import DecisionTable
 
 @dataclass(frozen=True)
 class Conflicts:
+    """The pairs of a table's cases in which one dominates the other yet has the worse class."""
+
     count: int
     pairs: list[tuple[int, int]]
     """The row that dominates yet has the worse class, and the other row. Widest gap in class first."""
@@ -48,14 +51,14 @@ def _dominators(table: DecisionTable) -> list[int]:
     uppers = tiles(criteria, everyone, above=True)
     above: list[int] = []
     for below in tiles(criteria, everyone, above=False):
-        reached = uppers[: -(-worse_cases[below.rows[-1]] // TILE)]
+        reached = uppers[: math.ceil(worse_cases[below.rows[-1]] / TILE)]
         words = np.zeros((len(below.rows), len(reached) * TILE // 64), np.uint64)
         for tile in reached:
             found, bits = relation(below, tile, used)
             start = tile.rows[0] // 64
             words[found - below.rows[0], start : start + bits.shape[1]] = bits
         sizes = worse_cases[below.rows].tolist()
-        above += [others & (1 << size) - 1 for others, size in zip(as_integers(words), sizes, strict=True)]
+        above += [others & ((1 << size) - 1) for others, size in zip(as_integers(words), sizes, strict=True)]
     return above
 
 

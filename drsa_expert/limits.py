@@ -17,5 +17,6 @@ CLASSES = 50
 
 
 def check_rows(rows: int, limit: int, job: str, remedy: str) -> None:
+    """Refuse a table of more than `limit` rows, naming the job and what to do instead."""
     if rows > limit:
         raise ValueError(f"The table has {rows:,} rows, and {job} takes at most {limit:,}; {remedy}.")

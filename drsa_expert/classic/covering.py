@@ -68,6 +68,7 @@ def cover_seeds(
 
 @inner
 def _acceptable(covered: np.ndarray, forbidden: np.ndarray, consistency: float) -> bool:
+    """Whether a rule that covers these negatives is consistent enough, and covers no forbidden one."""
     trespass = np.uint16(0)
     for case in range(len(covered)):
         trespass = np.uint16(trespass | (covered[case] & forbidden[case]))
@@ -110,6 +111,7 @@ def _best_condition(
 
 @inner
 def _met_before(codes: np.ndarray, criterion: int, one: Integer, other: Integer, mask: np.ndarray) -> bool:
+    """Whether, among the cases of the mask, the code `one` occurs before the code `other`."""
     for case in range(len(mask)):
         if mask[case] and (codes[criterion, case] == one or codes[criterion, case] == other):
             return codes[criterion, case] == one

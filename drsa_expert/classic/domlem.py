@@ -69,6 +69,8 @@ class _Goal:
 
 @dataclass(frozen=True, eq=False)
 class _Covering:
+    """The rules found for one goal, as rows of bounds."""
+
     goal: _Goal
     rules: np.ndarray
     counts: np.ndarray
@@ -113,6 +115,7 @@ def _check_categories(criteria: Criteria) -> None:
 
 
 def _cover_union(goal: _Goal, report: Callable[[int], None]) -> _Covering:
+    """Rules that cover the goal's approximation. `report` gets the number of cases covered so far."""
     side, positives = goal.side, goal.positives
     # Without transitivity an upper approximation can hold cases that no rule sets apart from the rest.
     lower = lower_approximation(side.criteria, positives, 0.0) if goal.possible else goal.union.lower

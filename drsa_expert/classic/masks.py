@@ -20,6 +20,7 @@ inner = kernel(cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 @inner
 def size(mask: np.ndarray) -> Integer:
+    """How many cases the mask holds. In 16 bits, taking away ABSENT is adding 1."""
     total = uint16(0)
     for case in range(len(mask)):
         total = uint16(total - mask[case])

@@ -23,6 +23,7 @@ class Approximation:
 
     @property
     def boundary(self) -> np.ndarray:
+        """The cases that may or may not belong to the union."""
         return self.upper & ~self.lower
 
 
@@ -45,6 +46,7 @@ def approximations(table: DecisionTable, consistency: float = 0.0) -> list[Appro
 
 
 def approximate(upward: Criteria, downward: Criteria, consistency: float) -> list[Approximation]:
+    """The same as `approximations`, from criteria that are already coded for both directions."""
     if not 0 <= consistency < 1:
         raise ValueError(f"consistency must be at least 0 and below 1, not {consistency!r}.")
     table = upward.table

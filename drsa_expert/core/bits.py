@@ -35,4 +35,5 @@ def transpose(sets: list[int]) -> list[int]:
 
 
 def unpack(words: np.ndarray, size: int) -> np.ndarray:
+    """Rows of words as rows of `size` booleans: the reverse of `pack`."""
     return np.unpackbits(words.view(np.uint8), axis=-1, count=size, bitorder="little").view(bool)

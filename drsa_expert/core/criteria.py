@@ -32,6 +32,8 @@ def directions(table: DecisionTable) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class Criteria:
+    """A table's criteria. Each is an attribute's column with a sign: 1 if more is better, else -1."""
+
     table: DecisionTable
     columns: np.ndarray
     signs: np.ndarray
@@ -43,6 +45,7 @@ class Criteria:
 
     @classmethod
     def of(cls, table: DecisionTable) -> "Criteria":
+        """Code a table's values by their places in each attribute's order."""
         limits.check_rows(
             len(table), limits.PAIRWISE_ROWS, "comparing all pairs of cases", "use a sample of it"
         )

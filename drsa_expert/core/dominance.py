@@ -35,6 +35,8 @@ def _cone(table: DecisionTable, case: int, way: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Tile:
+    """Up to `TILE` cases, sorted for comparison with another tile."""
+
     rows: np.ndarray
     keys: np.ndarray
     """For each criterion the cases in rising order, each as one integer: its code, then its place."""

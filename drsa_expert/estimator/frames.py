@@ -1,5 +1,6 @@
 """From DataFrames to attributes and their values, with every check that this takes."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any, get_args
@@ -40,7 +41,7 @@ def describe(
 ) -> tuple[Attribute, ...]:
     """The frame's columns as attributes. Both mappings are keyed by column name or position."""
     names = [str(label) for label in frame.columns]
-    if repeated := [name for name in names if names.count(name) > 1]:
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise ValueError(f"The column name {repeated[0]!r} occurs more than once; rename one of them.")
     declared, ordered = _by_name(preferences, names, "preferences"), _by_name(orders, names, "orders")
     return tuple(

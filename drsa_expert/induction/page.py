@@ -87,8 +87,9 @@ def induce_page(
     weighted = spread_watched(hold_out, folds, [_STEPS] * len(folds), table.values.size, partial(report, 0))
     shrinker = Shrinker(table, len(kept), miss_costs)
     shrinkage = shrinker.best_factor(weighted)
-    weighted = [replace(fold, base=shrinker.shrunk(fold.base, shrinkage)) for fold in weighted]
-    tried: dict[Kind, list[HeldOut]] = {"weighted": weighted}
+    tried: dict[Kind, list[HeldOut]] = {
+        "weighted": [replace(fold, base=shrinker.shrunk(fold.base, shrinkage)) for fold in weighted]
+    }
     if not obstacle:
         tried["plain"] = [replace(fold, base=learner.plain(fold.base)) for fold in weighted]
     good = min(stop + 2, table.n_classes - 1) if good is None else good
@@ -146,9 +147,10 @@ class _Learner:
             earlier = [rule for rule in start.rules if not rule.written and logic(rule) not in own]
             widened = extended(table, _quantities(start, earlier, table) if self.derive else [])
             earlier = [rule for rule in earlier if widened.can_test(rule.conditions)]
-        base = self.weighted(widened, report, earlier if kind == "weighted" else (), shrinkage)
         if kind == "plain":
-            base = self.plain(base, earlier)
+            base = self.plain(self.weighted(widened, report), earlier)
+        else:
+            base = self.weighted(widened, report, earlier, shrinkage)
         return replace(base, table=base.table.project({*table.position, *_attributes(base.rules)}))
 
     def weighted(

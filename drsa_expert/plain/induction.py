@@ -10,7 +10,7 @@ from drsa_expert.compact.grid import Grid
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Rule, logic
 from drsa_expert.plain.search import Box, Search
-from drsa_expert.plain.thresholds import as_box, as_conditions, holds, settled
+from drsa_expert.plain.thresholds import as_box, as_conditions, holds, lies_on_a_value, settled
 from drsa_expert.table import DecisionTable
 
 MAX_RULES = 12
@@ -27,7 +27,7 @@ Conditions = tuple[Condition, ...]
 
 def induce_plain(
     table: DecisionTable,
-    chances: np.ndarray | None = None,
+    chances: np.ndarray,
     *,
     attributes: Collection[str] | None = None,
     kept: Sequence[Rule] = (),
@@ -50,15 +50,19 @@ def induce_plain(
     room = (max(MAX_RULES, len(limits)) if max_rules is None else max_rules) - len(kept)
     taken = set(map(logic, kept))
 
+    by_label = _worth(table, None, miss_costs)
+
     def admitted(rule: Rule) -> bool:
-        return logic(rule) not in taken and (admit is None or admit(rule))
+        covered = by_label[holds(table, rule.conditions)]
+        mostly_right = covered[:, : rule.rank + 1].sum() > covered[:, rule.rank + 1 :].sum()
+        return mostly_right and logic(rule) not in taken and (admit is None or admit(rule))
 
     grid = Grid(table if attributes is None else table.project(attributes))
     for done, rank in enumerate(limits):
         gains = worth[:, : rank + 1].sum(axis=1) - worth[:, rank + 1 :].sum(axis=1)
         price = _price(worth, rank)
         gains[page.classify(table.values).scored <= rank] = 0.0
-        limit = _Limit(grid, rank, gains, price, admitted if kept or admit else None)
+        limit = _Limit(grid, rank, gains, price, admitted)
         # Each later limit is left one rule, unless that would leave none for this worse one.
         most = min(room, max(1, room - (len(limits) - 1 - done)))
         rules = limit.rules([rule for rule in start if (rule.relation, rule.rank) == ("<=", rank)], most)
@@ -94,23 +98,21 @@ class _Limit:
     """Learns the rules that conclude "the class of `rank`, or worse"."""
 
     def __init__(
-        self, grid: Grid, rank: int, gains: np.ndarray, price: float, admit: Callable[[Rule], bool] | None
+        self, grid: Grid, rank: int, gains: np.ndarray, price: float, admit: Callable[[Rule], bool]
     ) -> None:
         self._grid, self._table, self._rank = grid, grid.table, rank
         self._gains, self._price, self._admit = gains, price, admit
-        self._search = Search(grid, price, self._admits_box)
 
     def rules(self, earlier: Sequence[Rule], most: int) -> list[Rule]:
         """Up to `most` rules: the earlier ones continued, unless starting over gains clearly more."""
-        boxes = self._search.extended([], self._gains, most)
-        page = self._settle([as_conditions(self._grid, box) for box in boxes])
+        page = self._extended([], most, self._price)
         if continued := self._continued(earlier, most):
             # Rules that are known cost the reader nothing new, so only what they gain is compared.
             ahead = self._covered_gain(page) - self._covered_gain(continued)
             if ahead <= _INERTIA * self._price * (1 + sum(map(len, page))):
                 page = continued
         rules = [self._rule(conditions) for conditions in page]
-        return [rule for rule in rules if self._admit is None or self._admit(rule)]
+        return [rule for rule in rules if self._admit(rule)]
 
     def is_better_for_all(self, rules: Sequence[Rule]) -> bool:
         """Whether giving this class to every remaining case does as well as the rules, at their price."""
@@ -120,37 +122,42 @@ class _Limit:
 
     def _continued(self, earlier: Sequence[Rule], most: int) -> list[Conditions]:
         """The earlier rules that still gain, adjusted where that pays, and new ones that clearly pay."""
-        known = [rule.conditions for rule in earlier if self._table.can_test(rule.conditions)]
-        page = [conditions for conditions in known if conditions and as_box(self._grid, conditions)][:most]
-        page = self._settle(page, inertia=_INERTIA * self._price)
-        boxes = [box for conditions in page if (box := as_box(self._grid, conditions))]
-        if not boxes:
-            return []
-        wary = Search(self._grid, (1 + _INERTIA / 2) * self._price, self._admits_box)
-        added = wary.extended(boxes, self._gains, most)[len(boxes) :]
-        return self._settle([*page, *(as_conditions(self._grid, box) for box in added)], fixed=len(page))
-
-    def _settle(
-        self, page: list[Conditions], inertia: float | None = None, fixed: int = 0
-    ) -> list[Conditions]:
-        """The rules after the first `fixed` with their final thresholds, and without those that gain nothing.
-
-        With `inertia`, a threshold moves only where that gains more, or where a case lies exactly on it.
-        """
-        page = list(page)
-        for index in reversed(range(fixed, len(page))):
+        page = [rule.conditions for rule in earlier if self._table.can_test(rule.conditions)]
+        page = [conditions for conditions in page if as_box(self._grid, conditions)][:most]
+        for index in reversed(range(len(page))):
             own = self._left_by(page[:index] + page[index + 1 :])
-            conditions = list(page[index])
-            for place, condition in enumerate(conditions):
-                gains = own * holds(self._table, conditions[:place] + conditions[place + 1 :])
-                moved = settled(self._table, condition, gains)
-                gain = gains[holds(self._table, [moved])].sum() - gains[holds(self._table, [condition])].sum()
-                if inertia is None or gain > inertia:
-                    conditions[place] = moved
-            page[index] = tuple(conditions)
-            if own[holds(self._table, conditions)].sum() <= 0:
+            page[index] = self._settled(page[index], own, inertia=_INERTIA * self._price)
+            if own[holds(self._table, page[index])].sum() <= 0 or not self._admit(self._rule(page[index])):
+                del page[index]
+        return self._extended(page, most, (1 + _INERTIA / 2) * self._price) if page else []
+
+    def _extended(self, given: list[Conditions], most: int, price: float) -> list[Conditions]:
+        """The given rules, and after them as many more as earn that price for each condition."""
+        search = Search(self._grid, price, self._admits_box)
+        page = list(given)
+        for box in search.boxes(self._left_by(given), most - len(given)):
+            page.append(self._settled(as_conditions(self._grid, box), self._left_by(page)))
+        # A later rule may have only patched an earlier one's coarse threshold, and be needless now.
+        for index in reversed(range(len(given), len(page))):
+            own = self._left_by(page[:index] + page[index + 1 :])
+            page[index] = self._settled(page[index], own)
+            if own[holds(self._table, page[index])].sum() <= price * len(page[index]):
                 del page[index]
         return page
+
+    def _settled(self, rule: Conditions, gains: np.ndarray, inertia: float | None = None) -> Conditions:
+        """A rule's conditions with their thresholds where they cover the most of the gains.
+
+        With `inertia`, a threshold moves only if that gains more, or if a case lies exactly on it.
+        """
+        conditions = list(rule)
+        for place, condition in enumerate(conditions):
+            decided = gains * holds(self._table, conditions[:place] + conditions[place + 1 :])
+            moved = settled(self._table, condition, decided)
+            before, after = (decided[holds(self._table, [each])].sum() for each in (condition, moved))
+            if inertia is None or after - before > inertia or lies_on_a_value(self._table, condition):
+                conditions[place] = moved
+        return tuple(conditions)
 
     def _left_by(self, page: Sequence[Conditions]) -> np.ndarray:
         gains = self._gains
@@ -162,7 +169,7 @@ class _Limit:
         return float(self._gains.sum() - self._left_by(page).sum())
 
     def _admits_box(self, box: Box) -> bool:
-        return self._admit is None or self._admit(self._rule(as_conditions(self._grid, box)))
+        return self._admit(self._rule(as_conditions(self._grid, box)))
 
     def _rule(self, conditions: Conditions) -> Rule:
         return Rule(conditions, "<=", self._rank)

@@ -38,7 +38,7 @@ class Search:
         self._grid, self._price, self._admit = grid, price, admit
         self._operators = grid.operators(upward=False)
 
-    def covers(self, box: Box) -> np.ndarray:
+    def _covers(self, box: Box) -> np.ndarray:
         """For each case, whether it meets every condition of the box."""
         covered = np.ones(len(self._grid.table), bool)
         for column, operator, bin_ in box:
@@ -49,33 +49,34 @@ class Search:
                 covered &= codes <= bin_ if operator == AT_MOST else codes == bin_
         return covered
 
-    def left_by(self, boxes: Sequence[Box], gains: np.ndarray) -> np.ndarray:
+    def _left_by(self, boxes: Sequence[Box], gains: np.ndarray) -> np.ndarray:
         """The gains, with 0 for the cases that the boxes already cover."""
         for box in boxes:
-            gains = np.where(self.covers(box), 0.0, gains)
+            gains = np.where(self._covers(box), 0.0, gains)
         return gains
 
-    def profit(self, boxes: Sequence[Box], gains: np.ndarray) -> float:
-        """The gain that the boxes cover, less the price of their conditions."""
-        covered = gains.sum() - self.left_by(boxes, gains).sum()
-        return float(covered) - self._price * sum(map(len, boxes))
+    def _profit(self, box: Box, gains: np.ndarray) -> float:
+        """The gain that the box covers, less the price of its conditions."""
+        return float(gains @ self._covers(box)) - self._price * len(box)
 
-    def extended(self, boxes: Sequence[Box], gains: np.ndarray, most: int) -> list[Box]:
-        """The boxes, and after them as many more as pay, up to `most` in all."""
-        boxes, given = list(boxes), len(boxes)
-        while len(boxes) < most and (box := self._best_box(self.left_by(boxes, gains))):
+    def boxes(self, gains: np.ndarray, most: int) -> list[Box]:
+        """As many boxes as pay their price, up to `most`."""
+        boxes: list[Box] = []
+        while len(boxes) < most and (box := self._best_box(self._left_by(boxes, gains))):
             boxes.append(box)
+        if len(boxes) < 2:
+            return boxes
         # An early box was cut to serve alone; now that it has company, it may be better narrower, or gone.
-        for index in reversed(range(given, len(boxes) if len(boxes) > 1 else 0)):
-            own = self.left_by(boxes[:index] + boxes[index + 1 :], gains)
+        for index in reversed(range(len(boxes))):
+            own = self._left_by(boxes[:index] + boxes[index + 1 :], gains)
             revised = self._grown(boxes[index], own)
-            if self.profit([revised], own) <= 0:
+            if self._profit(revised, own) <= 0:
                 del boxes[index]
             elif self._admit(revised):
                 boxes[index] = revised
         return boxes
 
-    def retuned(self, box: Box, gains: np.ndarray) -> Box:
+    def _retuned(self, box: Box, gains: np.ndarray) -> Box:
         """The box with the same columns and operators, and each threshold where it gains most."""
         for index, cut in enumerate(box):
             if cut.operator != EQUAL:
@@ -94,7 +95,7 @@ class Search:
         while openings := self._best_cuts((), _balanced(gains), operators, _OPENINGS):
             openings = list(dict.fromkeys([*self._best_cuts((), gains, operators, 1), *openings]))
             boxes = dict.fromkeys(self._grown((cut,), gains, operators) for cut in openings)
-            profits = {box: profit for box in boxes if (profit := self.profit([box], gains)) > 0}
+            profits = {box: profit for box in boxes if (profit := self._profit(box, gains)) > 0}
             if not profits:
                 return None
             best = max(profits, key=profits.__getitem__)
@@ -109,7 +110,7 @@ class Search:
         operators = self._operators if operators is None else operators
         stages = [self._improved(box, gains, operators)]
         while len(box) < MAX_CONDITIONS:
-            inside = np.where(self.covers(box), gains, 0.0)
+            inside = np.where(self._covers(box), gains, 0.0)
             if -inside[inside < 0].sum() <= self._price:
                 break  # No further condition could earn its price.
             further = self._best_cuts(box, _balanced(inside), operators, 1)
@@ -117,12 +118,12 @@ class Search:
                 break
             box = (*box, *further)
             stages.append(self._improved(box, gains, operators))
-        return max(stages, key=lambda stage: self.profit([stage], gains))
+        return max(stages, key=lambda stage: self._profit(stage, gains))
 
     def _improved(self, box: Box, gains: np.ndarray, operators: np.ndarray) -> Box:
         """The box with each condition in turn chosen again in the light of the others, or dropped."""
         if len(box) == 1:
-            return self.retuned(box, gains)
+            return self._retuned(box, gains)
         for _ in range(len(box)):
             # The newest condition was chosen on balanced gains, so it is the first to be chosen again.
             rest = box[:-1]
@@ -133,7 +134,7 @@ class Search:
 
     def _best_cuts(self, box: Box, gains: np.ndarray, operators: np.ndarray, most: int) -> list[Cut]:
         """The best further conditions for a box, each on another column. All add to what the box gains."""
-        rows = np.flatnonzero(self.covers(box) & (gains != 0))
+        rows = np.flatnonzero(self._covers(box) & (gains != 0))
         scores, cuts = np.zeros(len(operators)), np.zeros((len(operators), 2), np.int64)
         scores[:] = max(gains[rows].sum(), 0.0) + _TINY if box else _TINY
         _scan(self._grid.codes, self._grid.sizes, operators, rows, gains, scores, cuts)

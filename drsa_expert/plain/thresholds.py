@@ -54,6 +54,13 @@ def as_box(grid: Grid, conditions: Sequence[Condition]) -> Box | None:
     return tuple(cuts)
 
 
+def lies_on_a_value(table: DecisionTable, condition: Condition) -> bool:
+    """Whether the condition has a numeric threshold that is the very value of a case."""
+    column = table.position[condition.attribute]
+    numeric = condition.operator != "=" and not table.attributes[column].levels
+    return numeric and condition.value in table.values[:, column]
+
+
 def settled(table: DecisionTable, condition: Condition, gains: np.ndarray) -> Condition:
     """The condition with a short threshold in the gap where it covers the most gain.
 

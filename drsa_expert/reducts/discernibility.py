@@ -32,6 +32,7 @@ class Discernibility:
 
     @cached_property
     def consistent(self) -> np.ndarray:
+        """Which cases are in no conflict when all attributes count."""
         return self.consistent_on(self.everything)
 
     def conflicting_without(self, columns: list[int]) -> Iterator[tuple[int, int]]:
@@ -42,7 +43,7 @@ class Discernibility:
             safe = self.consistent_on(self.everything ^ sum(1 << column for column in group))
             rest = Discernibility(self.table.take(~safe))
             for column in group:
-                yield column, int(np.count_nonzero(~rest.consistent_on(self.everything ^ 1 << column)))
+                yield column, int(np.count_nonzero(~rest.consistent_on(self.everything ^ (1 << column))))
 
     def consistent_on(self, subset: int) -> np.ndarray:
         """Which cases are in no conflict when only these attributes count."""
@@ -90,4 +91,4 @@ class Discernibility:
         return np.bincount(columns, minlength=len(self.table.attributes)) > 0
 
     def _criteria(self, subset: int) -> np.ndarray:
-        return self._pairs.criteria(np.array([subset >> column & 1 for column in range(len(self._gains))]))
+        return self._pairs.criteria(np.array([(subset >> column) & 1 for column in range(len(self._gains))]))

@@ -33,14 +33,16 @@ def hitting_sets(
     largest, complete = len(hits), True
     stack: list[_Node] = [(0, [], (1 << len(family)) - 1, -1)]
     while stack and steps > 0:
-        _, critical, unhit, candidates = node = stack.pop()
+        node = stack.pop()
+        chosen, critical, unhit, candidates = node
         if not unhit:
-            found.append(node[0])
+            found.append(chosen)
             if len(found) > 2 * wanted:  # from here on, look only for smaller ones
                 found = sorted(found, key=int.bit_count)[:wanted]
                 largest, complete = found[-1].bit_count() - 1, False
         elif len(critical) < largest:
-            options = family[(unhit & -unhit).bit_length() - 1] & candidates
+            smallest_unhit = family[next(elements(unhit))]
+            options = smallest_unhit & candidates
             cost = (1 + options.bit_count()) * (1 + len(critical) * len(family) // 32_768)
             steps -= cost
             spend(cost)
@@ -58,6 +60,6 @@ def _branches(node: _Node, options: int, hits: list[int]) -> list[_Node]:
         still = [sets & misses for sets in critical]
         if all(still):  # else an element already chosen would become needless
             branches.append(
-                (chosen | 1 << element, [*still, hits[element] & unhit], unhit & misses, candidates)
+                (chosen | (1 << element), [*still, hits[element] & unhit], unhit & misses, candidates)
             )
     return branches

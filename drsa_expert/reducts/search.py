@@ -4,6 +4,7 @@ They are the minimal hitting sets of the discernibility family. The search holds
 minimal hitting set of the part that keeps the quality is a reduct; one that does not shows what to add.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ _SEED_CASES = 160
 
 @dataclass(frozen=True)
 class Reducts:
+    """The reducts that a search found, and each attribute's effect on the quality."""
+
     reducts: list[tuple[str, ...]]
     """Smallest first."""
     core: tuple[str, ...]
@@ -69,6 +72,8 @@ def search_reducts(
 
 
 class _Search:
+    """One search for reducts: the part of the family known so far, and the work spent."""
+
     def __init__(self, family: Discernibility, pinned: int, progress: Progress | None) -> None:
         self._family, self._pinned, self._progress = family, pinned, progress
         self._spent = 0
@@ -76,7 +81,8 @@ class _Search:
         self._whole = len(family.table) <= _SEED_CASES
         self.reducts: set[int] = set()
         by_class = np.argsort(family.table.ranks, kind="stable")
-        self._learn(family.among(by_class[:: (len(by_class) - 1) // _SEED_CASES + 1 or 1]))
+        stride = max(math.ceil(len(by_class) / _SEED_CASES), 1)
+        self._learn(family.among(by_class[::stride]))
 
     def run(self, limit: int) -> bool:
         """Fill `reducts`, and say whether they are all."""
@@ -108,6 +114,7 @@ class _Search:
             self.show()
 
     def _learn(self, sets: list[int]) -> None:
+        """Add sets to the known part of the family, apart from those that a pinned attribute hits."""
         new = minimal_sets(members for members in sets if not members & self._pinned)
         self._sets = sorted([*self._sets, *new], key=int.bit_count)
         self._spend(len(new) * 2 + len(self._sets) // 4)
@@ -136,7 +143,7 @@ class _Search:
         need = Counter(dict(enumerate(holders.bit_count() for holders in transpose(self._sets))))
         subset = self._family.everything
         for column in sorted(elements(subset & ~self._pinned), key=lambda column: need[column]):
-            smaller = subset ^ 1 << column
+            smaller = subset & ~(1 << column)
             if all(members & smaller for members in self._sets) and (
                 self._whole or not self._family.missed_by(smaller, self._spend)
             ):

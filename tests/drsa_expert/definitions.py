@@ -2,6 +2,7 @@
 
 from itertools import combinations
 from math import isnan
+from operator import eq, ge, gt, le, lt
 
 SIGNS = {"gain": [1], "cost": [-1], "unknown": [1, -1], "nominal": [0]}
 
@@ -146,8 +147,8 @@ def domlem(table, consistency, possible=False):
 def fires(table, rule, row, missing_fires=True):
     def holds(condition):
         value = row[table.position[condition.attribute]]
-        sign = {">=": 1, "<=": -1, "=": 0}[condition.operator]
-        return missing_fires if isnan(value) else satisfies(value, sign, condition.value)
+        test = {">=": ge, "<=": le, "=": eq, ">": gt, "<": lt}[condition.operator]
+        return missing_fires if isnan(value) else test(value, condition.value)
 
     return all(map(holds, rule.conditions))
 

@@ -36,3 +36,11 @@ def tables(max_rows=24, missing=(0.0, 0.0, 0.15, 0.6)):
         n_classes=st.integers(2, 4),
         ordered=st.sampled_from([True, True, True, False]),
     )
+
+
+def burns(rows=200, noise=0.0, limits=(130, 100), seed=0):
+    """Simulated cycles with three classes, which worsen as a0 passes each limit; a1 has no effect."""
+    random = np.random.default_rng(seed)
+    values = random.uniform(40, 160, (rows, 2)).round(1)
+    ranks = np.digitize(values[:, 0] + noise * random.normal(size=rows), limits)
+    return make_table(values, ranks, ["cost", "cost"], n_classes=3)

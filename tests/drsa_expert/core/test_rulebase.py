@@ -22,7 +22,7 @@ def rule_bases(draw):
     conditions = st.builds(
         Condition,
         st.sampled_from(list(table.position)),
-        st.sampled_from([">=", "<=", "="]),
+        st.sampled_from([">=", "<=", "=", ">", "<"]),
         st.sampled_from([-1.0, -0.5, 0.0, 0.25, 9.0]),
     )
     rules = st.builds(
@@ -131,3 +131,25 @@ def test_a_used_rule_base_survives_pickling():
 def test_misuse_is_refused(values, scheme, message):
     with pytest.raises(ValueError, match=message):
         RuleBase(LINE, ()).classify(values, scheme)
+
+
+@given(rule_bases())
+def test_on_a_plain_page_the_worst_fired_rule_wins_and_chances_follow_the_class(drawn):
+    table, top = replace(drawn.table, ordered=True), drawn.table.n_classes - 1
+    rules = tuple(replace(rule, relation="<=") for rule in drawn.rules)
+    result = RuleBase(table, rules, otherwise=top).classify(table.values)
+    for row, rank in zip(table.values, result.ranks, strict=True):
+        assert rank == min(
+            [top, *(rule.rank for rule in rules if definitions.fires(table, rule, row, False))]
+        )
+    this_or_worse = result.scores[np.argsort(result.ranks)].cumsum(axis=1)
+    assert (result.scores >= 0).all() and this_or_worse[:, -1] == pytest.approx(1)
+    assert (np.diff(this_or_worse, axis=0) <= 1e-12).all()
+
+
+def test_a_plain_page_takes_a_rule_for_good_cases_only_as_a_written_bound():
+    bad, good = Rule((), "<=", 0), Rule((Condition("a0", ">", 2),), ">=", 2)
+    base = RuleBase(LINE, (bad, replace(good, written=True)), otherwise=3)
+    assert base.classify([[2], [3]]).ranks.tolist() == [0, 2]
+    with pytest.raises(ValueError, match="this class or worse"):
+        RuleBase(LINE, (bad, good), otherwise=3)

@@ -1,0 +1,102 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from drsa_expert.core.rulebase import RuleBase
+from drsa_expert.core.rules import Condition, Rule
+from drsa_expert.derived import derived_attribute, extended
+from drsa_expert.induction import induce_page, inner_folds
+from tests.drsa_expert.compact.tables import any_table, graded
+from tests.drsa_expert.tables import burns, make_table
+
+
+def test_one_limit_per_class_gives_a_plain_page():
+    found = induce_page(burns(noise=3))
+    assert (found.base.kind, found.reason, len(found.base.rules)) == ("plain", "as good", 2)
+    assert found.trials["plain"].accuracy > 0.9 and found.trials["plain"].cleared > 0.9
+    assert found.trials["plain"].rules <= found.trials["weighted"].rules
+
+
+def test_effects_that_add_up_give_a_weighted_page_unless_plain_is_asked_for():
+    table = graded(900, noise=0.2)
+    found, insisted = (induce_page(table, method=method, derive=False) for method in ("compact", "plain"))
+    assert (found.base.kind, found.reason) == ("weighted", "more accurate")
+    assert (insisted.base.kind, insisted.reason) == ("plain", "asked")
+    assert insisted.trials == found.trials
+    assert {fold.base.kind for fold in insisted.held_out} == {"plain"}
+    assert induce_page(table, start=insisted.base, derive=False).base.kind == "weighted"
+
+
+def test_a_page_keeps_its_kind_while_the_other_is_no_better():
+    table = burns(noise=3)
+    again = induce_page(table, start=induce_page(table, method="weighted").base)
+    assert (again.base.kind, again.reason) == ("weighted", "as before")
+
+
+def test_the_folds_pages_know_neither_their_held_out_cases_nor_the_old_page():
+    table = burns(noise=8)
+    folds = [(np.arange(120), np.arange(120, 200))]
+    first = induce_page(table, method="plain", folds=folds)
+    changed = replace(table, ranks=np.concatenate([table.ranks[:120], table.ranks[120:][::-1]]))
+    again = induce_page(changed, method="plain", folds=folds, start=first.base)
+    (before,), (after,) = first.held_out, again.held_out
+    assert after.rows.tolist() == folds[0][1].tolist() and len(after.base.table) == 120
+    assert [rule.conditions for rule in after.base.rules] == [rule.conditions for rule in before.base.rules]
+
+
+def test_a_derived_quantity_of_the_old_page_is_carried_on():
+    values = np.random.default_rng(0).uniform(1, 10, (300, 2))
+    table = make_table(values, values[:, 0] * values[:, 1] < 40, ["cost", "cost"])
+    power = derived_attribute(table.attributes[0], "*", table.attributes[1])
+    start = RuleBase(
+        extended(table, [power]), (Rule((Condition(power.name, ">=", 40),), "<=", 0),), otherwise=1
+    )
+    again = induce_page(table, start=start)
+    assert again.base.rules == start.rules and again.lineage.continues == {0: 0}
+    assert induce_page(table, start=start, derive=False).base.table.attributes == table.attributes
+
+
+def test_where_no_plain_page_is_possible_the_default_is_weighted_and_plain_is_refused():
+    for_good_cycles = Rule((Condition("a0", "<=", 60),), ">=", 2)
+    for table, kept in [(replace(burns(), ordered=False), []), (burns(), [for_good_cycles])]:
+        found = induce_page(table, kept=kept)
+        assert (found.base.kind, found.reason, list(found.trials)) == ("weighted", "only kind", ["weighted"])
+        assert all(rule.weight > 0 for rule in found.base.rules)
+        with pytest.raises(ValueError, match="A plain page"):
+            induce_page(table, method="plain", kept=kept)
+
+
+def test_points_are_shrunk_where_groups_repeat_themselves():
+    random = np.random.default_rng(0)
+    groups = np.repeat(np.arange(30), 20)
+    values = random.normal(size=(30, 6))[groups] + 0.05 * random.normal(size=(600, 6))
+    table = make_table(values, (random.random(30) < 0.5)[groups], ["unknown"] * 6)
+    sure, wary = (induce_page(replace(table, groups=g), method="weighted").base for g in (None, groups))
+    assert max(rule.weight for rule in wary.rules) < 0.5 * max(rule.weight for rule in sure.rules)
+
+
+@settings(max_examples=25)
+@given(any_table)
+def test_any_table_gets_a_page_with_progress_to_the_end(table):
+    calls = []
+    found = induce_page(table, progress=lambda done, total: calls.append(done / total))
+    assert calls == sorted(calls) and calls[-1] == 1
+    for fold in found.held_out:
+        assert fold.base.kind == found.base.kind
+        assert fold.base.classify(fold.values).scores.sum(axis=1) == pytest.approx(1)
+
+
+@given(any_table)
+def test_inner_folds_hold_out_each_case_once_and_keep_groups_whole(table):
+    folds = inner_folds(table)
+    assert sorted(np.concatenate([held for _, held in folds])) == list(range(len(table)))
+    for learn, held in folds:
+        assert sorted([*learn, *held]) == list(range(len(table)))
+        if table.groups is not None and len(set(table.groups)) > 1:
+            assert not set(table.groups[learn]) & set(table.groups[held])
+
+
+def test_a_large_table_gets_one_fold():
+    assert len(inner_folds(burns(40_000))) == 1
