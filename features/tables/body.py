@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from features.tables.cells import Marks
 from features.tables.later_headers import held_to_units, holds_later_header, is_later_header, layout_under
@@ -15,7 +16,6 @@ from features.tables.layout import Layout
 from features.tables.names import setting
 from features.tables.rows import Row
 from features.tables.table import Table, cells_of_rows
-from features.tables.units import split_unit
 from features.tables.units_row import is_units_row, units_in
 
 
@@ -25,9 +25,8 @@ class Body:
 
     layout: Layout
     """By the latest header."""
-    columns: list[str]
-    """Of all headers so far."""
-    units: dict[str, str]
+    columns: dict[str, str]
+    """Those of all headers so far, each with what its units row says, or ""."""
     rows_counted: int = 0
     is_below_header: bool = False
     """Whether the next row follows a later header, and so may hold units."""
@@ -37,48 +36,38 @@ class Body:
     @classmethod
     def under(cls, layout: Layout) -> Body:
         """The body of a file with this first layout, before any row is read."""
-        return cls(layout, list(layout.names.values()), dict(layout.units))
+        return cls(layout, {name: layout.units.get(name, "") for name in layout.names.values()})
 
     def table(self, source: str, rows: Sequence[Row], marks: Marks) -> Table:
         """The next rows as a table. Titles, headers, units and empty rows are left out."""
         kept: list[list[str]] = []
         lines, numbers, errors = [], [], {}
-        known, places = self._known_units(), self._places()
-        for row in rows:
-            if row.line < self.layout.first_line:
-                if row.line not in self.layout.lines_like_data:
-                    continue
-                fault = _above_header(self.layout)
-            elif not row.filled and not row.error:
-                # `,,,` holds the place of a cycle, and a blank line doesn't.
-                self.rows_counted += len(row.cells) > 1
-                continue
-            elif self._take_heading(row, known):
-                known, places = self._known_units(), self._places()
-                if not self.layout.refusal:
-                    continue
-                fault = self.layout.refusal
-            else:
-                fault = self.layout.fault(row)
+        layout, places = self.layout, self._places()
+        for row, fault in self._data_rows(rows):
+            if self.layout is not layout:
+                layout, places = self.layout, self._places()
             if fault:
                 errors[len(kept)] = fault
-                kept.append([row.at(places[0]) if places[0] is not None else ""])
-            else:
-                kept.append(["" if at is None else row.cells[at] for at in places])
+            kept.append(["" if at is None else row.at(at) for at in (places[:1] if fault else places)])
             self.rows_counted += 1
             lines.append(row.line)
             numbers.append(self.rows_counted)
-        for cells in kept:
+        for cells in kept:  # broken rows, and those from before a column was added
             cells.extend([""] * (len(self.columns) - len(cells)))
-        table = self._table(
-            source,
-            cells_of_rows(kept, self.columns),
-            np.array(lines, np.int64),
-            np.array(numbers, np.int64),
-            marks,
-        )
-        table.errors = errors
-        return table
+        table = self._table(source, cells_of_rows(kept, list(self.columns)), lines, numbers, marks)
+        return replace(table, errors=errors)
+
+    def _data_rows(self, rows: Sequence[Row]) -> Iterator[tuple[Row, str]]:
+        """The rows of data, each with what is wrong with it. The layout follows any header on the way."""
+        for row in rows:
+            if row.line < self.layout.first_line:
+                if row.line in self.layout.lines_like_data:
+                    yield row, _above_header(self.layout)
+            elif not any(row.cells) and not row.error:
+                if len(row.cells) > 1:  # `,,,` holds the place of a cycle, and a blank line doesn't
+                    self.rows_counted += 1
+            elif not self._take_heading(row) or self.layout.refusal:
+                yield row, self.layout.fault(row)
 
     def regular_table(
         self, source: str, cells: pa.Table, block: str, first_line: int, marks: Marks
@@ -90,12 +79,12 @@ class Body:
         unnamed = (cells.column(at) for at in range(layout.width) if at not in layout.names)
         if any(column.null_count < len(column) for column in unnamed):
             return None
-        if holds_later_header(cells, layout, self._known_units()):
+        if holds_later_header(cells, layout, self.columns):
             return None
         columns = [
             pa.nulls(len(cells), pa.string()) if at is None else cells.column(at) for at in self._places()
         ]
-        cells = pa.table(columns, self.columns)
+        cells = pa.table(columns, list(self.columns))
         lines = np.arange(first_line, first_line + len(cells))
         empty = _empty_rows(cells)
         counted = ~empty
@@ -109,43 +98,45 @@ class Body:
         return self._table(source, cells, lines, numbers, marks)
 
     def _table(
-        self, source: str, cells: pa.Table, lines: np.ndarray, numbers: np.ndarray, marks: Marks
+        self, source: str, cells: pa.Table, lines: ArrayLike, numbers: ArrayLike, marks: Marks
     ) -> Table:
         return Table(
             source,
             cells,
-            lines,
-            dict(self.units),
+            np.asarray(lines, np.int64),
+            units={name: unit for name, unit in self.columns.items() if unit},
             marks=marks,
             has_header=self.layout.has_header,
             preamble=self.layout.preamble,
-            row_numbers=numbers,
+            row_numbers=np.asarray(numbers, np.int64),
         )
 
-    def _take_heading(self, row: Row, known: dict[str, str]) -> bool:
+    def _take_heading(self, row: Row) -> bool:
         """Whether a row is a later header or its units row. If so, the layout follows it."""
         follows_header, self.is_below_header = self.is_below_header, False
-        is_units = (
-            follows_header
-            and is_units_row(row, self.layout.number_columns)
-            and not set(row.cells) & set(known)
-        )
-        if not is_units and is_later_header(row, self.layout, known):
-            self.layout = layout_under(row, self.layout, known)
-            self.is_below_header = True
-            self.new_columns = [name for name in self.layout.names.values() if name not in known]
-            self.columns += self.new_columns
+        # Some names are units too, such as `part` and `Ft`.
+        may_be_units = follows_header and self.columns.keys().isdisjoint(row.cells)
+        is_units = may_be_units and is_units_row(row, self.layout.number_columns)
+        if not is_units and is_later_header(row, self.layout, self.columns):
+            self._take_header(row)
             return True
         if follows_header:
-            units = units_in(row, self.layout.number_columns)
-            earlier = {name: unit for name, unit in known.items() if name not in self.new_columns}
-            self.layout = held_to_units(self.layout, row, units, earlier)
-            named = {name: units[at] for at, name in self.layout.names.items() if at in units}
-            self.units |= {name: unit for name, unit in named.items() if name in self.new_columns}
+            self._take_units(row)
         return is_units
 
-    def _known_units(self) -> dict[str, str]:
-        return {name: self.units.get(name) or split_unit(name)[1] for name in self.columns}
+    def _take_header(self, row: Row) -> None:
+        self.layout = layout_under(row, self.layout, self.columns)
+        self.new_columns = [name for name in self.layout.names.values() if name not in self.columns]
+        self.columns |= dict.fromkeys(self.new_columns, "")
+        self.is_below_header = True
+
+    def _take_units(self, row: Row) -> None:
+        """A new column gets the unit that this row gives it, and any other must keep the unit that it had."""
+        units = units_in(row, self.layout.number_columns)
+        for position, name in self.layout.names.items():
+            if name in self.new_columns:
+                self.columns[name] = units.get(position, "")
+        self.layout = held_to_units(self.layout, row, units, self.columns)
 
     def _places(self) -> list[int | None]:
         """For each column, its position in a row under the latest header; None if that header lacks it."""

@@ -111,13 +111,14 @@ def parse_numbers(cells: pa.Array, marks: Marks) -> tuple[np.ndarray, dict[int, 
     finite = np.isfinite(values)
     if finite.all():
         return values, {}
-    left = np.flatnonzero(~finite & cells.is_valid().to_numpy(zero_copy_only=False))
-    rest = cells.take(left).cast(pa.string()).dictionary_encode()
-    parsed = [parse_number(cell, marks) for cell in rest.dictionary.to_pylist()]
-    which = rest.indices.to_numpy()
-    values[left] = np.array([math.nan if isinstance(each, str) else each for each in parsed])[which]
-    outcomes = zip(left.tolist(), which.tolist(), strict=True)
-    return values, {row: reason for row, index in outcomes if isinstance(reason := parsed[index], str)}
+    # The other cells are parsed one by one, but each spelling only once.
+    rows = np.flatnonzero(~finite & cells.is_valid().to_numpy(zero_copy_only=False))
+    coded = cells.take(rows).cast(pa.string()).dictionary_encode()
+    parsed = [parse_number(cell, marks) for cell in coded.dictionary.to_pylist()]
+    codes = coded.indices.to_numpy()
+    values[rows] = np.array([math.nan if isinstance(each, str) else each for each in parsed])[codes]
+    outcomes = ((row, parsed[code]) for row, code in zip(rows.tolist(), codes.tolist(), strict=True))
+    return values, {row: outcome for row, outcome in outcomes if isinstance(outcome, str)}
 
 
 def _cast(cells: pa.Array, marks: Marks) -> np.ndarray:
@@ -136,5 +137,6 @@ def _cast(cells: pa.Array, marks: Marks) -> np.ndarray:
 
 
 def _holds(cells: pa.Array, mark: str) -> bool:
+    """Whether any cell may hold the mark. One search through all their bytes is the quickest test."""
     letters = cells.buffers()[2]
     return letters is not None and mark.encode() in letters.to_pybytes()

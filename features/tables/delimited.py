@@ -30,6 +30,10 @@ from features.tables.table import Table, joined
 _HEAD_LETTERS = 50_000
 _WIDE_HEAD_LINES = 20
 _BLOCKS_AHEAD = 6
+# Each column of each block has a price, so a wide table gets long blocks.
+_LETTERS_PER_COLUMN = 2_000
+_SHORT_BLOCK = 50_000
+_LONG_BLOCK = 8_000_000
 _FORMULA_GUARD = r"'('*\s*[-+=@＝＋－＠])"
 
 
@@ -42,8 +46,9 @@ class TextReader:
     line: int
     """The number of the next line."""
     decimal: str | None
-    looks_grouped: bool
+    """The user's option."""
     shown_mark: str = ""
+    looks_grouped: bool = False
 
     @classmethod
     def start(
@@ -54,8 +59,8 @@ class TextReader:
         max_columns: int,
         skip_lines: int = 0,
         is_whole: bool = True,
-    ) -> tuple[TextReader, Table, str]:
-        """From a file's first lines: its reader, the rows above the header that look like data, and the rest.
+    ) -> tuple[TextReader, list[Table], str]:
+        """From a file's first lines: its reader, any table of data above the header, and the text below it.
 
         `skip_lines` is as in `table_parts`. `is_whole` is false for a file that is still being written.
         """
@@ -68,10 +73,12 @@ class TextReader:
         layout = find_layout(source, rows, options, max_columns)
         rest = _without_lines(text, layout.first_line - line)
         _check_commas(source, head_of(rest), layout, options)
-        grouped = looks_grouped(row.cells for row in rows)
-        reader = cls(separator, Body.under(layout), layout.first_line, options.decimal, grouped)
-        above = [row for row in rows if row.line < layout.first_line]
-        return reader, reader.body.table(source, above, reader.marks), rest
+        reader = cls(separator, Body.under(layout), layout.first_line, options.decimal)
+        reader.look_for_mark([head_of(rest)])
+        reader.looks_grouped = not reader.shown_mark and looks_grouped(row.cells for row in rows)
+        above = [row for row in rows if row.line in layout.lines_like_data]
+        tables = [reader.body.table(source, above, reader.marks)] if above else []
+        return reader, tables, rest
 
     @property
     def marks(self) -> Marks:
@@ -88,18 +95,28 @@ class TextReader:
 
     def read(self, source: str, block: str, cells: pa.Table | None, is_last: bool) -> tuple[Table, str]:
         """The rows of the next lines, and the text of an unfinished quoted row, to be given again with more."""
-        table, left = None, ""
-        if cells is not None:
-            table = self.body.regular_table(source, cells, block, self.line, self.marks)
-        if cells is not None and table is not None:
-            self.line += len(cells) if block.endswith("\n") else len(cells) - 1  # quicker than counting lines
-        else:
-            rows, left = split_rows(block, self.separator, self.line, is_last)
-            table = self.body.table(source, rows, self.marks)
-            self.line += block.count("\n") - left.count("\n")
+        table, left = self._read(source, block, cells, is_last)
         if "'" in block and re.search(_FORMULA_GUARD, block):
             table = _without_formula_guards(table)
         return table, left
+
+    def _read(self, source: str, block: str, cells: pa.Table | None, is_last: bool) -> tuple[Table, str]:
+        if cells is not None:
+            table = self.body.regular_table(source, cells, block, self.line, self.marks)
+            if table is not None:
+                self.line += len(cells) if block.endswith("\n") else len(cells) - 1  # quicker than counting
+                return table, ""
+        # One odd row shouldn't send a whole block the slow way, so a long block is tried in halves.
+        middle = block.find("\n", len(block) // 2, -1) + 1
+        if middle and len(block) > max(_SHORT_BLOCK, _LETTERS_PER_COLUMN * self.body.layout.width):
+            upper, left = self._read(source, block[:middle], self.split(block[:middle]), is_last=False)
+            rest = left + block[middle:]
+            if len(rest) < len(block):
+                lower, left = self._read(source, rest, self.split(rest), is_last)
+                return joined([upper, lower]), left
+        rows, left = split_rows(block, self.separator, self.line, is_last)
+        self.line += block.count("\n") - left.count("\n")
+        return self.body.table(source, rows, self.marks), left
 
 
 def delimited_tables(
@@ -109,19 +126,17 @@ def delimited_tables(
     source, encoding = str(path), stream_encoding(path, options.code_page)
     text = blocks(path, encoding)
     reader, previous, rest = TextReader.start(source, next(text, ""), options, max_columns, skip_lines)
-    reader.look_for_mark(chain([head_of(rest), rest], islice(blocks(path, encoding), 1, None)))
-    previous = replace(previous, marks=reader.marks)
-    yield previous
+    reader.look_for_mark(chain([rest], islice(blocks(path, encoding), 1, None)))
+    yield from (replace(table, marks=reader.marks) for table in previous)
     left = ""
-    for block, cells, is_last in _split_ahead(
-        reader, _lengthened(chain([rest], text), reader.body.layout.width)
-    ):
+    below_header = _lengthened(chain([rest], text), reader.body.layout.width)
+    for block, cells, is_last in _split_ahead(reader, below_header):
         table, left = reader.read(source, left + block, None if left else cells, is_last)
         lacks_line_break = len(table) and table.lines[-1] == reader.line
         if lacks_line_break:
             table = _with_cut_checked(table, previous, reader, block[-1])
         yield table
-        previous = table
+        previous = [table]
 
 
 def head_of(text: str, lines_above: int = 0) -> str:
@@ -152,8 +167,8 @@ def _check_commas(source: str, top: str, layout: Layout, options: ReadOptions) -
 
 
 def _lengthened(text: Iterable[str], width: int) -> Iterator[str]:
-    """Each column of each block has a price, so a wide table gets long blocks."""
-    wanted, held = min(2_000 * width, 8_000_000), ""
+    """The blocks, joined until they are long enough for a table of this width."""
+    wanted, held = min(_LETTERS_PER_COLUMN * width, _LONG_BLOCK), ""
     for block in text:
         if len(held) >= wanted:
             yield held
@@ -176,15 +191,15 @@ def _split_ahead(reader: TextReader, text: Iterator[str]) -> Iterator[tuple[str,
             yield block, cells.result(), not waiting
 
 
-def _with_cut_checked(table: Table, previous: Table, reader: TextReader, last_letter: str) -> Table:
+def _with_cut_checked(table: Table, previous: list[Table], reader: TextReader, last_letter: str) -> Table:
     """The last rows of a file without a final line break. The very last is broken if it looks cut off."""
     layout = reader.body.layout
     rows_end_in_separator = layout.width > max(layout.names) + 1
     if last_letter == '"' or (rows_end_in_separator and last_letter == reader.separator):
         return table
     last_column = layout.names[max(layout.names)]
-    both = with_cut_marked(joined([previous, table]), last_column, surely=rows_end_in_separator)
-    return both.rows(len(previous), len(both))
+    both = with_cut_marked(joined([*previous, table]), last_column, surely=rows_end_in_separator)
+    return both.rows(len(both) - len(table), len(both))
 
 
 def _without_formula_guards(table: Table) -> Table:

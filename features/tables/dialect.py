@@ -19,14 +19,17 @@ _NOT_COMMA_SEPARATED = re.compile(r"[\t;|]|^[-+\d,eE]+(?: +[-+\d,eE]+)+$")
 
 def find_separator(head: str, decimal: str | None) -> str:
     """The separator that most of the last lines of a file's head hold equally often. Notes stand above them."""
-    stripped = (line.strip(" ") for line in _QUOTED.sub("x", head).split("\n"))
+    unquoted = _QUOTED.sub("x", head) if '"' in head else head
+    stripped = (line.strip(" ") for line in unquoted.split("\n"))
     lines = [line for line in stripped if line][-_LINES:]
     votes: Counter[tuple[int, str]] = Counter()
     for line in lines:
-        if decimal == "," or _NOT_COMMA_SEPARATED.search(line):
+        if "," in line and (decimal == "," or _NOT_COMMA_SEPARATED.search(line)):
             line = _COMMA_NUMBER.sub("0", line)
-        counts = Counter(re.findall(r"[\t;|,]", line)) or Counter({BLANKS: len(re.findall(" +", line))})
-        votes.update((count, separator) for separator, count in counts.items() if count)
+        counts = [(line.count(separator), separator) for separator in "|;,\t" if separator in line]
+        if not counts and BLANKS in line:
+            counts = [(len(line.split()) - 1, BLANKS)]
+        votes.update(counts)
     ranked = [
         (agreeing, count, _SEPARATORS.index(separator), separator)
         for (count, separator), agreeing in votes.items()

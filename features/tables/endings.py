@@ -17,7 +17,8 @@ _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "avg", "s
 def with_cut_marked(table: Table, last_column: str, surely: bool = False) -> Table:
     """For a file with no final line break: its last row is broken if it ends short of the rows above.
 
-    Editors leave the final line break out too, so its absence alone proves nothing.
+    Editors leave the final line break out too, so its absence alone proves nothing. `surely` says that the
+    caller has proof.
     """
     *above, cell = _last_cells(table, last_column)
     if not surely and not _is_short(cell, above):
@@ -55,20 +56,22 @@ def _with_last_row_broken(table: Table, why: str) -> Table:
 
 
 def _is_short(cell: str, above: list[str]) -> bool:
+    """Whether a cell looks like the beginning of one such as those above it."""
     if not above or cell in above:
         return False
-    numbers = [each for each in above if is_number(each)]
     if not cell:
         return True
+    numbers = [each for each in above if is_number(each)]
     if 2 * len(numbers) < len(above):
         return any(each.startswith(cell) for each in above)
     if not is_number(cell):
-        return is_number(cell + "0")
+        return is_number(cell + "0")  # such as `-` or `1e`
     if cell[-1] in ".,":
         return all(each[-1] not in ".," for each in numbers)
     endings = set(map(_ending, numbers))
     # A few rows prove something only if they are all written alike.
-    return len(numbers) >= (2 if len(endings) == 1 else 10) and _ending(cell) < min(endings)
+    enough = 2 if len(endings) == 1 else 10
+    return len(numbers) >= enough and _ending(cell) < min(endings)
 
 
 def _ending(number: str) -> tuple[int, int, int]:

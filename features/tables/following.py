@@ -2,7 +2,8 @@
 
 import codecs
 import hashlib
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -75,7 +76,7 @@ def read_new_rows(path: Path, position: Position | None = None, options: ReadOpt
             raise line_too_long(path)
         fingerprint = _fingerprint(file, offset)
     if table is not None:
-        table = table.rows(int(np.searchsorted(table.lines, position.last_line, side="right")), len(table))
+        table = _below(table, position.last_line)
     table = with_total_marked(table) if table else None
     position = Position(
         offset=offset,
@@ -93,13 +94,13 @@ def read_unfinished_rows(path: Path, position: Position, options: ReadOptions = 
 
     This is for a file whose writer is gone for good: a row that is cut off inside a number can look whole.
     """
-    parts = []
-    for part in table_parts(path, options, MAX_COLUMNS):
-        if part.lines[-1] > position.last_line:
-            parts.append(
-                part.rows(int(np.searchsorted(part.lines, position.last_line, side="right")), len(part))
-            )
-    return joined(parts) if parts else None
+    parts = (_below(part, position.last_line) for part in table_parts(path, options, MAX_COLUMNS))
+    held_back = [part for part in parts if len(part)]
+    return joined(held_back) if held_back else None
+
+
+def _below(table: Table, line: int) -> Table:
+    return table.rows(int(np.searchsorted(table.lines, line, side="right")), len(table))
 
 
 @dataclass(frozen=True)
@@ -143,20 +144,19 @@ def _read(
     source: str, lines: _Lines, position: Position, options: ReadOptions
 ) -> tuple[Table | None, TextReader | None, str]:
     """The rows of the lines, the reader if its layout is settled, and the text of an unfinished quoted row."""
+    above: list[Table] = []
     if position.reader:
-        reader, above, text = position.model_copy(deep=True).reader, [], lines.text
-        assert reader is not None
+        reader, text = deepcopy(position.reader), lines.text
     else:
         try:
-            reader, top, text = TextReader.start(source, lines.text, options, MAX_COLUMNS, is_whole=False)
+            reader, above, text = TextReader.start(source, lines.text, options, MAX_COLUMNS, is_whole=False)
         except NoRowsError:
             if lines.more:
                 raise
             return None, None, ""
-        above = [top] if len(top) else []
-    reader.look_for_mark([head_of(text), text])
+    reader.look_for_mark([text])
     table, left = reader.read(source, text, reader.split(text), is_last=False)
-    table = joined([table.rows(0, 0), *above, table])
+    table = replace(joined([*above, table]), marks=table.marks)
     if position.reader or lines.more or head_of(text) != text:
         return table, reader, left
     return (None if _may_be_units(table, reader) else table), None, left

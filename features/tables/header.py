@@ -40,11 +40,13 @@ class Sample:
 
     def is_like_data(self, row: Row) -> bool:
         """Whether a row is more like the data than like a note, such as `Rate,1000` or `Scale,0.5,1`."""
-        if _is_remark(row) or self.has_label(row):
+        if _is_remark(row) or not self.number_columns:
             return False
         numbers = sum(map(is_number, row.cells[:_SAMPLE_COLUMNS]))
-        is_ample = numbers >= 3 or self.is_full(row)
-        return is_ample and 2 * numbers > len(self.number_columns) > 0
+        fits = self.is_full(row) and 2 * numbers > len(self.number_columns)
+        if self.has_label(row):  # an id without digits, or the key of a note
+            return fits and numbers >= 3 and 0 not in self.number_columns
+        return fits or numbers >= 3 or (numbers > 1 and _starts_like(row, self.last))
 
     def has_label(self, row: Row) -> bool:
         """Whether a row starts with a word where the data starts with a number, an id or a time."""
@@ -230,7 +232,9 @@ def count_titles(rows: Sequence[Row], sample: Sample) -> int:
     """How many titles and notes stand above a table without a header. Any other row may be data."""
     for position, row in enumerate(rows):
         is_phrase = len(row.cells) == 1 < sample.width and is_word(row.cells[0])
-        is_title = is_phrase or _is_remark(row) or is_ruler(row) or _is_key_and_value(row, sample)
+        cannot_be_data = 0 in sample.number_columns or len(row.cells) != sample.width
+        is_note = cannot_be_data and _is_key_and_value(row, sample)
+        is_title = is_phrase or is_note or _is_remark(row) or is_ruler(row)
         if row.error or not is_title:
             return position
     return len(rows)
@@ -240,6 +244,11 @@ def _has_data_cell(row: Row, data: Row) -> bool:
     """Whether a row has a fraction, or begins with an id or time stamp of the data's own pattern."""
     if any(is_number(cell) and re.search("[.,]", cell) for cell in row.cells[:_SAMPLE_COLUMNS]):
         return True
+    return _starts_like(row, data)
+
+
+def _starts_like(row: Row, data: Row) -> bool:
+    """Whether a row begins with an id or time stamp of the same pattern as a row of data."""
     own, usual = (re.sub(r"\d", "0", each.cells[0]) for each in (row, data))
     return row is not data and "00" in own and own == usual
 

@@ -28,6 +28,7 @@ _SECTIONS = ("attributes", "preferences", "examples", "end")
 _MAX_DECLARATION = 100_000
 
 Lines = list[tuple[int, str]]
+"""Lines of a file, each with its number."""
 
 
 def parse_attributes(
@@ -39,7 +40,7 @@ def parse_attributes(
 
 def _declarations(lines: Lines, source: str, preferences: Lines | None = None) -> dict[str, Declaration]:
     declared: dict[str, Declaration] = {}
-    remarks = []
+    statements = []  # lines that name the decision or give a preference
     for number, text in lines:
         line, place = text.strip(), f"{source}, line {number}"
         if len(line) > _MAX_DECLARATION:
@@ -54,10 +55,11 @@ def _declarations(lines: Lines, source: str, preferences: Lines | None = None) -
             declared[name] = _declaration(match, place)
             check_width(source, len(declared))
         elif line:
-            remarks.append((place, line, True))
-    remarks += [(f"{source}, line {number}", line, False) for number, line in preferences or []]
-    for place, line, may_name_decision in remarks:
-        _apply(declared, line, place, may_name_decision)
+            statements.append((place, line))
+    for place, line in statements:
+        _apply(declared, line, place, may_name_decision=True)
+    for number, line in preferences or []:
+        _apply(declared, line, f"{source}, line {number}", may_name_decision=False)
     # Of several descriptions, only the first can name a case.
     for name in [name for name, each in declared.items() if each.role == "id"][1:]:
         declared[name] = replace(declared[name], role="ignored")
@@ -115,6 +117,7 @@ def _declared_name(declared: dict[str, Declaration], name: str, lead: str) -> st
 
 
 def _sections(text: str, source: str) -> dict[str, Lines]:
+    """The lines below each title such as **ATTRIBUTES."""
     sections: dict[str, Lines] = {}
     current: Lines = []  # whatever stands above the first section is a remark
     for number, line in enumerate(text.split("\n"), 1):
@@ -188,13 +191,12 @@ def _attribute_line(table: Table, name: str, declaration: Declaration) -> str:
 
 def _check_writable(name: str, levels: tuple[str, ...], cells: list[str]) -> None:
     """The format has no quotes, so some text has no spelling in it."""
-    unfit = [name] if not name or re.search(r"[\n\r]", name) else []
-    unfit += [text for text in (*levels, *set(cells)) if re.search(r"[\t\n\r]|^\*\*|,$", text)]
-    unfit += [
-        level
-        for level in levels
-        if re.search(r"[,\[\]]", level) or level in ("?", "") or level != level.strip()
-    ]
+    unfit = [text for text in (*levels, *set(cells)) if re.search(r"[\t\n\r]|^\*\*|,$", text)]
+    for level in levels:
+        if re.search(r"[,\[\]]", level) or level in ("?", "") or level != level.strip():
+            unfit.append(level)
+    if not name or re.search(r"[\n\r]", name):
+        unfit.insert(0, name)
     if unfit:
         raise InputError(
             f"An .isf file can't carry {shown(unfit[0])} (column {shown(name)}): it has no way to write an "

@@ -15,12 +15,13 @@ from features.tables.rows import Row
 from features.tables.units import split_unit, unit_key
 
 Columns = Mapping[str, str]
-"""The columns that a file has had so far, each with its unit or ""."""
+"""The columns that a file has had so far, each with what its units row says, or ""."""
 
 
 def is_later_header(row: Row, layout: Layout, columns: Columns) -> bool:
     """Whether a row below the first header is a header too."""
-    if row.error or any(is_number(cell) and cell not in columns for cell in row.cells):
+    # From the right, where most tables have their numbers.
+    if row.error or any(cell not in columns for cell in filter(is_number, reversed(row.cells))):
         return False
     known, own = name_stems(columns), name_stems(row.cells)
     shared = len(known & own)
@@ -34,16 +35,18 @@ def holds_later_header(cells: pa.Table, layout: Layout, columns: Columns) -> boo
     """Whether `is_later_header` is true of any of many rows. Only the few without a number are looked at."""
     numeric = [cells.column(at) for at in layout.number_columns if is_word(layout.names[at])]
     if numeric:
-        rows = np.flatnonzero(_starts_unlike_number(numeric[0]) | _starts_unlike_number(numeric[-1]))
+        rows = np.flatnonzero(_may_be_a_name(numeric[0].combine_chunks()))
     else:
         names = pa.array([name.lower() for name in columns])
         texts = (pc.utf8_lower(pc.utf8_trim_whitespace(column)) for column in cells.itercolumns())
         rows = np.flatnonzero(np.any([pc.is_in(text, names).to_numpy() for text in texts], axis=0))
     for column in numeric:
         if not len(rows):
-            return False
+            break
         has_number = pc.match_substring_regex(column.take(rows), r"^\s*[-+]?[.,]?\d[-+\d.,eE\s]*$")
         rows = rows[~has_number.fill_null(False).to_numpy()]
+    if not len(rows):
+        return False
     suspects = zip(*(column.take(rows).to_pylist() for column in cells.itercolumns()), strict=True)
     return any(
         is_later_header(Row(0, [(cell or "").strip() for cell in suspect]), layout, columns)
@@ -51,9 +54,15 @@ def holds_later_header(cells: pa.Table, layout: Layout, columns: Columns) -> boo
     )
 
 
-def _starts_unlike_number(column: pa.ChunkedArray) -> np.ndarray:
-    # Signs, decimal marks and digits sort from "+" to just before ":". Comparing is far quicker than a pattern.
-    return pc.or_(pc.less(column, "+"), pc.greater_equal(column, ":")).fill_null(False).to_numpy()
+def _may_be_a_name(cells: pa.StringArray) -> np.ndarray:
+    """Which cells are empty or don't begin as a number does. Arrow's own tests would slow reading by a tenth."""
+    _, offsets, letters = cells.buffers()
+    bounds = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
+    if bounds[0] == bounds[-1]:
+        return np.ones(len(cells), dtype=bool)
+    first_letters = np.frombuffer(letters, np.uint8).take(bounds[:-1], mode="clip")
+    begins_number = (first_letters >= ord("+")) & (first_letters <= ord("9"))  # + , - . / and the digits
+    return ~begins_number | (bounds[:-1] == bounds[1:])
 
 
 def layout_under(header: Row, earlier: Layout, columns: Columns) -> Layout:
@@ -85,8 +94,11 @@ def held_to_units(layout: Layout, row: Row, units: Mapping[int, str], columns: C
     """The layout, refused if `row` gives a column another unit than it had. Nothing is converted."""
     for position, name in layout.names.items():
         unit = units.get(position)
-        if unit and name in columns and unit_key(unit) != unit_key(columns[name]):
-            before = f"in {shown(columns[name])}" if columns[name] else "without a unit"
+        if not unit or name not in columns:
+            continue
+        known = columns[name] or split_unit(name)[1]
+        if unit_key(unit) != unit_key(known):
+            before = f"in {shown(known)}" if known else "without a unit"
             return _refused(
                 layout, f"row {row.line} gives {shown(name)} in {shown(unit)}, and above it is {before}"
             )

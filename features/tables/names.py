@@ -1,4 +1,4 @@
-"""Matching the names that people type: of columns, classes and worksheets."""
+"""Matching the names that people type, of columns, classes and worksheets, and quoting them in messages."""
 
 import difflib
 import unicodedata
@@ -26,6 +26,7 @@ def shown(text: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 30) -> str:
+    """Names as a message lists them: quoted, and no more than `most`."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(shown, names[:most])) + more
 
@@ -39,6 +40,7 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str:
 
 
 def check_distinct(names: Sequence[str], place: str, remedy: str = "Give each its own name.") -> None:
+    """Refuse columns of which two have the same name."""
     first: dict[str, int] = {}
     for position, name in enumerate(names, 1):
         if first.setdefault(name, position) != position:

@@ -49,7 +49,8 @@ def split_rows(text: str, separator: str, first_line: int, is_last: bool) -> tup
     """
     # Files that were joined end to end each bring their byte order mark.
     lines = text.replace("\ufeff", "").removesuffix("\n").split("\n") if text else []
-    rows, at = [], 0
+    rows: list[Row] = []
+    at = 0
     while at < len(lines):
         row = Row(first_line + at, _split(lines[at], separator))
         if '"' in lines[at]:

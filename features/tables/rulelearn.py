@@ -36,8 +36,14 @@ class _Attribute(BaseModel):
         return value.lower() if isinstance(value, str) else value
 
     def declaration(self) -> Declaration:
-        role: Role = "ignored" if not self.active or self.type == "description" else self.type
-        role = "id" if self.active and self.identifierType else role
+        """The attribute in this program's terms."""
+        role: Role
+        if self.active and self.identifierType:
+            role = "id"
+        elif not self.active or self.type == "description":
+            role = "ignored"
+        else:
+            role = self.type
         return Declaration(role, self.preferenceType, tuple(map(trim, self.domain)))
 
 
@@ -70,6 +76,7 @@ def holds_attributes(path: Path, code_page: str) -> bool:
 
 
 def read_attributes(path: Path, code_page: str) -> dict[str, Declaration]:
+    """The declarations in a file of attributes, by name."""
     attributes = []
     for number, item in enumerate(_load(path, code_page), 1):
         try:
@@ -96,10 +103,11 @@ def pair_up(path: Path, options: ReadOptions) -> tuple[Path, Path | None]:
         return _cases_beside(path), path
     if options.metadata:
         return path, Path(options.metadata)
-    beside = (path.with_name(path.stem + ending) for ending in (".meta.json", ".json"))
-    return path, next(
-        (each for each in beside if each != path and holds_attributes(each, options.code_page)), None
-    )
+    for ending in (".meta.json", ".json"):
+        beside = path.with_name(path.stem + ending)
+        if beside != path and holds_attributes(beside, options.code_page):
+            return path, beside
+    return path, None
 
 
 def _cases_beside(attributes: Path) -> Path:

@@ -74,10 +74,12 @@ class Table:
 
     @cached_property
     def columns(self) -> list[str]:
+        """The names of the columns, in their order."""
         return self.cells.column_names
 
     @cached_property
     def _by_stem(self) -> dict[str, list[tuple[str, str]]]:
+        """By name without case, blanks and unit: the columns, each with the unit in its name."""
         stems: dict[str, list[tuple[str, str]]] = {}
         for column in self.columns:
             stem, unit = split_unit(column)
@@ -160,10 +162,11 @@ class Table:
         clean = int(np.isfinite(values).sum())
         if not faults:
             return "number" if clean else "empty"
-        odd = self.text(column)[list(faults)]
-        numeric = {cell: _is_quantity(cell) for cell in set(odd)}
-        meant = sum(numeric[cell] for cell in odd)
-        if clean + meant >= len(odd) - meant:
+        unread = self.text(column)[list(faults)]
+        is_quantity = {cell: _is_quantity(cell) for cell in set(unread)}
+        quantities = sum(is_quantity[cell] for cell in unread)  # such as `12 N`, or an ambiguous `1,234`
+        words = len(unread) - quantities
+        if clean + quantities >= words:
             raise self._fault(column, faults)
         return "text"
 
@@ -235,6 +238,8 @@ def cells_of_rows(rows: Sequence[Sequence[str]], names: Sequence[str]) -> pa.Tab
 
 def joined(parts: Sequence[Table]) -> Table:
     """Consecutive parts of one file as one table. A column that a part lacks is empty in its rows."""
+    if len(parts) == 1:
+        return parts[0]
     starts = np.cumsum([0, *map(len, parts[:-1])]).tolist()
     placed = list(zip(starts, parts, strict=True))
     return replace(

@@ -27,8 +27,9 @@ def split_unit(name: str) -> tuple[str, str]:
 
 def unit_key(unit: str) -> str:
     """Spellings of one unit get one key. Case is ignored, except that mW is not MW."""
-    mega = re.match(r"\s*M[WNVJ]", unit)
-    return ("M" if mega else "") + fold(unit).replace(" ", "").replace("μ", "u")
+    key = fold(unit).replace(" ", "").replace("μ", "u")
+    is_mega = re.match(r"\s*M[WNVJ]", unit)
+    return f"mega {key}" if is_mega else key
 
 
 def is_bracketed(cell: str) -> bool:

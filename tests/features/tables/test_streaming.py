@@ -5,6 +5,7 @@ import pytest
 
 from features.errors import InputError
 from features.tables import ReadOptions, decoding, read_matrix, read_table, stream_table
+from tests.features.tables.logs import rows_of
 from tests.features.tables.plain import save, text_of
 
 
@@ -97,3 +98,15 @@ def test_matrix_with_gaps_and_with_a_cycle_in_each_row(tmp_path):
 def test_matrix_refuses_a_bad_row(tmp_path, last, message):
     with pytest.raises(InputError, match=f"row 2001.*{message}"):
         read_matrix(save(tmp_path, "1.25,2.50\n" * 2000 + last))
+
+
+def test_a_long_block_with_odd_rows_reads_as_short_ones_do(tmp_path, monkeypatch):
+    content = long_rows(6000)
+    content[3000][2] = '"' + "line\n" * 50 + '"'
+    content[4500] = ["id", "note", "x"]
+    content[100] = ["c99", "99"]
+    path = save(tmp_path, text_of(content))
+    in_short_blocks = rows_of(stream_table(path))
+    monkeypatch.setattr(decoding, "BLOCK", 1 << 20)
+    assert rows_of(stream_table(path)) == in_short_blocks
+    assert len(in_short_blocks) == 5999
