@@ -18,6 +18,10 @@ _ACCURACY_ERRORS = 1.5
 _LEAST_ACCURACY = 0.003
 _SEPARATION_ERRORS = 2.0
 _LEAST_SEPARATION = 0.01
+_LEAST_CLEARED = 0.1
+_BAD_CASES_TO_TELL = 30
+_DOUBT_OF_CHANGE = 2.0
+"""To change the kind is to change the whole page, which takes more evidence than a first choice."""
 
 Reason = Literal[
     "asked", "only kind", "untested", "as good", "as before", "more accurate", "separates better"
@@ -74,18 +78,32 @@ def choose_kind(
     outcomes: dict[Kind, Outcomes], before: Kind | None, miss_costs: Sequence[float] | None
 ) -> tuple[Kind, Reason]:
     """A plain page, or else the kind from `before`, unless the other kind is clearly better."""
-    holder: Kind = "weighted" if before == "weighted" else "plain"
-    rival: Kind = "plain" if holder == "weighted" else "weighted"
-    # To change the kind is to change the whole page, which takes more evidence than a first choice.
-    doubt = 2.0 if before in ("plain", "weighted") else 1.0
-    ahead, error = _accuracy_lead(outcomes[rival], outcomes[holder], miss_costs)
+    plain, weighted = outcomes["plain"], outcomes["weighted"]
+    if before == "weighted":
+        reason = _advantage(plain, weighted, miss_costs, _DOUBT_OF_CHANGE)
+        if reason and not _advantage(weighted, plain, miss_costs, 1.0):
+            return "plain", reason
+        return "weighted", "as before"
+    if reason := _advantage(weighted, plain, miss_costs, _DOUBT_OF_CHANGE if before == "plain" else 1.0):
+        return "weighted", reason
+    return "plain", "as before" if before == "plain" else "as good"
+
+
+def _advantage(
+    one: Outcomes, other: Outcomes, miss_costs: Sequence[float] | None, doubt: float
+) -> Reason | None:
+    """In what way one is clearly better, if it is. `doubt` multiplies the allowance for noise."""
+    ahead, error = _accuracy_lead(one, other, miss_costs)
     if ahead > max(_ACCURACY_ERRORS * doubt * error, _LEAST_ACCURACY):
-        return rival, "more accurate"
-    if ahead >= -error:
-        ahead, error = _separation_lead(outcomes[rival], outcomes[holder])
-        if ahead > max(_SEPARATION_ERRORS * doubt * error, _LEAST_SEPARATION):
-            return rival, "separates better"
-    return holder, "as before" if holder == before else "as good"
+        return "more accurate"
+    ahead, error = _separation_lead(one, other)
+    if ahead > max(_SEPARATION_ERRORS * doubt * error, _LEAST_SEPARATION):
+        return "separates better"
+    # The area under the curve hardly sees the few hidden bad cases that decide how many good ones are cleared.
+    clears_more = one.trial().cleared - other.trial().cleared
+    if len(one.bad_risks) >= _BAD_CASES_TO_TELL and clears_more > _LEAST_CLEARED * doubt:
+        return "separates better"
+    return None
 
 
 def _accuracy_lead(one: Outcomes, other: Outcomes, miss_costs: Sequence[float] | None) -> tuple[float, float]:
