@@ -1,5 +1,7 @@
 """Joining new cycles to known ones, so that none is counted twice and none is lost."""
 
+import math
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from features.tables import fold
+from features.tables.ids import IdIndex
 from knowledge.base.errors import InputError
 from knowledge.data.columns import blanks
 from knowledge.settings.schema import Settings
@@ -18,7 +21,11 @@ _DIGITS = 5
 
 @dataclass(frozen=True)
 class Merge:
+    """The known cycles with the incoming ones, and what became of those."""
+
     frame: pd.DataFrame
+    places: np.ndarray
+    """Where in `frame` each incoming row is, after `without_repeats`."""
     new: int
     measured: tuple[int, ...]
     """The incoming rows that gave a known cycle a first or a new measurement."""
@@ -30,7 +37,8 @@ def without_repeats(frame: pd.DataFrame, settings: Settings, source: str) -> pd.
     if not settings.id_column or frame.index.is_unique:
         return frame
     frame = frame[~frame.assign(**{"": frame.index}).duplicated().to_numpy()]
-    for cycle in frame.index[frame.index.duplicated()][:1]:
+    if not frame.index.is_unique:
+        cycle = frame.index[frame.index.duplicated()][0]
         raise InputError(
             f"{source}, column `{settings.id_column}`: the id `{cycle}` stands on rows with different values. "
             "Give each cycle an id of its own, or ignore the column."
@@ -67,7 +75,8 @@ def merge(
         merged.iloc[partners[paired[changed]], merged.columns.get_loc(name)] = again[name].to_numpy()[changed]
     measured = tuple(paired[changes.drop(columns=inputs).any(axis=1)].tolist())
     frame = pd.concat([merged, incoming[partners < 0]], ignore_index=not settings.id_column)
-    return Merge(frame, len(incoming) - len(paired), measured, len(paired) - len(measured))
+    places = np.where(partners >= 0, partners, len(known) + np.cumsum(partners < 0) - 1)
+    return Merge(frame, places, len(incoming) - len(paired), measured, len(paired) - len(measured))
 
 
 def _clashes(before: pd.DataFrame, again: pd.DataFrame) -> pd.DataFrame:
@@ -85,7 +94,8 @@ def _clashes(before: pd.DataFrame, again: pd.DataFrame) -> pd.DataFrame:
 def _require_same_cycles(
     before: pd.DataFrame, again: pd.DataFrame, clashes: pd.DataFrame, source: str
 ) -> None:
-    for row, column in np.argwhere(clashes.to_numpy())[:1]:
+    if clashes.any(axis=None):
+        row, column = np.argwhere(clashes.to_numpy())[0]
         name = clashes.columns[column]
         raise InputError(
             f"{source}: the study already has a cycle `{before.index[row]}`, where `{name}` is "
@@ -96,22 +106,26 @@ def _require_same_cycles(
 
 def _partners_by_id(known: pd.DataFrame, incoming: pd.DataFrame, source: str) -> np.ndarray:
     """A spreadsheet makes 7 of 007, and an archive week1/c7 of c7: such an id counts if the inputs agree."""
-
-    def loosely(cycle: str) -> str:
-        return fold(cycle.rpartition("/")[2]).lstrip("0")
-
-    partners, alike = known.index.get_indexer(incoming.index), defaultdict(list)
-    for row in np.setdiff1d(np.arange(len(known)), partners).tolist():
-        alike[loosely(known.index[row])].append(row)
+    partners = known.index.get_indexer(incoming.index)
     strays = np.flatnonzero(partners < 0).tolist()
-    pairs = [(other, row) for row in strays for other in alike.get(loosely(incoming.index[row]), ())]
+    if not strays:
+        return partners
+    taken = set(partners.tolist())
+    index = IdIndex(cycle.rpartition("/")[2] for cycle in known.index.tolist())
+    pairs = [
+        (other, row)
+        for row in strays
+        for other in index.alike(incoming.index[row].rpartition("/")[2])
+        if other not in taken
+    ]
     others, rows = np.array(pairs, int).reshape(-1, 2).T
     agree = ~_clashes(known.iloc[others], incoming.iloc[rows]).any(axis=1).to_numpy()
     alone = agree & (np.bincount(rows[agree], minlength=len(incoming))[rows] == 1)
     partners[rows[alone]] = others[alone]
-    for cycle in incoming.index[(partners < 0) & blanks(incoming).all(axis=1).to_numpy()][:1]:
+    unknown = incoming.index[(partners < 0) & blanks(incoming).all(axis=1).to_numpy()]
+    if len(unknown):
         raise InputError(
-            f"{source}: the study has no cycle `{cycle}`, and this row brings no inputs for it. "
+            f"{source}: the study has no cycle `{unknown[0]}`, and this row brings no inputs for it. "
             "Correct the id, or add the cycle's recording or inputs first."
         )
     return partners
@@ -121,7 +135,7 @@ def _keys(frame: pd.DataFrame) -> list[tuple[str, ...]]:
     def cells(values: np.ndarray) -> list[str]:
         if values.dtype != float:
             return [fold(text) for text in values]
-        return [f"{value + 0.0:.{_DIGITS}g}" if value == value else "" for value in values.tolist()]
+        return [f"{value + 0.0:.{_DIGITS}g}" if not math.isnan(value) else "" for value in values.tolist()]
 
     return list(zip(*(cells(frame[name].to_numpy()) for name in frame), strict=True))
 
@@ -140,13 +154,17 @@ def _partners_by_value(
     replicated = max(Counter(keys).values(), default=0) > 1 or len(free) < len(known)
     results, partners = _keys(known[outcomes]), np.full(len(incoming), -1)
     wanted = list(zip(keys, _keys(incoming[outcomes]), strict=True))
-    for identical in (True, False):
-        for row, (key, result) in enumerate(wanted):
-            for candidate in free[key] if partners[row] < 0 else ():
-                pairs = zip(results[candidate], result, strict=True)
-                agrees = all(a == b or (not identical and "" in (a, b)) for a, b in pairs)
-                if agrees or not (identical or replicated):
-                    partners[row] = candidate
-                    free[key].remove(candidate)
-                    break
+    # Identical rows pair up first, so that a looser match can't take a row's twin away.
+    for fits in (operator.eq, _compatible if replicated else lambda *_: True):
+        for row in np.flatnonzero(partners < 0).tolist():
+            key, result = wanted[row]
+            partner = next((other for other in free[key] if fits(results[other], result)), None)
+            if partner is not None:
+                partners[row] = partner
+                free[key].remove(partner)
     return partners
+
+
+def _compatible(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    """Whether two rows' outcomes agree wherever both have one."""
+    return all(a == b or "" in (a, b) for a, b in zip(first, second, strict=True))

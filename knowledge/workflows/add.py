@@ -1,28 +1,38 @@
 """Bringing new cycles or measurements into a study."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from features.recordings import CYCLE, is_recording
-from features.tables import ReadOptions, Table, read_table
+from features.recordings import CYCLE
+from features.tables import ReadOptions, Table
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import some
-from knowledge.data.columns import typed_addition
-from knowledge.data.merging import merge
 from knowledge.evaluation.track_record import RuleRecord, rule_records
+from knowledge.models.snapshot import Snapshot
+from knowledge.scoring.judged import JudgedCycles
+from knowledge.scoring.measurements import CycleFinder, typed_outcomes, unused_columns
+from knowledge.scoring.score import Score
+from knowledge.scoring.verdict_files import verdict_rows, versions_named
 from knowledge.settings.schema import Settings
 from knowledge.study import Study, transaction
 from knowledge.study.sources import read_learning_data
-from knowledge.study.stored_tables import Origin, StoredTable, extract, next_addition
-from knowledge.workflows.create.create import stored_path
+from knowledge.study.stored_tables import StoredTable, next_addition
+from knowledge.workflows.intake import Intake, diagnosed, take_in
+from knowledge.workflows.new_cycles import NewCycles, read_new_cycles
+from knowledge.workflows.score import score_tables
+
+_MOST_DIFFERING = 0.1
 
 
 @dataclass(frozen=True)
 class Added:
+    """What `add` did. The counts are of cycles, however many files name each."""
+
     new: int
     measured: int
     """Known cycles that got a first or a new measurement."""
@@ -30,6 +40,8 @@ class Added:
     remarks: list[str]
     rule_records: dict[str, list[RuleRecord]]
     """For each decision, how its rules do on the labelled cycles that they have not learned from."""
+    score: Score | None
+    """How the verdicts did: those of the file that was given, else those of the version in force."""
 
 
 def add(
@@ -39,76 +51,99 @@ def add(
     options: ReadOptions | None = None,
     progress: Progress = quiet,
 ) -> Added:
-    """Keep tables, or the features of recordings, in the study. The next `learn` takes them in."""
+    """Keep cycles and their measurements in the study. The next `learn` takes them in.
+
+    `paths` are, in any order: tables, recordings, files of ids and outcomes, and one file of verdicts.
+    """
     folder, settings, saved = study.folder, study.settings(), study.latest()
     data = read_learning_data(folder, settings, saved, progress)
     options = options or settings.data.options_for_new_files
-    recipe = settings.recordings
-    recordings = [
-        p for p in paths if p.is_dir() or (recipe and p.is_file() and is_recording(recipe, p, options))
-    ]
-    if (recordings or sheet) and not recipe:
-        raise InputError(f"{folder} learns from tables, so give table files, without a folder or a sheet")
-    pieces, remarks = [], []
-    if recordings:
-        origin = Origin(
-            source=", ".join(path.name for path in recordings),
-            recordings=tuple(stored_path(path, folder) for path in recordings),
-            sheet=stored_path(sheet, folder) if sheet else None,
-        )
-        pieces.append(extract(folder, settings, origin, data.baseline, progress))
-    elif sheet:
-        paths = [*paths, sheet]
-    for path in (path for path in paths if path not in recordings):
-        table = _with_cycle_ids(read_table(path, options), settings, data.frame.index)
-        remarks += _unlabelled(table, settings)
-        pieces.append(StoredTable.of(table, settings, Origin(source=path.name)))
-    merges = []
-    for kept in pieces:
-        merges.append(merge(data.frame, typed_addition(kept.table(), settings), settings, kept.origin.source))
-        data.frame = merges[-1].frame
+    new = read_new_cycles(folder, settings, data.baseline, paths, sheet, options, progress)
+    if new.verdicts is not None:
+        _require_source(study, new, new.verdicts, settings)
+    known_before = len(data.frame)
+    intake = take_in(data.frame, new, settings)
+    data.frame = intake.frame
     cases = data.cases(settings)
+    named = {row for _, row in intake.arrivals}
+    fresh = {row for row in named if row >= known_before}
+    measured = {merged.places[row] for _, merged in intake.pieces for row in merged.measured} - fresh
+    remarks = [*intake.remarks, *_lacking_outcomes(new, settings)]
+    score = None
+    if saved:
+        try:
+            score = _score(study, new, intake, fresh | measured)
+        except InputError as error:
+            remarks.append(f"The verdicts are not scored: {error}")
+    _save(folder, intake)
+    records = (
+        {name: rule_records(saved.rules[name], settings, cases) for name in saved.books} if saved else {}
+    )
+    return Added(len(fresh), len(measured), len(named - fresh - measured), remarks, records, score)
+
+
+def _save(folder: Path, intake: Intake) -> None:
     with transaction.locked(folder):
-        for kept, merged in zip(pieces, merges, strict=True):
+        for kept, merged in intake.pieces:
             if merged.new or merged.measured:
                 origin = kept.origin.model_copy(update={"measured": merged.measured})
                 StoredTable(kept.frame, origin).write(next_addition(folder))
-    return Added(
-        sum(merged.new for merged in merges),
-        sum(len(merged.measured) for merged in merges),
-        sum(merged.known for merged in merges),
-        [*remarks, *(remark for kept in pieces for remark in kept.origin.remarks)],
-        {name: rule_records(saved.rules[name], settings, cases) for name in saved.books} if saved else {},
-    )
 
 
-def _unlabelled(table: Table, settings: Settings) -> list[str]:
-    lacking = [f"`{name}`" for name in settings.outcomes if not table.find(name)]
-    if not lacking:
+def _score(study: Study, new: NewCycles, intake: Intake, changed: set[int]) -> Score | None:
+    """None if nothing was measured."""
+    if new.verdicts is not None:
+        tables = [*(source.table for source in new.sources), *new.measurements]
+        outcomes = intake.settings.outcomes
+        return score_tables(study, new.verdicts, [t for t in tables if any(map(t.find, outcomes))] or tables)
+    version = study.in_force()
+    names = {row: name for name, row in intake.arrivals if row in changed}
+    if not names:
+        return None
+    table = intake.table(list(names))
+    rows = diagnosed(version, table, list(names.values()))
+    cycles = JudgedCycles.of(rows, typed_outcomes(table, version.settings), version)
+    return Score(cycles, {version.number: version}, [], []) if cycles.measured.any() else None
+
+
+def _require_source(study: Study, new: NewCycles, verdicts: Table, settings: Settings) -> None:
+    """Refuse verdicts alone, and a table that isn't theirs: row numbers would fit any table."""
+    if not new.sources and not new.measurements:
+        raise InputError(
+            f"{verdicts.source} holds verdicts, whose classes and dimensions are predicted. "
+            "Give the table that was diagnosed, and the measurements."
+        )
+    if settings.id_column:
+        return
+    for number in versions_named(verdicts):
+        version = study.snapshot(number)
+        logged, _ = verdict_rows(verdicts, version.settings, number)
+        logged = logged[logged["version"] == number]
+        for source in new.sources:
+            finder = CycleFinder(source.names, settings)
+            places = np.array([finder.place(cycle) for cycle in logged[CYCLE]])
+            again = diagnosed(version, source.table, source.names).iloc[places[places >= 0]]
+            if _differing(logged[places >= 0], again, version).sum() > _MOST_DIFFERING * len(again):
+                raise InputError(
+                    f"{source.table.source} doesn't give the verdicts in {verdicts.source}, so its rows are "
+                    "not the ones that the measurements name. Give the table as it was diagnosed."
+                )
+
+
+def _differing(logged: pd.DataFrame, again: pd.DataFrame, version: Snapshot) -> np.ndarray:
+    """Row by row: whether two diagnoses differ in a class or a prediction."""
+    classes, targets = list(version.settings.decisions), list(version.settings.targets)
+    other_class = logged[classes].to_numpy() != again[classes].to_numpy()
+    same_value = np.isclose(logged[targets], again[targets], rtol=1e-3, equal_nan=True)
+    return other_class.any(axis=1) | ~same_value.all(axis=1)
+
+
+def _lacking_outcomes(new: NewCycles, settings: Settings) -> list[str]:
+    """A remark on the outcomes that no table has, as they may stand under another heading."""
+    tables = [*(source.table for source in new.sources if not source.kept.origin.recipe), *new.measurements]
+    lacking = [f"`{name}`" for name in settings.outcomes if not any(table.find(name) for table in tables)]
+    if not lacking or not tables:
         return []
-    known = (*settings.columns, *settings.outcomes, *settings.data.group, settings.id_column or CYCLE)
-    read = set(map(table.find, known))
-    unread = [f"`{name}`" for name in table.columns if name not in read]
+    unread = [f"`{name}`" for name in unused_columns(tables[-1], settings)]
     ending = f" Not read: {some(unread)}. To use one, rename it and add the file again." if unread else ""
-    return [f"{table.source} has no column {some(lacking)}, so it adds no such values.{ending}"]
-
-
-def _with_cycle_ids(table: Table, settings: Settings, known: pd.Index) -> Table:
-    """A sheet of late measurements may name a recording by its file, as the first sheet did."""
-    recipe = settings.recordings
-    if recipe is None:
-        return table
-    columns = [CYCLE] if table.find(CYCLE) else recipe.sheet_ids()
-    if not columns:
-        raise InputError(f"{table.source} needs a column `{CYCLE}` that says which cycle each row is about")
-    stems = pd.Series(known, index=[PurePosixPath(cycle).name for cycle in known])
-    unique = stems[~stems.index.duplicated(keep=False)].to_dict()
-
-    def cycle(typed: str) -> str:
-        path = PurePosixPath(typed.replace("\\", "/") or "?")
-        spellings = (typed, str(path.parent / path.stem), unique.get(typed), unique.get(path.stem))
-        return next((spelling for spelling in spellings if spelling in known), typed)
-
-    ids = [cycle("/".join(cells)) for cells in zip(*map(table.text, columns), strict=True)]
-    cells = table.cells.drop_columns(table.find(CYCLE) or [])
-    return replace(table, cells=cells.add_column(0, CYCLE, [ids]))
+    return [f"{tables[-1].source} has no column {some(lacking)}, so it adds no such values.{ending}"]

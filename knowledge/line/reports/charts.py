@@ -14,7 +14,7 @@ _LEAST_SHARE = 0.04
 def verdict_chart(timeline: Timeline) -> str:
     """A strip with the share of each verdict in each bin."""
     single = timeline.width == 1
-    axes, edges = _axes(timeline, 0.85 if single else 1.8), timeline.edges
+    axes, edges = cycle_axes(timeline.cycles, 0.85 if single else 1.8), timeline.edges
     shares = timeline.counts / timeline.counts.sum(axis=1, keepdims=True)
     # One stop among thousands of cycles still shows.
     shares = np.where(shares > 0, np.maximum(shares, _LEAST_SHARE), 0)
@@ -33,7 +33,7 @@ def verdict_chart(timeline: Timeline) -> str:
 
 def target_chart(timeline: Timeline, target: str, tolerance: tuple[float, float]) -> str:
     """A target's predictions and intervals against its tolerance."""
-    axes, edges = _axes(timeline, 2.0), timeline.edges
+    axes, edges = cycle_axes(timeline.cycles, 2.0), timeline.edges
     low, least, most, high = timeline.extremes(target)
     middles = (edges[1:] + edges[:-1]) / 2
     if timeline.width == 1:
@@ -60,10 +60,10 @@ def target_chart(timeline: Timeline, target: str, tolerance: tuple[float, float]
     return image_of(axes)
 
 
-def _axes(timeline: Timeline, height: float) -> Axes:
+def cycle_axes(cycles: int, height: float) -> Axes:
     """Axes with the cycles of the batch from left to right."""
     axes = wide_axes(height)
-    axes.set_xlim(0.5, max(timeline.cycles, 1) + 0.5)
+    axes.set_xlim(0.5, max(cycles, 1) + 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     return axes

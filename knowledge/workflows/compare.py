@@ -1,0 +1,112 @@
+"""Running two versions on the same cycles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from features.tables import ReadOptions
+from knowledge.base.errors import InputError
+from knowledge.base.files import write_whole
+from knowledge.base.progress import Progress, quiet
+from knowledge.base.wording import count, some
+from knowledge.evaluation.cross_validation import deserved_verdicts
+from knowledge.models.snapshot import Snapshot
+from knowledge.scoring.comparison import ChangedCycle, Comparison, Difference
+from knowledge.scoring.judged import JudgedCycles
+from knowledge.scoring.measurements import typed_outcomes
+from knowledge.scoring.scorecard import Scorecard
+from knowledge.scoring.text_tables import changed_table, comparison_title, difference_table
+from knowledge.study import Study
+from knowledge.workflows.intake import Intake, diagnosed, known_to, take_in
+from knowledge.workflows.new_cycles import read_new_cycles
+
+__all__ = [
+    "ChangedCycle",
+    "Comparison",
+    "Difference",
+    "changed_table",
+    "compare",
+    "comparison_title",
+    "difference_table",
+    "write_comparison_page",
+]
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The cycles as one version reads them. A key stands for the same cycle on both sides."""
+
+    intake: Intake
+    rows: dict[object, int]
+    names: dict[object, str]
+    learned: set[object]
+
+
+def compare(
+    study: Study,
+    first: int,
+    second: int,
+    paths: Sequence[Path],
+    sheet: Path | None = None,
+    options: ReadOptions | None = None,
+    progress: Progress = quiet,
+) -> Comparison:
+    """Compare two versions on files such as `add` takes. The newer one says which cycles are good."""
+    if first == second:
+        raise InputError(f"both versions are {first}. Name two; `drsa-expert history` lists them.")
+    versions = [study.snapshot(first), study.snapshot(second)]
+    if bool(versions[0].settings.id_column) != bool(versions[1].settings.id_column):
+        raise InputError("only one of these versions knows cycles by id, so their cycles can't be matched")
+    sides = [_read(study, version, paths, sheet, options, progress) for version in versions]
+    shared = [key for key in sides[0].rows if key in sides[1].rows]
+    keys = [key for key in shared if not any(key in side.learned for side in sides)]
+    if not keys:
+        raise InputError(
+            f"{some(paths, 3)} has no cycle that is new to both versions, and one that a version learned "
+            "from would flatter it. Give cycles that were not added before the later one was learned."
+        )
+    tables = [side.intake.table([side.rows[key] for key in keys]) for side in sides]
+    newer = int(second > first)
+    outcomes = typed_outcomes(tables[newer], versions[newer].settings)
+    names = [sides[newer].names[key] for key in keys]
+    cards = [
+        Scorecard(JudgedCycles.of(diagnosed(version, table, names), outcomes, versions[newer]), version)
+        for version, table in zip(versions, tables, strict=True)
+    ]
+    remarks = list(dict.fromkeys(remark for side in sides for remark in side.intake.remarks))
+    if one_sided := len(sides[0].rows.keys() ^ sides[1].rows.keys()):
+        remarks.append(f"Left out, since only one version can read them: {count(one_sided, 'cycle')}.")
+    return Comparison(*cards, len(shared) - len(keys), remarks)
+
+
+def write_comparison_page(study: Study, result: Comparison, paths: Sequence[Path], output: Path) -> None:
+    """A comparison as one self-contained page, with all that identifies the versions and the files."""
+    from knowledge.line.reports.scoring import comparison_page
+
+    records = [study.history.version(number) for number in result.numbers]
+    write_whole(output, comparison_page(result, records, paths, study.folder.resolve().name))
+
+
+def _read(
+    study: Study,
+    version: Snapshot,
+    paths: Sequence[Path],
+    sheet: Path | None,
+    options: ReadOptions | None,
+    progress: Progress,
+) -> _Side:
+    settings = version.settings
+    options = options or settings.data.options_for_new_files
+    new = read_new_cycles(
+        study.folder, settings, version.cases.facts.baseline, paths, sheet, options, progress
+    )
+    intake = take_in(known_to(version), new, settings)
+    keys: dict[int, object] = {}
+    names = {}
+    for position, (name, row) in enumerate(intake.arrivals):
+        if row not in keys:
+            keys[row] = name if settings.id_column else position
+            names[keys[row]] = name
+    had_outcome = deserved_verdicts(version) >= 0
+    learned = {key for row, key in keys.items() if row < len(had_outcome) and had_outcome[row]}
+    return _Side(intake, {key: row for row, key in keys.items()}, names, learned)

@@ -1,0 +1,102 @@
+"""Scoring verdicts against the measurements that came back."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from features.recordings import CYCLE
+from features.tables import ReadOptions, Table
+from knowledge.base.errors import InputError
+from knowledge.base.files import write_whole
+from knowledge.base.wording import some
+from knowledge.line.writers import require_format
+from knowledge.scoring.advice import Advice
+from knowledge.scoring.judged import JudgedCycles
+from knowledge.scoring.measurements import CycleFinder, read_measurements
+from knowledge.scoring.rule_scores import RuleScore
+from knowledge.scoring.sampling import Estimate
+from knowledge.scoring.score import Score
+from knowledge.scoring.scorecard import Escapes, Scorecard, TargetScore
+from knowledge.scoring.text_tables import (
+    TextTable,
+    all_tables,
+    escaped_table,
+    headline,
+    rate,
+    score_title,
+    target_table,
+)
+from knowledge.scoring.verdict_files import holds_verdicts, read_any_table, verdict_rows, versions_named
+from knowledge.study import Study
+
+__all__ = [
+    "Advice",
+    "Escapes",
+    "Estimate",
+    "RuleScore",
+    "Score",
+    "Scorecard",
+    "TargetScore",
+    "TextTable",
+    "all_tables",
+    "escaped_table",
+    "headline",
+    "rate",
+    "require_page",
+    "score",
+    "score_title",
+    "target_table",
+    "write_score_page",
+]
+
+
+def score(
+    study: Study, verdicts: Path, measurements: Sequence[Path], options: ReadOptions | None = None
+) -> Score:
+    """Join an output of `diagnose` or `watch` with files of ids and outcomes. Nothing is saved."""
+    options = options or study.in_force().settings.data.options_for_new_files
+    first, *others = (read_any_table(path, options) for path in (verdicts, *measurements))
+    for table in others:
+        if holds_verdicts(table):
+            raise InputError(
+                f"{table.source} holds verdicts, whose classes and dimensions are predicted. "
+                "Name one file of verdicts first, and then the measurements."
+            )
+    if not first.find("verdict"):
+        raise InputError(
+            f"{verdicts} has no column `verdict`. Name an output of `diagnose` or `watch` first."
+        )
+    return score_tables(study, first, others)
+
+
+def score_tables(study: Study, verdicts: Table, measurements: Sequence[Table]) -> Score:
+    """As `score`, for files that have been read."""
+    versions = {number: study.snapshot(number) for number in versions_named(verdicts)}
+    standard = versions[max(versions)] if versions else study.in_force()
+    settings = standard.settings
+    rows, remarks = verdict_rows(verdicts, settings, standard.number)
+    finder = CycleFinder(rows[CYCLE], settings)
+    measured = read_measurements(measurements, settings, finder)
+    cycles = JudgedCycles.of(rows, measured.frame, standard)
+    if not cycles.measured.any():
+        sources = some(table.source for table in measurements)
+        if not measured.without_cycle:
+            raise InputError(f"{sources} has no value of {some(settings.outcomes)} yet")
+        raise InputError(
+            f"no id in {sources} ({some(measured.without_cycle, 3)}) is that of a cycle in "
+            f"{verdicts.source} ({some(cycles.ids, 3)}). Check that the files belong together."
+        )
+    versions = versions or {standard.number: standard}
+    return Score(cycles, versions, measured.without_cycle, [*remarks, *measured.remarks])
+
+
+def require_page(study: Study, output: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a name that is no page's, or that would replace an input or a part of the study."""
+    require_format(output, (".html", ".htm"))
+    study.require_free(output, inputs)
+
+
+def write_score_page(study: Study, result: Score, output: Path) -> None:
+    """A score as one self-contained page."""
+    from knowledge.line.reports.scoring import score_page
+
+    write_whole(output, score_page(result, study.folder.resolve().name))
