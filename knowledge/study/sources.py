@@ -18,16 +18,20 @@ from knowledge.data.columns import as_cases, number_columns, typed, typed_additi
 from knowledge.data.merging import merge, without_repeats
 from knowledge.models.snapshot import Snapshot
 from knowledge.settings.schema import Settings
+from knowledge.study.merged_additions import MergedAdditions
 from knowledge.study.stored_tables import Origin, StoredTable, additions, extract, recipe_digest
 
 
 @dataclass
 class LearningData:
+    """A study's cycles as a typed frame, with what there is to say about reading them."""
+
     frame: pd.DataFrame
     baseline: Baseline | None = None
     remarks: list[str] = field(default_factory=list)
 
     def cases(self, settings: Settings) -> Cases:
+        """The cycles, checked and ready to learn from."""
         return as_cases(self.frame, settings, self.baseline)
 
 
@@ -49,16 +53,32 @@ def read_learning_data(
         data = _from_recordings(folder, settings, settings.recordings, progress)
     else:
         data = _from_tables(folder, settings)
-    for path in additions(folder):
+    data.frame = _with_additions(folder, settings, data, progress)
+    if data.frame.empty:
+        raise InputError(f"{folder}: none of the cycles could be read. {' '.join(data.remarks)}")
+    return data
+
+
+def _with_additions(folder: Path, settings: Settings, data: LearningData, progress: Progress) -> pd.DataFrame:
+    """The cycles of `data`, with each addition merged in turn."""
+    paths = additions(folder)
+    if not paths:
+        return data.frame
+    cache = MergedAdditions(folder, settings, data.frame, paths)
+    frame, recalled = cache.recall()
+    worth_keeping = recalled < len(paths)
+    for done, path in enumerate(paths[recalled:], recalled):
+        progress("Reading added cycles", done, len(paths))
         kept = StoredTable.read(path)
         source = f"{path} (added from {kept.origin.source})"
         if settings.recordings and kept.origin.recipe not in ("", recipe_digest(settings.recordings)):
             kept = _extracted_again(folder, settings, kept, source, data.baseline, progress)
+            worth_keeping = False  # The cache would not notice a change to these recordings.
         added = typed_addition(kept.table(source), settings)
-        data.frame = merge(data.frame, added, settings, source, kept.origin.measured).frame
-    if data.frame.empty:
-        raise InputError(f"{folder}: none of the cycles could be read. {' '.join(data.remarks)}")
-    return data
+        frame = merge(frame, added, settings, source, kept.origin.measured).frame
+    if worth_keeping:
+        cache.keep(frame)
+    return frame
 
 
 def _extracted_again(

@@ -19,6 +19,8 @@ from knowledge.settings.schema import Settings
 
 
 class Origin(Record):
+    """Where a stored table came from, and how its cells are to be read."""
+
     source: str
     marks: Marks = Marks()
     units: dict[str, str] = Field(default_factory=dict)
@@ -34,6 +36,8 @@ class Origin(Record):
 
 @dataclass(frozen=True, eq=False)
 class StoredTable:
+    """A table with its origin, as one Parquet file holds them."""
+
     frame: pd.DataFrame
     origin: Origin
 
@@ -48,21 +52,26 @@ class StoredTable:
 
     @classmethod
     def read(cls, path: Path) -> "StoredTable":
+        """The table in a file of the study."""
         return cls(*read_frame(path, Origin))
 
     def write(self, path: Path) -> None:
+        """Store the table, whole or not at all."""
         write_frame(path, self.frame, self.origin)
 
     def table(self, source: str = "") -> Table:
+        """The cells as a table that was just read. Messages call it `source`."""
         table = Table.from_frame(self.frame, source or self.origin.source, self.origin.units)
         return replace(table, marks=self.origin.marks)
 
 
 def additions(folder: Path) -> list[Path]:
+    """The files that `add` has written, oldest first."""
     return [folder / "added" / f"{number:06d}.parquet" for number in numbered(folder / "added", ".parquet")]
 
 
 def next_addition(folder: Path) -> Path:
+    """The file for the next addition. Hold the study's lock until it is written."""
     return folder / "added" / f"{max(numbered(folder / 'added', '.parquet'), default=0) + 1:06d}.parquet"
 
 

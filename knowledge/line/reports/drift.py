@@ -1,14 +1,14 @@
 """The inputs whose values in a batch are unlike those in the learning cycles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from knowledge.base.wording import brief, percent
 from knowledge.diagnosis.inputs import SAMPLE, InputValues, ModelInputs
 
+_MISSING = "are missing"
 _GOLDEN = (5**0.5 - 1) / 2
 _STANDARD_ERRORS = 3.5  # one false alarm in 4,000 tests
 _RARE_RISE, _COMMON_RISE = 0.05, 0.2
@@ -17,6 +17,8 @@ _SLACK = 0.05  # of the learned range: scatter around a set value is no drift
 
 @dataclass(frozen=True)
 class Drift:
+    """How one input has changed since learning."""
+
     name: str
     words: str
     rise: float
@@ -25,6 +27,10 @@ class Drift:
     now: str
     spans: tuple[list[float], ...] = ()
     """For learning and now: the 10th, 50th and 90th percentile, from 0 to 100 along one axis."""
+    missing: bool = False
+    """Whether the change is that it is missing more often."""
+    others: tuple[str, ...] = ()
+    """The inputs that are missing on the same cycles, as are all features of a dead channel."""
 
 
 class Sample:
@@ -35,6 +41,7 @@ class Sample:
         self._places: np.ndarray = np.empty(0)
 
     def add(self, readings: InputValues) -> None:
+        """Take in the next cycles of the batch."""
         values = np.delete(readings.values, list(readings.errors), axis=0)
         places = np.append(self._places, np.arange(self._seen, self._seen + len(values)))
         self._seen += len(values)
@@ -46,9 +53,19 @@ def find_drift(inputs: ModelInputs, values: np.ndarray) -> list[Drift]:
     """The largest first. A drift that began late is lost in the whole, so the end is judged by itself too."""
     parts = {"": values, "In the last quarter, ": values[len(values) * 3 // 4 :]}
     found: list[Drift] = []
+    first_with_gaps: dict[bytes, int] = {}
     for column in range(len(inputs.names) if len(values) else 0):
         drifts = (_drift(inputs, column, part[:, column], when) for when, part in parts.items())
-        found += islice(filter(None, drifts), 1)
+        drift = next(filter(None, drifts), None)
+        if drift is None:
+            continue
+        place = len(found)
+        if drift.missing:
+            place = first_with_gaps.setdefault(np.isnan(values[:, column]).tobytes(), place)
+        if place == len(found):
+            found.append(drift)
+        else:
+            found[place] = replace(found[place], others=(*found[place].others, drift.name))
     return sorted(found, key=lambda drift: -drift.rise)
 
 
@@ -65,14 +82,14 @@ def _drift(inputs: ModelInputs, column: int, now: np.ndarray, when: str) -> Drif
     rise, words = max(changes)
     learned, usual = (_usual(inputs, column, each[~np.isnan(each)]) for each in (then, now))
     spans = () if column in inputs.seen else _spans(then, now)
-    return Drift(inputs.names[column], when + words, rise, learned, usual, spans)
+    return Drift(inputs.names[column], when + words, rise, learned, usual, spans, missing=_MISSING in words)
 
 
 def _events(
     inputs: ModelInputs, column: int, then: np.ndarray, now: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray, float]]:
     """What may have become commoner: in words, where it held and holds, and the rise that counts."""
-    yield "are missing", np.isnan(then), np.isnan(now), _RARE_RISE
+    yield _MISSING, np.isnan(then), np.isnan(now), _RARE_RISE
     if column in inputs.seen:
         for value in np.unique(now[~np.isnan(now)])[:200].tolist():
             rise = _COMMON_RISE if value in then else _RARE_RISE

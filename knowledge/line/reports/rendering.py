@@ -7,7 +7,7 @@ from importlib.metadata import version
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from knowledge.base.wording import brief, count, percent, printable
+from knowledge.base.wording import brief, count, percent, printable, some
 from knowledge.line.reports.drawing import COLOURS
 
 PAGE_FORMATS = (".html", ".htm")
@@ -26,17 +26,18 @@ def render_page(template: str, title: str, simulated: bool, **values: object) ->
     environment.filters |= {
         "percent": percent,
         "brief": brief,
+        "some": some,
         "counted": count,
         "number": "{:,}".format,
         "text": _text,
         "name": _name,
     }
+    environment.globals["colours"] = COLOURS
     page = environment.get_template(template).render(
         title=title,
         simulated=simulated,
         made=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
         program=version("drsa-expert"),
-        colours=COLOURS,
         **values,
     )
     return page.encode()

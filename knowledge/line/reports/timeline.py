@@ -11,6 +11,8 @@ BINS = 256
 
 
 class Timeline:
+    """Counts and extremes for at most BINS bins, each of `width` consecutive cycles."""
+
     def __init__(self, targets: Sequence[str]) -> None:
         self.targets, self.cycles, self.width = list(targets), 0, 1
         self._counts = np.zeros((BINS, len(VERDICTS)))
@@ -20,6 +22,7 @@ class Timeline:
         self._most = self._least.copy()
 
     def add(self, rows: pd.DataFrame) -> None:
+        """Take in the next diagnoses of the batch."""
         positions = np.arange(self.cycles, self.cycles + len(rows))
         self.cycles += len(rows)
         while self.cycles > BINS * self.width:
@@ -49,6 +52,7 @@ class Timeline:
         return low, least, most, high
 
     def means(self, target: str) -> np.ndarray:
+        """The mean prediction in each bin; NaN where there is none."""
         total, number = self._sums[: len(self.counts), self.targets.index(target)].T
         return total / np.where(number > 0, number, np.nan)
 

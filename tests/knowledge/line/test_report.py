@@ -98,3 +98,10 @@ def test_drift_is_found_where_it_is_and_not_elsewhere(table_study):
     assert drifted(fresh.assign(Fn=fresh["Fn"].where(fresh.index < 8_200, 200))) == ["Fn"]
     assert drifted(fresh.assign(coolant="oil")) == ["coolant"]
     assert drifted(fresh.assign(vib=fresh["vib"].where(fresh.index % 2 == 0))) == ["vib"]
+
+
+def test_inputs_that_are_missing_together_share_one_row_of_the_drift_table(table_study, tmp_path):
+    frame = cycles(200, 1)
+    frame.loc[::2, ["Fn", "vib"]] = np.nan
+    text = report(table_study, frame, tmp_path).text
+    assert text.count("50 % are missing") == 1 and "So is vib, on the same cycles" in text
