@@ -19,6 +19,8 @@ def gravity(rows: pd.DataFrame) -> np.ndarray:
 
 @dataclass
 class Summary:
+    """How many cycles of a batch got each verdict, and for what causes."""
+
     version: int
     simulated: bool
     verdicts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(VERDICTS, 0))
@@ -26,16 +28,17 @@ class Summary:
 
     @classmethod
     def of(cls, model: Model) -> "Summary":
-        """With no cycles counted yet."""
+        """A summary for a model's batch, with no cycles counted yet."""
         return cls(model.version, model.settings.simulated)
 
     @property
     def cycles(self) -> int:
+        """How many cycles have been counted."""
         return sum(self.verdicts.values())
 
     @property
     def worst(self) -> str:
-        """A stop is graver than an error: a script must not overlook it for one unreadable file."""
+        """The gravest verdict. A stop is graver than an error, so that one unreadable file can't hide it."""
         return next((verdict for verdict in GRAVEST_FIRST if self.verdicts[verdict]), "ok")
 
     @property
@@ -45,6 +48,7 @@ class Summary:
         return sorted(found, key=lambda each: (-each[2], GRAVEST_FIRST.index(each[0]), each[1]))
 
     def add(self, rows: pd.DataFrame) -> None:
+        """Count some diagnoses."""
         for (verdict, cause), cycles in rows.value_counts(["verdict", "cause"], sort=False).items():
             self.verdicts[verdict] += cycles
             if verdict != "ok":

@@ -1,19 +1,44 @@
-"""Pieces of work that any thread or machine can do, and the chunk of diagnoses that each gives."""
+"""Pieces of work that any thread or machine can do. A task is read into `Cycles`, which are judged into a `Chunk`."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from features.recordings import CYCLE, Job
+from features.recordings import CYCLE
 from features.tables import ReadOptions, Table
 from knowledge.base.wording import printable
 from knowledge.diagnosis.inputs import InputValues
 from knowledge.diagnosis.model import Model
 
-_TRIM = "^[!-~]([ -~]*[!-~])?$"
+if TYPE_CHECKING:
+    from features.recordings import Job
+
+_NEEDS_NO_TRIMMING = "^[!-~]([ -~]*[!-~])?$"
+
+
+@dataclass(frozen=True)
+class Cycles:
+    """Consecutive cycles that have been read, and are not judged yet."""
+
+    ids: np.ndarray
+    readings: InputValues
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Sequence[int]) -> "Cycles":
+        """The cycles at some positions."""
+        places = {row: place for place, row in enumerate(rows)}
+        old = self.readings
+        errors = {places[row]: why for row, why in old.errors.items() if row in places}
+        notes = {(places[row], name): why for (row, name), why in old.notes.items() if row in places}
+        readings = replace(old, values=old.values[list(rows)], errors=errors, notes=notes)
+        return Cycles(self.ids[list(rows)], readings)
 
 
 @dataclass(frozen=True)
@@ -26,53 +51,57 @@ class Chunk:
 
 @dataclass(frozen=True)
 class TableRows:
+    """Consecutive rows of a table."""
+
     table: Table
     id_column: str | None
-    first: int
-    """The number in its file of the first row."""
-    prefix: str
+    prefix: str = ""
+    """What stands before the number of a row that has no id."""
 
-    def cycles(self) -> np.ndarray:
+    def ids(self) -> np.ndarray:
+        """Each row's id, or else its number in the file."""
+        numbers = self.table.row_numbers
         if self.id_column is None:
-            numbers = range(self.first, self.first + len(self.table))
-            return np.array([f"{self.prefix}{number}" for number in numbers], dtype=object)
+            return np.array([f"{self.prefix}{number}" for number in numbers.tolist()], dtype=object)
         cells = self.table.cells.column(self.id_column)
         # Ids are all different, so trimming each is slow, and most need none.
         if (
             cells.type == pa.string()
-            and pc.all(pc.match_substring_regex(cells, _TRIM), skip_nulls=False).as_py()
+            and pc.all(pc.match_substring_regex(cells, _NEEDS_NO_TRIMMING), skip_nulls=False).as_py()
         ):
             return cells.to_numpy()
         ids = self.table.text(self.id_column)
         for row in np.flatnonzero(ids == "").tolist():
-            ids[row] = f"{self.prefix}row {self.first + row}"
+            ids[row] = f"{self.prefix}row {numbers[row]}"
         return ids
 
 
 @dataclass(frozen=True)
-class KnownCycles:
-    """Cycles whose values are known already."""
+class Recordings:
+    """Recorded cycles whose features are still to be computed."""
 
-    cycles: list[str]
-    readings: InputValues
-
-
-Task = TableRows | Job | KnownCycles
+    job: "Job"
 
 
-def unreadable(model: Model, name: str, why: str) -> KnownCycles:
-    """One `error` row that stands for a whole file."""
+Task = TableRows | Recordings | Cycles
+
+
+def unreadable(model: Model, name: str, why: str) -> Cycles:
+    """One cycle that stands for a whole file, and will be judged an `error`."""
     values = np.full((1, len(model.inputs.names)), np.nan)
-    return KnownCycles([printable(name)], InputValues(values, {0: printable(why)}))
+    return Cycles(np.array([printable(name)], dtype=object), InputValues(values, {0: printable(why)}))
 
 
-def run_task(model: Model, options: ReadOptions, task: Task) -> Chunk:
-    cycles: list[str] | np.ndarray
-    if isinstance(task, KnownCycles):
-        readings, cycles = task.readings, task.cycles
-    elif isinstance(task, TableRows):
-        readings, cycles = model.inputs.read(task.table), task.cycles()
-    else:
-        table = model.extract(task, options)
-        readings, cycles = model.inputs.read(table), table.text(CYCLE)
-    return Chunk(model.diagnose_rows(readings, cycles), readings)
+def read_task(model: Model, options: ReadOptions, task: Task) -> Cycles:
+    """The values of the model's inputs for a task's cycles. It depends on no other task."""
+    if isinstance(task, TableRows):
+        return Cycles(task.ids(), model.inputs.read(task.table))
+    if isinstance(task, Recordings):
+        table = model.extract(task.job, options)
+        return Cycles(table.text(CYCLE), model.inputs.read(table))
+    return task
+
+
+def judge(model: Model, cycles: Cycles) -> Chunk:
+    """A diagnosis for each cycle. It depends on no other cycle."""
+    return Chunk(model.diagnose_rows(cycles.readings, cycles.ids), cycles.readings)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from itertools import chain, islice
-from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 import pandas as pd
 from xlsxwriter import Workbook
@@ -24,18 +24,19 @@ _MARKS = {
 }
 
 
-def write_workbook(frames: Iterable[pd.DataFrame], path: Path) -> None:
+def write_workbook(frames: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
+    """Write frames with the same columns as one table, a row at a time."""
     frames = iter(frames)
     first = next(frames, pd.DataFrame())
     names = list(map(str, first))
     rows = (record for frame in chain([first], frames) for record in records(frame))
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        book = Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         marks = {verdict: book.add_format(style) for verdict, style in _MARKS.items()}
-        held = list(islice(rows, 1))
-        while held or not book.worksheets():
+        next_row = list(islice(rows, 1))
+        while next_row or not book.worksheets():
             sheet, row = _new_sheet(book, first), 0
-            for row, record in enumerate(chain(held, islice(rows, SHEET_ROWS - 1)), 1):
+            for row, record in enumerate(chain(next_row, islice(rows, SHEET_ROWS - 1)), 1):
                 for column, (name, cell) in enumerate(record.items()):
                     if isinstance(cell, int | float):
                         sheet.write(row, column, cell)
@@ -44,7 +45,7 @@ def write_workbook(frames: Iterable[pd.DataFrame], path: Path) -> None:
                             sheet, row, column, str(cell), marks.get(cell) if name == "verdict" else None
                         )
             sheet.autofilter(0, 0, row, max(len(names) - 1, 0))
-            held = list(islice(rows, 1))
+            next_row = list(islice(rows, 1))
         try:
             book.close()
         except FileCreateError as error:
@@ -66,6 +67,7 @@ def _new_sheet(book: Workbook, sample: pd.DataFrame) -> Worksheet:
 def _write_text(sheet: Worksheet, row: int, column: int, text: str, style: Format | None) -> None:
     if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would copy this into the file as XML. In pieces it is escaped.
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *filter(None, [style]))
+        styles = [style] if style else []
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *styles)
     else:
         sheet.write_string(row, column, text, style)

@@ -4,9 +4,11 @@ import codecs
 import json
 import math
 import os
+import shutil
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from tempfile import TemporaryFile
+from typing import IO, Any, TextIO
 
 import pandas as pd
 import pyarrow as pa
@@ -20,7 +22,7 @@ TABLE_FORMATS = (".csv", ".parquet", ".xlsx", ".jsonl")
 
 _BATCH_ROWS = 10_000
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
-_FORMULA = r"^[\s\pZ]*[-+=@＝＋－＠]"
+_FORMULA = r"^'*[\s\pZ]*[-+=@＝＋－＠]"
 _HARMLESS = r"^([-+]+|[-+](\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?)$"
 
 
@@ -32,24 +34,33 @@ def write_frames(frames: Iterable[pd.DataFrame], output: Path | TextIO) -> None:
         output.flush()
         return
     suffix = require_format(output, TABLE_FORMATS)
-    with replacing(output) as temporary:
-        if suffix == ".parquet":
-            _write_parquet(frames, temporary)
-        elif suffix == ".xlsx":
-            from knowledge.line.workbook import write_workbook
-
-            write_workbook(frames, temporary)
-        else:
-            with temporary.open("wb") as file:
-                # Without the mark, Excel reads UTF-8 in the code page of the machine.
-                file.write(codecs.BOM_UTF8 if suffix == ".csv" else b"")
-                file.writelines(_csv(frames) if suffix == ".csv" else _json(frames))
-        with temporary.open("r+b") as file:
+    # The long work goes to a file without a name, of which even a killed process leaves nothing.
+    with replacing(output) as partial, TemporaryFile(dir=output.parent) as nameless:
+        _write_format(frames, suffix, nameless)
+        nameless.seek(0)
+        with partial.open("wb") as file:
+            shutil.copyfileobj(nameless, file)
+            file.flush()
             os.fsync(file.fileno())
 
 
+def _write_format(frames: Iterable[pd.DataFrame], suffix: str, file: IO[bytes]) -> None:
+    if suffix == ".parquet":
+        _write_parquet(frames, file)
+    elif suffix == ".xlsx":
+        from knowledge.line.workbook import write_workbook
+
+        write_workbook(frames, file)
+    elif suffix == ".csv":
+        # Without the mark, Excel reads UTF-8 in the code page of the machine.
+        file.write(codecs.BOM_UTF8)
+        file.writelines(_csv(frames))
+    else:
+        file.writelines(json_line(record).encode() for frame in frames for record in records(frame))
+
+
 def require_format(output: Path, suffixes: Collection[str]) -> str:
-    """The suffix of an output that can be written."""
+    """The suffix of an output. A folder, or a suffix that is not among `suffixes`, is refused."""
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file, such as {output / 'verdicts.csv'}.")
     if output.suffix.lower() not in suffixes:
@@ -66,24 +77,20 @@ def records(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def json_line(record: dict[str, Any]) -> str:
-    """In ASCII, so that every reader and every way of splitting lines agrees on it."""
+    """A record as a line of JSON. It is ASCII, so that every reader and every way of splitting lines agrees on it."""
     return json.dumps(record) + "\n"
-
-
-def _json(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
-    return (json_line(record).encode() for frame in frames for record in records(frame))
 
 
 def _arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.table([pa.array(c, from_pandas=True) for _, c in frame.items()], names=list(map(str, frame)))
 
 
-def _write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
+def _write_parquet(frames: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
     from pyarrow import parquet
 
     tables = map(_arrow, frames)
     held = [next(tables, pa.table({}))]
-    with path.open("wb") as file, parquet.ParquetWriter(file, held[0].schema) as writer:
+    with parquet.ParquetWriter(file, held[0].schema) as writer:
         for table in tables:
             # Recordings come one at a time, and a row group for each would make a large, slow file.
             if len(held) >= 1000 or sum(map(len, held)) >= _BATCH_ROWS:

@@ -1,22 +1,129 @@
 """Diagnosing logged cycles, and explaining one of them."""
 
+import signal
+import sys
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress
+from knowledge.base.wording import some
 from knowledge.diagnosis.advice import similar_cycles, what_would_clear
+from knowledge.diagnosis.inputs import InputValues
+from knowledge.diagnosis.model import Model
+from knowledge.diagnosis.result import Diagnosis
+from knowledge.line.batch.listing import expand
 from knowledge.line.batch.pipeline import diagnose_files
 from knowledge.line.batch.results import require_replaceable, write_results
-from knowledge.line.batch.resume import resuming
-from knowledge.line.batch.sources import expand
+from knowledge.line.batch.resume import Journal, resuming
 from knowledge.line.summary import Summary, gravity
 from knowledge.line.tasks import Chunk
+from knowledge.settings.schema import read_options
+from knowledge.study import Study
 
-__all__ = [
-    "Chunk",
-    "Summary",
-    "diagnose_files",
-    "expand",
-    "gravity",
-    "require_replaceable",
-    "resuming",
-    "similar_cycles",
-    "what_would_clear",
-    "write_results",
-]
+__all__ = ["Batch", "Chunk", "Summary", "exiting_on_sigterm", "gravity", "similar_cycles", "what_would_clear"]
+
+
+class Batch:
+    """Some files, folders and globs, to be diagnosed by the version in force or by `version`.
+
+    `reading` holds the options for reading files that the user gave.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        paths: Iterable[str | Path],
+        *,
+        sheet: Path | None,
+        version: int | None,
+        reading: Mapping[str, object],
+        workers: int | None,
+        chunk_rows: int | None,
+        scheduler: str | None,
+    ) -> None:
+        self._study, self._paths, self._sheet = study, expand(paths), sheet
+        self._workers, self._chunk_rows, self._scheduler = workers, chunk_rows, scheduler
+        self.snapshot = study.in_force(version)
+        self.model = Model(self.snapshot)
+        self._options = read_options(self.model.settings.data.options_for_new_files, **reading)
+        self.remarks: list[str] = []
+        """What the user should know about the files, such as which were left out."""
+        self.resumed = 0
+        """How many cycles an interrupted run had measured already."""
+
+    def save(self, output: Path, progress: Progress) -> Summary:
+        """Write the diagnoses to a file, going on where an interrupted run for that file ended."""
+        require_replaceable(self._study, output, [*self._paths, self._sheet] if self._sheet else self._paths)
+        with (
+            resuming(output, self.model, self._options) as journal,
+            self._chunks(progress, output, journal) as chunks,
+        ):
+            summary = write_results(self.model, chunks, output, self._study.folder.resolve().name)
+        self.resumed = journal.recalled
+        return summary
+
+    def write_csv(self, stream: TextIO, progress: Progress) -> Summary:
+        """Write the diagnoses to a stream."""
+        with self._chunks(progress) as chunks:
+            return write_results(self.model, chunks, stream)
+
+    def gravest(self, most: int, progress: Progress) -> tuple[Summary, pd.DataFrame]:
+        """The summary, and the cycle, verdict and reason of the `most` gravest cycles, in their order."""
+        summary, kept = Summary.of(self.model), pd.DataFrame()
+        with self._chunks(progress) as chunks:
+            for chunk in summary.counting(chunks):
+                kept = pd.concat([kept, chunk.rows[["cycle", "verdict", "reason"]]], ignore_index=True)
+                if len(kept) > most:
+                    kept = kept.iloc[np.sort(np.argsort(gravity(kept), kind="stable")[:most])]
+        return summary, kept
+
+    def explain(self, cycle: str, progress: Progress) -> Diagnosis:
+        """All that is known of the one cycle with this id."""
+        found: list[InputValues] = []
+        first_ids: list[str] = []
+        with self._chunks(progress) as chunks:
+            for chunk in chunks:
+                ids = chunk.rows["cycle"]
+                first_ids += ids.iloc[: 3 - len(first_ids)].tolist()
+                found += [chunk.readings.row(row) for row in np.flatnonzero(ids == cycle)[:2].tolist()]
+                if len(found) > 1:
+                    raise InputError(
+                        f"several cycles are called `{cycle}`. Name a file that has only one of them."
+                    )
+        if not found:
+            raise InputError(f"there is no cycle `{cycle}`. The first ones are called {some(first_ids)}.")
+        return self.model.explain(found[0], cycle)
+
+    def _chunks(
+        self, progress: Progress, output: Path | None = None, journal: Journal | None = None
+    ) -> "closing[Generator[Chunk, None, None]]":
+        chunks = diagnose_files(
+            self.model,
+            self._paths,
+            settings=self._sheet,
+            options=self._options,
+            progress=progress,
+            remark=self.remarks.append,
+            workers=self._workers,
+            chunk_rows=self._chunk_rows,
+            scheduler=self._scheduler,
+            output=output,
+            journal=journal,
+        )
+        return closing(chunks)
+
+
+@contextmanager
+def exiting_on_sigterm() -> Iterator[None]:
+    """Make SIGTERM unwind as Ctrl+C does, so that temporary files are removed."""
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

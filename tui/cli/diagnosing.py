@@ -1,18 +1,21 @@
 """`diagnose`: verdicts for logged cycles."""
 
 import sys
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress
 from knowledge.base.wording import count
 from tui.cli import shared
 from tui.cli.output import progress_bar, warn
 
 VERDICT_STATUS = {"ok": 0, "check": 3, "error": 4, "stop": 5}
+_SCREEN_ROWS = 200
 
 Sheet = Annotated[
     Path | None,
@@ -31,7 +34,7 @@ def diagnose(
             "--output", "-o", metavar="FILE", help=".csv, .parquet, .xlsx, .jsonl, or .html for a report."
         ),
     ] = None,
-    settings: Sheet = None,
+    sheet: Sheet = None,
     explain: Annotated[str | None, typer.Option(metavar="CYCLE", help="Show this one cycle in full.")] = None,
     exit_status: Annotated[
         bool,
@@ -55,58 +58,47 @@ def diagnose(
     \b
     Example: drsa-expert diagnose line-4 night-shift/ -o shift.html
     """
-    from knowledge.workflows.diagnose import (
-        diagnose_files,
-        expand,
-        require_replaceable,
-        resuming,
-        write_results,
-    )
-    from knowledge.workflows.reading import read_options
-    from knowledge.workflows.types import Model
+    from knowledge.workflows.diagnose import Batch, exiting_on_sigterm
     from tui.cli import verdicts
 
     if explain is not None and output:
         raise InputError("--explain shows one cycle on the screen. Leave out either it or -o.")
-    study, paths = shared.open_study(folder), expand(cycles)
-    snapshot = study.in_force(version)
-    model = Model(snapshot)
-    shared.note_changed_settings(study, model.version)
-    given = {"code_page": code_page, "decimal": decimal, "worksheet": worksheet, "header_row": header_row}
-    options = read_options(model.settings.data.options_for_new_files, **given)
-    if output:
-        require_replaceable(study, output, [*paths, *filter(None, [settings])])
-    remarks: list[str] = []
-    with ExitStack() as stack:
-        stack.callback(verdicts.show_remarks, remarks)
-        journal = stack.enter_context(resuming(output, model, options)) if output else None
-        stream = sys.stdout  # the bar stands in for it while it is on show
-        chunks = diagnose_files(
-            model,
-            paths,
-            settings=settings,
-            options=options,
-            progress=stack.enter_context(progress_bar()),
-            remark=remarks.append,
-            workers=workers,
-            chunk_rows=chunk_rows,
-            scheduler=scheduler,
-            output=output,
-            journal=journal,
-        )
-        stack.enter_context(closing(chunks))
-        if explain is not None:
-            diagnosis = verdicts.find_cycle(model, chunks, explain)
-        elif output or not stream.isatty():
-            summary, shown = write_results(model, chunks, output or stream, folder.resolve().name), None
-        else:
-            summary, shown = verdicts.for_screen(model, chunks)
+    study = shared.open_study(folder)
+    reading = {"code_page": code_page, "decimal": decimal, "worksheet": worksheet, "header_row": header_row}
+    batch = Batch(
+        study,
+        cycles,
+        sheet=sheet,
+        version=version,
+        reading=reading,
+        workers=workers,
+        chunk_rows=chunk_rows,
+        scheduler=scheduler,
+    )
+    shared.note_changed_settings(study, batch.model.version)
+
+    @contextmanager
+    def working() -> Iterator[Progress]:
+        try:
+            with exiting_on_sigterm(), progress_bar() as progress:
+                yield progress
+        finally:
+            verdicts.show_remarks(batch.remarks)
+
     if explain is not None:
-        verdicts.show_cycle(model, snapshot, diagnosis)
+        with working() as progress:
+            diagnosis = batch.explain(explain, progress)
+        verdicts.show_cycle(batch.model, batch.snapshot, diagnosis)
         raise typer.Exit(VERDICT_STATUS[diagnosis.verdict] if exit_status else 0)
-    if shown is not None:
-        verdicts.show_rows(shown, summary)
-    if journal and journal.recalled:
-        warn(f"Resumed: {count(journal.recalled, 'cycle')} had been measured by an interrupted run.")
-    verdicts.show_summary(model, summary, output)
+    stream = sys.stdout  # the bar stands in for it while it is on show
+    if output or not stream.isatty():
+        with working() as progress:
+            summary = batch.save(output, progress) if output else batch.write_csv(stream, progress)
+    else:
+        with working() as progress:
+            summary, rows = batch.gravest(_SCREEN_ROWS, progress)
+        verdicts.show_rows(rows, summary)
+    if batch.resumed:
+        warn(f"Resumed: {count(batch.resumed, 'cycle')} had been measured by an interrupted run.")
+    verdicts.show_summary(batch.model, summary, output)
     raise typer.Exit(VERDICT_STATUS[summary.worst] if exit_status else 0)

@@ -1,15 +1,14 @@
 """`watch`: verdicts as the logger writes."""
 
-import signal
+import sys
 from pathlib import Path
-from threading import Event
 from typing import Annotated
 
 import typer
 
 from tui.cli import shared
 from tui.cli.diagnosing import Sheet
-from tui.cli.output import warn
+from tui.cli.output import VERDICT_STYLES, say, warn
 
 
 def watch(
@@ -19,14 +18,18 @@ def watch(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="The log; FOLDER/verdicts.jsonl by default."),
     ] = None,
-    settings: Sheet = None,
+    sheet: Sheet = None,
     on_stop: Annotated[
         str | None,
         typer.Option(
             metavar="COMMAND", help="Run on each stop, without a shell. {cycle} and {reason} are filled in."
         ),
     ] = None,
-    settle: Annotated[float, typer.Option(min=0, help="Seconds for which a file must be still.")] = 0.3,
+    also_on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VERDICTS", help="Run that command on these too: check, error, or check,error."),
+    ] = None,
+    settle: Annotated[float, typer.Option(min=0, help="Seconds for which a recording must be still.")] = 0.3,
     patience: Annotated[
         float,
         typer.Option(min=0, help="Seconds to wait for a file that looks unfinished, or for its settings."),
@@ -37,46 +40,41 @@ def watch(
     worksheet: shared.Worksheet = None,
     header_row: shared.HeaderRow = None,
 ) -> None:
-    """Diagnose each new recording in a folder, until Ctrl+C.
+    """Diagnose each new recording or table row in a folder, until Ctrl+C.
 
-    Each cycle gets one JSON line in the log, also across restarts.
+    Each cycle gets one JSON line in the log, also across restarts. A status file beside the log is
+    rewritten every two seconds.
 
     \b
     Example: drsa-expert watch line-4 incoming --on-stop "halt-line {cycle}"
     """
-    from knowledge.workflows.reading import read_options
-    from knowledge.workflows.watch import Alarm, Watcher
-    from tui.cli import verdicts
+    from knowledge.workflows.watch import Line, WatchService, json_line
+    from tui.cli.verdicts import version_in_use
 
-    def remark(text: str) -> None:
-        warn(f"Note: {text}")
+    def show_line(line: Line) -> None:
+        if not sys.stdout.isatty():
+            print(json_line(line), end="", flush=True)
+        elif "event" not in line:  # an event has its message already
+            say(f"{line['time'][11:19]}  {line['cycle']}  {line['reason']}", VERDICT_STYLES[line["verdict"]])
 
-    def ready() -> None:
-        warn(
-            f"Watching {watched} with {verdicts.version_in_use(watcher.model)}. Verdicts go to {watcher.log}."
-        )
-
-    alarm = None if on_stop is None else Alarm(on_stop, remark)
-    given = {"code_page": code_page, "decimal": decimal, "worksheet": worksheet, "header_row": header_row}
     study = shared.open_study(folder)
-    watcher = Watcher(
+    reading = {"code_page": code_page, "decimal": decimal, "worksheet": worksheet, "header_row": header_row}
+    service = WatchService(
         study,
         watched,
         log=output,
-        settings=settings,
+        sheet=sheet,
         version=version,
-        options=lambda own: read_options(own, **given),
-        alarm=alarm,
+        reading=reading,
+        command=on_stop,
+        also_on=also_on or [],
         settle=settle,
         patience=patience,
-        remark=remark,
+        show_line=show_line,
+        show_message=warn,
     )
+    watcher = service.watcher
     shared.note_changed_settings(study, watcher.model.version)
-    stop = Event()
-    # A signal only asks for the end, so that it never falls between a command and its line.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    for record in watcher.run(stop, ready):
-        verdicts.show_line(record)
-    if alarm:
-        alarm.close()
+    service.run_until_signal(
+        lambda: f"Watching {watched} with {version_in_use(watcher.model)}. Verdicts go to {watcher.log}."
+    )

@@ -1,17 +1,18 @@
-"""The same tasks on Dask distributed."""
+"""A pool of workers on a Dask cluster."""
 
 import os
+import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from features.recordings import Job
 from features.tables import ReadOptions
 from knowledge.base.errors import InputError
 from knowledge.diagnosis.model import Model
-from knowledge.line.batch.pools import Pending, Pool
-from knowledge.line.tasks import Task, run_task
+from knowledge.line.batch.pools import Future, Pool
+from knowledge.line.tasks import Chunk, Cycles, Recordings, Task, judge, read_task
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -22,18 +23,18 @@ PATIENCE = 10.0
 
 @contextmanager
 def cluster_pool(model: Model, options: ReadOptions, address: str) -> Iterator[Pool]:
+    """The workers of the scheduler at `address`. A cluster that can't do the work is an `InputError`."""
     try:
         from distributed import Client, KilledWorker
         from distributed.client import FutureCancelledError
+        from distributed.versions import VersionMismatchWarning
     except ImportError:
         raise InputError('--scheduler needs Dask. Install it: pip install "drsa-expert[cluster]"') from None
-    try:
+    _require_same_dask(address)
+    with warnings.catch_warnings():
+        # What is left to differ are other libraries, of which Dask would print a table.
+        warnings.simplefilter("ignore", VersionMismatchWarning)
         client = Client(address, timeout=PATIENCE, set_as_default=False)
-    except (OSError, ValueError):
-        raise InputError(
-            f"no Dask scheduler answers at {address}. Start one with `dask scheduler`, and give the address "
-            "that it prints, such as tcp://10.0.0.5:8786."
-        ) from None
     with client:
         try:
             yield _pool(client, address, model, options)
@@ -41,6 +42,37 @@ def cluster_pool(model: Model, options: ReadOptions, address: str) -> Iterator[P
             raise InputError(
                 f"the cluster at {address} failed: {error} Mend it, and run this again."
             ) from None
+
+
+def _require_same_dask(address: str) -> None:
+    """Ask by a bare call, since a client of another version can fail as it connects, with any error."""
+    import asyncio
+
+    from distributed import Security, rpc
+
+    async def versions() -> dict[str, dict[str, dict[str, str]]]:
+        security = Security().get_connection_args("client")
+        async with rpc(address, connection_args=security, timeout=PATIENCE) as scheduler:
+            own = await scheduler.versions()
+            workers = await scheduler.broadcast(msg={"op": "versions"}, on_error="ignore")
+        return {f"the scheduler at {address}": own} | {f"the worker {at}": v for at, v in workers.items()}
+
+    try:
+        # A thread of its own, because the caller's may run an event loop already, as in a notebook.
+        with ThreadPoolExecutor(1) as thread:
+            machines = thread.submit(asyncio.run, asyncio.wait_for(versions(), 3 * PATIENCE)).result()
+    except (OSError, ValueError):
+        raise InputError(
+            f"no Dask scheduler answers at {address}. Start one with `dask scheduler`, and give the address "
+            "that it prints, such as tcp://10.0.0.5:8786."
+        ) from None
+    own = version("distributed")
+    for machine, found in machines.items():
+        if (theirs := found["packages"]["distributed"]) != own:
+            raise InputError(
+                f"{machine} has Dask {theirs}, and this machine has Dask {own}. Install one version "
+                f'everywhere, as with: pip install "dask[distributed]=={theirs}"'
+            )
 
 
 def _pool(client: "Client", address: str, model: Model, options: ReadOptions) -> Pool:
@@ -54,16 +86,19 @@ def _pool(client: "Client", address: str, model: Model, options: ReadOptions) ->
             raise InputError(f"the worker {worker} lacks drsa-expert {own}. Install that same version there.")
     # As the result of a task, and not scattered, the model comes back after the loss of any worker.
     shared = client.submit(_keep, model, pure=False)
-    threads, files_checked = sum(client.nthreads().values()), False
+    files_checked = False
 
-    def submit(task: Task) -> Pending:
+    def start_reading(task: Task) -> Future[Cycles]:
         nonlocal files_checked
-        if isinstance(task, Job) and not files_checked and task.files[0].exists():
+        if isinstance(task, Recordings) and not files_checked and task.job.files[0].exists():
             files_checked = True
-            _require_shared(client, str(task.files[0]))
-        return client.submit(run_task, shared, options, task, pure=False)
+            _require_shared(client, str(task.job.files[0]))
+        return client.submit(read_task, shared, options, task, pure=False)
 
-    return Pool(submit, 2 * threads + 1)
+    def start_judging(cycles: Cycles) -> Future[Chunk]:
+        return client.submit(judge, shared, cycles, pure=False)
+
+    return Pool(start_reading, start_judging, ahead=2 * sum(client.nthreads().values()) + 1)
 
 
 def _require_shared(client: "Client", path: str) -> None:

@@ -1,10 +1,7 @@
-"""Files in, chunks of diagnoses out."""
+"""Files in, chunks of diagnoses out: read in parallel, pass one stage in order, judge in parallel."""
 
-from collections.abc import Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
-
-from joblib import cpu_count
 
 from features.tables import ReadOptions
 from knowledge.base.errors import InputError
@@ -12,13 +9,13 @@ from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import some
 from knowledge.diagnosis.model import Model
 from knowledge.line.batch.cluster import cluster_pool
-from knowledge.line.batch.planning import plan_tasks
-from knowledge.line.batch.pools import local_pool
+from knowledge.line.batch.listing import expand
+from knowledge.line.batch.planning import CHUNK_ROWS, Planner
+from knowledge.line.batch.pools import core_count, local_pool
 from knowledge.line.batch.resume import Journal
-from knowledge.line.batch.sources import Remark, Source, candidates, expand, identify
-from knowledge.line.tasks import Chunk
+from knowledge.line.batch.sources import Remark, find_sources
+from knowledge.line.tasks import Chunk, Cycles, Task
 
-CHUNK_ROWS = 10_000
 SHEET_WITHOUT_RECORDINGS = "--settings is for recordings. A table has its settings in its own columns."
 
 
@@ -40,16 +37,18 @@ def diagnose_files(
 
     `settings` is a sheet with the settings of recordings. `output` is never taken for an input.
     """
-    given, sheet = expand(paths), None if settings is None else Path(settings)
+    sheet = None if settings is None else Path(settings)
+    given = expand(paths)
     options = options or model.settings.data.options_for_new_files
-    recipe, workers = model.settings.recordings, workers or cpu_count()
-    sources = _sources(model, list(candidates(given, [sheet, output])), options, workers, progress, remark)
+    workers = workers or core_count()
+    sources = find_sources(given, [sheet, output], model.settings, options, workers, progress, remark)
     recordings = sum(source.kind == "recording" for source in sources)
     if sheet and sources and not recordings:
         raise InputError(SHEET_WITHOUT_RECORDINGS)
-    tasks = plan_tasks(model, sources, sheet, options, chunk_rows or CHUNK_ROWS)
-    countable = recipe and recipe.layout == "file-per-cycle" and recordings == len(sources)
-    done, total = 0, recordings if countable else 0
+    tasks = Planner(model, options, remark, chunk_rows or CHUNK_ROWS).tasks(sources, sheet)
+    recipe = model.settings.recordings
+    is_countable = recipe and recipe.layout == "file-per-cycle" and recordings == len(sources)
+    done, total = 0, recordings if is_countable else 0
 
     def report() -> None:
         progress("Diagnosing cycles", done, total)
@@ -57,9 +56,8 @@ def diagnose_files(
     with (
         cluster_pool(model, options, scheduler) if scheduler else local_pool(model, options, workers) as pool
     ):
-        for task, chunk in pool.run(map(journal.recall, tasks) if journal else tasks, report):
-            if journal:
-                journal.keep(task, chunk)
+        read = pool.read(map(journal.recall, tasks) if journal else tasks, report)
+        for chunk in pool.judge(_in_order(read, journal), report):
             done += len(chunk.rows)
             yield chunk
     if not done:
@@ -67,23 +65,9 @@ def diagnose_files(
     report()
 
 
-def _sources(
-    model: Model,
-    files: list[tuple[Path, bool]],
-    options: ReadOptions,
-    workers: int,
-    progress: Progress,
-    remark: Remark,
-) -> list[Source]:
-    sources, threads = [], ThreadPoolExecutor(workers)
-    try:
-        kinds = threads.map(lambda file: identify(file[0], file[1], model.settings, options), files)
-        for done, ((path, _), found) in enumerate(zip(files, kinds, strict=True), 1):
-            progress("Looking at files", done, len(files))
-            if isinstance(found, Source):
-                sources.append(found)
-            else:
-                remark(f"{path} is left out: {found}.")
-    finally:
-        threads.shutdown(cancel_futures=True)
-    return sources
+def _in_order(read: Iterable[tuple[Task, Cycles]], journal: Journal | None) -> Iterator[Cycles]:
+    """The one stage that sees every cycle in order, and so may have state. It must stay cheap."""
+    for task, cycles in read:
+        if journal:
+            journal.keep(task, cycles)
+        yield cycles

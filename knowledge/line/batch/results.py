@@ -16,7 +16,10 @@ _PAGES = (".html", ".htm")
 
 
 def write_results(model: Model, chunks: Iterable[Chunk], output: Path | TextIO, title: str = "") -> Summary:
-    """A file appears whole or not at all. A stream gets CSV. `title` names the study in a report."""
+    """Write diagnoses, and count them.
+
+    A file appears whole or not at all. A stream gets CSV. `title` names the study in a report.
+    """
     summary = Summary.of(model)
     if isinstance(output, Path) and require_format(output, (*TABLE_FORMATS, *_PAGES)) in _PAGES:
         from knowledge.line.reports.page import write_report
@@ -30,5 +33,6 @@ def write_results(model: Model, chunks: Iterable[Chunk], output: Path | TextIO, 
 def require_replaceable(study: Study, output: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output that is an input. In a folder of inputs, only an earlier diagnosis may be replaced."""
     suffix = require_format(output, (*TABLE_FORMATS, *_PAGES))
-    ours = output.is_file() and (suffix in _PAGES or is_diagnosis(output, ReadOptions()))
-    study.require_free(output, [path for path in inputs if not (ours and path.is_dir())])
+    if output.is_file() and (suffix in _PAGES or is_diagnosis(output, ReadOptions())):
+        inputs = [path for path in inputs if not path.is_dir()]
+    study.require_free(output, inputs)

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from features.recordings import Job
 from features.tables import ReadOptions
 from knowledge.base.files import FORMAT, digest
 from knowledge.diagnosis.inputs import InputValues
 from knowledge.diagnosis.model import Model
-from knowledge.line.tasks import Chunk, KnownCycles, Task
+from knowledge.line.tasks import Cycles, Recordings, Task
 
 
 class Journal:
@@ -35,23 +34,25 @@ class Journal:
 
     def recall(self, task: Task) -> Task:
         """The task, or its result from an earlier run if neither its files nor the recipe have changed."""
-        if not isinstance(task, Job) or (place := self._places.get(self._basis + task.key)) is None:
+        place = self._places.get(self._basis + task.job.key) if isinstance(task, Recordings) else None
+        if place is None:
             return task
         with self.path.open("rb") as file:
             file.seek(place)
             kept = json.loads(file.readline())
         self.recalled += len(kept["cycles"])
         notes = {(row, name): why for row, name, why in kept["notes"]}
-        return KnownCycles(kept["cycles"], InputValues(np.array(kept["values"], float), notes=notes))
+        readings = InputValues(np.array(kept["values"], float), notes=notes)
+        return Cycles(np.array(kept["cycles"], dtype=object), readings)
 
-    def keep(self, task: Task, chunk: Chunk) -> None:
-        """What could not be read is not kept: it may have been locked only for the moment."""
-        if isinstance(task, Job) and not chunk.readings.errors:
+    def keep(self, task: Task, cycles: Cycles) -> None:
+        """Store a job's values, unless a recording could not be read: it may be locked only for the moment."""
+        if isinstance(task, Recordings) and not cycles.readings.errors:
             kept = {
-                "key": self._basis + task.key,
-                "cycles": chunk.rows["cycle"].tolist(),
-                "values": chunk.readings.values.tolist(),
-                "notes": [[*place, why] for place, why in chunk.readings.notes.items()],
+                "key": self._basis + task.job.key,
+                "cycles": cycles.ids.tolist(),
+                "values": cycles.readings.values.tolist(),
+                "notes": [[*place, why] for place, why in cycles.readings.notes.items()],
             }
             with self.path.open("ab") as file:
                 file.write(b"\n" + json.dumps(kept).encode())

@@ -6,63 +6,110 @@ import signal
 import stat
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
-from knowledge.line.batch.sources import files_under, is_passing
+from knowledge.line.batch.listing import files_under, is_temporary
+from knowledge.line.watch.ledger import Ledger
 
 _TICK_MS = 50
 _SCAN_EVERY = 0.25
+_SCAN_SLICE = 0.1
+"""Seconds that one look may spend on scanning, so that a large folder holds up no verdict."""
 
 
 @dataclass
 class Arrival:
+    """A file that has cycles without a line, or may have."""
+
+    path: Path
     name: str
     """The path within the folder."""
     stamp: str
     since: float
     """When the file was first seen with this stamp. Its own time may come from another machine's clock."""
-    held: dict[str, float] = field(default_factory=dict)
-    """Since when each cycle that is not yet recorded has been as it is, by its digest."""
     pauses: tuple[float, ...] = (0, 0)
     """The two longest times between its changes."""
-    tried: object = None
-    """The circumstances in which it was last looked at and found wanting."""
+    was_renamed: bool = False
+    """It was written under a temporary name, so it is finished."""
+    waiting_since: dict[str, float] = field(default_factory=dict)
+    """By digest, since when each cycle that is held back has been as it is."""
+    last_try: object = None
+    """The circumstances in which it was last read. As long as they hold, another reading would find the same."""
+    is_text_table: bool = False
+    identified_stamp: str = ""
+    identified_at: float = float("-inf")
+    """With what stamp, and when, it was last opened to see whether it is a text table."""
+
+    def changed(self, stamp: str, now: float) -> None:
+        """Take note that the file has another size or time."""
+        self.pauses = tuple(sorted([*self.pauses, now - self.since])[1:])
+        self.stamp, self.since, self.was_renamed, self.last_try = stamp, now, False, None
 
 
 class Arrivals:
-    def __init__(self, folder: Path, done: Mapping[str, str | None], besides: set[Path]) -> None:
-        self.folder, self._done, self._besides = folder, done, besides
-        self.waiting: dict[Path, Arrival] = {}
-        self._next_scan, self._folders = 0.0, {folder}
+    """The files of a folder that are not done, in the order in which they were noticed."""
 
-    def look(self, changed: Iterable[Path]) -> None:
-        """At the files that the system has told of, and now and then at all: a network share tells nothing."""
-        told = [path for path in changed if not is_passing(path.name)]
+    def __init__(self, folder: Path, ledger: Ledger, besides: set[Path]) -> None:
+        self.folder, self._ledger, self._besides = folder, ledger, besides
+        self.waiting: dict[Path, Arrival] = {}
+        self.faults: list[str] = []
+        """Why folders could not be listed in the last whole scan."""
+        self._folders = {folder}
+        self._scan: Iterator[None] | None = None
+        self._next_scan, self._scan_seconds = 0.0, 0.0
+
+    def look(self, changed: Sequence[Path], likely: Sequence[Path]) -> None:
+        """Look at the files that the system has told of, at those likely to change, and now and then at all."""
         # Only the scan knows whether a new subfolder counts.
-        for path in (*self.waiting, *(path for path in told if path.parent in self._folders)):
+        told = sorted(
+            path for path in changed if path.parent in self._folders and not is_temporary(path.name)
+        )
+        self._go_on_scanning()
+        for path in (*self.waiting, *told, *likely):
             self._note(path)
-        if (start := time.monotonic()) >= self._next_scan:
-            self._next_scan = start + _SCAN_EVERY
-            paths = files_under(self.folder)
-            self._folders = {self.folder, *(path.parent for path in paths)}
-            for path in paths:
+        vanished = [path.name for path in changed if is_temporary(path.name) and not stamp_of(path)]
+        for path in told:
+            if path in self.waiting and any(path.stem in name for name in vanished):
+                self.waiting[path].was_renamed = True
+
+    def _go_on_scanning(self) -> None:
+        start = time.monotonic()
+        if start < self._next_scan:
+            return
+        self._scan = self._scan or self._scanning()
+        for _ in self._scan:
+            if time.monotonic() - start >= _SCAN_SLICE:
+                self._scan_seconds += time.monotonic() - start
+                return
+        # Scanning takes a tenth of the time at most.
+        now = time.monotonic()
+        self._next_scan = now + _SCAN_EVERY + 10 * (self._scan_seconds + now - start)
+        self._scan, self._scan_seconds = None, 0.0
+
+    def _scanning(self) -> Iterator[None]:
+        """One scan of the whole folder, which can be paused after each file."""
+        folders, faults = {self.folder}, []
+        for path, fault in files_under(self.folder):
+            if fault:
+                faults.append(fault)
+            else:
+                folders.add(path.parent)
                 self._note(path)
-            self._next_scan += 10 * (time.monotonic() - start)
+            yield
+        self._folders, self.faults = folders, faults
 
     def _note(self, path: Path) -> None:
         name, stamp = path.relative_to(self.folder).as_posix(), stamp_of(path)
-        if path in self._besides or stamp is None or stamp == self._done.get(name):
+        if path in self._besides or stamp is None or stamp == self._ledger.stamp(name):
             self.waiting.pop(path, None)
         elif (known := self.waiting.get(path)) is None:
-            self.waiting[path] = Arrival(name, stamp, time.monotonic())
+            self.waiting[path] = Arrival(path, name, stamp, time.monotonic())
         elif known.stamp != stamp:
-            now = time.monotonic()
-            pauses = tuple(sorted([*known.pauses, now - known.since])[1:])
-            self.waiting[path] = Arrival(name, stamp, now, known.held, pauses)
+            known.changed(stamp, time.monotonic())
 
 
 def stamp_of(path: Path) -> str | None:
@@ -88,6 +135,7 @@ def ticks(folder: Path, stop: Event) -> Iterator[list[Path]]:
             rust_timeout=_TICK_MS,
             yield_on_timeout=True,
             stop_event=stop,
+            ignore_permission_denied=True,
         ):
             yield [Path(path) for _, path in changes]
     except (OSError, WatchfilesRustInternalError):
@@ -97,7 +145,7 @@ def ticks(folder: Path, stop: Event) -> Iterator[list[Path]]:
 
 
 def is_open_for_writing(path: Path) -> bool:
-    """As far as the system tells: Windows by a logger's lock, Linux for one's own files on a local disk."""
+    """Whether a logger holds a file. Windows tells by its lock, Linux for one's own files on a local disk."""
     try:
         with path.open("rb") as file:
             if sys.platform == "linux":

@@ -1,123 +1,138 @@
-"""The cycles of one file that are not recorded yet, and whether each looks finished."""
+"""Reading a watched file's cycles, each with a digest by which the log knows it."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from features.recordings import Job
 from features.recordings.cycles import Cycle
-from features.recordings.sheet import Sheet
-from features.tables import ReadOptions
+from features.recordings.sheet import Sheet, read_sheet
 from knowledge.base.errors import InputError
 from knowledge.base.files import digest
-from knowledge.diagnosis.model import Model
-from knowledge.line.batch.pipeline import CHUNK_ROWS
-from knowledge.line.batch.planning import plan_tasks
-from knowledge.line.batch.sources import Source
-from knowledge.line.tasks import TableRows, Task, run_task, unreadable
-from knowledge.line.watch.log import Log, Record
-from knowledge.line.writers import records
+from knowledge.line.batch.pipeline import SHEET_WITHOUT_RECORDINGS
+from knowledge.line.batch.planning import Planner
+from knowledge.line.batch.sources import Source, identify
+from knowledge.line.tasks import Cycles, Recordings, TableRows, Task, read_task, unreadable
 
 
-@dataclass
-class Found:
-    record: Record
-    digest: str
-    """Of the cycle's place and its samples: the same after a copy, a touch, or a new version of the study."""
-    lacking: bool
-    """Whether the rest of the file, or of the sheet, might yet supply something."""
-    last: bool = False
-    replaces: str | None = None
-    """The digest of what the file held for this cycle before, and holds no longer."""
+@dataclass(frozen=True)
+class DueCycles:
+    """Consecutive cycles of one file that are to be judged and logged now."""
+
+    cycles: Cycles
+    digests: list[str]
+    visit: int
+    """See `Ledger`."""
+    stamp: str | None = None
+    """The file's stamp, if these are the last of its cycles."""
 
 
 @dataclass(frozen=True)
 class Examiner:
-    model: Model
-    options: ReadOptions
+    """Reads files for one version of the study."""
+
+    planner: Planner
     sheet: Path | None
-    recorded: Log
 
-    def examine(self, source: Source, name: str) -> list[Found]:
-        found, last, recipe = list[Found](), None, self.model.settings.recordings
-        file, present = name, set[str]()
-        if recipe and recipe.layout == "file-per-sensor" and source.kind == "recording":
-            name = name.rpartition("/")[0]  # the files of all sensors hold the same cycles
-        for task in self._tasks(source):
-            digests = [digest(ascii(facts).encode()) for facts in _facts(task, name)]
-            last = digests[-1]
-            present.update(digests)
-            if all(each in self.recorded for each in digests):
-                continue
-            chunk = run_task(self.model, self.options, task)
-            # Without a sheet, no waiting will bring a setting.
-            cycles = task.cycles if isinstance(task, Job) and not self.sheet else ()
-            never = {why for cycle in cycles for why in cycle.unset.values()}
-            notes = chunk.readings.notes if isinstance(task, Job) else {}
-            never |= set(self.model.inputs.doubts(chunk.readings).values())
-            lacking = {*chunk.readings.errors, *(row for (row, _), why in notes.items() if why not in never)}
-            found += [
-                Found(record, digests[row], row in lacking)
-                for row, record in enumerate(records(chunk.rows))
-                if digests[row] not in self.recorded
-            ]
-        # In a table that grows, a row without its line break may be half written.
-        growing = source.kind == "table" and file in self.recorded.stamps and not _ends_a_line(source.path)
-        for each in found:
-            each.last = each.digest == last
-            each.lacking |= each.last and growing
-            earlier = self.recorded.newest.get((file, each.record["cycle"]))
-            each.replaces = None if earlier in present else earlier
-        return found
+    @property
+    def layout(self) -> str | None:
+        """How the study's recordings lie in their files; None for a study of tables."""
+        recipe = self.planner.model.settings.recordings
+        return recipe.layout if recipe else None
 
-    def require_ids(self) -> None:
-        """Rows can't be matched by order with files that come one by one."""
-        recipe = self.model.settings.recordings
-        if self.sheet and recipe and not Sheet(self.sheet, recipe, self.options).index:
-            raise InputError(f'{self.sheet} needs a column "cycle" with the name of each recording. Add one.')
+    def identify(self, path: Path) -> Source | str:
+        """What a file is; for one without cycles, why it is left out."""
+        try:
+            return identify(path, False, self.planner.model.settings, self.planner.options)
+        except OSError as error:
+            return Source(path, "unreadable", f"{path} can't be read: {error.strerror}.")
 
-    def _tasks(self, source: Source) -> Iterator[Task]:
+    def is_table(self, path: Path) -> bool:
+        """Whether a file has a row for each cycle."""
+        return self.identify(path) == Source(path, "table")
+
+    def tasks(self, source: Source) -> Iterator[Task]:
+        """A whole file's tasks. Where reading fails, one `error` cycle stands for the rest."""
         sheet, fault = self.sheet, ""
         try:
-            self.require_ids()
+            self._require_ids()
         except InputError as error:
             sheet, fault = None, str(error)
         try:
-            for task in plan_tasks(self.model, [source], sheet, self.options, CHUNK_ROWS):
-                if fault and isinstance(task, Job):
+            for task in self.planner.tasks([source], sheet):
+                if fault and isinstance(task, Recordings):
                     self._withdraw_settings(task, fault)
                 yield task
         except InputError as error:
-            yield unreadable(self.model, source.path.name, str(error))
+            yield self.unreadable(source.path, error)
 
-    def _withdraw_settings(self, job: Job, fault: str) -> None:
+    def unreadable(self, path: Path, error: InputError) -> Cycles:
+        """The `error` cycle that stands for a file."""
+        return unreadable(self.planner.model, path.name, str(error))
+
+    def read(self, task: Task) -> Cycles:
+        """The values of a task's cycles."""
+        return read_task(self.planner.model, self.planner.options, task)
+
+    def lacking(self, task: Task, cycles: Cycles) -> set[int]:
+        """The positions of the cycles to which the rest of the file, or of the sheet, may yet add something."""
+        readings = cycles.readings
+        if not isinstance(task, Recordings):
+            return set(readings.errors)
+        lasting = set(self.planner.model.inputs.doubts(readings).values())
+        if not self.sheet:  # no waiting will bring a setting
+            lasting |= {why for cycle in task.job.cycles for why in cycle.unset.values()}
+        return {*readings.errors, *(row for (row, _), why in readings.notes.items() if why not in lasting)}
+
+    def check_sheet(self) -> None:
+        """Refuse a sheet that can never work. One that is missing or empty may yet come."""
+        if self.sheet is None:
+            return
+        recipe = self.planner.model.settings.recordings
+        if recipe is None:
+            raise InputError(SHEET_WITHOUT_RECORDINGS)
+        try:
+            read_sheet(self.sheet, recipe.sheet_columns, self.planner.options)
+        except InputError as error:
+            self.planner.remark(f"{error} (It is read again for each recording.)")
+        else:
+            self._require_ids()
+
+    def _require_ids(self) -> None:
+        """Rows can't be matched by order with files that come one by one."""
+        recipe = self.planner.model.settings.recordings
+        if self.sheet and recipe and not Sheet(self.sheet, recipe, self.planner.options).index:
+            raise InputError(f'{self.sheet} needs a column "cycle" with the name of each recording. Add one.')
+
+    def _withdraw_settings(self, task: Recordings, fault: str) -> None:
         """The signals can still call for a stop, but no constant may stand in for what the sheet would say."""
-        assert self.model.settings.recordings is not None
-        for cycle in job.cycles:
-            for name in self.model.settings.recordings.settings:
+        recipe = self.planner.model.settings.recordings
+        assert recipe is not None
+        for cycle in task.job.cycles:
+            for name in recipe.settings:
                 cycle.settings.pop(name, None)
                 cycle.unset[name] = fault
 
 
-def _ends_a_line(path: Path) -> bool:
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt", ".dat", ".log"):
-        return True
-    with suppress(OSError), path.open("rb") as file:
-        file.seek(-2, os.SEEK_END)
-        return file.read().rstrip(b"\0").endswith((b"\n", b"\r"))
-    return True
-
-
-def _facts(task: Task, name: str) -> list[object]:
-    if isinstance(task, Job):
-        return [(name, cycle.id, _content(cycle)) for cycle in task.cycles]
-    if isinstance(task, TableRows):
+def digests_of(task: Task, place: str) -> list[str]:
+    """For each cycle, a digest of its place and content. A touch, or a new version of the study, changes none."""
+    facts: list[object]
+    if isinstance(task, Recordings):
+        facts = [(place, cycle.id, _content(cycle)) for cycle in task.job.cycles]
+    elif isinstance(task, TableRows):
         columns = [task.table.text(column) for column in task.table.columns]
-        return [(name, *row) for row in zip(task.cycles(), *columns, strict=True)]
-    return [(name, task.readings.errors)]
+        facts = [_without_empty_end((place, *row)) for row in zip(task.ids(), *columns, strict=True)]
+    else:
+        facts = [(place, task.readings.errors)]
+    return [digest(ascii(each).encode()) for each in facts]
+
+
+def _without_empty_end(cells: tuple[str, ...]) -> tuple[str, ...]:
+    """A row stays the same row when a later header adds columns to its table."""
+    while cells[-1] == "":
+        cells = cells[:-1]
+    return cells
 
 
 def _content(cycle: Cycle) -> str:

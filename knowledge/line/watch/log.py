@@ -3,83 +3,98 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
 from knowledge.base.errors import InputError
+from knowledge.line.watch.ledger import Ledger, Line
 from knowledge.line.writers import json_line
 
-Record = dict[str, Any]
 _OPENING = b'{"cycle":'
 
 
+class LockLostError(Exception):
+    """The log's lock file is gone or is another one, as when its folder has been replaced."""
+
+
 class Log:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.stamps: dict[str, str | None] = {}
-        """By file: its size and time when all its cycles had been recorded."""
-        self.newest: dict[tuple[str, str], str] = {}
-        """By file and cycle: the digest of its latest line."""
-        self._digests: set[str] = set()
+    """A log whose lock is held, with the ledger of what it holds."""
+
+    def __init__(self, path: Path, lock_file: Path, ledger: Ledger) -> None:
+        self.path, self.ledger = path, ledger
+        self._lock_file, self._locked = lock_file, lock_file.stat()
         with path.open("a+b") as file:
             file.seek(0)
             self._recall(file)
 
-    def __contains__(self, digest: object) -> bool:
-        return digest in self._digests
+    def require_lock(self) -> None:
+        """Raise `LockLostError` if another watch could have taken the log."""
+        try:
+            is_held = os.path.samestat(self._lock_file.stat(), self._locked)
+        except OSError:
+            is_held = False
+        if not is_held:
+            raise LockLostError
 
-    def append(self, records: Sequence[Record]) -> None:
+    def append(self, lines: Sequence[Line], visit: int = 0) -> None:
+        """Write lines, and wait until they are on the disk."""
         with self.path.open("ab") as file:
-            file.write("".join(map(json_line, records)).encode())
+            file.write("".join(map(json_line, lines)).encode())
             file.flush()
             os.fsync(file.fileno())
-        for record in records:
-            self._note(record)
+        for line in lines:
+            self._note(line, visit)
 
-    def _note(self, record: Record) -> None:
-        self._digests.add(record["digest"])
-        # A file that is rewritten for each part may come back to an earlier content.
-        self._digests.discard(record.get("replaces", ""))
-        self.newest[record["file"], record["cycle"]] = record["digest"]
-        self.stamps[record["file"]] = record["stamp"]
+    def _note(self, line: Line, visit: int = 0) -> None:
+        if "event" not in line:
+            self.ledger.add(line, visit)
 
     def _recall(self, file: BinaryIO) -> None:
-        line = b"\n"
-        for number, line in enumerate(file, 1):
+        text = b"\n"
+        for number, text in enumerate(file, 1):
             try:
-                if line.strip():
-                    self._note(json.loads(line))
-            except (ValueError, KeyError, TypeError) as error:
-                begun = line.rstrip(b"\0")
-                torn = not line.endswith(b"\n") and _OPENING.startswith(begun[: len(_OPENING)])
-                if not (torn and isinstance(error, ValueError)):
+                if text.strip():
+                    self._note(json.loads(text))
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
+                if not (isinstance(error, ValueError) and _is_torn(text)):
                     raise InputError(
                         f"{self.path}, line {number}: this is no line of `watch`. "
                         "Remove the line, or name another file with -o."
                     ) from None
-                # A power cut in mid-line: that cycle is diagnosed again.
-                file.truncate(file.tell() - len(line))
+                file.truncate(file.tell() - len(text))  # its cycle is diagnosed again
                 return
-        if not line.endswith(b"\n"):
+        if not text.endswith(b"\n"):
             file.write(b"\n")
+
+
+def _is_torn(text: bytes) -> bool:
+    """Whether this is the beginning of a line, as a power cut leaves it."""
+    return not text.endswith(b"\n") and _OPENING.startswith(text.rstrip(b"\0")[: len(_OPENING)])
+
+
+def local_time() -> str:
+    """The time as the log and the status file give it."""
+    return datetime.now().astimezone().isoformat(timespec="milliseconds")
 
 
 @contextmanager
 def open_log(path: Path) -> Iterator[Log]:
-    """For one watcher at a time."""
+    """Lock a log for one watch, and read what it holds."""
     if not path.parent.is_dir():
         raise InputError(f"the folder {path.parent} does not exist; make it, or choose another place")
-    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
+    real = path.resolve()
+    lock_file = real.with_name(f".{real.name}.lock")
     try:
-        lock.acquire()
+        lock = FileLock(lock_file, timeout=0, thread_local=False).acquire()
     except Timeout:
         raise InputError(
             f"another `watch` is writing {path}. End it, or name another file with -o."
         ) from None
-    try:
-        yield Log(path)
-    finally:
-        lock.release()
+    # Reached by the path as given, so that a link that is turned to another folder counts as a loss too.
+    seen_at = lock_file if path.is_symlink() else path.with_name(lock_file.name)
+    with lock, closing(Ledger()) as ledger:
+        yield Log(path, seen_at, ledger)

@@ -1,30 +1,59 @@
-"""When a cycle in a watched folder gets its one line."""
+"""The loop of `watch`: notice files, judge the cycles that are due, and log them."""
 
+import os
 import time
-from collections.abc import Callable, Iterator
-from datetime import datetime
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
+from typing import Literal
 
-from features.recordings.sheet import read_sheet
 from features.tables import ReadOptions
+from features.tables.following import is_text_table
 from knowledge.base.errors import InputError
 from knowledge.diagnosis.model import Model
-from knowledge.line.batch.pipeline import SHEET_WITHOUT_RECORDINGS
-from knowledge.line.batch.sources import Remark, identify
-from knowledge.line.watch.alarm import Alarm
-from knowledge.line.watch.arrivals import Arrival, Arrivals, is_open_for_writing, stamp_of, ticks
-from knowledge.line.watch.examining import Examiner, Found
-from knowledge.line.watch.log import Log, Record, open_log
+from knowledge.line.batch.listing import STATUS_SUFFIX
+from knowledge.line.batch.planning import Planner
+from knowledge.line.batch.sources import Remark
+from knowledge.line.tasks import judge
+from knowledge.line.watch.alarm import Alarm, Outcome
+from knowledge.line.watch.arrivals import Arrival, Arrivals, ticks
+from knowledge.line.watch.examining import DueCycles, Examiner
+from knowledge.line.watch.growing_tables import GrowingTables
+from knowledge.line.watch.ledger import Line
+from knowledge.line.watch.log import LockLostError, Log, local_time, open_log
+from knowledge.line.watch.status import LAST_CYCLE_FIELDS, STATUS_EVERY, Status
+from knowledge.line.watch.whole_files import WholeFiles
+from knowledge.line.writers import records
 from knowledge.study import Study
 
 LOG_NAME = "verdicts.jsonl"
 _VERSION_EVERY = 0.5
+_IDENTIFY_EVERY = 0.3
+_BACKLOG_SLICE = 0.3
+"""Seconds of work on other files, after which the tables that are being followed get their turn again."""
+_POLLED_TABLES = 32
+"""So many tables are looked at on every tick, since a network share tells of no change."""
+_REOPEN_AFTER = 0.5
+"""Long enough for a folder to be removed without the watch writing into it."""
+
+
+@dataclass(frozen=True)
+class _Session:
+    """All that lasts only as long as the log's lock is held."""
+
+    log: Log
+    arrivals: Arrivals
+    tables: GrowingTables
+    files: WholeFiles
 
 
 class Watcher:
-    """A file is read once it has been still for `settle` seconds. A cycle that then looks unfinished, or
-    lacks its row in the sheet, waits until its file has been still for `patience`."""
+    """Gives each new cycle in a folder one line in a log. The cycles of a file keep their order.
+
+    `settings` is a sheet with the settings of recordings. `options` may change how the study reads files.
+    """
 
     def __init__(
         self,
@@ -42,140 +71,186 @@ class Watcher:
     ) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is no folder. Name the one that the logger writes to.")
-        self.study, self.folder, self.log = study, folder.resolve(), log or folder / LOG_NAME
+        # An absolute path still leads to the right place when the working folder itself has been replaced.
+        self.study, self.folder, self.log = study, folder.resolve(), (log or folder / LOG_NAME).absolute()
         self.sheet, self.version, self.options, self.alarm = settings, version, options, alarm
         self.settle, self.patience, self.remark = settle, max(settle, patience), remark
         if self.log.suffix.lower() != ".jsonl":
             raise InputError(f"{self.log}: `watch` appends JSON lines, so the name must end in .jsonl.")
         if not self.log.exists():  # one that exists is taken only if it holds lines of `watch`
             study.require_free(self.log)
-        self.model = self._loaded(study.model(version))
-        self._troubles: dict[str, str] = {}
-        self._version_checked = time.monotonic()
+        self.status_file = self.log.with_suffix(STATUS_SUFFIX)
+        self._troubles: dict[str, list[str]] = {}
+        self._commands_failed = 0
+        self._next_version_check = self._next_status = 0.0
+        self._use(study.model(version))
 
-    def run(self, stop: Event | None = None, ready: Callable[[], None] = lambda: None) -> Iterator[Record]:
-        """Each new line, once it is on the disk, until `stop` is set."""
+    def run(self, stop: Event | None = None, ready: Callable[[], None] = lambda: None) -> Iterator[Line]:
+        """Each new line, once it is on the disk, until `stop` is set. `ready` is called once the log is open."""
         stop = stop or Event()
-        with open_log(self.log) as log:
-            self._check_sheet(log)
-            besides = {path.resolve() for path in (self.log, self.sheet) if path}
-            arrivals = Arrivals(self.folder, log.stamps, besides)
-            ready()
-            for changed in ticks(self.folder, stop):
-                self._trying("folder", arrivals.look, changed)
-                self._keep_up()
-                for path, arrival in list(arrivals.waiting.items()):
-                    if not stop.is_set():
-                        yield from self._attend(path, arrival, log)
+        self._examiner.check_sheet()
+        while not stop.is_set():
+            with suppress(LockLostError), open_log(self.log) as log:
+                ready()
+                yield from self._watch(log, stop)
+                return
+            self.remark(
+                f"the folder of {self.log} is gone or was replaced. The log is opened anew once it is there."
+            )
+            while not stop.wait(_REOPEN_AFTER):
+                if os.path.isdir(self.log.parent):  # noqa: PTH112 (Path.is_dir raises on a lost share)
+                    break
 
-    def _attend(self, path: Path, arrival: Arrival, log: Log) -> list[Record]:
-        now = time.monotonic()
-        # A logger that has paused twice within this recording may be pausing again.
-        pause = min(arrival.pauses) if self._layout == "file-per-cycle" else 0
-        still = now - arrival.since >= min(max(self.settle, 1.5 * pause), self.patience)
-        # A long log may never be still. There a cycle is complete once the next has begun.
-        if not still and self._layout != "long-log":
-            return []
-        held_open, deadline = is_open_for_writing(path), now - self.patience
-        if held_open:
-            arrival.pauses = (0, 0)  # Its closing will tell when it is done.
-        overdue = sum(since <= deadline for since in (arrival.since, *arrival.held.values()))
-        circumstances = (still, held_open, overdue, self.sheet and stamp_of(self.sheet))
-        if arrival.tried == circumstances:
-            return []
-        arrival.tried = circumstances
-        self._keep_up()
-        examiner = self._examiner(log)
-        source = identify(path, False, self.model.settings, examiner.options)
-        if isinstance(source, str):
-            if arrival.since <= deadline:
-                self.remark(f"{path} is left out: {source}.")
-                log.stamps[arrival.name] = arrival.stamp
-            return []
-        found = examiner.examine(source, arrival.name)
-        still = still and stamp_of(path) == arrival.stamp
-        since = {each.digest: arrival.held.get(each.digest, arrival.since) for each in found}
-        due = [each for each in found if self._is_due(each, still, held_open, since[each.digest] <= deadline)]
-        lines = self._record(due, arrival, still and len(due) == len(found), log)
-        arrival.held = {digest: first for digest, first in since.items() if digest not in log}
-        if arrival.held and held_open and arrival.since <= deadline:
-            self.remark(f"{path} is unfinished, and waits for the program that has it open.")
-        return lines
+    def _watch(self, log: Log, stop: Event) -> Iterator[Line]:
+        besides = {path.resolve() for path in (self.log, self.sheet) if path}
+        session = _Session(
+            log,
+            Arrivals(self.folder, log.ledger, besides),
+            GrowingTables(log.ledger, self.patience),
+            WholeFiles(log.ledger, self.settle, self.patience),
+        )
+        for changed in ticks(self.folder, stop):
+            likely = [self.folder / name for name in session.tables.latest(_POLLED_TABLES)]
+            session.arrivals.look(changed, likely)
+            self._tell("folders", session.arrivals.faults)
+            # Only between files, since cycles must be judged by the version that read them.
+            if time.monotonic() >= self._next_version_check:
+                self._try("study", self._follow_study)
+                self._next_version_check = time.monotonic() + _VERSION_EVERY
+            yield from self._keep_up(session)
+            yield from self._attend_to_files(session, stop)
+        if self.alarm:
+            yield from self._record_outcomes(self.alarm.close(), log)
+        self._write_status(session, "ended")
 
-    def _is_due(self, found: Found, still: bool, held_open: bool, overdue: bool) -> bool:
-        if found.last and (not still or held_open):
-            return still and overdue and not found.lacking
-        # Even a stop waits for what is lacking, as the lack itself may be what causes it.
-        return overdue or not (found.lacking or (found.last and self._layout == "long-log"))
+    def _attend_to_files(self, session: _Session, stop: Event) -> Iterator[Line]:
+        """Give a turn to every followed table, and to as many other files as a short while allows."""
+        now, waiting = time.monotonic(), session.arrivals.waiting
+        for arrival in list(waiting.values()):
+            if stop.is_set():
+                return
+            if time.monotonic() - now >= _BACKLOG_SLICE and not session.tables.has_given_rows(arrival.name):
+                continue
+            earlier_try = arrival.last_try
+            for due in self._due(arrival, session, now):
+                yield from self._record(due, arrival, session.log)
+                yield from self._keep_up(session)
+                if stop.is_set():
+                    return
+            if arrival.last_try != earlier_try:
+                # To the back of the queue, or a large file that keeps changing would take every turn.
+                waiting[arrival.path] = waiting.pop(arrival.path)
 
-    @property
-    def _layout(self) -> str | None:
-        recipe = self.model.settings.recordings
-        return recipe.layout if recipe else None
+    def _due(self, arrival: Arrival, session: _Session, now: float) -> Iterator[DueCycles]:
+        if self._is_text_table(arrival, session, now):
+            return session.tables.due(arrival, self._examiner, now)
+        return session.files.due(arrival, self._examiner, now)
 
-    def _record(self, due: list[Found], arrival: Arrival, whole: bool, log: Log) -> list[Record]:
-        now = datetime.now().astimezone().isoformat(timespec="milliseconds")
-        lines = [
-            each.record
-            | {"file": arrival.name, "time": now, "digest": each.digest, "stamp": None}
-            | ({"replaces": each.replaces} if each.replaces else {})
-            for each in due
-        ]
-        if lines:
-            lines[-1]["stamp"] = arrival.stamp if whole else None
+    def _is_text_table(self, arrival: Arrival, session: _Session, now: float) -> bool:
+        """Whether a file can be followed row by row. It is opened again only when it has changed, and not often."""
+        if arrival.identified_stamp != arrival.stamp and (
+            arrival.is_text_table or now - arrival.identified_at >= _IDENTIFY_EVERY
+        ):
+            arrival.identified_stamp, arrival.identified_at = arrival.stamp, now
+            try:
+                arrival.is_text_table = is_text_table(arrival.path) and (
+                    session.tables.has_given_rows(arrival.name) or self._examiner.is_table(arrival.path)
+                )
+            except InputError:
+                arrival.is_text_table = False  # reading it whole will name the fault
+        return arrival.is_text_table
+
+    def _record(self, due: DueCycles, arrival: Arrival, log: Log) -> list[Line]:
+        """Judge cycles and log them. They come here once each and in order, so this stage may have state."""
+        lines, now = list(records(judge(self.model, due.cycles).rows)), local_time()
+        for line, digest in zip(lines, due.digests, strict=True):
+            line |= {"file": arrival.name, "time": now, "digest": digest, "stamp": None}
+            if outdated := log.ledger.outdated(arrival.name, line["cycle"], due.visit):
+                line["replaces"] = outdated
+        lines[-1]["stamp"] = due.stamp
+        log.require_lock()
+        if self.alarm:
             # The command goes first: after a crash in between, a machine is stopped twice and not never.
             for line in lines:
-                if self.alarm and line["verdict"] == "stop":
-                    self.alarm.sound(line | {"file": str(self.folder / arrival.name)})
-            log.append(lines)
-        if whole:
-            log.stamps[arrival.name] = arrival.stamp
+                self.alarm.sound(line | {"file": str(arrival.path)})
+        log.append(lines, due.visit)
         return lines
 
-    def _keep_up(self) -> None:
-        if self.alarm:
-            self.alarm.check()
-        if time.monotonic() - self._version_checked >= _VERSION_EVERY:
-            self._trying("study", self._follow_study)
-            self._version_checked = time.monotonic()
+    def _record_outcomes(self, outcomes: Iterable[Outcome], log: Log) -> list[Line]:
+        """Pass on what the commands printed, and log those that failed."""
+        lines = []
+        for outcome in outcomes:
+            command = f"the {outcome.values['verdict']} command for {outcome.values['cycle']}"
+            if outcome.output:
+                self.remark(f"{command} printed: {outcome.output}")
+            if outcome.failure:
+                self.remark(f"{command} {outcome.failure}")
+                lines.append(
+                    {
+                        "cycle": outcome.values["cycle"],
+                        "verdict": None,
+                        "reason": f"{command} {outcome.failure}",
+                        "event": "command_failed",
+                        "status": outcome.status,
+                        "output": outcome.output,
+                        "time": local_time(),
+                    }
+                )
+        if lines:
+            self._commands_failed += len(lines)
+            log.append(lines)
+        return lines
+
+    def _keep_up(self, session: _Session) -> list[Line]:
+        """What must go on whether or not cycles come: the commands and the status file."""
+        session.log.require_lock()
+        lines = self._record_outcomes(self.alarm.outcomes(), session.log) if self.alarm else []
+        if time.monotonic() >= self._next_status:
+            self._write_status(session, "watching")
+            self._next_status = time.monotonic() + STATUS_EVERY
+        return lines
+
+    def _write_status(self, session: _Session, state: Literal["watching", "ended"]) -> None:
+        ledger, now = session.log.ledger, time.monotonic()
+        waiting = [
+            each for each in session.arrivals.waiting.values() if ledger.stamp(each.name) != each.stamp
+        ]
+        last = ledger.last_line
+        status = Status(
+            state=state,
+            version=self.model.version,
+            last_cycle={name: last.get(name, "") for name in LAST_CYCLE_FIELDS} if last else None,
+            backlog=len(waiting),
+            backlog_seconds=round(max((now - each.since for each in waiting), default=0.0), 1),
+            commands_unfinished=self.alarm.unfinished if self.alarm else 0,
+            commands_failed=self._commands_failed,
+            troubles=[trouble for troubles in self._troubles.values() for trouble in troubles],
+        )
+        self._try("status", lambda: status.write(self.status_file))
 
     def _follow_study(self) -> None:
         snapshot = self.study.in_force(self.version)
         if snapshot.number != self.model.version:
-            self.model = self._loaded(Model(snapshot))
+            self._use(Model(snapshot))
             self.remark(f"version {snapshot.number} is now in use.")
 
-    def _trying(self, what: str, work: Callable[..., None], *arguments: object) -> None:
-        """A half-typed rule or a lost share is told once, and does not end the watch."""
+    def _use(self, model: Model) -> None:
+        model.diagnose({})  # so that the first cycle does not wait for what is loaded on first use
+        options = self.options(model.settings.data.options_for_new_files)
+        self.model, self._examiner = model, Examiner(Planner(model, options, self.remark), self.sheet)
+
+    def _try(self, topic: str, work: Callable[[], None]) -> None:
+        """Do something whose failure, such as a half-typed rule, must not end the watch."""
         try:
-            work(*arguments)
+            work()
         except (InputError, OSError) as error:
-            if self._troubles.get(what) != str(error):
-                self.remark(f"{error} (Still watching, with version {self.model.version}.)")
-            self._troubles[what] = str(error)
+            self._tell(topic, [str(error)])
         else:
-            self._troubles.pop(what, None)
+            self._tell(topic, [])
 
-    def _examiner(self, log: Log) -> Examiner:
-        options = self.options(self.model.settings.data.options_for_new_files)
-        return Examiner(self.model, options, self.sheet, log)
-
-    def _check_sheet(self, log: Log) -> None:
-        """A sheet may yet come, or get its first row. One with the wrong columns is refused."""
-        recipe, examiner = self.model.settings.recordings, self._examiner(log)
-        if self.sheet is None:
-            return
-        if recipe is None:
-            raise InputError(SHEET_WITHOUT_RECORDINGS)
-        try:
-            read_sheet(self.sheet, recipe.sheet_columns, examiner.options)
-        except InputError as error:
-            self.remark(f"{error} (It is read again for each recording.)")
-        else:
-            examiner.require_ids()
-
-    @staticmethod
-    def _loaded(model: Model) -> Model:
-        """With its kernels in memory, so that the first cycle does not wait for them."""
-        model.diagnose({})
-        return model
+    def _tell(self, topic: str, troubles: list[str]) -> None:
+        """Remark on each trouble once, and keep it for the status file for as long as it lasts."""
+        for trouble in troubles:
+            if trouble not in self._troubles.get(topic, []):
+                self.remark(f"{trouble} (Still watching, with version {self.model.version}.)")
+        self._troubles[topic] = troubles

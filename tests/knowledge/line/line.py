@@ -1,6 +1,7 @@
 """A small generated line: a force recording for each cycle, and a study of such recordings."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -70,3 +71,9 @@ def read(source):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def logged(folder, fields=("cycle", "verdict")):
+    """Some fields of each line in a watched folder's log."""
+    lines = map(json.loads, (folder / "verdicts.jsonl").read_bytes().splitlines())
+    return [" ".join(str(line[field]) for field in fields) for line in lines]

@@ -66,3 +66,9 @@ def test_an_address_without_a_scheduler_is_bad_input(run, table_study, fresh, mo
         address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
         result = run("diagnose", table_study.folder, fresh, "--scheduler", address, status=2)
     assert "no Dask scheduler answers" in result.err
+
+
+def test_another_version_of_dask_is_named(run, dask, table_study, fresh, monkeypatch):
+    monkeypatch.setattr(cluster, "version", lambda _: "2020.1.0")
+    message = run("diagnose", table_study.folder, fresh, "--scheduler", dask[0], status=2).err
+    assert f"{dask[0]} has Dask {distributed.__version__}, and this machine has Dask 2020.1.0" in message

@@ -1,19 +1,20 @@
+import errno
 import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from knowledge import Draft, InputError, Study
-from knowledge.line.watch import Alarm, Watcher, arrivals, watcher
+from knowledge.line.watch import Watcher, watcher
+from knowledge.line.watch.log import open_log
 from tests.knowledge.line.line import (
     BURNT,
     GOOD,
+    logged,
     long_log,
     make_recordings_study,
     read,
@@ -23,40 +24,23 @@ from tests.knowledge.line.line import (
     sheet,
 )
 
-TELL = "import json, os, sys; open(sys.argv[1], 'w').write(json.dumps([sys.argv[2:], os.environ['DRSA_REASON']]))"
+IDLE = {
+    "state": "watching",
+    "version": 1,
+    "last_cycle": None,
+    "backlog": 0,
+    "backlog_seconds": 0,
+    "commands_unfinished": 0,
+    "commands_failed": 0,
+    "troubles": [],
+    "time": "",
+    "pid": os.getpid(),
+}
 
 
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "in").mkdir()
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def watch(line_study, folder, tmp_path, monkeypatch):
-    """Watch on a clock of the test's own. A script yields the seconds to let pass; the log is returned."""
-    clock = SimpleNamespace(now=0.0)
-    for module in (arrivals, watcher):
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
-
-    def watch(script=(1,), study=line_study, **keywords):
-        def ticks(*_):
-            for seconds in script:
-                for _ in range(round(seconds * 10)):
-                    clock.now += 0.1
-                    yield []
-
-        monkeypatch.setattr(watcher, "ticks", ticks)
-        list(Watcher(study, folder, **{"settings": tmp_path / "sheet.csv"} | keywords).run())
-        return logged(folder)
-
-    sheet(tmp_path / "sheet.csv", ["p1", "p2", "p3"])
-    return watch
-
-
-def logged(folder, fields=("cycle", "verdict")):
-    lines = map(json.loads, (folder / "verdicts.jsonl").read_bytes().splitlines())
-    return [" ".join(str(line[field]) for field in fields) for line in lines]
+@pytest.fixture(scope="module")
+def log_study(tmp_path_factory):
+    return make_recordings_study(tmp_path_factory.mktemp("long-log"), log=True)
 
 
 def test_a_restart_neither_skips_nor_repeats(watch, folder, run, line_study, tmp_path):
@@ -160,10 +144,7 @@ def test_a_half_typed_rule_does_not_end_the_watch(watch, folder, line_study, tmp
     assert len(remarks) == 1 and "burn.rules" in remarks[0]
 
 
-def test_a_growing_log_gives_each_cycle_once(watch, folder, tmp_path):
-    (tmp_path / "past").mkdir()
-    study = make_recordings_study(tmp_path / "past", log=True)
-
+def test_a_growing_log_gives_each_cycle_once(watch, folder, log_study):
     def script():
         rows = long_log([GOOD, BURNT, GOOD]).splitlines(keepends=True)
         for start in range(0, len(rows), 65):
@@ -173,17 +154,7 @@ def test_a_growing_log_gives_each_cycle_once(watch, folder, tmp_path):
         assert logged(folder) == ["p1 ok", "p2 stop"]
         yield 11
 
-    assert watch(script(), study) == watch(study=study) == ["p1 ok", "p2 stop", "p3 ok"]
-
-
-def test_a_growing_table_gives_each_row_once(watch, folder, table_study):
-    def script():
-        for text in ("cycle,Fn,vib,coolant\na,100,0.2,oil\n", "b,178,0.2,oil\n"):
-            with (folder / "rows.csv").open("a") as file:
-                file.write(text)
-            yield 1
-
-    assert watch(script(), table_study, settings=None) == ["a ok", "b stop"]
+    assert watch(script(), log_study) == watch(study=log_study) == ["p1 ok", "p2 stop", "p3 ok"]
 
 
 def test_what_can_never_work_is_refused_at_the_start(watch, folder, tmp_path, line_study):
@@ -201,59 +172,6 @@ def test_what_can_never_work_is_refused_at_the_start(watch, folder, tmp_path, li
         yield 0
 
     watch(second())
-
-
-@pytest.mark.parametrize("command", ["", "no-such-program", "{python} 'open", "{python} -c 'print({cycle})'"])
-def test_a_command_that_is_unsafe_or_cannot_run_is_refused(command):
-    with pytest.raises(InputError, match="--on-stop"):
-        Alarm(command.replace("{python}", f'"{sys.executable}"'), print)
-
-
-def test_a_failed_command_is_told(watch, folder):
-    record(folder, [GOOD, BURNT])
-    alarm = Alarm(f'"{sys.executable}" -c "exit(7)"', (remarks := []).append)
-    assert watch(alarm=alarm) == ["p1 ok", "p2 stop"]
-    alarm.close()
-    assert remarks == ["the stop command for p2 failed with status 7"]
-
-
-def test_the_command_runs_on_a_stop_and_no_shell_sees_the_name(line_study, folder, tmp_path):
-    name, told = "a b; $(echo x) {reason}", tmp_path / "told.json"
-    command = f'"{sys.executable}" -c "{TELL}" "{told}" {{cycle}} --version={{version}}'
-    program = [sys.executable, "-c", "from tui.cli import main; main()", "watch", line_study.folder, folder]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*program, "--on-stop", command], **pipes) as process:
-        try:
-            assert any(line.startswith(b"Watching") for line in process.stderr)
-            (folder / "night").mkdir()
-            (folder / "night" / f"{name}.csv").write_bytes(recording(BURNT))
-            line = json.loads(process.stdout.readline())
-        finally:
-            process.terminate()
-        process.communicate()
-    assert Path(line["file"]) == Path("night", f"{name}.csv") and logged(folder) == [f"{name} stop"]
-    assert json.loads(told.read_text()) == [[name, "--version=1"], line["reason"]]
-    assert process.returncode == 0 or sys.platform == "win32"
-
-
-def test_a_row_that_is_half_written_waits_for_its_line_break(watch, folder, table_study):
-    def script():
-        for text in ("cycle,vib,coolant,Fn\na,0.2,oil,100\nb,0.2,oil,90\n", "c,0.2,oil,17", "8\n"):
-            with (folder / "rows.csv").open("a") as file:
-                file.write(text)
-            yield 2
-
-    assert watch(script(), table_study, settings=None) == ["a ok", "b ok", "c stop"]
-
-
-def test_a_file_that_is_rewritten_for_each_part_may_repeat_itself(watch, folder, table_study):
-    def script(*forces):
-        for force in forces:
-            (folder / "latest.csv").write_text(f"Fn,vib,coolant\n{force},0.2,oil\n")
-            yield 1
-
-    watch(script(178, 95), table_study, settings=None)
-    assert watch(script(178, 178), table_study, settings=None) == ["1 stop", "1 ok", "1 stop"]
 
 
 def test_a_logger_that_writes_in_bursts_gets_one_line(watch, folder):
@@ -277,3 +195,85 @@ def test_a_recording_unlike_any_learned_is_never_ok_and_can_still_stop(watch, fo
         frame.to_csv(folder / f"{name}.csv", index=False)
     assert watch() == ["p1 check", "p2 check", "p3 stop"]
     assert "check: the recording is unusual: it lasts 4 s, far longer" in logged(folder, ["reason"])[1]
+
+
+def status(folder):
+    return json.loads((folder / "verdicts.status.json").read_text())
+
+
+def test_the_status_file_tells_the_version_the_last_cycle_and_the_backlog(watch, folder):
+    def script():
+        yield 1
+        assert status(folder) | {"time": ""} == IDLE
+        record(folder, [BURNT])
+        (folder / "p2.csv").write_bytes(recording(GOOD)[:900])
+        (folder / "verdicts.status.json").unlink()
+        yield 4
+        now = status(folder)
+        assert (now["last_cycle"]["cycle"], now["last_cycle"]["verdict"], now["backlog"]) == ("p1", "stop", 1)
+        assert now["backlog_seconds"] > 2
+
+    watch(script())
+    assert status(folder)["state"] == "ended"
+    watch([0.1])
+    assert status(folder)["last_cycle"]["cycle"] == "p1"
+
+
+def test_a_folder_that_cannot_be_listed_holds_up_no_other(watch, folder, monkeypatch):
+    listdir, remarks = os.listdir, []
+
+    def refusing(path):
+        if Path(path).name in ("lost+found", "a-private"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return listdir(path)
+
+    for name in ("lost+found", "a-private"):
+        (folder / name).mkdir()
+    record(folder, [BURNT])
+    monkeypatch.setattr(os, "listdir", refusing)  # permissions don't bind a test that runs as root
+    assert watch([3], remark=remarks.append) == ["p1 stop"]
+    assert len(remarks) == 1 and "a-private can't be listed" in remarks[0]
+    assert status(folder)["troubles"] == [f"{folder / 'a-private'} can't be listed: Permission denied."]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a folder with an open file can't be removed")
+def test_a_replaced_folder_gets_a_new_log_that_no_second_watch_shares(watch, folder, line_study, monkeypatch):
+    monkeypatch.setattr(watcher, "_REOPEN_AFTER", 0)
+
+    def replace_folder():
+        shutil.rmtree(folder)
+        record(folder, [BURNT])
+
+    def first_is_quicker():
+        yield 1
+        replace_folder()
+        yield 0.1
+        yield 1
+        with pytest.raises(InputError, match="another `watch`"):
+            next(Watcher(line_study, folder).run())
+
+    assert watch(first_is_quicker()) == ["p1 stop"]
+
+    def second_is_quicker():
+        yield 1
+        replace_folder()
+        with open_log(folder / "verdicts.jsonl"):
+            yield 0.1
+            yield 1
+
+    with pytest.raises(InputError, match="another `watch`"):
+        watch(script := second_is_quicker())
+    script.close()
+    assert logged(folder) == []
+
+
+def test_the_cycles_of_a_long_log_keep_their_order(watch, folder, tmp_path, log_study):
+    def script():
+        sheet(tmp_path / "sheet.csv", ["p2", "p3"])
+        (folder / "log.csv").write_bytes(long_log([GOOD, BURNT, GOOD]))
+        yield 2
+        assert logged(folder) == []
+        sheet(tmp_path / "sheet.csv", ["p1", "p2", "p3"])
+        yield 10
+
+    assert watch(script(), log_study) == ["p1 ok", "p2 stop", "p3 ok"]

@@ -1,0 +1,106 @@
+"""When a cycle is due in a file that can only be read whole: a recording, a long log, a workbook or Parquet."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+from knowledge.line.tasks import Task
+from knowledge.line.watch.arrivals import Arrival, is_open_for_writing, stamp_of
+from knowledge.line.watch.examining import DueCycles, Examiner, digests_of
+from knowledge.line.watch.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class _FileState:
+    is_still: bool
+    is_open: bool
+    is_long_log: bool
+
+    def is_due(self, *, may_go_on: bool, is_lacking: bool, is_overdue: bool) -> bool:
+        """Whether to judge a cycle now. Even a stop waits for what is lacking, which may be what causes it."""
+        if may_go_on and (self.is_open or not self.is_still):
+            return self.is_still and is_overdue and not is_lacking
+        if may_go_on and self.is_long_log:
+            return is_overdue
+        return is_overdue or not is_lacking
+
+
+@dataclass(frozen=True)
+class WholeFiles:
+    """A file is read once it has been still for `settle` seconds.
+
+    A cycle that then looks unfinished, or lacks its row in the sheet, waits for up to `patience` seconds.
+    The later cycles of its file wait behind it.
+    """
+
+    ledger: Ledger
+    settle: float
+    patience: float
+
+    def is_still(self, arrival: Arrival, layout: str | None, now: float) -> bool:
+        """Whether a file has been unchanged for so long that it may be finished."""
+        # A logger that has paused twice within this recording may be pausing again.
+        pause = min(arrival.pauses) if layout == "file-per-cycle" else 0
+        return now - arrival.since >= min(max(self.settle, 1.5 * pause), self.patience)
+
+    def due(self, arrival: Arrival, examiner: Examiner, now: float) -> Iterator[DueCycles]:
+        """The cycles of a file that have no line and need wait no longer."""
+        layout = examiner.layout
+        is_still = self.is_still(arrival, layout, now)
+        # A long log may never be still. There a cycle is complete once the next has begun.
+        if not is_still and layout != "long-log":
+            return
+        is_open, deadline = is_open_for_writing(arrival.path), now - self.patience
+        if is_open:
+            arrival.pauses = (0, 0)  # its closing will tell when it is done
+        overdue = sum(since <= deadline for since in (arrival.since, *arrival.waiting_since.values()))
+        circumstances = (is_still, is_open, overdue, examiner.sheet and stamp_of(examiner.sheet))
+        if arrival.last_try == circumstances:
+            return
+        arrival.last_try = circumstances
+        source = examiner.identify(arrival.path)
+        if isinstance(source, str):
+            if arrival.since <= deadline:
+                examiner.planner.remark(f"{arrival.path} is left out: {source}.")
+                self.ledger.set_stamp(arrival.name, arrival.stamp)
+            return
+        place = arrival.name
+        if layout == "file-per-sensor" and source.kind == "recording":
+            place = place.rpartition("/")[0]  # the files of all sensors hold the same cycles
+
+        visit, held = self.ledger.new_visit(), dict[str, float]()
+        for task, is_last in _with_last_marked(examiner.tasks(source)):
+            digests = digests_of(task, place)
+            rows = self.ledger.unrecorded(digests, visit)
+            since = {row: arrival.waiting_since.get(digests[row], arrival.since) for row in rows}
+            due: list[int] = []
+            if rows and not held:
+                cycles = examiner.read(task)
+                lacking = examiner.lacking(task, cycles)
+                is_still = is_still and stamp_of(arrival.path) == arrival.stamp
+                state = _FileState(is_still, is_open, layout == "long-log")
+                for row in rows:
+                    may_go_on = is_last and row == len(digests) - 1
+                    if not state.is_due(
+                        may_go_on=may_go_on, is_lacking=row in lacking, is_overdue=since[row] <= deadline
+                    ):
+                        break
+                    due.append(row)
+            held |= {digests[row]: since[row] for row in rows[len(due) :]}
+            if due:
+                stamp = arrival.stamp if is_last and is_still and not held else None
+                yield DueCycles(cycles.take(due), [digests[row] for row in due], visit, stamp)
+
+        arrival.waiting_since = held
+        if is_still and not held:
+            self.ledger.set_stamp(arrival.name, arrival.stamp)
+        elif held and is_open and arrival.since <= deadline:
+            examiner.planner.remark(
+                f"{arrival.path} is unfinished, and waits for the program that has it open."
+            )
+
+
+def _with_last_marked(tasks: Iterable[Task]) -> Iterator[tuple[Task, bool]]:
+    for task, following in pairwise(chain(tasks, [None])):
+        assert task is not None
+        yield task, following is None
