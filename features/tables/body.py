@@ -11,7 +11,14 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from features.tables.cells import Marks
-from features.tables.later_headers import held_to_units, holds_later_header, is_later_header, layout_under
+from features.tables.later_headers import (
+    has_measurement,
+    held_to_units,
+    holds_later_header,
+    is_later_header,
+    is_later_units_row,
+    layout_under,
+)
 from features.tables.layout import Layout
 from features.tables.names import setting
 from features.tables.rows import Row
@@ -31,7 +38,7 @@ class Body:
     is_below_header: bool = False
     """Whether the next row follows a later header, and so may hold units."""
     new_columns: list[str] = field(default_factory=list)
-    """Those that the latest header added."""
+    """Those that the latest header added, until the row below it has had its chance to give their units."""
 
     @classmethod
     def under(cls, layout: Layout) -> Body:
@@ -114,13 +121,19 @@ class Body:
     def _take_heading(self, row: Row) -> bool:
         """Whether a row is a later header or its units row. If so, the layout follows it."""
         follows_header, self.is_below_header = self.is_below_header, False
-        # Some names are units too, such as `part` and `Ft`.
-        may_be_units = follows_header and self.columns.keys().isdisjoint(row.cells)
-        is_units = may_be_units and is_units_row(row, self.layout.number_columns)
+        if not follows_header and has_measurement(row, self.columns):
+            return False
+        if follows_header:
+            # Some names are units too, such as `part` and `Ft`.
+            is_units = self.columns.keys().isdisjoint(row.cells) and is_units_row(
+                row, self.layout.number_columns
+            )
+        else:
+            is_units = is_later_units_row(row, self.layout, self.columns)
         if not is_units and is_later_header(row, self.layout, self.columns):
             self._take_header(row)
             return True
-        if follows_header:
+        if follows_header or is_units:
             self._take_units(row)
         return is_units
 
@@ -136,6 +149,7 @@ class Body:
         for position, name in self.layout.names.items():
             if name in self.new_columns:
                 self.columns[name] = units.get(position, "")
+        self.new_columns = []
         self.layout = held_to_units(self.layout, row, units, self.columns)
 
     def _places(self) -> list[int | None]:

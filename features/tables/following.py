@@ -137,7 +137,9 @@ def _whole_lines(file: BinaryIO, position: Position, code_page: str) -> _Lines:
     if encoding is None and not whole.isascii():
         encoding = find_encoding(whole, code_page)
     text = whole.decode(encoding or "ascii", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    return _Lines(text, start + ends, start, start + len(data), encoding, more=len(data) == MAX_LINE)
+    # Some loggers reserve space at the end of the file, which reads as zeros.
+    more = len(data) == MAX_LINE and any(data[-4:])
+    return _Lines(text, start + ends, start, start + len(data), encoding, more)
 
 
 def _read(

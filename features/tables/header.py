@@ -97,8 +97,23 @@ def name_stems(names: Collection[str]) -> set[str]:
 
 
 def is_same_header(header: Row, row: Row) -> bool:
-    """Whether a row has two or more of a header's names, and at least half of them."""
-    return _share_names(name_stems(header.cells), name_stems(row.cells))
+    """Whether a row has no number, and two or more of a header's names: at least half of them."""
+    return not any(map(is_number, row.cells)) and _share_names(
+        name_stems(header.cells), name_stems(row.cells)
+    )
+
+
+def rows_like_data(above: Sequence[Row], header: Row, sample: Sample) -> list[Row]:
+    """Those of the rows above the header that may be cycles."""
+    found, has_other_separator = [], False
+    for row in above:
+        # A part of the file may have been written with another separator, under the same names.
+        split_again = row._replace(cells=re.split(r"[\t;|,]", ",".join(row.cells)))
+        if len(split_again.cells) > len(row.cells) and is_same_header(header, split_again):
+            has_other_separator = True
+        elif sample.is_like_data(row) or (has_other_separator and any(map(is_number, split_again.cells))):
+            found.append(row)
+    return found
 
 
 def _share_names(names: set[str], others: set[str]) -> bool:

@@ -13,26 +13,48 @@ from features.tables.layout import Layout, column_name
 from features.tables.names import shown
 from features.tables.rows import Row
 from features.tables.units import split_unit, unit_key
+from features.tables.units_row import is_units_row, units_in
 
 Columns = Mapping[str, str]
 """The columns that a file has had so far, each with what its units row says, or ""."""
 
 
+def has_measurement(row: Row, columns: Columns) -> bool:
+    """Whether a row holds a number that isn't a column's name. This quick test rules out most rows as headers."""
+    # From the right, where most tables have their numbers.
+    return any(cell not in columns for cell in filter(is_number, reversed(row.cells)))
+
+
+def is_later_units_row(row: Row, layout: Layout, columns: Columns) -> bool:
+    """Whether a row gives the units again, as in files that were joined without their first lines."""
+    if row.error or not any(columns.values()) or not columns.keys().isdisjoint(row.cells):
+        return False
+    return is_units_row(row, layout.number_columns) and bool(units_in(row, layout.number_columns))
+
+
 def is_later_header(row: Row, layout: Layout, columns: Columns) -> bool:
     """Whether a row below the first header is a header too."""
-    # From the right, where most tables have their numbers.
-    if row.error or any(cell not in columns for cell in filter(is_number, reversed(row.cells))):
+    if row.error or has_measurement(row, columns):
         return False
     known, own = name_stems(columns), name_stems(row.cells)
-    shared = len(known & own)
-    if shared >= min(2, len(columns)) and 2 * shared >= min(len(known), len(own)):
+    shared = known & own
+    if not layout.number_columns:
+        # Values can equal names, as the grades A and B do under the columns A and B. So all must fit.
+        is_distinct = len(own) == row.filled
+        return (
+            is_distinct
+            and bool(known)
+            and (known <= own or (own <= known and len(own) == len(row.cells) > 1))
+        )
+    names_numbers = shared & name_stems([layout.names[at] for at in layout.number_columns])
+    if names_numbers and len(shared) >= min(2, len(columns)):
         return True
-    is_ample = shared > 0 or (layout.has_header and len(layout.number_columns) > 1)
+    is_ample = bool(shared) or (layout.has_header and len(layout.number_columns) > 1)
     return is_ample and len(row.cells) == layout.width and is_all_names(row, layout.number_columns)
 
 
 def holds_later_header(cells: pa.Table, layout: Layout, columns: Columns) -> bool:
-    """Whether `is_later_header` is true of any of many rows. Only the few without a number are looked at."""
+    """Whether any of many rows is a later header or units row. Only the few without a number are looked at."""
     numeric = [cells.column(at) for at in layout.number_columns if is_word(layout.names[at])]
     if numeric:
         rows = np.flatnonzero(_may_be_a_name(numeric[0].combine_chunks()))
@@ -48,9 +70,9 @@ def holds_later_header(cells: pa.Table, layout: Layout, columns: Columns) -> boo
     if not len(rows):
         return False
     suspects = zip(*(column.take(rows).to_pylist() for column in cells.itercolumns()), strict=True)
+    distinct = (Row(0, [(cell or "").strip() for cell in suspect]) for suspect in set(suspects))
     return any(
-        is_later_header(Row(0, [(cell or "").strip() for cell in suspect]), layout, columns)
-        for suspect in set(suspects)
+        is_later_header(row, layout, columns) or is_later_units_row(row, layout, columns) for row in distinct
     )
 
 
@@ -74,7 +96,8 @@ def layout_under(header: Row, earlier: Layout, columns: Columns) -> Layout:
         if cell or earlier.names.get(at) == column_name("", at)
     }
     names = {at: _known_name(name, columns) for at, name in own_names.items()}
-    if not set(names.values()) & set(columns):
+    shared = columns.keys() & names.values()
+    if len(shared) < (2 if len(columns) > 2 else 1):
         return _refused(earlier, f"row {header.line} looks like the header of another table")
     if len(set(names.values())) < len(names):
         return _refused(earlier, f"the header in row {header.line} has a name twice")

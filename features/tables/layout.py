@@ -12,6 +12,7 @@ from features.tables.header import (
     first_section,
     is_ruler,
     is_same_header,
+    rows_like_data,
     without_comment_mark,
 )
 from features.tables.names import check_distinct, shown, trim
@@ -55,12 +56,11 @@ class Layout:
         if count == len(self.names) == needed and (count == self.width or row.cells[-1]):
             return ""
         if count < needed or count not in (self.width, self.header_width):
+            cells = "1 cell" if count == 1 else f"{count} cells"
             advice = (
                 "Is it cut off?" if count < self.width else "Put quotes around cells that hold the separator."
             )
-            return (
-                f"the row has {count} cells where {self.width} are expected. {advice} Mend or remove the row."
-            )
+            return f"the row has {cells} where {self.width} are expected. {advice} Mend or remove the row."
         for position, cell in enumerate(row.cells):
             if cell and position not in self.names:
                 return (
@@ -107,7 +107,8 @@ def find_layout(source: str, head: Sequence[Row], options: ReadOptions, max_colu
 
 def _under_header(source: str, header: Row, rows: Sequence[Row], sample: Sample) -> Layout:
     body = [row for row in rows if row.line > header.line]
-    while body and is_same_header(header, body[0]):  # a logger that restarted before its first cycle
+    # A logger may restart before its first cycle.
+    while sample.number_columns and body and is_same_header(header, body[0]):
         header = body.pop(0)
     if header.error:
         raise InputError(f"{source}, row {header.line}: {header.error}")
@@ -132,7 +133,7 @@ def _under_header(source: str, header: Row, rows: Sequence[Row], sample: Sample)
         header_line=header.line,
         units={names[at]: unit for at, unit in units.items() if at in names},
         number_columns=tuple(at for at in sample.number_columns if at in names),
-        lines_like_data=tuple(row.line for row in above if sample.is_like_data(row)),
+        lines_like_data=tuple(row.line for row in rows_like_data(above, header, sample)),
     )
 
 

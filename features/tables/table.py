@@ -21,6 +21,7 @@ from features.tables.units import is_unit, split_unit, unit_key
 if TYPE_CHECKING:
     import pandas as pd
 
+_BOOKKEEPING_NEGATIVE = re.compile(r"\([0-9]*[.,][0-9]+\)|[0-9]*[.,][0-9]+-")
 _QUANTITY = re.compile(r"[-+]?[0-9][0-9.,]*(?:\s+|(?=[%°]))(.+)")
 
 
@@ -189,7 +190,9 @@ class Table:
         row = min(faults)
         cell = self.text(column)[row]
         hint = ""
-        if not is_number(cell) and _is_quantity(cell):
+        if _BOOKKEEPING_NEGATIVE.fullmatch(cell):
+            hint = " Write a negative number with its minus sign in front."
+        elif not is_number(cell) and _is_quantity(cell):
             hint = " A unit belongs in the header, as in `Fn [N]`."
         elif row == 0 and not is_number(cell):
             hint = " If this row holds units, put them in brackets; if it is the header, set header_row."
@@ -198,9 +201,11 @@ class Table:
 
 
 def _is_quantity(cell: str) -> bool:
-    """A number, perhaps with its unit: a column of these is not a column of categories."""
+    """A number, even as `12 N` or `(1.5)`: a column of these is not a column of categories."""
+    if is_number(cell) or _BOOKKEEPING_NEGATIVE.fullmatch(cell):
+        return True
     match = _QUANTITY.fullmatch(cell)
-    return is_number(cell) or bool(match and is_unit(match[1]) and not is_missing(match[1]))
+    return bool(match and is_unit(match[1]) and not is_missing(match[1]))
 
 
 def _series_cells(series: pd.Series) -> pa.Array:

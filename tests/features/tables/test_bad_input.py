@@ -124,3 +124,9 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, pieces):
         assert path.name in str(error)
     else:
         assert all(len(table.text(name)) == len(table) > 0 for table in tables for name in table.columns)
+
+
+@pytest.mark.parametrize("cell", ["(0.012)", "0.012-"])
+def test_negative_numbers_as_bookkeepers_write_them_are_no_categories(tmp_path, cell):
+    with pytest.raises(InputError, match="minus sign in front"):
+        read(tmp_path, f"a,b\n1,{cell}\n2,{cell}\n").kind("b")

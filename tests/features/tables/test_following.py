@@ -100,6 +100,13 @@ def test_a_backlog_comes_in_parts(tmp_path, monkeypatch):
     assert rows_of(part.table for part in parts) == rows_of(stream_table(path))
 
 
+def test_space_that_a_logger_has_reserved_is_no_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(following, "MAX_LINE", 5000)
+    first = read_new_rows(save(tmp_path, long_log(300).ljust(20_000, "\0")))
+    new = read_new_rows(save(tmp_path, long_log(301).ljust(20_000, "\0")), first.position)
+    assert (len(first.table), len(new.table), new.more, new.restarted) == (300, 1, False, False)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "is_text"),
     [

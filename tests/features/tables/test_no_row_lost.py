@@ -129,3 +129,21 @@ def test_notes_are_told_from_the_header(tmp_path, top, notes):
 def test_notes_above_rows_without_a_header(tmp_path, top, row):
     table = read(tmp_path, top + row * 8)
     assert (table.has_header, len(table), len(table.preamble)) == (False, 8, top.count("\n"))
+
+
+def test_a_units_row_without_its_header_holds_for_the_rows_below(tmp_path):
+    table = streamed(tmp_path, "t,Fn,vib\ns,N,g\n1,2,3\ns,N,g\n2,2,3\ns,kN,g\n3,2,3\n")
+    assert (list(table.lines), list(table.errors)) == ([3, 5, 6, 7], [2, 3])
+    assert "row 6 gives `Fn` in `kN`" in table.errors[3]
+
+
+def test_rows_that_were_written_with_another_separator_are_named(tmp_path):
+    table = streamed(tmp_path, "id,Fn,Ft\n1,2.5,3\nid;Fn;Ft\n" + "2;2.5;3\n" * 4)
+    assert (list(table.lines), list(table.errors)) == ([2, 4, 5, 6, 7], [0])
+
+
+@pytest.mark.parametrize(
+    "text", ["A,B,C,grade\nA,B,C,good\nB,A,C,bad\nA,B,,\n", "A,B,x,y\nA,B,1,2\nB,A,,\nB,A,3,4\n"]
+)
+def test_values_that_equal_names_make_no_header(tmp_path, text):
+    assert list(read(tmp_path, text).lines) == [2, 3, 4]
