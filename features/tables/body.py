@@ -1,4 +1,4 @@
-"""Turning the rows of a sheet or text file into tables, so that each row of data is kept or named as broken."""
+"""Turning the rows of a sheet or text file into tables. Each row of data is kept, or named as broken."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class Body:
     def regular_table(
         self, source: str, cells: pa.Table, block: str, first_line: int, marks: Marks
     ) -> Table | None:
-        """As `table`, for the cells that `split_regular` found in a block. None if a row needs a closer look."""
+        """As `table`, for the cells that `split_regular` found. None if a row needs a closer look."""
         layout = self.layout
         if layout.refusal or self.is_below_header or cells.num_columns != layout.width:
             return None
@@ -160,8 +160,8 @@ class Body:
 
 def _above_header(layout: Layout) -> str:
     return (
-        "the row looks like data, but stands above the header. Move it below the header, or, if it is a note, "
-        f"give the header's row, as in {setting('header_row', layout.header_line)}."
+        "the row looks like data, but stands above the header. Move it below the header or, if it is a "
+        f"note, give the header's row, as in {setting('header_row', layout.header_line)}."
     )
 
 

@@ -60,7 +60,7 @@ def is_word(text: str) -> bool:
 
 
 def is_failure(text: str) -> bool:
-    """Whether this is what an instrument or a spreadsheet writes in place of a number that it failed to get."""
+    """Whether this is what an instrument or a spreadsheet writes when it fails to get a number."""
     return bool(_FAILURE.fullmatch(text))
 
 

@@ -64,7 +64,7 @@ def stream_encoding(path: Path, code_page: str) -> str:
 
 
 def blocks(path: Path, encoding: str) -> Iterator[str]:
-    """The text in blocks of whole lines, with "\\n" for every line break. Bytes that can't be decoded become U+FFFD."""
+    """The text in blocks of whole lines, with "\\n" for every line break. Undecodable bytes become U+FFFD."""
     with TextIOWrapper(_unpacked(path), encoding, errors="replace") as file:  # type: ignore[type-var]
         while block := file.read(BLOCK):
             rest = "" if block.endswith("\n") else file.readline(MAX_LINE)

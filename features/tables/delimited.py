@@ -94,7 +94,7 @@ class TextReader:
         return split_regular(block, self.separator, self.body.layout.width)
 
     def read(self, source: str, block: str, cells: pa.Table | None, is_last: bool) -> tuple[Table, str]:
-        """The rows of the next lines, and the text of an unfinished quoted row, to be given again with more."""
+        """The rows of the next lines, and any unfinished quoted row, whose text must be given again."""
         table, left = self._read(source, block, cells, is_last)
         if "'" in block and re.search(_FORMULA_GUARD, block):
             table = _without_formula_guards(table)
@@ -140,7 +140,7 @@ def delimited_tables(
 
 
 def head_of(text: str, lines_above: int = 0) -> str:
-    """Enough whole lines to find the layout in, and fewer of a wide table. `lines_above` the header are extra."""
+    """Enough whole lines to find the layout in, fewer of a wide table, plus any `lines_above` the header."""
     end = 0
     for count in range(-lines_above, HEAD_ROWS):
         if count >= _WIDE_HEAD_LINES and end > _HEAD_LETTERS:
@@ -178,7 +178,7 @@ def _lengthened(text: Iterable[str], width: int) -> Iterator[str]:
 
 
 def _split_ahead(reader: TextReader, text: Iterator[str]) -> Iterator[tuple[str, pa.Table | None, bool]]:
-    """Each block, its cells, and whether it is the last. Threads split the next ones while the caller works."""
+    """Each block, its cells, and whether it is the last. Threads split the next ones meanwhile."""
     waiting: deque[tuple[str, Future[pa.Table | None]]] = deque()
     first = next(text)
     with ThreadPoolExecutor(2) as pool:  # starts no thread for a file of one block

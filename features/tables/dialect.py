@@ -1,7 +1,7 @@
 """The separator between the cells of a text table.
 
-No sniffer is called: those of the csv module, CleverCSV and DuckDB each misjudge files in the tests, which have
-titles, broken rows, decimal commas or blanks between cells.
+No sniffer is called: those of the csv module, CleverCSV and DuckDB each misjudge files in the tests, which
+have titles, broken rows, decimal commas or blanks between cells.
 """
 
 import re
@@ -18,7 +18,7 @@ _NOT_COMMA_SEPARATED = re.compile(r"[\t;|]|^[-+\d,eE]+(?: +[-+\d,eE]+)+$")
 
 
 def find_separator(head: str, decimal: str | None) -> str:
-    """The separator that most of the last lines of a file's head hold equally often. Notes stand above them."""
+    """The separator that most of the last lines of a file's head hold equally often. Notes come first."""
     unquoted = _QUOTED.sub("x", head) if '"' in head else head
     stripped = (line.strip(" ") for line in unquoted.split("\n"))
     lines = [line for line in stripped if line][-_LINES:]

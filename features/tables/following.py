@@ -145,7 +145,7 @@ def _whole_lines(file: BinaryIO, position: Position, code_page: str) -> _Lines:
 def _read(
     source: str, lines: _Lines, position: Position, options: ReadOptions
 ) -> tuple[Table | None, TextReader | None, str]:
-    """The rows of the lines, the reader if its layout is settled, and the text of an unfinished quoted row."""
+    """The rows, the reader if its layout is settled, and the text of an unfinished quoted row."""
     above: list[Table] = []
     if position.reader:
         reader, text = deepcopy(position.reader), lines.text

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from features.tables.cells import is_number, is_word
-from features.tables.header import is_all_names, name_stems, without_comment_mark
 from features.tables.layout import Layout, column_name
 from features.tables.names import shown
+from features.tables.row_kinds import is_all_names, name_stems, without_comment_mark
 from features.tables.rows import Row
 from features.tables.units import split_unit, unit_key
 from features.tables.units_row import is_units_row, units_in
@@ -20,7 +20,7 @@ Columns = Mapping[str, str]
 
 
 def has_measurement(row: Row, columns: Columns) -> bool:
-    """Whether a row holds a number that isn't a column's name. This quick test rules out most rows as headers."""
+    """Whether a row holds a number that isn't a column's name. This quickly rules out most rows."""
     # From the right, where most tables have their numbers.
     return any(cell not in columns for cell in filter(is_number, reversed(row.cells)))
 
@@ -54,7 +54,7 @@ def is_later_header(row: Row, layout: Layout, columns: Columns) -> bool:
 
 
 def holds_later_header(cells: pa.Table, layout: Layout, columns: Columns) -> bool:
-    """Whether any of many rows is a later header or units row. Only the few without a number are looked at."""
+    """Whether any of many rows is a later header or units row. Only those without numbers are tried."""
     numeric = [cells.column(at) for at in layout.number_columns if is_word(layout.names[at])]
     if numeric:
         rows = np.flatnonzero(_may_be_a_name(numeric[0].combine_chunks()))
@@ -77,7 +77,7 @@ def holds_later_header(cells: pa.Table, layout: Layout, columns: Columns) -> boo
 
 
 def _may_be_a_name(cells: pa.StringArray) -> np.ndarray:
-    """Which cells are empty or don't begin as a number does. Arrow's own tests would slow reading by a tenth."""
+    """Which cells are empty or don't begin as a number does. This is quicker than Arrow's own tests."""
     _, offsets, letters = cells.buffers()
     bounds = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
     if bounds[0] == bounds[-1]:

@@ -5,19 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from features.errors import InputError
-from features.tables.header import (
-    Sample,
-    count_titles,
-    find_header,
-    first_section,
-    is_ruler,
-    is_same_header,
-    rows_like_data,
-    without_comment_mark,
-)
+from features.tables.header import count_titles, find_header, first_section, rows_like_data
 from features.tables.names import check_distinct, shown, trim
 from features.tables.options import ReadOptions, check_width
+from features.tables.row_kinds import is_ruler, is_same_header, without_comment_mark
 from features.tables.rows import Row
+from features.tables.sample import Sample
 from features.tables.units_row import is_units_row, units_in
 
 HEAD_ROWS = 200

@@ -91,7 +91,7 @@ def table_parts(path: Path, options: ReadOptions, max_columns: int, skip_lines: 
 
 
 def format_of(path: Path) -> Format:
-    """A file's format. Its first bytes count too, since loggers call text .xls, and people rename workbooks."""
+    """A file's format. Its first bytes count too: loggers call text .xls, and people rename workbooks."""
     if path.is_dir() and is_parquet_folder(path):
         return "parquet"
     start, suffix = first_bytes(path), Path(path.name.lower().removesuffix(".gz")).suffix

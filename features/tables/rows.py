@@ -72,7 +72,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _split_quoted(lines: list[str], separator: str) -> tuple[list[str], int] | None:
-    """The cells of the row that starts on the first line, and how many lines it takes. None if it is broken."""
+    """The cells of the row that starts on the first line, and how many lines it takes. None if broken."""
     padding = re.compile(f'(?<=") +(?={re.escape(separator)}|$)')
     tidy = (line.strip() if separator == BLANKS else padding.sub("", line) for line in lines)
     reader = csv.reader(

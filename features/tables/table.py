@@ -45,7 +45,7 @@ class Table:
     preamble: tuple[tuple[str, ...], ...] = ()
     """The cells of the titles and notes above the header, or above the data if there is no header."""
     row_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    """Each row's number among its file's rows of data, from 1. If they are not given, they are the `lines`."""
+    """Each row's number among its file's rows of data, from 1. By default these are the `lines`."""
 
     def __post_init__(self) -> None:
         if len(self.row_numbers) != len(self.lines):
@@ -259,7 +259,7 @@ def joined(parts: Sequence[Table]) -> Table:
 
 
 def _concatenated(parts: list[pa.Table]) -> pa.Table:
-    """A column that differs in type between the parts, as between the files of a Parquet folder, becomes text."""
+    """A column that differs in type between parts, such as the files of a Parquet folder, becomes text."""
     if all(part.schema == parts[0].schema for part in parts):
         return pa.concat_tables(parts)
     kinds = {(column.name, column.type) for part in parts for column in part.schema}

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from features.tables.cells import is_failure, is_missing, is_number
 from features.tables.names import fold
+from features.tables.row_kinds import EXAMINED_COLUMNS, has_digit
 from features.tables.rows import Row
 from features.tables.units import bare_unit, is_bracketed, is_unit
 
-_EXAMINED_COLUMNS = 64
 _LABELS = ("unit", "einheit")
 
 
@@ -22,9 +22,7 @@ def is_units_row(row: Row, number_columns: Sequence[int]) -> bool:
     if words is None:
         return False
     if not words:
-        return "".join(row.cells) != "" and all(
-            cell in ("", "-", "–") or _is_label(cell) for cell in row.cells
-        )
+        return row.filled > 0 and all(cell in ("", "-", "–") or _is_label(cell) for cell in row.cells)
     if all(is_bracketed(word) and is_unit(word) for word in words.values()):
         return True
     if list(words) == [0] and re.fullmatch("[A-Z]", words[0]):
@@ -49,16 +47,16 @@ def units_in(row: Row, number_columns: Sequence[int]) -> dict[int, str]:
 
 
 def _may_be_units(row: Row, number_columns: Sequence[int]) -> bool:
-    """Whether a row has no number and no id, and at least half of its words stand above columns of numbers."""
+    """Whether a row has no number and no id, and half or more of its words are in columns of numbers."""
     words = _words(row)
-    if not words or any(map(str.isdigit, row.cells[0])):
+    if not words or has_digit(row.cells[0]):
         return False
     return 2 * sum(at in number_columns for at in words) >= len(words)
 
 
 def _words(row: Row) -> dict[int, str] | None:
     """By position, the cells that could be units. None if the row has a number, other than the unit `1`."""
-    cells = {at: cell for at, cell in enumerate(row.cells[:_EXAMINED_COLUMNS]) if not is_missing(cell)}
+    cells = {at: cell for at, cell in enumerate(row.cells[:EXAMINED_COLUMNS]) if not is_missing(cell)}
     if any(is_number(cell) and (at == 0 or cell != "1") for at, cell in cells.items()):
         return None
     return {at: cell for at, cell in cells.items() if at or not _is_label(cell)}
@@ -66,4 +64,4 @@ def _words(row: Row) -> dict[int, str] | None:
 
 def _is_label(cell: str) -> bool:
     """Whether a first cell says that its row holds units. `unit7` is an id."""
-    return fold(cell).startswith(_LABELS) and not any(map(str.isdigit, cell))
+    return fold(cell).startswith(_LABELS) and not has_digit(cell)

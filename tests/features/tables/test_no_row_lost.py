@@ -109,6 +109,7 @@ SAMPLES = "".join(f"0.00{at},1.5,{at}\n" for at in range(9))
         ("Model,X1\nUnits,V,V\nScale,0.5,1\nLabel,,\nt,Fn,vib\n", 4),
         ("Model,X1\nSource,Fn,vib\nScale,0.5,1\nt,Fn,vib\n", 3),
         ("t,vib,Fn\nt,Fn,vib\n", 1),
+        ("Channel,1\nUnit,V\nGain,2\nRange,-10,10\n" * 2 + "t,Fn,vib\n", 8),
         ("a note on the run\n" * 120 + "t,Fn,vib\n", 120),
     ],
 )
