@@ -1,10 +1,11 @@
 """Arithmetic over named values, parsed into a postfix program."""
 
-import math
-import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from features.errors import InputError
 from features.signals.channel import Unavailable
@@ -12,59 +13,81 @@ from features.signals.channel import Unavailable
 MAX_LENGTH = 2000
 MAX_NESTING = 32
 
-Operation = tuple[Callable[..., float], int]
-_OPERATORS: dict[str, Operation] = {
-    "+": (operator.add, 2),
-    "-": (operator.sub, 2),
-    "*": (operator.mul, 2),
-    "/": (operator.truediv, 2),
+Operation = tuple[Callable[..., Any], int]
+"""A function, and how many values it takes."""
+
+OPERATORS: dict[str, Operation] = {
+    "+": (np.add, 2),
+    "-": (np.subtract, 2),
+    "*": (np.multiply, 2),
+    "/": (np.divide, 2),
 }
 _FUNCTIONS: dict[str, Operation] = {
-    "abs": (abs, 1),
-    "sqrt": (math.sqrt, 1),
-    "exp": (math.exp, 1),
-    "log": (math.log, 1),
-    "log10": (math.log10, 1),
-    "min": (min, 2),
-    "max": (max, 2),
+    "abs": (np.abs, 1),
+    "sqrt": (np.sqrt, 1),
+    "exp": (np.exp, 1),
+    "log": (np.log, 1),
+    "log10": (np.log10, 1),
+    "min": (np.minimum, 2),
+    "max": (np.maximum, 2),
 }
-_TOKEN = re.compile(
+_TOKEN = (
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|(?P<name>[^\W\d]\w*)|`(?P<quoted>[^`]+)`|(?P<sign>\*\*|\S)"
 )
+_OTHER_SIGNS = {"×": "*", "·": "*", "−": "-", "÷": "/"}
 
 
 @dataclass(frozen=True)
 class Formula:
+    """A formula as steps on a stack: numbers and names are put on it, and operations take them off."""
+
     program: tuple[float | str | Operation, ...]
 
     @property
     def names(self) -> list[str]:
+        """The values that the formula needs."""
         return list(dict.fromkeys(step for step in self.program if isinstance(step, str)))
 
     def evaluate(self, values: Mapping[str, float]) -> float:
         """A finite number, or `Unavailable`."""
-        stack: list[float] = []
-        for step in self.program:
-            if isinstance(step, tuple):
-                function, count = step
-                try:
-                    stack[-count:] = [function(*stack[-count:])]
-                except ZeroDivisionError:
-                    raise Unavailable("the formula divides by zero") from None
-                except (ValueError, OverflowError):
-                    stack.append(math.nan)
-            else:
-                stack.append(float(values[step]) if isinstance(step, str) else step)
-            if not math.isfinite(stack[-1]):
-                raise Unavailable("the formula is not defined for these values")
-        return stack[0]
+        result, divides_by_zero = self._run(values)
+        if divides_by_zero:
+            raise Unavailable("the formula divides by zero")
+        if np.isnan(result):
+            raise Unavailable("the formula is not defined for these values")
+        return float(result)
+
+    def evaluate_columns(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The formula for whole columns. It is NaN wherever a step is missing or not defined."""
+        return self._run(columns)[0]
+
+    def _run(self, values: Mapping[str, Any]) -> tuple[np.ndarray, bool]:
+        stack: list[np.ndarray] = []
+        divides_by_zero = False
+        with np.errstate(all="ignore"):
+            for step in self.program:
+                if isinstance(step, tuple):
+                    function, count = step
+                    operands = stack[-count:]
+                    del stack[-count:]
+                    divides_by_zero |= function is np.divide and not operands[1].all()
+                    # NumPy makes 1 of a missing value to the power of 0.
+                    result = np.where(np.isnan(sum(operands)), np.nan, function(*operands))
+                else:
+                    result = np.asarray(values[step] if isinstance(step, str) else step, float)
+                stack.append(np.where(np.isfinite(result), result, np.nan))
+        return stack[0], divides_by_zero
 
 
-def parse_formula(text: str) -> Formula:
+def parse_formula(text: str, names: Iterable[str] = ()) -> Formula:
+    """Read a formula. Known `names` need no backticks, even if they hold spaces or signs."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"a formula has at most {MAX_LENGTH} characters; split it into several")
-    parser = _Parser(text)
+    odd_names = [name for name in names if name in text and not name.isidentifier()]
+    known = "|".join(map(re.escape, sorted(odd_names, key=len, reverse=True)))
+    pattern = rf"(?P<known>{known})(?![\w.])|{_TOKEN}" if known else _TOKEN
+    parser = _Parser(text, pattern)
     parser.sum()
     if parser.kind != "end":
         raise parser.expected("an operator (+ - * / ^)")
@@ -74,8 +97,8 @@ def parse_formula(text: str) -> Formula:
 class _Parser:
     """Recursive descent, one method for each level of precedence."""
 
-    def __init__(self, text: str) -> None:
-        self.tokens = _TOKEN.finditer(text)
+    def __init__(self, text: str, pattern: str) -> None:
+        self.tokens = re.finditer(pattern, text)
         self.program: list[float | str | Operation] = []
         self.length = len(text)
         self.depth = 0
@@ -88,7 +111,7 @@ class _Parser:
         self.place = (token.start() if token else self.length) + 1
 
     def take(self, *signs: str) -> str | None:
-        sign = self.text
+        sign = _OTHER_SIGNS.get(self.text, self.text)
         if self.kind != "sign" or sign not in signs:
             return None
         self.advance()
@@ -106,13 +129,13 @@ class _Parser:
         self.product()
         while sign := self.take("+", "-"):
             self.product()
-            self.program.append(_OPERATORS[sign])
+            self.program.append(OPERATORS[sign])
 
     def product(self) -> None:
         self.factor()
         while sign := self.take("*", "/"):
             self.factor()
-            self.program.append(_OPERATORS[sign])
+            self.program.append(OPERATORS[sign])
 
     def factor(self) -> None:
         if self.depth > MAX_NESTING:
@@ -120,12 +143,12 @@ class _Parser:
         self.depth += 1
         if self.take("-"):
             self.factor()
-            self.program.append((operator.neg, 1))
+            self.program.append((np.negative, 1))
         else:
             self.atom()
             if self.take("^", "**"):
                 self.factor()
-                self.program.append((math.pow, 2))
+                self.program.append((np.power, 2))
         self.depth -= 1
 
     def atom(self) -> None:
@@ -134,7 +157,7 @@ class _Parser:
             self.sum()
             self.require(")")
             return
-        if kind not in ("number", "name", "quoted"):
+        if kind not in ("number", "name", "quoted", "known"):
             raise self.expected("a number, a name or '('")
         self.advance()
         if kind == "name" and self.take("("):

@@ -22,7 +22,13 @@ def percent(share: float | None, decimals: int = 0) -> str:
     return f"{shown:.{decimals}f} %"
 
 
+def rate_text(share: float) -> str:
+    """A share that the user chose, in per cent with all its digits: `2.5 %`."""
+    return f"{brief(100 * share)} %"
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun: `1 cycle`, `2,000 cycles`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 

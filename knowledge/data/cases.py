@@ -10,10 +10,15 @@ import pandas as pd
 from pydantic import Field
 
 from features.recordings import Baseline
+from features.signals.formula import parse_formula
 from features.tables import fold
 from knowledge.base.errors import InputError
 from knowledge.base.files import Record, digest
 from knowledge.data.labels import label_codes
+from knowledge.data.neighbours import neighbour_blocks
+from knowledge.data.quantities import quantity_values
+from knowledge.data.times import as_times
+from knowledge.data.tolerances import limits_of, tolerances_of
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Correction, Decision
 
@@ -21,6 +26,8 @@ UNLABELLED = -1
 
 
 class CasesFacts(Record):
+    """What is stored with the cycles, beside their values."""
+
     levels: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """The values of each text input, in the order of their codes."""
     baseline: Baseline | None = None
@@ -28,6 +35,8 @@ class CasesFacts(Record):
 
 @dataclass(frozen=True, eq=False)
 class Cases:
+    """The learning cycles: their ids, and a typed column for each input, outcome and group."""
+
     ids: np.ndarray
     frame: pd.DataFrame
     """A row per cycle, under the study's column names: numbers (NaN is missing) and text ("" is)."""
@@ -39,7 +48,9 @@ class Cases:
 
     @cached_property
     def fingerprint(self) -> str:
-        parts = [json.dumps([self.ids.tolist(), list(self.frame)]).encode(), self.facts.encode()]
+        """A digest of the content, which is the same in whatever format it is stored."""
+        facts = self.facts.model_copy(update={"format": 1}).encode()
+        parts = [json.dumps([self.ids.tolist(), list(self.frame)]).encode(), facts]
         for _, column in self.frame.items():
             if column.dtype == float:
                 parts.append(np.nan_to_num(column.to_numpy(), nan=np.inf).astype("<f8").tobytes())
@@ -54,37 +65,83 @@ class Cases:
         return pd.concat([pd.Series(self.ids, name=heading, dtype=str), self.frame], axis=1)
 
     def row(self, cycle: str) -> int:
+        """The position of a cycle, by its id."""
         found = np.flatnonzero(self.ids == cycle)
         if not len(found):
             raise InputError(f"the study has no cycle `{cycle}`")
         return int(found[0])
 
     def take(self, rows: np.ndarray | list[int]) -> "Cases":
+        """Some of the cycles."""
         return Cases(self.ids[rows], self.frame.iloc[rows].reset_index(drop=True), self.facts)
 
     def column(self, name: str) -> np.ndarray:
-        """An input or a measured quantity as numbers; text is coded by its level."""
+        """An input, a measured quantity or a formula over inputs, as numbers. Text is coded by its level."""
         if name not in self._coded:
-            values, levels = self.frame[name].to_numpy(), self.facts.levels.get(name)
-            self._coded[name] = values if levels is None else label_codes(values, levels)
+            if name not in self.frame:
+                formula = parse_formula(name, self.frame)
+                self._coded[name] = quantity_values(formula, lambda part: self.frame[part].to_numpy())
+            elif name in self.facts.levels:
+                self._coded[name] = label_codes(self.frame[name].to_numpy(), self.facts.levels[name])
+            else:
+                self._coded[name] = self.frame[name].to_numpy()
         return self._coded[name]
 
     def matrix(self, names: Sequence[str]) -> np.ndarray:
+        """Cycles × the named columns."""
         values = np.empty((len(self), len(names)))
         for position, name in enumerate(names):
             values[:, position] = self.column(name)
         return values
 
     def groups(self, settings: Settings) -> np.ndarray | None:
-        """A code per cycle, equal for cycles that validation must keep together."""
-        if not settings.data.group:
+        """A code per cycle, equal for cycles of one group or life; None where the study names neither."""
+        data = settings.data
+        names = list(dict.fromkeys([*data.group, *([data.life] if data.life else [])]))
+        if not names:
             return None
+        keys = self._keys(names)
+        return np.cumsum(np.diff(keys, prepend=keys[0]) != 0) if data.group_runs else keys
+
+    def related(self, settings: Settings) -> np.ndarray | None:
+        """A code per cycle, equal for cycles that must be held out together.
+
+        These are the groups. Where there are not several, they are runs of rows that resemble each other.
+        """
+        groups = self.groups(settings)
+        if groups is not None and groups.max() > 0:
+            return groups
+        numbers = [name for name, column in settings.inputs.items() if not column.is_text]
+        classes = [self.ranks(settings, name) for name in settings.decisions]
+        return neighbour_blocks(self.matrix(numbers), classes[0] if classes else np.zeros(len(self)))
+
+    def times(self, settings: Settings) -> np.ndarray | None:
+        """A number per cycle that rises with time; None where the study names no time column."""
+        name = settings.data.time
+        return None if name is None else as_times(self.frame[name].to_numpy(), name)
+
+    def ages(self, settings: Settings) -> np.ndarray | None:
+        """Each cycle's number within its life, from 1; None where the study has no lives."""
+        if settings.data.life is None:
+            return None
+        times = self.times(settings)
+        order = pd.Series(np.arange(len(self)) if times is None else times)
+        return order.groupby(self._keys([settings.data.life])).rank(method="first").to_numpy()
+
+    def tolerance(self, settings: Settings, target: str) -> tuple[np.ndarray, np.ndarray]:
+        """Each cycle's low and high limit for a target, infinite where there is none."""
+        spec = settings.targets[target]
+        by = self.column(spec.by) if spec.by else np.zeros(len(self))
+        return limits_of(*tolerances_of(spec, by, self.facts.levels.get(spec.by or "", ())))
+
+    def _keys(self, names: Sequence[str]) -> np.ndarray:
+        """A code per cycle, equal where these columns are, whatever their letter case."""
         keys = np.zeros(len(self), np.int64)
-        for name in settings.data.group:
+        for name in names:
             positions, distinct = pd.factorize(self.frame[name], use_na_sentinel=False)
             codes, _ = pd.factorize(np.array([fold(str(cell)) for cell in distinct], dtype=object))
             keys, _ = pd.factorize(keys * len(distinct) + codes[positions])
-        return np.cumsum(np.diff(keys, prepend=keys[0]) != 0) if settings.data.group_runs else keys
+        return keys
 
     def ranks(self, settings: Settings, decision: str) -> np.ndarray:
         """Each cycle's class from 0 (the worst), with the expert's corrections; else UNLABELLED."""

@@ -14,10 +14,12 @@ from knowledge.base.errors import InputError
 from knowledge.base.wording import some
 from knowledge.data.cases import Cases, CasesFacts
 from knowledge.data.labels import distinct_labels, label_codes
+from knowledge.data.quantities import quantity_values
 from knowledge.settings.schema import Settings
 
 
 def number_columns(settings: Settings) -> set[str]:
+    """The columns that are read as numbers."""
     return {
         *(name for name, column in settings.inputs.items() if not column.is_text),
         *(decision.column for decision in settings.decisions.values() if decision.limits),
@@ -28,14 +30,14 @@ def number_columns(settings: Settings) -> set[str]:
 def typed_addition(table: Table, settings: Settings) -> pd.DataFrame:
     """An addition may lack outcomes that are not measured yet, or bring only measurements of known cycles."""
     if settings.id_column and not any(table.find(name) for name in settings.inputs):
-        return typed(table, settings, {*settings.inputs, *settings.data.group, *settings.outcomes})
+        return typed(table, settings, {*settings.inputs, *settings.data.bookkeeping, *settings.outcomes})
     return typed(table, settings, set(settings.outcomes) - set(settings.inputs))
 
 
 def typed(table: Table, settings: Settings, may_lack: Iterable[str] = ()) -> pd.DataFrame:
     """The study's columns of a table's readable rows, indexed by cycle id where the study has ids."""
     numbers = number_columns(settings)
-    required = [*settings.inputs, *settings.data.group, *settings.outcomes]
+    required = [*settings.inputs, *settings.data.bookkeeping, *settings.outcomes]
     measured = [name for name, column in settings.columns.items() if column.role == "measured"]
     optional = (set(measured) - set(required)) | set(may_lack)
     columns: dict[str, pd.Series] = {}
@@ -83,23 +85,34 @@ def blanks(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_cases(frame: pd.DataFrame, settings: Settings, baseline: Baseline | None) -> Cases:
+    """A typed frame as learning cycles, with the named quantities worked out."""
     ids = frame.index if settings.id_column else range(1, len(frame) + 1)
     levels = {}
     for name, column in settings.inputs.items():
         if column.is_text:
-            found = np.array([*frame[name], *column.categories], dtype=object)
+            listed = [
+                value
+                for target in settings.targets.values()
+                if target.by == name
+                for value in target.tolerances
+            ]
+            found = np.array([*frame[name], *column.categories, *listed], dtype=object)
             levels[name] = column.order or tuple(distinct_labels(found))
             if not 0 < len(levels[name]) <= limits.CATEGORIES:
                 raise InputError(
                     f"the text column `{name}` has {len(levels[name]):,} different values, and may have 1 to "
                     f'{limits.CATEGORIES}. Give it role = "ignored" in study.toml.'
                 )
+    frame = frame.reset_index(drop=True)
+    for name, formula in settings.formulas.items():
+        frame[name] = quantity_values(formula, lambda part: frame[part].to_numpy())
     cases = Cases(
         np.array([str(cycle) for cycle in ids], dtype=object),
-        frame.reset_index(drop=True),
+        frame,
         CasesFacts(levels=levels, baseline=baseline),
     )
     _require_groups(cases, settings)
+    cases.times(settings)  # A time that can't be read is refused now.
     for correction in settings.corrections:
         cases.require_in_place(correction)
     return cases
@@ -107,11 +120,13 @@ def as_cases(frame: pd.DataFrame, settings: Settings, baseline: Baseline | None)
 
 def _require_groups(cases: Cases, settings: Settings) -> None:
     """Merged cells leave all but a group's first row blank, and those rows would pass for one group."""
-    for name in settings.data.group:
+    for name in settings.data.bookkeeping:
         blank = blanks(cases.frame[list({name, *settings.outcomes})])
-        for cycle in cases.ids[blank[name] & ~blank[settings.outcomes].all(axis=1)][:1]:
+        lacking = cases.ids[blank[name] & ~blank[settings.outcomes].all(axis=1)]
+        if len(lacking):
+            role = "the time" if name == settings.data.time else "the group"
             raise InputError(
-                f"column `{name}` is the group, and is empty for cycle `{cycle}`. Fill it in on every row "
+                f"column `{name}` is {role}, and is empty for cycle `{lacking[0]}`. Fill it in on every row "
                 "(a merged cell has its value in its first row only)."
             )
 
@@ -127,7 +142,8 @@ def _text(table: Table, column: str, labels: tuple[str, ...]) -> np.ndarray:
     if not labels:
         return texts
     codes = label_codes(texts, labels)
-    for row in np.flatnonzero(codes == UNSEEN)[:1]:
+    if (codes == UNSEEN).any():
+        row = np.argmax(codes == UNSEEN)
         raise InputError(
             f"{table.place(int(row), column)}: `{texts[row]}` is not one of {some(labels, 12)}"
             f"{did_you_mean(texts[row], labels) or '.'} Correct the cell, or add it to the list."
@@ -137,6 +153,7 @@ def _text(table: Table, column: str, labels: tuple[str, ...]) -> np.ndarray:
 
 def _ids(table: Table, column: str) -> np.ndarray:
     ids = table.text(column)
-    for row in np.flatnonzero(ids == "")[:1]:
+    if (ids == "").any():
+        row = np.argmax(ids == "")
         raise InputError(f"{table.place(int(row), column)}: the cycle has no id. Give it one.")
     return ids

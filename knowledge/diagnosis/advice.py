@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from knowledge.base.verdict import OK
+from knowledge.base.verdict import OK, Verdict
 from knowledge.diagnosis.inputs import InputValues
 from knowledge.diagnosis.model import Model
 from knowledge.diagnosis.result import Diagnosis
@@ -14,10 +14,13 @@ from knowledge.models.snapshot import Snapshot
 
 _MOST_PAIRS = 30_000
 _NEIGHBOURS = 8
+_GRID = 40
 
 
 @dataclass(frozen=True)
 class Change:
+    """One input with another value."""
+
     attribute: str
     value: float | str
     text: str
@@ -26,14 +29,18 @@ class Change:
 
 @dataclass(frozen=True)
 class Clearing:
+    """A change of values that the rules would pass."""
+
     changes: list[Change]
     """Empty if the rules have no objection as it is."""
-    verdict: str
+    verdict: Verdict
     """With the changes made. The predictor, which the search does not ask, may still object."""
 
 
 @dataclass(frozen=True)
 class Neighbour:
+    """A learning cycle like the one in question, with how it turned out."""
+
     cycle: str
     distance: float
     """The mean difference over the inputs in use, each as a share of its learned range."""
@@ -41,8 +48,9 @@ class Neighbour:
 
 
 def similar_cycles(model: Model, snapshot: Snapshot, diagnosis: Diagnosis, count: int = 5) -> list[Neighbour]:
+    """The learning cycles that are nearest to a diagnosed one."""
     search = _Search(model, snapshot, diagnosis)
-    distances = search.distances(search.known).sum(axis=1) / max(len(search.start), 1)
+    distances = search.distances(search.known).sum(axis=1) / max(model.inputs.required.sum(), 1)
     neighbours = []
     for row in np.argsort(distances, kind="stable")[:count]:
         outcomes: dict[str, str | float] = {
@@ -71,7 +79,9 @@ def what_would_clear(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> 
         name, levels, value = inputs.names[column], inputs.levels[column], float(best[column])
         text = f"{name} {inputs.shown(column, search.start[column], 6)} → {inputs.shown(column, value, 17)}"
         changes.append(Change(name, levels[int(value)] if levels else value, text))
-    after = model.diagnose(diagnosis.values | {change.attribute: change.value for change in changes})
+    after = model.diagnose(
+        diagnosis.values | {change.attribute: change.value for change in changes}, what_if=True
+    )
     return Clearing(changes, after.verdict)
 
 
@@ -79,7 +89,8 @@ class _Search:
     def __init__(self, model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
         self.model, self.inputs = model, model.inputs
         self.start = model.inputs.read_one(diagnosis.values).values[0]
-        self.known = snapshot.cases.matrix(model.inputs.names)
+        # Inputs that no model uses stay as they are.
+        self.known = np.where(self.inputs.required, snapshot.cases.matrix(self.inputs.names), self.start)
         widths = self.inputs.most - self.inputs.least
         self.widths = np.where(np.isfinite(widths) & (widths > 0), widths, 1.0)
 
@@ -92,12 +103,13 @@ class _Search:
 
     def best_of(self, rows: np.ndarray, count: int = 1) -> np.ndarray:
         """The rows that the rules pass, the least changed first."""
-        rows = rows[self.model.assess(InputValues(rows), rules_only=True).level == OK]
+        rows = rows[self.model.assess(InputValues(rows), rules_only=True, what_if=True).level == OK]
         gaps = self.distances(rows)
         return rows[np.lexsort((gaps.sum(axis=1), np.count_nonzero(gaps, axis=1)))[:count]]
 
     def smallest(self) -> np.ndarray | None:
-        moves = [(column, value) for column in range(len(self.start)) for value in self._stops(column)]
+        used = np.flatnonzero(self.inputs.required).tolist()
+        moves = [(column, value) for column in used for value in self._stops(column)]
         singles = self._moved(self.start, moves)
         if len(found := self.best_of(np.vstack([self.start, singles]))):
             return found[0]
@@ -137,11 +149,15 @@ class _Search:
         whole = bool(np.all(np.nan_to_num(known) % 1 == 0))
         step = 1.0 if whole else 10.0 ** math.floor(math.log10(self.widths[column]) - 2)
         stops = {self.inputs.least[column], self.inputs.most[column]}
-        for judge in self.model.judges.values():
-            for condition in (c for rule in judge.base.rules for c in rule.conditions):
-                if condition.attribute == self.inputs.names[column]:
-                    limit = float(condition.value)
-                    nearest = round(limit / step)
-                    beside = (float(f"{(nearest + shift) * step:.12g}") for shift in (-1, 0, 1))
-                    stops |= {*beside} if whole else {limit, *beside}
+        name, settings = self.inputs.names[column], self.inputs.settings
+        limits = []
+        for decision in self.model.decisions.values():
+            premises = [*(rule.conditions for rule in decision.base.rules), *decision.margins.values()]
+            limits += [float(c.value) for premise in premises for c in premise if c.attribute == name]
+        stops |= set() if whole else set(limits)
+        if any(name in settings.sources_of(quantity) for quantity in self.inputs.quantities):
+            # Where a formula crosses its limit depends on the other inputs, so the whole range is tried.
+            limits += np.linspace(self.inputs.least[column], self.inputs.most[column], _GRID).tolist()
+        for limit in filter(math.isfinite, limits):
+            stops |= {float(f"{(round(limit / step) + shift) * step:.12g}") for shift in (-1, 0, 1)}
         return sorted(float(stop) for stop in stops if math.isfinite(stop))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knowledge.base.verdict import ERROR, OK, STOP, VERDICTS
+from knowledge.base.verdict import OK, STOP, VERDICTS
 from knowledge.base.wording import brief
 
-_MOST_REASONS = 3
+MOST_REASONS = 3
 
 Words = Callable[[np.ndarray], Sequence[str] | np.ndarray | str]
 """The words for some rows. They are made only for the rows whose sentence has room for them."""
@@ -16,15 +16,20 @@ Words = Callable[[np.ndarray], Sequence[str] | np.ndarray | str]
 
 @dataclass(frozen=True)
 class Finding:
-    level: int
+    """One reason for a verdict, as it holds for some cycles of a chunk."""
+
     cause: str
     """The same for all cycles, so that a summary can count it."""
     holds: np.ndarray
     words: Words
+    level: int = OK
     subject: str = ""
-    """One sentence names a decision or target once."""
-    about_data: bool = False
-    """Doubt about the inputs is told beside a stop too."""
+    """The decision or target that it is about; empty for doubt about the inputs."""
+
+    @classmethod
+    def saying(cls, text: str, holds: np.ndarray) -> "Finding":
+        """A finding whose words are its cause."""
+        return cls(text, holds, lambda _: text)
 
 
 def briefs(values: np.ndarray, digits: int = 4) -> list[str]:
@@ -38,6 +43,7 @@ def briefs(values: np.ndarray, digits: int = 4) -> list[str]:
 
 
 def levels(findings: Sequence[Finding], n_cycles: int) -> np.ndarray:
+    """Each cycle's verdict: the highest level among the findings that hold for it."""
     level = np.zeros(n_cycles, np.int8)
     for finding in findings:
         level[finding.holds & (level < finding.level)] = finding.level
@@ -45,20 +51,19 @@ def levels(findings: Sequence[Finding], n_cycles: int) -> np.ndarray:
 
 
 def sentences(findings: Sequence[Finding], level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cycle's reason, and the cause that it begins with. Findings of level OK close the sentence."""
+    """Each cycle's reason, and the cause that it begins with.
+
+    The reason has the findings of the cycle's own level, one for each subject. Doubt about the inputs is told
+    beside a stop too.
+    """
     reasons = np.array([f"{verdict}: " for verdict in VERDICTS], dtype=object)[level]
     causes = np.full(len(level), "", dtype=object)
     told, named = np.zeros(len(level), np.int16), dict[str, np.ndarray]()
-    holding = (finding for finding in findings if finding.holds.any())
-    for finding in sorted(holding, key=lambda f: (-f.level, not f.about_data)):
-        if finding.level == OK:
-            wanted = level != ERROR
-        else:
-            relevant = (level == finding.level) | ((level == STOP) & finding.about_data)
-            wanted = relevant & (told < _MOST_REASONS)
+    for finding in gravest_first(findings):
+        wanted = (level == finding.level) | ((level == STOP) & (finding.subject == ""))
         if finding.subject:
-            wanted = wanted & ~named.setdefault(finding.subject, np.zeros(len(level), bool))
-        rows = np.flatnonzero(finding.holds & wanted)
+            wanted &= ~named.setdefault(finding.subject, np.zeros(len(level), bool))
+        rows = np.flatnonzero(finding.holds & wanted & (told < MOST_REASONS))
         if len(rows):
             first = told[rows] == 0
             causes[rows[first]] = finding.cause
@@ -68,3 +73,9 @@ def sentences(findings: Sequence[Finding], level: np.ndarray) -> tuple[np.ndarra
             if finding.subject:
                 named[finding.subject][rows] = True
     return reasons, causes
+
+
+def gravest_first(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings that hold for some cycle. Of one level, doubt about the inputs comes first."""
+    holding = (finding for finding in findings if finding.holds.any())
+    return sorted(holding, key=lambda finding: (-finding.level, finding.subject != ""))

@@ -1,29 +1,36 @@
-"""New cycles as the models need them, and what is doubtful about their values."""
+"""The inputs of a version: reading them from new cycles, and the values that learning saw."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from drsa_expert.attributes import UNSEEN
+from features.signals.formula import Formula, parse_formula
 from features.tables import Table, fold
-from knowledge.base.verdict import CHECK, ERROR
+from knowledge.base.errors import InputError
 from knowledge.base.wording import brief
 from knowledge.data.columns import matching_column
 from knowledge.data.labels import is_blank, label_codes
-from knowledge.data.ranges import dead_below, usual_range
-from knowledge.diagnosis.findings import Finding, briefs
+from knowledge.data.quantities import quantity_values
+from knowledge.data.ranges import accepted_range, usual_range
+from knowledge.diagnosis.agreement import Relation, find_relations
+from knowledge.diagnosis.findings import briefs
+from knowledge.models.prediction import measured_rows
 from knowledge.models.snapshot import Snapshot
 
 SAMPLE = 4_000
-_UNUSUAL = "the recording is unusual"
+"""The most learning cycles that are kept to compare new ones with."""
+_MOST_WATCHED = 100
+_FEW_VALUES = 10
 
 
 @dataclass(frozen=True)
 class InputValues:
+    """New cycles as they were read."""
+
     values: np.ndarray
     """A row per cycle and a column per input; text is coded by level."""
     errors: Mapping[int, str] = field(default_factory=dict)
@@ -31,65 +38,103 @@ class InputValues:
     """By row and input: why the value is missing or doubtful, or the unknown category as it was typed."""
 
     def row(self, row: int) -> "InputValues":
+        """One of the cycles by itself."""
         errors = {0: self.errors[row]} if row in self.errors else {}
         notes = {(0, name): note for (at, name), note in self.notes.items() if at == row}
         return InputValues(self.values[row : row + 1], errors, notes)
 
 
 class ModelInputs:
-    """The inputs that a version's models use, with the values that those models have seen."""
+    """The inputs that a version reads, and the quantities that it works out from them.
 
-    def __init__(self, snapshot: Snapshot, used: Sequence[tuple[Sequence[str], np.ndarray]]) -> None:
-        """`used` has, for each model, its inputs and the rows that it learned from."""
+    A cycle must bring those that the models use. Machine settings, and sensors that can vouch for one in use,
+    are read where a file has them.
+    """
+
+    def __init__(self, snapshot: Snapshot) -> None:
         settings, cases = snapshot.settings, snapshot.cases
         self.settings = settings
-        wanted = {name for names, _ in used for name in names}
-        self.names = [name for name in settings.inputs if name in wanted]
-        self.units = [settings.unit(name) for name in self.names]
-        self.levels = [cases.facts.levels.get(name, ()) for name in self.names]
-        # Some of the learning cycles, against which a report looks for drift.
+        uses = _uses(snapshot)
+        learned_rows: dict[str, list[np.ndarray]] = {}
+        for name, rows in uses:
+            for source in sorted(settings.sources_of(name)):
+                learned_rows.setdefault(source, []).append(rows)
         drawn = np.random.default_rng(0).choice(len(cases), min(len(cases), SAMPLE), replace=False)
-        self.sample = cases.take(drawn).matrix(self.names)
-        count = len(self.names)
-        self.least, self.most = np.full(count, -np.inf), np.full(count, np.inf)
-        self.floor, self.ceiling = self.least.copy(), self.most.copy()
-        nominal = {n for d in settings.decisions.values() for n, p in d.preferences.items() if p == "nominal"}
-        self.seen: dict[int, np.ndarray] = {}
-        self.dead_below = np.zeros(count)
-        for names, rows in used:
-            for name, column in zip(names, self.columns(names), strict=True):
-                values = cases.column(name)[rows]
-                values = values[~np.isnan(values)]
-                if self.levels[column] or name in nominal:
-                    self.seen[column] = np.intersect1d(self.seen.get(column, values), values)
-                elif len(values):
-                    self._narrow(column, *usual_range(values), settings.verdict.range_margin)
-                    self.dead_below[column] = max(self.dead_below[column], dead_below(values))
+        self.relations = _relations(snapshot, list(learned_rows), drawn)
+        optional = {name for relation in self.relations for name in relation.witnesses}
+        optional |= {name for name, column in settings.inputs.items() if column.role == "setting"}
 
-    def _narrow(self, column: int, least: float, most: float, margin: float) -> None:
+        self.names = [name for name in settings.inputs if name in learned_rows or name in optional]
+        """The inputs that are read: the columns of `InputValues.values`."""
+        self.required = np.array([name in learned_rows for name in self.names], bool)
+        self.quantities = _quantities(snapshot, [name for name, _ in uses])
+        self.attributes = [*self.names, *self.quantities]
+        """The columns that `with_quantities` gives."""
+        self.units = [_unit(snapshot, name) for name in self.attributes]
+        self.levels = [cases.facts.levels.get(name, ()) for name in self.attributes]
+        self.sample = cases.take(drawn).matrix(self.names)
+        """Some of the learning cycles, against which a report looks for drift."""
+
+        self.least, self.most = np.full(len(self.names), -np.inf), np.full(len(self.names), np.inf)
+        """The range of the learning values."""
+        self.floor, self.ceiling = self.least.copy(), self.most.copy()
+        """The range within which a cycle may be ok."""
+        self.seen: dict[int, np.ndarray] = {}
+        """By column: the categories that learning saw."""
+        for column, name in enumerate(self.names):
+            for rows in learned_rows.get(name, [np.arange(len(cases))]):
+                self._narrow(column, cases.column(name)[rows])
+
+    def _narrow(self, column: int, values: np.ndarray) -> None:
         """A value must be familiar to every model that uses it."""
-        self.least[column], self.most[column] = max(self.least[column], least), min(self.most[column], most)
-        self.floor[column] = max(self.floor[column], least - margin * (most - least))
-        self.ceiling[column] = min(self.ceiling[column], most + margin * (most - least))
+        settings, name, values = self.settings, self.names[column], values[~np.isnan(values)]
+        nominal = any(decision.preferences.get(name) == "nominal" for decision in settings.decisions.values())
+        if self.levels[column] or nominal:
+            self.seen[column] = np.intersect1d(self.seen.get(column, values), values)
+        elif len(values):
+            least, most = usual_range(values)
+            is_setting = settings.inputs[name].role == "setting"
+            floor, ceiling = accepted_range(values, settings.verdict.range_margin, is_setting)
+            self.least[column], self.most[column] = (
+                max(self.least[column], least),
+                min(self.most[column], most),
+            )
+            self.floor[column] = max(self.floor[column], floor)
+            self.ceiling[column] = min(self.ceiling[column], ceiling)
 
     def columns(self, names: Sequence[str]) -> list[int]:
-        return [self.names.index(name) for name in names]
+        """The positions of some attributes."""
+        return [self.attributes.index(name) for name in names]
+
+    def with_quantities(self, values: np.ndarray) -> np.ndarray:
+        """Rows of the inputs, with a further column for each derived quantity."""
+        if not self.quantities:
+            return values
+        full = np.empty((len(values), len(self.attributes)), order="F")
+        full[:, : len(self.names)] = values
+        for column, formula in enumerate(self.quantities.values(), len(self.names)):
+            full[:, column] = quantity_values(formula, lambda name: full[:, self.attributes.index(name)])
+        return full
 
     def read(self, table: Table) -> InputValues:
-        """A table's rows. A column that is not there is an error; a bad cell spoils only its cycle."""
-        values = np.empty((len(table), len(self.names)), order="F")
+        """A table's rows. A required column that is not there is an error; a bad cell spoils only its cycle."""
+        values = np.full((len(table), len(self.names)), np.nan, order="F")
         errors, notes = dict(table.errors), dict(table.notes)
         for column, name in enumerate(self.names):
-            found = matching_column(table, name, self.settings)
+            try:
+                found = matching_column(table, name, self.settings)
+            except InputError:
+                if self.required[column]:
+                    raise
+                continue
             if self.levels[column]:
                 texts = table.text(found)
                 values[:, column] = label_codes(texts, self.levels[column])
-                notes |= {
-                    (row, name): texts[row] for row in np.flatnonzero(values[:, column] == UNSEEN).tolist()
-                }
+                unseen = np.flatnonzero(values[:, column] == UNSEEN).tolist()
+                notes |= {(row, name): texts[row] for row in unseen}
             else:
                 values[:, column], faults = table.numbers_and_faults(found)
-                for row, fault in faults.items():
+                for row, fault in faults.items() if self.required[column] else ():
                     errors.setdefault(row, f"{table.place(row, found)}: {fault}")
         return InputValues(values, errors, notes)
 
@@ -112,10 +157,12 @@ class ModelInputs:
                 cell = Table.from_frame(pd.DataFrame({"value": [str(given)]}), name)
                 numbers, faults = cell.numbers_and_faults("value")
                 values[0, column] = numbers[0]
-                errors |= {row: f"`{name}`: {fault}" for row, fault in faults.items()}
+                if self.required[column]:
+                    errors |= {row: f"`{name}`: {fault}" for row, fault in faults.items()}
         return InputValues(values, errors, notes)
 
     def shown(self, column: int, value: float, digits: int = 4) -> str:
+        """A value with its unit, or the name of its level."""
         if self.levels[column] and not np.isnan(value):
             return self.levels[column][int(value)] if value >= 0 else "unknown"
         return f"{brief(value, digits)} {self.units[column] if value == value else ''}".rstrip()
@@ -127,34 +174,6 @@ class ModelInputs:
         unit = f" {self.units[column]}".rstrip()
         return [number + unit for number in briefs(values, digits)]
 
-    def findings(self, readings: InputValues) -> Iterator[Finding]:
-        values = readings.values
-        if readings.errors:
-            unreadable = np.zeros(len(values), bool)
-            unreadable[list(readings.errors)] = True
-            yield Finding(ERROR, "unreadable", unreadable, lambda rows: [readings.errors[r] for r in rows])
-        missing = np.isnan(values)
-        if doubts := self.doubts(readings):
-            doubtful = np.isin(np.arange(len(values)), list(doubts))
-            yield Finding(
-                CHECK,
-                _UNUSUAL,
-                doubtful,
-                lambda rows: [f"{_UNUSUAL}: {doubts[r]}" for r in rows],
-                about_data=True,
-            )
-        strange = (values < self.floor) | (values > self.ceiling)
-        for column, seen in self.seen.items():
-            strange[:, column] = ~np.isin(values[:, column], seen) & ~missing[:, column]
-        for holds, cause, words in (
-            (missing, "is missing", self._missing),
-            (strange, "is outside what was learned", self._strange),
-            ((np.abs(values) < self.dead_below) & ~strange, "reads 0", self._dead),
-        ):
-            for column in np.flatnonzero(holds.any(axis=0)).tolist():
-                said = partial(words, readings, column)
-                yield Finding(CHECK, f"{self.names[column]} {cause}", holds[:, column], said, about_data=True)
-
     def doubts(self, readings: InputValues) -> dict[int, str]:
         """By row, the note on a number that is there all the same."""
         numeric = {name: column for column, name in enumerate(self.names) if not self.levels[column]}
@@ -164,20 +183,61 @@ class ModelInputs:
             if name in numeric and not np.isnan(readings.values[row, numeric[name]])
         }
 
-    def _missing(self, readings: InputValues, column: int, rows: np.ndarray) -> list[str]:
-        name = self.names[column]
-        reasons = (readings.notes.get((row, name)) for row in rows.tolist())
-        return [f"{name} is missing" + (f" ({reason})" if reason else "") for reason in reasons]
 
-    def _dead(self, readings: InputValues, column: int, rows: np.ndarray) -> str:
-        return f"{self.names[column]} is next to 0, as from a dead sensor"
+def _uses(snapshot: Snapshot) -> list[tuple[str, np.ndarray]]:
+    """Each attribute that a model uses, with the rows that this model learned from."""
+    uses = [
+        (name, rules.problem.rows) for rules in snapshot.rules.values() for name in rules.base.table.position
+    ]
+    for predictor in snapshot.predictors:
+        rows = measured_rows(snapshot.cases, predictor.targets[0])
+        uses += [(name, rows) for name in predictor.ensemble.inputs]
+    everything = np.arange(len(snapshot.cases))
+    return uses + [(target.by, everything) for target in snapshot.settings.targets.values() if target.by]
 
-    def _strange(self, readings: InputValues, column: int, rows: np.ndarray) -> list[str]:
-        name, values = self.names[column], readings.values[rows, column]
-        if column in self.seen:
-            pairs = zip(rows.tolist(), values.tolist(), strict=True)
-            typed = (readings.notes.get((row, name)) or self.shown(column, value) for row, value in pairs)
-            return [f"{name} is {value}, which no learning cycle had" for value in typed]
-        learned = f"{brief(self.least[column])} to {self.shown(column, self.most[column])}"
-        shown = self.all_shown(column, values, 6)
-        return [f"{name} {value} is far outside the learned {learned}" for value in shown]
+
+def _quantities(snapshot: Snapshot, used: Sequence[str]) -> dict[str, Formula]:
+    """The formulas of the derived quantities in use, each after those that it needs."""
+    settings, formulas = snapshot.settings, dict[str, Formula]()
+
+    def include(name: str) -> None:
+        if name not in settings.inputs and name not in formulas:
+            formula = settings.formulas.get(name) or parse_formula(name, settings.conditions)
+            for part in formula.names:
+                include(part)
+            formulas[name] = formula
+
+    for name in used:
+        include(name)
+    return formulas
+
+
+def _unit(snapshot: Snapshot, name: str) -> str:
+    if name in snapshot.settings.inputs:
+        return snapshot.settings.unit(name)
+    tables = (rules.base.table for rules in snapshot.rules.values() if name in rules.base.table.position)
+    return next((table.attributes[table.position[name]].unit for table in tables), "")
+
+
+def _relations(snapshot: Snapshot, required: Sequence[str], rows: np.ndarray) -> list[Relation]:
+    """How the measured inputs in use follow from the others, on some of the learning cycles."""
+    settings, cases = snapshot.settings, snapshot.cases
+    # A feature of a recording takes time to compute, so none is computed only to vouch for another.
+    names = [
+        name
+        for name, column in settings.inputs.items()
+        if not column.is_text
+        and name not in settings.outcomes
+        and (not settings.recordings or name in required or column.role == "setting")
+    ]
+    values, watched = cases.take(rows).matrix(names), set()
+    for name, column in zip(names, values.T, strict=True):
+        known = column[~np.isnan(column)]
+        if len(np.unique(known)) > _FEW_VALUES:
+            least, most = usual_range(known)
+            column[(column < least) | (column > most)] = np.nan
+            if settings.inputs[name].role != "setting":
+                watched.add(name)
+    groups = cases.related(settings)
+    watched_in_use = [name for name in required if name in watched][:_MOST_WATCHED]
+    return find_relations(values, names, watched_in_use, None if groups is None else groups[rows])

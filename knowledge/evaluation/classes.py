@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from drsa_expert.core.rulebase import RuleBase
 from knowledge.base.progress import Progress, quiet
 from knowledge.language.book import RuleBook
-from knowledge.models.applied_rules import alarms, classify
-from knowledge.models.folds import Folds, make_folds
+from knowledge.models.applied_rules import alarms, classify, values_of
+from knowledge.models.folds import Folds, group_word, make_folds
 from knowledge.models.induction import induce
 from knowledge.models.problem import Problem
 
@@ -26,6 +27,7 @@ class ClassFigures:
 
     @property
     def actual(self) -> np.ndarray:
+        """The class that each cycle has."""
         return self.problem.whole_table.ranks
 
     @cached_property
@@ -38,18 +40,22 @@ class ClassFigures:
 
     @property
     def right(self) -> int:
+        """How many cycles got their own class."""
         return int(np.trace(self.confusion))
 
     @property
     def unclassified(self) -> int:
+        """How many got no class."""
         return int(self.confusion[:, -1].sum())
 
     @property
     def wrong(self) -> int:
+        """How many got another class."""
         return len(self.given) - self.right - self.unclassified
 
     @property
     def accuracy(self) -> float:
+        """The share that got their own class."""
         return self.right / len(self.given)
 
     @property
@@ -59,6 +65,7 @@ class ClassFigures:
 
     @property
     def sensitivity(self) -> dict[str, float | None]:
+        """By class: the share of its cycles that got it; None where it has none."""
         rows = zip(self.problem.decision.classes, self.confusion, strict=True)
         return {name: float(row[k] / row.sum()) if row.sum() else None for k, (name, row) in enumerate(rows)}
 
@@ -77,6 +84,7 @@ class ClassFigures:
 
     @property
     def false_alarms(self) -> list[str]:
+        """The cycles of an ok class that were given a check or stop class."""
         return self.problem.ids[alarms(self.problem, self.actual, self.given)[1]].tolist()
 
     def cell(self, actual: int, given: int) -> list[str]:
@@ -84,9 +92,11 @@ class ClassFigures:
         return self.problem.ids[(self.actual == actual) & (self.given == given)].tolist()
 
     def as_dict(self) -> dict[str, Any]:
+        """For `--json`."""
         return {
             "scheme": self.scheme,
             "method": self.problem.decision.method,
+            "nested_accuracy": self.problem.decision.nested_accuracy,
             "cycles": len(self.given),
             "classes": list(self.problem.decision.classes),
             "confusion": self.confusion[:, :-1].tolist(),
@@ -104,27 +114,32 @@ class ClassFigures:
 
 
 def folds_of(problem: Problem, *, quick: bool = False) -> Folds:
-    return make_folds(problem.whole_table.ranks, problem.whole_table.groups, quick=quick)
+    """How a decision's cycles are held out. `quick` never leaves out single cycles."""
+    table, unit = problem.whole_table, group_word(problem.settings, problem.cases)
+    return make_folds(table.ranks, table.groups, problem.times, quick=quick, unit=unit)
 
 
 def held_out(
-    problem: Problem, folds: Folds, answer: Callable[[np.ndarray, np.ndarray], np.ndarray], progress: Progress
+    problem: Problem, folds: Folds, learn: Callable[[np.ndarray], RuleBase], progress: Progress
 ) -> ClassFigures:
-    """The figures of `answer`, which learns from some rows and gives the classes of others."""
+    """The figures of `learn`, which gives the rules for some rows of the problem's table."""
     given = np.empty(len(problem.rows), int)
     for done, (learning, testing) in enumerate(folds):
         progress(f"Cross-validating {problem.name}", done, len(folds))
-        given[testing] = answer(learning, testing)
-    return ClassFigures(problem, folds.scheme, given)
+        base = learn(learning)
+        values = values_of(base, problem.whole_table.take(testing))
+        given[testing] = classify(base, values, problem.verdict_levels).ranks
+    if not folds.tested.all():
+        problem = Problem(problem.settings, problem.cases.take(problem.rows[folds.tested]), problem.name)
+    return ClassFigures(problem, folds.scheme, given[folds.tested])
 
 
 def cross_validate(
     problem: Problem, book: RuleBook | None = None, folds: Folds | None = None, progress: Progress = quiet
 ) -> ClassFigures:
-    """Learn again in every fold, around the expert's rules in `book`."""
-    table = problem.whole_table if book else problem.table
+    """Learn afresh in every fold, around the expert's rules in `book`."""
 
-    def answer(learning: np.ndarray, testing: np.ndarray) -> np.ndarray:
-        return classify(induce(problem, table.take(learning), book or RuleBook()), table.take(testing)).ranks
+    def learn(rows: np.ndarray) -> RuleBase:
+        return induce(problem, problem.whole_table.take(rows), book or RuleBook())
 
-    return held_out(problem, folds or folds_of(problem), answer, progress)
+    return held_out(problem, folds or folds_of(problem), learn, progress)

@@ -1,35 +1,33 @@
-"""Evaluating a study: each decision, each target, and the verdict that they give together."""
+"""Evaluating a study: the whole of learning, thresholds included, is done again without each fold."""
 
-from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet, within
-from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS
-from knowledge.diagnosis.findings import sentences
 from knowledge.diagnosis.inputs import InputValues
 from knowledge.diagnosis.model import Model
-from knowledge.evaluation.classes import ClassFigures, cross_validate
-from knowledge.language.book import RuleBook
-from knowledge.models.folds import make_folds
-from knowledge.models.induction import relearn, require_learnable
-from knowledge.models.prediction import (
-    is_trainable,
-    learning_inputs,
-    measured_rows,
-    require_trainable,
-    train_predictors,
-)
+from knowledge.evaluation.classes import ClassFigures
+from knowledge.evaluation.deserved import UNKNOWN, deserved_by_name, deserved_verdicts
+from knowledge.evaluation.leaks import caveats
+from knowledge.evaluation.verdicts import VerdictFigures
+from knowledge.models.folds import Folds, forward_times, group_word, make_folds
+from knowledge.models.learning import learn_models, require_enough_data
+from knowledge.models.prediction import is_trainable
+from knowledge.models.problem import Problem
 from knowledge.models.snapshot import Snapshot
 from predictor import RegressionFigures, regression_figures
+
+TRADE_OFF_RATES = (0.01, 0.02, 0.05, 0.1, 0.2)
+_NOT_TRIED = -2
 
 
 @dataclass(frozen=True, eq=False)
 class TargetFigures:
+    """A target's held-out predictions, and how good they are."""
+
     cycles: np.ndarray
     measured: np.ndarray
     predicted: np.ndarray
@@ -39,66 +37,45 @@ class TargetFigures:
 
 
 @dataclass(frozen=True, eq=False)
-class VerdictFigures:
-    cycles: np.ndarray
-    """Those with a class or a measurement."""
-    deserved: np.ndarray
-    """By their classes and measurements, as positions in VERDICTS."""
-    given: np.ndarray
-    causes: np.ndarray
-
-    def cell(self, deserved: int, given: int) -> list[str]:
-        return self.cycles[(self.deserved == deserved) & (self.given == given)].tolist()
-
-    @property
-    def confusion(self) -> np.ndarray:
-        """Deserved × given, over ok, check and stop."""
-        return np.bincount(3 * self.deserved + self.given, minlength=9).reshape(3, 3)
-
-    @property
-    def check_share(self) -> float:
-        return float((self.given == CHECK).mean())
-
-    @property
-    def check_causes(self) -> dict[str, int]:
-        return dict(Counter(self.causes[self.given == CHECK]).most_common())
-
-    def as_dict(self) -> dict[str, Any]:
-        table = self.confusion.tolist()
-        return {
-            "cycles": len(self.cycles),
-            "bad_cycles": sum(table[STOP]),
-            "good_cycles": sum(table[OK]),
-            "bad_passed_as_ok": table[STOP][OK],
-            "doubtful_passed_as_ok": table[CHECK][OK],
-            "good_stopped": table[OK][STOP],
-            "check_share": self.check_share,
-            "check_causes": self.check_causes,
-            "given_by_deserved": {
-                VERDICTS[k]: dict(zip(VERDICTS, row, strict=False)) for k, row in enumerate(table)
-            },
-        }
-
-
-@dataclass(frozen=True, eq=False)
 class Evaluation:
+    """The held-out figures of each decision, each target, and the verdict that they give together."""
+
     snapshot: Snapshot
     decisions: dict[str, ClassFigures]
     targets: dict[str, TargetFigures]
     verdict: VerdictFigures
     scheme: str
-    """That of the targets and the verdict, for which all models learn again together."""
+    """How cycles were held out."""
 
     @property
     def has_experts_rules(self) -> bool:
         """Such rules are the same in every fold, and may have been made with the held-out cycles in view."""
         return any(entry.by_expert for book in self.snapshot.books.values() for entry in book.active)
 
+    @property
+    def caveats(self) -> list[str]:
+        """What flatters these figures, and what is not among them."""
+        settings, notes = self.snapshot.settings, list(caveats(self.snapshot))
+        if self.has_experts_rules:
+            notes.append(
+                "Your own rules are the same in every fold. If you made them from these cycles, they flatter it."
+            )
+        for name in (*settings.decisions, *settings.targets):
+            if name not in self.decisions and name not in self.targets:
+                notes.append(
+                    f"`{name}` is measured in too few groups to be tried on a group that it did not learn from, "
+                    "so it has no part in these figures. Measure it in another group."
+                )
+        return notes
+
     def as_dict(self) -> dict[str, Any]:
+        """For `--json`."""
+        settings = self.snapshot.settings
         return {
             "version": self.snapshot.number or None,
-            "simulated": self.snapshot.settings.simulated,
+            "simulated": settings.simulated,
             "experts_rules_in_every_fold": self.has_experts_rules,
+            "caveats": self.caveats,
             "decisions": {name: figures.as_dict() for name, figures in self.decisions.items()},
             "targets": {
                 name: {
@@ -108,101 +85,144 @@ class Evaluation:
                 }
                 for name, t in self.targets.items()
             },
-            "verdict": {"scheme": self.scheme, **self.verdict.as_dict()},
+            "verdict": {
+                "scheme": self.scheme,
+                "escape_rate": settings.verdict.escape_rate,
+                **self.verdict.as_dict(),
+            },
         }
 
 
-def deserved_verdicts(snapshot: Snapshot) -> np.ndarray:
-    """The verdict that each cycle's own classes and measurements call for; -1 where it has none."""
-    deserved = np.full(len(snapshot.cases), -1)
-    for problem in snapshot.problems.values():
-        known = problem.verdict_levels[problem.all_ranks[problem.rows]]
-        deserved[problem.rows] = np.maximum(deserved[problem.rows], known)
-    for name, target in snapshot.settings.targets.items():
-        rows, (low, high) = measured_rows(snapshot.cases, name), target.tolerance
-        measured = snapshot.cases.column(name)[rows]
-        deserved[rows] = np.maximum(deserved[rows], np.where((measured < low) | (measured > high), STOP, OK))
-    return deserved
+def evaluate(snapshot: Snapshot, progress: Progress = quiet) -> Evaluation:
+    """Cross-validate the way in which a version was learned. Each fold learns afresh."""
+    require_enough_data(snapshot)
+    rows = np.flatnonzero(deserved_verdicts(snapshot) != UNKNOWN)
+    folds, results = _folds(snapshot, rows), _HeldOutResults(snapshot)
+    for done, (learning, testing) in enumerate(folds):
+        step = within(progress, "Cross-validating", done, len(folds))
+        step("", 0, 0)
+        if part := _learnable_part(snapshot, rows[learning]):
+            results.add(learn_models(part, snapshot.books, afresh=True, progress=step), rows[testing])
+    return results.evaluation(folds.scheme)
 
 
-def evaluate(
-    snapshot: Snapshot, progress: Progress = quiet, ready: dict[str, ClassFigures] | None = None
-) -> Evaluation:
-    """Cross-validate the way in which a version was learned. Decisions in `ready` are not done again."""
+def _folds(snapshot: Snapshot, rows: np.ndarray) -> Folds:
+    """Cycles with the same outcomes known are dealt out evenly, so that no fold takes all of a rare kind."""
     settings, cases = snapshot.settings, snapshot.cases
-    for problem in snapshot.problems.values():
-        require_learnable(problem)
-    require_trainable(settings, cases)
-    decisions = {
-        name: (ready or {}).get(name) or cross_validate(problem, snapshot.books.get(name), progress=progress)
-        for name, problem in snapshot.problems.items()
-    }
-    deserved, groups = deserved_verdicts(snapshot), cases.groups(settings)
-    rows = np.flatnonzero(deserved >= 0)
-    # Cycles with the same outcomes known are dealt out evenly, so that no fold takes all of a rare kind.
-    known = [deserved, *[p.all_ranks for p in snapshot.problems.values()][:1]]
+    known = [*[problem.all_ranks for problem in snapshot.problems.values()][:1], deserved_verdicts(snapshot)]
     known += [np.isnan(cases.column(name)) for name in settings.targets]
     strata = np.unique(np.column_stack(known)[rows], axis=0, return_inverse=True)[1].ravel()
-    folds = make_folds(strata, None if groups is None else groups[rows], quick=bool(settings.targets))
-    given, causes = np.full(len(cases), CHECK), np.full(len(cases), "nothing to learn from", dtype=object)
-    forecasts = {name: np.full((4, len(cases)), np.nan) for name in settings.targets}
-    for done, (learning, testing) in enumerate(folds):
-        step = within(progress, "Cross-validating the verdict", done, len(folds))
-        step("", 0, 0)
-        part = _learned_from(snapshot, rows[learning], step)
-        if part is None:
-            continue
-        model, testing = Model(part), rows[testing]
-        assessment = model.assess(InputValues(cases.matrix(model.inputs.names)[testing]))
-        given[testing], causes[testing] = (
-            assessment.level,
-            sentences(assessment.findings, assessment.level)[1],
-        )
-        for name, p in assessment.predictions.items():
-            median = np.full(len(testing), np.nanmedian(part.cases.column(name)))
-            forecasts[name][:, testing] = p.value, p.low, p.high, median
-    targets = {name: _target_figures(snapshot, name, forecast) for name, forecast in forecasts.items()}
-    verdict = VerdictFigures(cases.ids[rows], deserved[rows], given[rows], causes[rows])
-    return Evaluation(snapshot, decisions, targets, verdict, folds.scheme)
+    groups, times = (
+        None if each is None else each[rows]
+        for each in (cases.related(settings), forward_times(settings, cases))
+    )
+    return make_folds(strata, groups, times, quick=bool(settings.targets), unit=group_word(settings, cases))
 
 
-def noise_errors(snapshot: Snapshot, target: str, progress: Progress = quiet) -> pd.DataFrame:
-    """The paper's noise test: the held-out MAE of an ELM, a GA–ELM and the bagged GA–ELM, by SNR in dB."""
-    from predictor import noise_test
-
-    settings, cases = snapshot.settings, snapshot.cases
-    rows, groups = measured_rows(cases, target), cases.groups(settings)
-    return noise_test(
-        learning_inputs(settings, cases, target).frame,
-        cases.column(target)[rows],
-        groups=None if groups is None else groups[rows],
-        progress=lambda done, total: progress(f"Noise test of {target}", done, total),
+def _learnable_part(snapshot: Snapshot, rows: np.ndarray) -> Snapshot | None:
+    """Some of the cycles, with the decisions and targets that those have examples of; None if there are none."""
+    settings, cases = snapshot.settings, snapshot.cases.take(rows)
+    decisions = {
+        name: decision
+        for name, decision in settings.decisions.items()
+        if (snapshot.problems[name].all_ranks[rows] >= 0).any()
+    }
+    targets = {
+        name: target for name, target in settings.targets.items() if is_trainable(settings, cases, name)
+    }
+    if not decisions and not targets:
+        return None
+    return Snapshot(
+        settings.model_copy(update={"decisions": decisions, "targets": targets}),
+        snapshot.settings_text,
+        cases,
     )
 
 
-def _learned_from(snapshot: Snapshot, rows: np.ndarray, progress: Progress) -> Snapshot | None:
-    """All models learned again from some of the cycles; None if those leave one without examples."""
-    part = Snapshot(snapshot.settings, snapshot.settings_text, snapshot.cases.take(rows))
-    if any(len(problem.rows) == 0 for problem in part.problems.values()):
-        return None
-    if not all(is_trainable(part.settings, part.cases, name) for name in part.settings.targets):
-        return None
-    books = {
-        name: relearn(problem, snapshot.books.get(name, RuleBook()))
-        for name, problem in part.problems.items()
-    }
-    return replace(part, books=books, predictors=train_predictors(part.settings, part.cases, (), progress))
+class _HeldOutResults:
+    """What each cycle got when it was held out, gathered fold by fold."""
 
+    def __init__(self, snapshot: Snapshot) -> None:
+        size = len(snapshot.cases)
+        self.snapshot, self.deserved_by_name = snapshot, deserved_by_name(snapshot)
+        self.deserved, self.given = np.full(size, UNKNOWN), np.zeros(size, int)
+        self.causes = np.full(size, "", dtype=object)
+        self.given_at = {rate: np.zeros(size, int) for rate in TRADE_OFF_RATES}
+        self.classes = {name: np.full(size, _NOT_TRIED) for name in snapshot.settings.decisions}
+        self.forecasts = {name: np.full((4, size), np.nan) for name in snapshot.settings.targets}
 
-def _target_figures(snapshot: Snapshot, name: str, forecast: np.ndarray) -> TargetFigures:
-    measured = snapshot.cases.column(name)
-    rows = np.flatnonzero(~np.isnan(measured + forecast[0]))
-    if not len(rows):
-        raise InputError(
-            f"`{name}` is measured in too few groups to be tried on a group that it did not learn from. "
-            "Measure it in another group, or take `group` out of study.toml."
+    def add(self, learned: Snapshot, rows: np.ndarray) -> None:
+        """Diagnose some cycles as the line would, by a version that did not learn from them."""
+        model = Model(learned)
+        assessment = model.assess(InputValues(self.snapshot.cases.matrix(model.inputs.names)[rows]))
+        self.given[rows], self.causes[rows] = assessment.level, assessment.sentences()[1]
+        for rate, given in self.given_at.items():
+            given[rows] = replace(assessment, promises=learned.promises_at(rate)).level
+        for name in (*assessment.classes, *assessment.predictions):
+            self.deserved[rows] = np.maximum(self.deserved[rows], self.deserved_by_name[name][rows])
+        for name, outcome in assessment.classes.items():
+            self.classes[name][rows] = outcome.ranks
+        for name, prediction in assessment.predictions.items():
+            median = np.full(len(rows), np.nanmedian(learned.cases.column(name)))
+            self.forecasts[name][:, rows] = prediction.value, prediction.low, prediction.high, median
+
+    def evaluation(self, scheme: str) -> Evaluation:
+        """The figures of all folds together."""
+        snapshot, rows = self.snapshot, np.flatnonzero(self.deserved != UNKNOWN)
+        if not len(rows):
+            raise InputError(
+                "the outcomes are known in too few groups to be tried on a group that was not learned from. "
+                "Measure them in another group, or take `group` out of study.toml."
+            )
+        decisions = {name: self._class_figures(name, scheme) for name in self.classes}
+        targets = {name: self._target_figures(name) for name in self.forecasts}
+        groups = _group_names(snapshot)
+        verdict = VerdictFigures(
+            snapshot.cases.ids[rows],
+            self.deserved[rows],
+            self.given[rows],
+            self.causes[rows],
+            None if groups is None else groups[rows],
+            {rate: given[rows] for rate, given in self.given_at.items()},
         )
-    predicted, low, high, median = forecast[:, rows]
-    tolerance = snapshot.settings.targets[name].tolerance
-    figures = regression_figures(measured[rows], predicted, low, high, median, tolerance)
-    return TargetFigures(snapshot.cases.ids[rows], measured[rows], predicted, low, high, figures)
+        return Evaluation(
+            snapshot,
+            {name: figures for name, figures in decisions.items() if figures},
+            {name: figures for name, figures in targets.items() if figures},
+            verdict,
+            scheme,
+        )
+
+    def _class_figures(self, name: str, scheme: str) -> ClassFigures | None:
+        snapshot, given = self.snapshot, self.classes[name]
+        rows = np.flatnonzero((given != _NOT_TRIED) & (snapshot.problems[name].all_ranks >= 0))
+        if not len(rows):
+            return None
+        return ClassFigures(Problem(snapshot.settings, snapshot.cases.take(rows), name), scheme, given[rows])
+
+    def _target_figures(self, name: str) -> TargetFigures | None:
+        cases, forecast = self.snapshot.cases, self.forecasts[name]
+        measured = cases.column(name)
+        rows = np.flatnonzero(~np.isnan(measured + forecast[0]))
+        if not len(rows):
+            return None
+        predicted, low, high, median = forecast[:, rows]
+        least, most = cases.tolerance(self.snapshot.settings, name)
+        figures = regression_figures(measured[rows], predicted, low, high, median, (least[0], most[0]))
+        return TargetFigures(cases.ids[rows], measured[rows], predicted, low, high, figures)
+
+
+def _group_names(snapshot: Snapshot) -> np.ndarray | None:
+    """For each cycle, what its group is called: by its columns' values, or by the cycle that begins it."""
+    settings, cases = snapshot.settings, snapshot.cases
+    related = cases.related(settings)
+    if related is None:
+        return None
+    _, firsts, group = np.unique(related, return_index=True, return_inverse=True)
+    columns = [name for name in settings.data.bookkeeping if name != settings.data.time]
+    names = [", ".join(map(str, values)) for values in cases.frame[columns].iloc[firsts].to_numpy()]
+    if len(set(names)) < len(names):
+        names = [
+            f"{name} from cycle {cycle}".strip() for name, cycle in zip(names, cases.ids[firsts], strict=True)
+        ]
+    return np.array(names, dtype=object)[group]

@@ -1,16 +1,18 @@
 """How two versions differ, in terms of rules and of the cycles whose class changes."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from knowledge.base.errors import InputError
 from knowledge.base.wording import count, exact, some
 from knowledge.data.cases import Cases
 from knowledge.data.labels import label_codes
 from knowledge.language.book import Entry
 from knowledge.language.printing import conclusion_text, entry_text, premise_text, value_text
 from knowledge.language.vocabulary import Vocabulary
-from knowledge.models.applied_rules import AppliedRules
+from knowledge.models.applied_rules import AppliedRules, classify
 from knowledge.models.snapshot import Snapshot
 from knowledge.settings.file import differences
 from knowledge.settings.sections import UNCLASSIFIED
@@ -106,7 +108,12 @@ def values_for(applied: AppliedRules, cases: Cases) -> np.ndarray:
     attributes = applied.listed.table.attributes
     values = np.full((len(cases), len(attributes)), np.nan)
     for column, attribute in enumerate(attributes):
-        if attribute.name in cases.frame:
+        if attribute.name not in applied.problem.cases.frame:
+            with suppress(
+                InputError, KeyError, ValueError
+            ):  # The other version may lack an input of the formula.
+                values[:, column] = cases.column(attribute.name)
+        elif attribute.name in cases.frame:
             cells = cases.frame[attribute.name].to_numpy()
             if attribute.levels:
                 values[:, column] = label_codes(cells, attribute.levels)
@@ -122,7 +129,7 @@ def class_changes(old: AppliedRules, new: AppliedRules) -> list[ClassChange]:
     else:
         columns = [old.listed.table.position[attribute.name] for attribute in old.base.table.attributes]
         values = values_for(old, problem.cases)[problem.rows][:, columns]
-        ranks = old.base.classify(values, missing_fires=False).ranks
+        ranks = classify(old.base, values, old.problem.verdict_levels).ranks
     names = np.array([*problem.decision.classes, UNCLASSIFIED], dtype=object)
     before = np.array([*old.problem.decision.classes, UNCLASSIFIED], dtype=object)[ranks]
     actual, after = names[problem.whole_table.ranks], names[new.classification.ranks]

@@ -13,6 +13,7 @@ from knowledge.models.applied_rules import AppliedRules
 from knowledge.models.problem import Problem
 
 _THIN = 3
+_SURE = 0.95
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class _Checks:
     def against(self) -> Iterator[Issue]:
         for entry in self.entries if self.problem.decision.ordered else ():
             for condition in entry.rule.conditions:
-                preference = self.problem.vocabulary.attributes[condition.attribute].preference
+                preference = self.problem.vocabulary.describe(condition.attribute).preference
                 along = condition.operator == entry.rule.relation
                 if preference in ("gain", "cost") and (
                     condition.operator == "=" or along != (preference == "gain")
@@ -107,7 +108,7 @@ class _Checks:
     def contradictions(self) -> Iterator[Issue]:
         """Weighted rules are meant to outvote each other, so of the learned only the sure ones count."""
         confidence = np.array([record.confidence for record in self.base.statistics])
-        firm = self.possible & (self.own | (confidence >= self.problem.settings.verdict.contradiction))
+        firm = self.possible & (self.own | (confidence >= _SURE))
         for row in np.flatnonzero(firm):
             others = row + 1 + np.flatnonzero((firm & ~(self.unions @ self.unions[row]))[row + 1 :])
             low, high = (

@@ -6,12 +6,15 @@ import numpy as np
 
 from knowledge.base.wording import brief, count, some
 from knowledge.data.ranges import usual_range
+from knowledge.evaluation.leaks import caveats
 from knowledge.evaluation.rule_checks import rare_classes
 from knowledge.models.problem import Problem
 from knowledge.models.snapshot import Snapshot
 
 
 def weaknesses(learned: Snapshot) -> Iterator[str]:
+    """A sentence for each, with what to do about it."""
+    yield from caveats(learned)
     for name, problem in learned.problems.items():
         yield from rare_classes(problem)
         yield from _gaps(problem)
@@ -20,9 +23,8 @@ def weaknesses(learned: Snapshot) -> Iterator[str]:
                 f"`{name}`: {count(len(retired), 'rule')} that you deleted or changed stayed out, "
                 "though other rules may draw the same line. To allow them again, restore an earlier version."
             )
-    cut = {decision.column for decision in learned.settings.decisions.values()}
     for name, target in learned.settings.targets.items():
-        if not target.band and name not in cut:
+        if not target.has_tolerance:
             yield f"`{name}` has no tolerance, so its prediction never stops a cycle. Give it `low` or `high`."
     if strays := list(_strays(learned)):
         yield (

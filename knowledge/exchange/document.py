@@ -45,6 +45,7 @@ class _Decision(BaseModel):
     verdicts: tuple[str, ...]
     units: dict[str, str]
     starting_values: dict[str, float]
+    otherwise: str | None = None
     note: str
     rules: list[_Rule]
 
@@ -86,6 +87,7 @@ def _decision(applied: AppliedRules) -> _Decision:
         verdicts=applied.problem.decision.verdicts,
         units={name: unit for name, unit in vocabulary.units.items() if unit},
         starting_values=starting_values(applied.book, vocabulary),
+        otherwise=None if applied.book.otherwise is None else vocabulary.classes[applied.book.otherwise],
         note=applied.book.note,
         rules=rules,
     )
@@ -112,4 +114,7 @@ def read_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
         entries.append(replace(entry, note=each.note))
     started = stated.classes[int(stated.ordered) :]
     starts = tuple(stated.starting_values.get(name, 0.0) for name in started)
-    return RuleBook(tuple(entries), starts if stated.starting_values else None, stated.note)
+    otherwise = stated.classes.index(stated.otherwise) if stated.otherwise in stated.classes else None
+    return RuleBook(
+        tuple(entries), starts if stated.starting_values else None, stated.note, otherwise=otherwise
+    )

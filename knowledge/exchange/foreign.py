@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import unquote
 
 import numpy as np
 
-from drsa_expert.core.rules import Condition, Operator, Relation, Rule
+from drsa_expert.core.rules import Condition, Relation, Rule
 from features.tables import did_you_mean, fold
 from knowledge.base.errors import InputError
 from knowledge.base.wording import exact, some
@@ -15,7 +16,7 @@ from knowledge.language.book import Entry
 from knowledge.language.vocabulary import Vocabulary
 from knowledge.models.applied_rules import AppliedRules
 
-SIGNS: dict[str, Operator] = {">=": ">=", "<=": "<=", "=": "="}
+SIGNS: dict[str, Literal[">=", "<=", "="]] = {">=": ">=", "<=": "<=", "=": "="}
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _condition(place: str, atom: Atom, vocabulary: Vocabulary) -> Condition:
         raise InputError(
             f"{place}: `{name}` can't be compared by `{atom.sign}`. Text needs an `order` for that."
         )
-    if levels := vocabulary.attributes[name].levels:
+    if levels := vocabulary.describe(name).levels:
         return Condition(name, SIGNS[atom.sign], levels[_level(place, atom, levels)])
     number = as_number(atom.value)
     if number is None or not math.isfinite(number):

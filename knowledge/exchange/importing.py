@@ -69,7 +69,7 @@ def _require_same_orders(
     for typed, declaration in declared.items():
         name = attribute_of(typed, problem.vocabulary)
         if name in compared and declaration.levels:
-            if levels := problem.vocabulary.attributes[name].levels:
+            if levels := problem.vocabulary.describe(name).levels:
                 places = label_codes(np.array(declaration.levels, dtype=object), levels)
                 places = places[places >= 0]
             else:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from knowledge.base.errors import InputError
 from knowledge.base.wording import exact, percent
+from knowledge.diagnosis.page_text import rule_file_text, verdict_remarks
 from knowledge.exchange.document import format_json
 from knowledge.exchange.foreign import portable
 from knowledge.exchange.jmaf import escaped, format_jmaf
@@ -40,9 +41,9 @@ def export_rules(snapshot: Snapshot, form: str = "text", decision: str | None = 
         snapshot.rules[name] for name in (settings.decisions if whole else [settings.decision(decision)])
     ]
     if form == "text":
-        return Exported("\n".join(applied.text() for applied in books), [])
+        return Exported("\n".join(rule_file_text(snapshot, applied.problem.name) for applied in books), [])
     if form == "markdown":
-        return Exported("\n".join(_markdown(applied, snapshot.number) for applied in books), [])
+        return Exported("\n".join(_markdown(applied, snapshot) for applied in books), [])
     if form == "json":
         return Exported(format_json(books, snapshot.number, settings.simulated), [])
     losses = list(dict.fromkeys(loss for applied in books for loss in _losses(applied, form)))
@@ -74,10 +75,14 @@ def _plain(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#!]", r"\\\g<0>", " ".join(text.splitlines()))
 
 
-def _markdown(applied: AppliedRules, version: int) -> str:
+def _markdown(applied: AppliedRules, snapshot: Snapshot) -> str:
     book, vocabulary = applied.book, applied.problem.vocabulary
-    lines = [f"# Rules for {_plain(vocabulary.decision)}, version {version}", ""]
-    facts = [*book.note.splitlines(), *how_to_read(book, vocabulary), *applied.remarks]
+    lines = [f"# Rules for {_plain(vocabulary.decision)}, version {snapshot.number}", ""]
+    facts = [
+        *book.note.splitlines(),
+        *how_to_read(book, vocabulary),
+        *verdict_remarks(snapshot, vocabulary.decision),
+    ]
     facts += [
         f"Starting value of {name}: {exact(v)}" for name, v in starting_values(book, vocabulary).items()
     ]

@@ -1,8 +1,9 @@
 """A decision's rule base with what the expert adds to it: ids, notes, locks and deletions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from drsa_expert.core.rulebase import Kind
 from drsa_expert.core.rules import Rule, logic
 from features.tables import did_you_mean
 from knowledge.base.errors import InputError
@@ -35,7 +36,17 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class PageTrial:
+    """How one kind of page did on held-out cycles when the rules were learned."""
+
+    accuracy: float
+    rules: float
+
+
+@dataclass(frozen=True)
 class RuleBook:
+    """A decision's rules, with their ids, notes, locks and deletions."""
+
     entries: tuple[Entry, ...] = ()
     intercepts: tuple[float, ...] | None = None
     note: str = ""
@@ -44,6 +55,18 @@ class RuleBook:
     next_id: int = 1
     since: int = 0
     """The version that last wrote the rule file, by which a save over someone else's is noticed."""
+    otherwise: int | None = None
+    """Set on a plain page: the class that holds where no rule fires."""
+    reasons: dict[str, str] = field(default_factory=dict)
+    """By id: why a rule came or went when the page was last learned."""
+    trials: dict[Kind, PageTrial] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> Kind:
+        """How fired rules give a class."""
+        if self.otherwise is not None:
+            return "plain"
+        return "classic" if self.intercepts is None else "weighted"
 
     @property
     def active(self) -> list[Entry]:
@@ -57,11 +80,14 @@ class RuleBook:
 
     def reads_like(self, other: "RuleBook") -> bool:
         """Whether both have the same rule text."""
-        return (self.entries, self.intercepts, self.note) == (other.entries, other.intercepts, other.note)
+        parts = ("entries", "intercepts", "otherwise", "note")
+        return all(getattr(self, part) == getattr(other, part) for part in parts)
 
     def retyped(self, typed: "RuleBook") -> "RuleBook":
         """The book after its whole text was replaced by that of `typed`."""
-        return replace(self, intercepts=typed.intercepts, note=typed.note).revised(typed.entries)
+        return replace(self, intercepts=typed.intercepts, otherwise=typed.otherwise, note=typed.note).revised(
+            typed.entries
+        )
 
     def revised(self, entries: Iterable[Entry]) -> "RuleBook":
         """The book after an edit, by function or by hand. An entry with no id, or an unknown one, is new."""
@@ -74,7 +100,8 @@ class RuleBook:
             rule = tidy(entry.rule)
             old = known.get(entry.id) or known.get(unlisted.pop(rule, ""))
             unscored = self.intercepts is not None or old is None
-            if rule.written or (rule.weight is None and unscored):
+            for_good_cycles = self.kind == "plain" and rule.relation != "<="
+            if rule.written or for_good_cycles or (rule.weight is None and unscored):
                 rule = replace(rule, written=True, weight=None, possible=False)
             if old is None and (same := unlisted.pop(rule, None)):
                 old = known[same]
@@ -91,15 +118,9 @@ def tidy(rule: Rule) -> Rule:
     """The rule as its text reads back: the bounds on one attribute side by side, the lower one first."""
     order = list(dict.fromkeys(condition.attribute for condition in rule.conditions))
     conditions = sorted(rule.conditions, key=lambda c: (order.index(c.attribute), c.operator != ">="))
-    return replace(rule, conditions=tuple(conditions), statistics=None)
+    return replace(rule, conditions=tuple(conditions), statistics=None, label=None)
 
 
 def tidy_note(note: str) -> str:
     """A note as it reads back from comment lines."""
     return "\n".join(" ".join(line.split()) for line in note.splitlines() if line.strip())
-
-
-def shape(rule: Rule) -> tuple[object, ...]:
-    """What a rule says, apart from its thresholds."""
-    bounds = frozenset((c.attribute, c.value if c.operator == "=" else c.operator) for c in rule.conditions)
-    return rule.relation, rule.rank, bounds

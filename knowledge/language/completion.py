@@ -59,7 +59,7 @@ def _premise_words(tokens: list[Token], vocabulary: Vocabulary) -> list[str]:
     if sign is None:
         return ["="] if name in vocabulary.categorical else [">=", "<=", "BETWEEN"]
     if clause[-1].kind == "operator" or clause[-1].keyword:
-        return [quoted(level) for level in vocabulary.attributes[name].levels]
+        return [quoted(level) for level in vocabulary.describe(name).levels]
     return ["AND"] if [token.keyword for token in clause if token.keyword] == ["BETWEEN"] else ["THEN", "AND"]
 
 

@@ -127,7 +127,7 @@ class Reader:
         return [Condition(name, operators[self.take().text], self._value(name))]
 
     def _value(self, name: str) -> float | str:
-        levels = self.vocabulary.attributes[name].levels
+        levels = self.vocabulary.describe(name).levels
         if levels:
             return levels[self.label(levels, f"value of `{name}` called")]
         column = self.next.column

@@ -10,7 +10,7 @@ from drsa_expert.core.weights import HOW_TO_SCORE
 from features.tables import decode, fold
 from knowledge.base import limits
 from knowledge.base.errors import InputError, RuleError
-from knowledge.base.files import require_format, safe_name
+from knowledge.base.files import FORMAT, require_format, safe_name
 from knowledge.base.wording import exact
 from knowledge.language.book import Entry, RuleBook, tidy_note
 from knowledge.language.parsing import Reader
@@ -18,9 +18,9 @@ from knowledge.language.printing import entry_text, statistics_text
 from knowledge.language.tokens import quoted, spelled, tokenize
 from knowledge.language.vocabulary import Vocabulary
 
-FORMAT = 1
-_HEADINGS = ("FORMAT", "DECISION", "VERSION", "START")
+_HEADINGS = ("FORMAT", "DECISION", "VERSION", "START", "OTHERWISE")
 _STATISTICS = re.compile(r"^[\d,]+ cycles?(, \d+ %[\s;,#]*|\s*([;#]\s*|$))")
+_WORST_WINS = "The worst class that a fired rule names wins. The last line holds where none fires."
 _CLASS_SCORE = "The class whose learning cycles best match those of the fired rules wins (the class score)."
 _ALWAYS = (
     "A WRITTEN rule is a hard bound, applied last. A condition on a missing value does not hold.\n"
@@ -41,7 +41,9 @@ def read_rule_text(path: Path) -> str:
 
 def how_to_read(book: RuleBook, vocabulary: Vocabulary) -> list[str]:
     order = "Classes, worst to best" if vocabulary.ordered else "Classes, in no order"
-    scoring = _CLASS_SCORE if book.intercepts is None else HOW_TO_SCORE[vocabulary.ordered]
+    scoring = {"plain": _WORST_WINS, "classic": _CLASS_SCORE, "weighted": HOW_TO_SCORE[vocabulary.ordered]}[
+        book.kind
+    ]
     classes = ", ".join(map(quoted, vocabulary.classes))
     return [f"{order}: {classes}.", *scoring.splitlines(), *_ALWAYS.splitlines()]
 
@@ -69,6 +71,10 @@ def format_book(
     for entry, record in zip(book.entries, statistics, strict=True):
         lines += [f"# {line}" for line in entry.note.splitlines()]
         lines.append(f"{entry.id:<{width}}  {entry_text(entry, vocabulary)}    # {statistics_text(record)}")
+    if book.otherwise is not None:
+        lines.append(
+            f"OTHERWISE {spelled(vocabulary.decision)} is {quoted(vocabulary.classes[book.otherwise])}"
+        )
     return "\n".join(lines) + "\n"
 
 
@@ -111,6 +117,7 @@ class _Page:
         self.comments: list[str] = []
         self.note: list[str] = []
         self.since = 0
+        self.otherwise: int | None = None
 
     def read(self, line: str, number: int) -> None:
         if line.lstrip().startswith("#:"):
@@ -139,6 +146,12 @@ class _Page:
             require_format(int(reader.points()), FORMAT, self.source)
         elif heading == "VERSION":
             self.since = int(reader.points())
+        elif heading == "OTHERWISE":
+            reader.name("the decision's name")
+            reader.expect("IS", "`is`")
+            self.otherwise = reader.label(self.vocabulary.classes, "class")
+            if not self.vocabulary.ordered:
+                raise RuleError("OTHERWISE needs classes that are ordered from worst to best")
         elif heading == "DECISION":
             name = reader.name("the decision's name")
             if fold(name.text) != fold(self.vocabulary.decision):
@@ -171,7 +184,9 @@ class _Page:
             tuple(self.entries), note=tidy_note("\n".join(self.note + self.comments)), since=self.since
         )
         if not self.starts and not self.weighted:
-            return book
+            return replace(book, otherwise=self.otherwise)
+        if self.otherwise is not None:
+            raise RuleError("a page with OTHERWISE has no WEIGHT and no START", source=self.source)
         for name in _started(self.vocabulary):
             if name not in self.starts:
                 problem = f"rules with a WEIGHT need a line `START {quoted(name)} 0` with a starting value"

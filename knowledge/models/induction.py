@@ -1,33 +1,64 @@
 """Learning a decision's rules around what the expert has written, edited, locked and deleted."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
 from drsa_expert.classic.domlem import induce_classic
-from drsa_expert.compact import induce_compact
-from drsa_expert.core.rulebase import RuleBase
-from drsa_expert.core.rules import Rule, logic
+from drsa_expert.core.rulebase import Kind, RuleBase
+from drsa_expert.core.rules import Rule, logic, shape
+from drsa_expert.derived import derived_attribute, extended
 from drsa_expert.limits import CLASSIC_ROWS
+from drsa_expert.lineage import ALIKE
 from drsa_expert.table import DecisionTable
+from features.signals.formula import parse_formula
 from knowledge.base import limits
-from knowledge.base.errors import InputError, RuleError
+from knowledge.base.errors import InputError
+from knowledge.base.verdict import OK
 from knowledge.base.wording import count
-from knowledge.language.book import Entry, RuleBook, shape, tidy, tidy_note
-from knowledge.language.parsing import parse_rule
-from knowledge.language.printing import rule_text
-from knowledge.language.vocabulary import Vocabulary
-from knowledge.models.applied_rules import classify, firing, rule_base
+from knowledge.data.quantities import as_derivation
+from knowledge.language.book import Entry, PageTrial, RuleBook
+from knowledge.models.applied_rules import (
+    AppliedRules,
+    attributes_in,
+    classify,
+    firing,
+    rule_base,
+    values_of,
+    with_quantities,
+)
+from knowledge.models.folds import forward_folds
 from knowledge.models.problem import Problem
+from knowledge.models.risk import HeldOutRisks, Risks, feared_classes, rule_risks
+from knowledge.models.succession import with_new_rules
 
 Steps = Callable[[int, int], None] | None
-_ALIKE = 0.5
-"""Two rules of one shape are the same rule if they share this much of the cycles that either covers."""
+Fold = tuple[np.ndarray, np.ndarray]
+"""The rows to learn from, and the rows held out."""
+
+_FORWARD_FOLDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedRules:
+    """A decision's rules after learning, with what held-out cycles showed."""
+
+    book: RuleBook
+    held_out: HeldOutRisks
+
+
+@dataclass(frozen=True, eq=False)
+class _Pages:
+    whole: RuleBase
+    folds: list[RuleBase]
+    """Each learned afresh, without the rows that its fold holds out."""
+    trials: dict[Kind, PageTrial] = field(default_factory=dict)
 
 
 def require_learnable(problem: Problem) -> None:
+    """Refuse a decision that has too little to learn from, or more than the limits allow."""
     decision, labelled = problem.decision, len(problem.rows)
     present = np.unique(problem.all_ranks[problem.rows])
     if len(present) < 2:
@@ -53,142 +84,173 @@ def require_learnable(problem: Problem) -> None:
             )
 
 
+def learn_rules(
+    problem: Problem,
+    book: RuleBook,
+    *,
+    afresh: bool = False,
+    kind: Kind | None = None,
+    progress: Steps = None,
+) -> LearnedRules:
+    """Learn a decision's page, starting from the one in `book` unless it is to be learned `afresh`."""
+    table, folds = problem.whole_table, _inner_folds(problem)
+    pages = _learn_pages(problem, table, book, folds, afresh, progress, kind)
+    whole = pages.whole
+    page = RuleBook(
+        tuple(Entry("", rule) for rule in whole.rules),
+        whole.intercepts,
+        otherwise=whole.otherwise,
+        trials=pages.trials,
+    )
+    book = with_new_rules(problem, book, page)
+
+    feared, levels = feared_classes(problem), problem.verdict_levels
+    held_out = Risks(np.full(len(table), np.nan), np.zeros(len(table), bool))
+    for base, (_, rows) in zip(pages.folds, folds, strict=True):
+        values = values_of(base, table.take(rows))
+        risks = rule_risks(base, values, classify(base, values, levels), feared, levels)
+        held_out.risk[rows], held_out.flagged[rows] = risks.risk, risks.flagged
+    applied = AppliedRules(problem, book)
+    learned = rule_risks(applied.base, applied.base.table.values, applied.classification, feared, levels)
+    return LearnedRules(book, HeldOutRisks(book.kind, held_out, learned))
+
+
+def held_out_risks(problem: Problem, kind: Kind) -> HeldOutRisks:
+    """For rules that were not learned here: the risks under pages of their kind that are."""
+    problem = problem.changed(method="compact" if kind == "weighted" else kind)
+    return learn_rules(problem, RuleBook(), kind=kind).held_out
+
+
 def induce(problem: Problem, table: DecisionTable, book: RuleBook, progress: Steps = None) -> RuleBase:
-    """The rule base for some rows of the problem's whole table: the expert's rules, then the learned."""
-    decision = problem.decision
-    own = [_fitted(e.rule, table, decision.method == "compact") for e in book.active if e.by_expert]
+    """The rule base that learning afresh gives for some rows of the problem's table, with the expert's rules."""
+    folds: list[Fold] | None = [] if problem.decision.method == "classic" else None
+    whole = _learn_pages(problem, table, book, folds, True, progress).whole
+    written = [entry.rule for entry in book.active if entry.rule.written]
+    return rule_base(table, [*written, *whole.rules], whole.intercepts, whole.otherwise)
+
+
+def induce_quickly(problem: Problem, table: DecisionTable) -> RuleBase:
+    """A rule base for ranking subsets of attributes: nothing is held out to choose the kind of page."""
+    kind: Kind | None = "weighted" if problem.decision.method == "compact" else None
+    return _learn_pages(problem, table, RuleBook(), [], True, None, kind).whole
+
+
+def _inner_folds(problem: Problem) -> list[Fold]:
+    from drsa_expert.induction.folds import inner_folds
+
+    forward = [] if problem.times is None else list(forward_folds(problem.times, _FORWARD_FOLDS))
+    return [fold for fold in forward or inner_folds(problem.whole_table) if all(map(len, fold))]
+
+
+def _learn_pages(
+    problem: Problem,
+    table: DecisionTable,
+    book: RuleBook,
+    folds: list[Fold] | None,
+    afresh: bool,
+    progress: Steps,
+    kind: Kind | None = None,
+) -> _Pages:
+    """The expert's scored rules come first on each page. Written ones are left out: they score nothing."""
+    kept = [entry.rule for entry in book.active if entry.by_expert and not entry.rule.written]
     refused = [entry.rule for entry in book.retired] + [
         entry.rule for entry in book.entries if entry.by_expert
     ]
     standing = {logic(entry.rule) for entry in book.entries if not entry.by_expert}
     admit = _admission([rule for rule in refused if not rule.written], standing, table)
-    if decision.method == "classic":
-        base = induce_classic(
-            table.project(problem.attributes), decision.consistency, decision.possible, progress
+    if problem.decision.method == "classic":
+        whole = _classic(problem, table, kept, admit, progress)
+        return _Pages(
+            whole, [_classic(problem, table.take(rows), kept, admit, None) for rows, _ in folds or ()]
         )
-        if not own and admit is None:
-            return base
-        return rule_base(table, [*own, *filter(admit, base.rules)], None)
-    kept = [rule for rule in own if not rule.written]
-    # A kept rule may use an attribute that the learner no longer gets.
-    extra = {c.attribute for rule in kept for c in rule.conditions} - set(problem.attributes)
+    start = None if afresh else _starting_page(problem, table, book)
+    return _compact(problem, table, kept, admit, folds, start, kind, progress)
+
+
+def _classic(
+    problem: Problem,
+    table: DecisionTable,
+    kept: list[Rule],
+    admit: Callable[[Rule], bool] | None,
+    progress: Steps,
+) -> RuleBase:
+    decision = problem.decision
+    base = induce_classic(
+        table.project(problem.attributes), decision.consistency, decision.possible, progress
+    )
+    return rule_base(
+        table, [*(replace(rule, weight=None) for rule in kept), *filter(admit, base.rules)], None
+    )
+
+
+def _compact(
+    problem: Problem,
+    table: DecisionTable,
+    kept: list[Rule],
+    admit: Callable[[Rule], bool] | None,
+    folds: list[Fold] | None,
+    start: RuleBase | None,
+    kind: Kind | None,
+    progress: Steps,
+) -> _Pages:
+    from drsa_expert.induction import induce_page  # Here, so that a diagnosis never waits for the learner.
+
+    decision = problem.decision
+    # A kept rule may use an attribute that the learner does not get.
+    extra = set(attributes_in(kept)) - set(problem.attributes)
+    method: Literal["compact", "plain", "weighted"] = "plain" if decision.method == "plain" else "compact"
+    if method == "plain" and any(rule.relation != "<=" for rule in kept):
+        raise InputError(
+            f"`{problem.name}` has an edited or locked rule for good cycles, which a plain page can't hold. "
+            "Delete or unlock it, or learn without --method plain."
+        )
 
     def allowed(rule: Rule) -> bool:
-        return not any(c.attribute in extra for c in rule.conditions) and (admit is None or admit(rule))
+        names = [name for name in attributes_in([rule]) if name not in problem.attributes]
+        rests_on_extra = any(name in extra for name in names) or any(
+            not extra.isdisjoint(parse_formula(name, [*table.position, *extra]).names) for name in names
+        )
+        return not rests_on_extra and (admit is None or admit(rule))
 
-    base = induce_compact(
-        _as_edited(problem, table, book).project([*problem.attributes, *extra]),
+    found = induce_page(
+        with_quantities(table, sorted(extra)).project([*problem.attributes, *extra]),
+        method="weighted" if kind == "weighted" else method,
+        folds=folds,
+        kept=kept,
+        start=start,
+        admit=allowed if extra or admit else None,
+        derive=decision.derive,
         max_rules=decision.max_rules,
         miss_costs=[decision.miss_costs.get(name, 1.0) for name in decision.classes],
-        kept=kept,
-        admit=allowed if extra or admit else None,
+        stop=int(np.flatnonzero(feared_classes(problem)).max(initial=0)),
+        good=int(np.flatnonzero(problem.verdict_levels > OK).max(initial=0)) + 1,
         progress=progress,
     )
-    return rule_base(table, [*own, *base.rules[len(kept) :]], base.intercepts)
+
+    def on_inputs(base: RuleBase, rows: np.ndarray | None) -> RuleBase:
+        return rule_base(
+            table if rows is None else table.take(rows), base.rules, base.intercepts, base.otherwise
+        )
+
+    learned_from = [rows for rows, _ in folds or ()]
+    pages = [on_inputs(fold.base, rows) for fold, rows in zip(found.held_out, learned_from, strict=False)]
+    trials = {name: PageTrial(trial.accuracy, trial.rules) for name, trial in found.trials.items()}
+    return _Pages(on_inputs(found.base, None), pages, trials)
 
 
-def _as_edited(problem: Problem, table: DecisionTable, book: RuleBook) -> DecisionTable:
-    """The table with a bad class for the cycles that the expert has widened a rule to flag.
-
-    On their own labels, the learner would outvote the edit with a heavier rule for the good class.
-    """
-    originals = {entry.id: entry.rule for entry in reversed(book.retired)}
-    edits = [entry for entry in book.active if entry.edited and entry.id in originals]
-    # After a change of method or of classes, the book's points no longer give chances.
-    if not edits or len(book.intercepts or ()) != table.n_classes - table.ordered:
-        return table
-    chances = classify(rule_base(table, (e.rule for e in book.active), book.intercepts), table).scores
-    ranks = table.ranks.copy()
-    for entry in edits:
-        union = entry.rule.union(table.n_classes)
-        if problem.verdict_levels[union].all():
-            now, before = firing(table, [entry.rule, originals[entry.id]]).T
-            flagged = chances @ union >= problem.settings.verdict.chance
-            ranks[now & ~before & flagged & ~union[ranks]] = entry.rule.rank
-    return replace(table, ranks=ranks)
-
-
-def relearn(problem: Problem, book: RuleBook, progress: Steps = None) -> RuleBook:
-    base = induce(problem, problem.whole_table, book, progress)
-    learned = base.rules[sum(entry.by_expert for entry in book.active) :]
-    return with_new_rules(problem, book, [Entry("", rule) for rule in learned], base.intercepts)
-
-
-def with_new_rules(
-    problem: Problem, book: RuleBook, new: Iterable[Entry], intercepts: tuple[float, ...] | None
-) -> RuleBook:
-    """The book with new rules in place of all but the expert's own.
-
-    A rule that comes back, even with a moved threshold, keeps its id and its note.
-    """
-    table, weighted = problem.whole_table, intercepts is not None
-    entries = [replace(e, rule=_fitted(e.rule, table, weighted)) for e in book.entries if e.by_expert]
-    own = {logic(entry.rule) for entry in entries}
-    new = [replace(e, rule=_fitted(tidy(e.rule), table, weighted)) for e in new if logic(e.rule) not in own]
-    earlier = [entry for entry in book.entries if not entry.by_expert]
-    heirs, next_id = _heirs([entry.rule for entry in new], earlier, table), book.next_id
-    for index, entry in enumerate(new):
-        if heir := heirs.get(index):
-            entries.append(replace(entry, id=heir.id, note=tidy_note(entry.note) or heir.note))
-        else:
-            entries.append(replace(entry, id=f"R{next_id}", note=tidy_note(entry.note)))
-            next_id += 1
-    present = {entry.id for entry in entries}
-    notes = [_orphan(e, problem.vocabulary) for e in earlier if e.note and e.id not in present]
-    note = "\n".join(filter(None, [book.note, *notes]))
-    return replace(book, entries=tuple(entries), intercepts=intercepts, note=note, next_id=next_id)
-
-
-def carried_over(book: RuleBook, old: Vocabulary, new: Vocabulary) -> RuleBook:
-    """A book for `relearn`, in the words of changed settings. None of the expert's rules is dropped."""
-
-    def translated(entry: Entry) -> Entry | None:
-        label = old.classes[entry.rule.rank]
-        try:
-            if label not in new.classes:
-                raise RuleError(f"no class `{label}`")
-            rule = replace(entry.rule, rank=new.classes.index(label))
-            read = parse_rule(rule_text(rule, replace(new, units=_shared_units(old, new))), new).rule
-        except RuleError as error:
-            if entry.by_expert:
-                raise InputError(
-                    f"your rule {entry.id} of `{old.decision}` no longer fits the settings: {error.problem}. "
-                    "Delete the rule, or undo the change to study.toml."
-                ) from None
-            return None
-        return replace(entry, rule=replace(rule, conditions=read.conditions, relation=read.relation))
-
-    entries = [(entry, translated(entry)) for entry in book.entries]
-    notes = [_orphan(entry, old) for entry, kept in entries if entry.note and not kept]
-    return replace(
-        book,
-        entries=tuple(kept for _, kept in entries if kept),
-        retired=tuple(filter(None, map(translated, book.retired))),
-        note="\n".join(filter(None, [book.note, *notes])),
+def _starting_page(problem: Problem, table: DecisionTable, book: RuleBook) -> RuleBase | None:
+    """The learned rules of the present page as the engine takes them; None if there is no such page."""
+    rules = tuple(entry.rule for entry in book.active if not entry.by_expert)
+    if book.kind == "classic" or not book.entries:
+        return None
+    known = problem.vocabulary.attributes
+    formulas = [parse_formula(name, known) for name in attributes_in(rules) if name not in known]
+    derivations = filter(None, map(as_derivation, formulas))
+    table = extended(
+        table, [derived_attribute(known[d.left], d.operation, known[d.right]) for d in derivations]
     )
-
-
-def _shared_units(old: Vocabulary, new: Vocabulary) -> dict[str, str]:
-    """Naming or unnaming a unit leaves a rule as it is; changing one does not."""
-    return {name: unit for name, unit in old.units.items() if new.units.get(name)}
-
-
-def _orphan(entry: Entry, vocabulary: Vocabulary) -> str:
-    text = rule_text(replace(entry.rule, weight=None), vocabulary)
-    return " ".join(f"On {entry.id}, no longer learned ({text}): {entry.note}".split())
-
-
-def _fitted(rule: Rule, table: DecisionTable, weighted: bool) -> Rule:
-    """A kept rule in the form that the method scores. A first weight is the log-odds that it adds."""
-    if rule.written or not weighted:
-        return replace(rule, weight=None)
-    if rule.weight is not None:
-        return rule
-    record = rule_base(table, [rule], None).statistics[0]
-    odds = (record.support + 1) / (record.covered - record.support + 1)
-    return replace(
-        rule, weight=max(0.1, round(math.log(odds * (record.negatives + 1) / (record.positives + 1)), 1))
-    )
+    rules = tuple(rule for rule in rules if table.can_test(rule.conditions))
+    return RuleBase(table, rules, book.intercepts, book.otherwise)
 
 
 def _overlaps(rule: Rule, others: Sequence[Rule], table: DecisionTable) -> np.ndarray:
@@ -212,24 +274,6 @@ def _admission(
             return True
         if logic(rule) in map(logic, rivals):
             return False
-        return logic(rule) in standing or _overlaps(rule, rivals, table).max() < _ALIKE
+        return logic(rule) in standing or _overlaps(rule, rivals, table).max() < ALIKE
 
     return admit if by_shape else None
-
-
-def _heirs(learned: Sequence[Rule], earlier: Sequence[Entry], table: DecisionTable) -> dict[int, Entry]:
-    """For each learned rule that has one, the earlier entry that it continues."""
-    unchanged = {(logic(entry.rule), entry.rule.possible): entry for entry in earlier}
-    heirs = {}
-    for index, rule in enumerate(learned):
-        if entry := unchanged.pop((logic(rule), rule.possible), None):
-            heirs[index] = entry
-    by_shape: dict[tuple[object, ...], list[Entry]] = {}
-    for entry in unchanged.values():
-        by_shape.setdefault(shape(entry.rule), []).append(entry)
-    for index, rule in enumerate(learned):
-        if index not in heirs and (rivals := by_shape.get(shape(rule))):
-            overlaps = _overlaps(rule, [entry.rule for entry in rivals], table)
-            if overlaps.max() >= _ALIKE:
-                heirs[index] = rivals.pop(int(overlaps.argmax()))
-    return heirs

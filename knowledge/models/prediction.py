@@ -9,10 +9,11 @@ import numpy as np
 
 from knowledge.base import limits
 from knowledge.base.errors import InputError
-from knowledge.base.files import digest
+from knowledge.base.files import FORMAT, digest
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, some
 from knowledge.data.cases import Cases
+from knowledge.models.folds import forward_times
 from knowledge.settings.schema import Settings
 from predictor import MIN_ROWS, Ensemble
 
@@ -21,6 +22,8 @@ FEWEST_CYCLES = 10
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """A trained bagged GA–ELM, for one target or for several that are measured on the same cycles."""
+
     targets: tuple[str, ...]
     ensemble: Ensemble
     learned_from: str
@@ -28,16 +31,19 @@ class Predictor:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A digest of the whole predictor, and the name of its files."""
         facts, arrays = self.ensemble.to_arrays()
         text = json.dumps([self.targets, self.learned_from, facts], sort_keys=True)
         return digest(text.encode() + b"".join(arrays[name].tobytes() for name in sorted(arrays)))
 
 
 def measured_rows(cases: Cases, target: str) -> np.ndarray:
+    """The positions of the cycles on which a target is measured."""
     return np.flatnonzero(~np.isnan(cases.column(target)))
 
 
 def require_trainable(settings: Settings, cases: Cases) -> None:
+    """Refuse a target with too few or too many measurements, or with no input."""
     for target in settings.targets:
         measured = len(measured_rows(cases, target))
         if not FEWEST_CYCLES <= measured <= limits.PREDICTOR_ROWS:
@@ -81,9 +87,12 @@ def _train(
 ) -> Predictor:
     rows = measured_rows(cases, targets[0])
     inputs, measured = learning_inputs(settings, cases, targets[0]), cases.matrix(targets)[rows]
-    groups = cases.groups(settings)
-    groups = None if groups is None else groups[rows]
-    about = json.dumps([targets, inputs.fingerprint, None if groups is None else groups.tolist()])
+    related, ordering = cases.related(settings), forward_times(settings, cases)
+    groups = None if related is None else related[rows]
+    times = None if ordering is None else ordering[rows]
+    about = json.dumps(
+        [FORMAT, targets, inputs.fingerprint, *(None if x is None else x.tolist() for x in (groups, times))]
+    )
     learned_from = digest(about.encode() + measured.tobytes())
     for predictor in known:
         if predictor.learned_from == learned_from:
@@ -93,5 +102,7 @@ def _train(
     from predictor import BaggedGAELM  # Here, so that a diagnosis never waits for scikit-learn to load.
 
     report = partial(progress, f"Training the predictor of {some(targets, 3)}")
-    regressor = BaggedGAELM(random_state=0).fit(inputs.frame, measured, groups=groups, progress=report)
+    regressor = BaggedGAELM(random_state=0).fit(
+        inputs.frame, measured, groups=groups, time=times, progress=report
+    )
     return Predictor(targets, regressor.model_, learned_from)

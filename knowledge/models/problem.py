@@ -9,23 +9,30 @@ import numpy as np
 from drsa_expert.attributes import Attribute
 from drsa_expert.table import DecisionTable
 from knowledge.data.cases import UNLABELLED, Cases
+from knowledge.data.columns import bracketed_unit
+from knowledge.data.quantities import quantity_attribute
 from knowledge.language.vocabulary import Vocabulary
+from knowledge.models.folds import forward_times
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Decision
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """A decision of a study, with the cycles that it learns from."""
+
     settings: Settings
     cases: Cases
     name: str
 
     @property
     def decision(self) -> Decision:
+        """The decision's settings."""
         return self.settings.decisions[self.name]
 
     @cached_property
     def all_ranks(self) -> np.ndarray:
+        """The class of each of the cases, from 0 (the worst); UNLABELLED where it has none."""
         return self.cases.ranks(self.settings, self.name)
 
     @cached_property
@@ -35,6 +42,7 @@ class Problem:
 
     @cached_property
     def ids(self) -> np.ndarray:
+        """The ids of the cycles that have a class."""
         return self.cases.ids[self.rows]
 
     @cached_property
@@ -44,18 +52,29 @@ class Problem:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        attributes = {}
-        for name, column in self.settings.inputs.items():
-            if name != self.decision.column:
+        """The names and values that the decision's rules may use."""
+        settings, preferences = self.settings, self.decision.preferences
+        attributes: dict[str, Attribute] = {}
+        for name, column in settings.conditions.items():
+            if self.decision.column in settings.sources_of(name):
+                continue
+            if name in settings.formulas:
+                usual = quantity_attribute(name, attributes, settings.formulas[name])
+            else:
                 categories = column.is_text and not column.order
-                preference = self.decision.preferences.get(name, "nominal" if categories else "unknown")
-                attributes[name] = Attribute(name, preference, self.cases.facts.levels.get(name, ()))
+                usual = Attribute(name, "nominal" if categories else "unknown", unit=bracketed_unit(name))
+            attributes[name] = Attribute(
+                name,
+                preferences.get(name, usual.preference),
+                self.cases.facts.levels.get(name, ()),
+                column.unit or usual.unit,
+            )
         return Vocabulary(
             self.name,
             self.decision.classes,
             self.decision.ordered,
             attributes,
-            units={name: self.settings.unit(name) for name in attributes},
+            units={name: settings.unit(name) for name in attributes},
             categorical=frozenset(n for n, c in self.settings.inputs.items() if c.is_text and not c.order),
         )
 
@@ -63,7 +82,7 @@ class Problem:
     def whole_table(self) -> DecisionTable:
         """On every input, since an expert's rule may use one that the learner was not given."""
         attributes = self.vocabulary.attributes
-        groups = self.cases.groups(self.settings)
+        groups = self.cases.related(self.settings)
         return DecisionTable(
             tuple(attributes.values()),
             self.cases.matrix(list(attributes))[self.rows],
@@ -73,8 +92,15 @@ class Problem:
             None if groups is None else groups[self.rows],
         )
 
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        """When each labelled cycle ran, where validation is to go forward in time."""
+        times = forward_times(self.settings, self.cases)
+        return None if times is None else times[self.rows]
+
     @property
     def attributes(self) -> list[str]:
+        """The attributes that the decision learns from."""
         return self.settings.attributes(self.name)
 
     @cached_property

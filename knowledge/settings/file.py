@@ -10,7 +10,7 @@ from tomlkit.exceptions import TOMLKitError
 from features.tables import decode
 from knowledge.base import limits
 from knowledge.base.errors import InputError
-from knowledge.base.files import require_format
+from knowledge.base.files import FORMAT, require_format
 from knowledge.settings import schema
 from knowledge.settings.schema import Settings
 
@@ -30,7 +30,7 @@ def read_text(folder: Path) -> str:
 
 def parse(text: str, source: object = SETTINGS_FILE) -> Settings:
     fields = document(text, source).unwrap()
-    require_format(fields.get("format", schema.FORMAT), schema.FORMAT, source)
+    require_format(fields.get("format", FORMAT), FORMAT, source)
     return schema.validated(fields, source)
 
 

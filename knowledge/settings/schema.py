@@ -6,9 +6,11 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError, model_validator
 
 from features.recordings import Recipe
+from features.signals.formula import Formula, parse_formula
 from features.tables import ReadOptions, did_you_mean, fold
 from knowledge.base import limits
 from knowledge.base.errors import InputError
+from knowledge.base.files import FORMAT
 from knowledge.settings.sections import (
     STRICT,
     Column,
@@ -17,14 +19,15 @@ from knowledge.settings.sections import (
     Decision,
     Target,
     VerdictSettings,
+    WindowSettings,
     require_among,
     require_distinct,
 )
 
-FORMAT = 1
-
 
 class Settings(BaseModel):
+    """All that study.toml says."""
+
     model_config = STRICT
 
     format: int = FORMAT
@@ -35,19 +38,54 @@ class Settings(BaseModel):
     decisions: dict[str, Decision] = {}
     targets: dict[str, Target] = {}
     verdict: VerdictSettings = VerdictSettings()
+    window: WindowSettings = WindowSettings()
     corrections: tuple[Correction, ...] = ()
 
     @cached_property
     def inputs(self) -> dict[str, Column]:
-        """The columns that exist when a new cycle is judged."""
+        """The columns that are read, or measured from recordings, when a new cycle is judged."""
         units = self.recordings.inputs() if self.recordings else {}
         columns = {name: Column(unit=unit) for name, unit in units.items()}
         for name, column in self.columns.items():
             if name in units:
                 columns[name] = column.model_copy(update={"unit": column.unit or units[name]})
-            elif not self.recordings:
+            elif not self.recordings and not column.formula:
                 columns[name] = column
         return {name: column for name, column in columns.items() if column.role in ("setting", "feature")}
+
+    @cached_property
+    def formulas(self) -> dict[str, Formula]:
+        """The named quantities. Each may use the inputs, and the quantities above it."""
+        formulas: dict[str, Formula] = {}
+        numbers = [name for name, column in self.inputs.items() if not column.is_text]
+        for name, column in self.columns.items():
+            if column.formula and column.role != "ignored":
+                key, known = f"columns.{name}.formula", [*numbers, *formulas]
+                try:
+                    formulas[name] = parse_formula(column.formula, known)
+                except InputError as error:
+                    raise ValueError(f"`{key}`, {error}") from None
+                require_among(formulas[name].names, known, key, "an input that is a number")
+                if not formulas[name].names or name in self.inputs or name in self.outcomes:
+                    raise ValueError(f"`{key}` needs an input to work on, and a name of its own")
+        return formulas
+
+    @cached_property
+    def conditions(self) -> dict[str, Column]:
+        """All that a rule or a predictor may use by name: the inputs, then the named quantities."""
+        return self.inputs | {name: self.columns[name] for name in self.formulas}
+
+    def sources_of(self, name: str) -> set[str]:
+        """The inputs that an attribute rests on: itself, or those in its formula."""
+        if name in self.inputs:
+            return {name}
+        formula = self.formulas.get(name) or parse_formula(name, self.conditions)
+        return {source for part in formula.names for source in self.sources_of(part)}
+
+    def escape_rate(self, name: str) -> float:
+        """The share of a decision's or a target's bad cycles that may pass as ok."""
+        own = self.decisions[name] if name in self.decisions else self.targets[name]
+        return own.escape_rate or self.verdict.escape_rate
 
     @cached_property
     def outcomes(self) -> list[str]:
@@ -65,6 +103,7 @@ class Settings(BaseModel):
         return (*recipe.paths, *filter(None, [recipe.sheet])) if recipe else self.data.files
 
     def unit(self, name: str) -> str:
+        """A column's unit; empty where none is stated."""
         return (self.inputs.get(name) or self.columns.get(name) or Column()).unit
 
     def decision(self, name: str | None = None) -> str:
@@ -82,7 +121,12 @@ class Settings(BaseModel):
         """The inputs that a decision learns from unless its attributes are listed."""
         spec = self.decisions[decision]
         asked = {*(spec.attributes or ()), *spec.pinned}
-        return [name for name in self.inputs if name not in self.outcomes or name in asked]
+        return [
+            name
+            for name in self.conditions
+            if spec.column not in self.sources_of(name)
+            and (name in asked or not self._rests_on_outcome(name))
+        ]
 
     def attributes(self, decision: str) -> list[str]:
         """The inputs that a decision learns from."""
@@ -95,15 +139,26 @@ class Settings(BaseModel):
         ]
 
     def target_attributes(self, target: str) -> list[str]:
+        """The inputs that a target's predictor learns from."""
         listed = self.targets[target].attributes
-        return [n for n in self.inputs if (n not in self.outcomes if listed is None else n in listed)]
+        if listed is None:
+            return [name for name in self.conditions if not self._rests_on_outcome(name)]
+        return [name for name in self.conditions if name in listed]
+
+    def _rests_on_outcome(self, name: str) -> bool:
+        return not self.sources_of(name).isdisjoint(self.outcomes)
 
     def output_columns(self) -> list[str]:
         """The columns of a diagnosis, in order."""
         names = ["cycle", "verdict", "reason"]
         names += [name + suffix for name in self.decisions for suffix in ("", "_score", "_rules")]
         names += [name + suffix for name in self.targets for suffix in ("", "_low", "_high")]
-        return [*names, "cause", "version"]
+        return [*names, *self.tolerance_columns, "cause", "version"]
+
+    @property
+    def tolerance_columns(self) -> list[str]:
+        """The inputs on which a tolerance depends. A diagnosis repeats them, so that it can be scored."""
+        return list(dict.fromkeys(target.by for target in self.targets.values() if target.by))
 
     def with_decision(self, name: str, **changes: object) -> "Settings":
         """These settings with some of one decision's changed, and checked again."""
@@ -111,13 +166,24 @@ class Settings(BaseModel):
         fields["decisions"][name].update(changes)
         return validated(fields)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, fields: Any) -> Any:
+        """Format 1 had a setting `contradiction`, whose work the escape rate does now."""
+        if not isinstance(fields, dict) or fields.get("format", 1) != 1:
+            return fields
+        migrated = fields | {"format": FORMAT}
+        if isinstance(fields.get("verdict"), dict):
+            migrated["verdict"] = {k: v for k, v in fields["verdict"].items() if k != "contradiction"}
+        return migrated
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self.decisions and not self.targets:
             raise ValueError("a study needs a decision or a target")
         if bool(self.data.files) == bool(self.recordings):
             raise ValueError("a study learns from either `data.files` or `[recordings]`; give one of them")
-        if len(self.inputs) > limits.ATTRIBUTES:
+        if len(self.conditions) > limits.ATTRIBUTES:
             raise ValueError(
                 f"{len(self.inputs):,} inputs are more than the limit of {limits.ATTRIBUTES:,}; ignore some"
             )
@@ -125,8 +191,9 @@ class Settings(BaseModel):
         for name, decision in self.decisions.items():
             self._check_decision(name, decision)
         for name, target in self.targets.items():
-            others = [other for other in self.inputs if other != name]
+            others = [other for other in self.conditions if name not in self.sources_of(other)]
             require_among(target.attributes or (), others, f"targets.{name}.attributes", "another input")
+            require_among([target.by] if target.by else [], self.inputs, f"targets.{name}.by", "an input")
         for correction in self.corrections:
             require_among([correction.decision], self.decisions, "corrections.decision", "a decision")
             if correction.label is not None:
@@ -140,7 +207,7 @@ class Settings(BaseModel):
         if decision.column in (*(decision.attributes or ()), *decision.pinned):
             raise ValueError(f"`{decision.column}` defines the decision `{name}`, so it can't be a condition")
         for key in ("attributes", "pinned", "forbidden", "preferences"):
-            known = self.inputs if key in ("attributes", "pinned") else {**self.columns, **self.inputs}
+            known = self.conditions if key in ("attributes", "pinned") else {**self.columns, **self.inputs}
             require_among(getattr(decision, key) or (), known, f"decisions.{name}.{key}", "an input")
         for attribute, preference in decision.preferences.items():
             column = self.inputs.get(attribute, Column())
@@ -174,7 +241,7 @@ def explain(error: ValidationError) -> str:
     if first["type"] == "extra_forbidden":
         known = [
             name
-            for section in (Settings, Data, Column, Decision, Target, VerdictSettings)
+            for section in (Settings, Data, Column, Decision, Target, VerdictSettings, WindowSettings)
             for name in section.model_fields
         ]
         return f"`{key}` is not a setting{did_you_mean(str(first['loc'][-1]), known)}"

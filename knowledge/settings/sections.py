@@ -12,14 +12,16 @@ from knowledge.base.verdict import Verdict
 from knowledge.base.wording import exact
 
 Role = Literal["setting", "feature", "measured", "ignored"]
-Method = Literal["compact", "classic"]
+Method = Literal["compact", "plain", "classic"]
 UNCLASSIFIED = "unclassified"
 Share = Annotated[float, Field(gt=0, le=1)]
+EscapeRate = Annotated[float, Field(gt=0, lt=1)]
 
 STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 def require_among(names: Iterable[str], known: Iterable[str], key: str, what: str) -> None:
+    """Refuse a name under the setting `key` that is not among the known ones."""
     known = list(known)
     for name in names:
         if name not in known:
@@ -27,6 +29,7 @@ def require_among(names: Iterable[str], known: Iterable[str], key: str, what: st
 
 
 def require_distinct(names: Iterable[str], what: str) -> None:
+    """Refuse an empty name, and two that differ only in case or spacing."""
     seen = set()
     for name in names:
         if not name.strip():
@@ -37,12 +40,21 @@ def require_distinct(names: Iterable[str], what: str) -> None:
 
 
 class Data(ReadOptions):
+    """`[data]`: the files, how to read them, and the columns that tell cycles apart and relate them."""
+
     model_config = STRICT
 
     files: tuple[str, ...] = ()
     id: str | None = None
     group: tuple[str, ...] = ()
     group_runs: bool = False
+    time: str | None = None
+    life: str | None = None
+
+    @property
+    def bookkeeping(self) -> tuple[str, ...]:
+        """The columns that say when a cycle ran, and with which others it belongs."""
+        return tuple(dict.fromkeys(name for name in (*self.group, self.life, self.time) if name))
 
     @property
     def options(self) -> ReadOptions:
@@ -57,6 +69,8 @@ class Data(ReadOptions):
 
 
 class Column(BaseModel):
+    """One entry of `[columns]`."""
+
     model_config = STRICT
 
     role: Role = "feature"
@@ -64,6 +78,10 @@ class Column(BaseModel):
     unit: str = ""
     order: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    formula: str = ""
+    """Set for a quantity that is worked out from other inputs, and not read."""
+    confirmed: bool = False
+    """The user says that this input is known when a cycle is judged, however well it tells the classes."""
 
     @property
     def is_text(self) -> bool:
@@ -76,6 +94,8 @@ class Column(BaseModel):
 
 
 class Decision(BaseModel):
+    """`[decisions.NAME]`: classes to learn rules for, and the verdict that each leads to."""
+
     model_config = STRICT
 
     column: str
@@ -96,6 +116,10 @@ class Decision(BaseModel):
     miss_costs: dict[str, Annotated[float, Field(gt=0, le=1000)]] = {}
     consistency: Annotated[float, Field(ge=0, lt=1)] = 0.0
     possible: bool = False
+    derive: bool = True
+    escape_rate: EscapeRate | None = None
+    nested_accuracy: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Set where a search chose the attributes: the accuracy of that search on cycles that it never saw."""
 
     @property
     def strict_verdicts(self) -> tuple[Verdict, ...]:
@@ -135,6 +159,7 @@ class Decision(BaseModel):
 
     @property
     def only_informs(self) -> bool:
+        """Whether the decision has no part in the verdict."""
         return not self.ordered and set(self.verdicts) == {"ok"}
 
     @model_validator(mode="after")
@@ -157,20 +182,24 @@ class Decision(BaseModel):
             raise ValueError(f"`{min(both)}` is listed as ok and as not; take it out of one list")
         if self.limits and not len(set(self.limits)) == len(self.limits) == len(self.classes) - 1:
             raise ValueError(f"{len(self.classes)} classes need {len(self.classes) - 1} different `limits`")
+        if self.method == "plain" and not self.ordered:
+            raise ValueError('a plain page needs classes from worst to best; use method = "compact"')
         if both := set(self.pinned) & set(self.forbidden):
             raise ValueError(f"`{min(both)}` is both pinned and forbidden; take it out of one list")
         return self
 
 
-class Target(BaseModel):
+class Tolerance(BaseModel):
+    """The limits of a good part. Either may be left out."""
+
     model_config = STRICT
 
     low: float | None = None
     high: float | None = None
-    attributes: tuple[str, ...] | None = None
 
     @property
     def tolerance(self) -> tuple[float, float]:
+        """Both limits, with infinity for one that is left out."""
         return (
             float("-inf") if self.low is None else self.low,
             float("inf") if self.high is None else self.high,
@@ -190,16 +219,55 @@ class Target(BaseModel):
         return self
 
 
+class Target(Tolerance):
+    """`[targets.COLUMN]`: a quantity to predict. `low` and `high` hold where `tolerances` has no entry."""
+
+    attributes: tuple[str, ...] | None = None
+    escape_rate: EscapeRate | None = None
+    by: str | None = None
+    """The input, such as the product, whose values have the `tolerances`."""
+    tolerances: dict[str, Tolerance] = {}
+
+    @property
+    def has_tolerance(self) -> bool:
+        """Whether any part can be out of tolerance."""
+        return bool(self.band or self.tolerances)
+
+    @model_validator(mode="after")
+    def _check_by(self) -> Self:
+        if bool(self.by) != bool(self.tolerances):
+            raise ValueError("`by` names a column, and `tolerances` has limits for its values; give both")
+        require_distinct(self.tolerances, "the values in `tolerances`")
+        return self
+
+
 class VerdictSettings(BaseModel):
+    """`[verdict]`: how careful an `ok` is."""
+
     model_config = STRICT
 
+    escape_rate: EscapeRate = 0.05
     chance: Share = 0.2
-    contradiction: Share = 0.95
     range_margin: Annotated[float, Field(ge=0)] = 1.0
     interval: Annotated[float, Field(gt=0, lt=1)] = 0.9
 
 
+class WindowSettings(BaseModel):
+    """`[window]`: what the user says about the machine settings, for the operating window."""
+
+    model_config = STRICT
+
+    varies: tuple[str, ...] = ()
+    """Settings that nobody chooses: the window must hold for all their values."""
+    fixed: dict[str, float | str] = {}
+    maximise: str | None = None
+    limit: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    """The highest chance of a bad part that may be recommended."""
+
+
 class Correction(BaseModel):
+    """`[[corrections]]`: a label put right without touching the data."""
+
     model_config = STRICT
 
     cycle: str

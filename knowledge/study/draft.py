@@ -76,7 +76,7 @@ class Draft:
         """Give a new value to the condition at `position` in a rule."""
         entry = self.book.entry(rule_id)
         conditions = list(entry.rule.conditions)
-        levels = self.problem.vocabulary.attributes[conditions[position].attribute].levels
+        levels = self.problem.vocabulary.describe(conditions[position].attribute).levels
         if value not in levels if levels else isinstance(value, str) or not np.isfinite(value):
             raise InputError(f"`{value}` is not a value of `{conditions[position].attribute}`")
         conditions[position] = replace(conditions[position], value=value if levels else float(value))

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from drsa_expert.core.rulebase import Kind
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, Record, damaged, numbered, read_record, require_format, store
 from knowledge.base.frames import read_frame, write_frame
 from knowledge.data.cases import Cases, CasesFacts
 from knowledge.models.prediction import Predictor
+from knowledge.models.risk import HeldOutRisks, Risks
 from knowledge.study.version import Release, Version
 from predictor import Ensemble
 
@@ -20,6 +23,10 @@ class _PredictorFacts(Record):
     targets: tuple[str, ...]
     learned_from: str
     ensemble: dict[str, Any]
+
+
+class _RiskFacts(Record):
+    kind: Kind
 
 
 class History:
@@ -59,6 +66,25 @@ class History:
         path = self._cases_path(cases.fingerprint)
         if not path.exists():
             write_frame(path, cases.with_ids(), cases.facts)
+
+    def held_out(self, name: str) -> HeldOutRisks:
+        """A decision's held-out risks, by the name that `keep_held_out` gave them."""
+        frame, facts = read_frame(self._held_out_path(name), _RiskFacts)
+        held_out, learned = (
+            Risks(frame[f"{part}_risk"].to_numpy(), frame[f"{part}_flagged"].to_numpy())
+            for part in ("held_out", "learned")
+        )
+        return HeldOutRisks(facts.kind, held_out, learned)
+
+    def keep_held_out(self, risks: HeldOutRisks) -> str:
+        """Store a decision's held-out risks unless they are there, and give their name."""
+        path = self._held_out_path(risks.fingerprint)
+        if not path.exists():
+            write_frame(path, pd.DataFrame(risks.columns()), _RiskFacts(kind=risks.kind))
+        return risks.fingerprint
+
+    def _held_out_path(self, name: str) -> Path:
+        return self.folder / "history" / "held-out" / f"{name}.parquet"
 
     def predictor(self, name: str) -> Predictor:
         path = self.folder / "models" / f"{name}.npz"

@@ -9,7 +9,9 @@ from typing import Any
 
 from knowledge.base.errors import ConflictError, InputError, RuleError
 from knowledge.base.files import OWN_FOLDERS, digest, store, write_whole
+from knowledge.base.wording import some
 from knowledge.diagnosis.model import Model
+from knowledge.diagnosis.page_text import rule_file_text
 from knowledge.language.book import RuleBook
 from knowledge.language.rulefile import parse_book, read_rule_text, rule_path
 from knowledge.models.snapshot import Snapshot
@@ -111,6 +113,11 @@ class Study:
 
     def release(self, number: int | None = None) -> int:
         """Make a version, by default the latest, the one that the line uses."""
+        if number is None and self.latest() and (changes := self.changed_settings()):
+            raise InputError(
+                f"study.toml has changes that no version holds yet ({some(changes, 3)}). Run `drsa-expert learn` "
+                "first, or name the version to release without them."
+            )
         number = self.snapshot(number).number
         with transaction.locked(self.folder):
             self.history.add_release(Release(number=number, time=now(), author=current_author()))
@@ -156,9 +163,11 @@ class Study:
         books, digests, files = {}, {}, dict(files or {})
         for name, applied in snapshot.rules.items():
             since = parent.books[name].since if parent and name in parent.books else number
-            if parent and parent.rule_files.get(name) != digest(applied.text(since).encode()):
+            if parent and parent.rule_files.get(name) != digest(
+                rule_file_text(snapshot, name, since).encode()
+            ):
                 since = number
-            files[rule_path(name)] = applied.text(since).encode()
+            files[rule_path(name)] = rule_file_text(snapshot, name, since).encode()
             books[name], digests[name] = replace(applied.book, since=since), digest(files[rule_path(name)])
         self.history.keep_cases(snapshot.cases)
         for predictor in snapshot.predictors:
@@ -177,6 +186,8 @@ class Study:
             rule_files=digests,
             predictors=tuple(predictor.fingerprint for predictor in snapshot.predictors),
             figures={name: applied.figures for name, applied in snapshot.rules.items()},
+            promises=snapshot.promises,
+            held_out={name: self.history.keep_held_out(risks) for name, risks in snapshot.held_out.items()},
         )
         transaction.commit(self.folder, self.history.path(number), version.encode(), files)
         for name in parent.books if parent else ():
@@ -190,7 +201,17 @@ class Study:
         version = self._version(number)
         predictors = tuple(self.history.predictor(name) for name in version.predictors)
         cases = self._cases(version.data)
-        return Snapshot(version.settings, version.settings_text, cases, version.books, predictors, number)
+        held_out = {name: self.history.held_out(file) for name, file in version.held_out.items()}
+        return Snapshot(
+            version.settings,
+            version.settings_text,
+            cases,
+            version.books,
+            predictors,
+            number,
+            held_out,
+            version.promises,
+        )
 
     def _latest_version(self) -> Version | None:
         numbers = self.history.numbers()
@@ -217,7 +238,7 @@ class Study:
             message = "Edited by hand: " + ", ".join(rule_path(name) for name in edited)
             return self.commit(latest.with_books(edited), "hand edit", message)
         for name in touched:
-            store(self.folder / rule_path(name), latest.rules[name].text().encode())
+            store(self.folder / rule_path(name), rule_file_text(latest, name).encode())
         return latest
 
     def _typed_book(self, latest: Snapshot, decision: str) -> RuleBook:

@@ -10,6 +10,7 @@ from pydantic import Field
 from knowledge.base.files import Record
 from knowledge.language.book import RuleBook
 from knowledge.models.applied_rules import LearningFigures
+from knowledge.models.promises import Promise
 from knowledge.settings.schema import Settings
 
 Kind = Literal["learn", "edit", "hand edit", "import", "restore"]
@@ -33,6 +34,9 @@ class Version(Record):
     """The digest of each decision's rule file as it was written, by which a hand edit is noticed."""
     predictors: tuple[Digest, ...]
     figures: dict[str, LearningFigures]
+    promises: dict[str, Promise] = Field(default_factory=dict)
+    held_out: dict[str, Digest] = Field(default_factory=dict)
+    """By decision: the name of the file with the held-out risks that its promise rests on."""
 
 
 class Release(Record):

@@ -42,7 +42,7 @@ class Distribution:
             eligible = [np.sort(own[meets & (table.ranks == rank)]) for rank in range(len(by_class))]
         values = np.concatenate(list(by_class.values()))
         low, high = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest") if len(values) else (0, 0)
-        levels = problem.vocabulary.attributes[attribute].levels
+        levels = problem.vocabulary.describe(attribute).levels
         if levels or low == high:
             low, high = (-0.5, len(levels) - 0.5) if levels else (low - 1, high + 1)
         step = 10.0 ** math.floor(math.log10((high - low) / 25))

@@ -2,6 +2,7 @@
 
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import percent, some
+from knowledge.evaluation.leaks import caveats
 from knowledge.evaluation.rule_checks import Issue, check_rules
 from knowledge.evaluation.track_record import RuleRecord, rule_records
 from knowledge.models.applied_rules import AppliedRules
@@ -14,6 +15,10 @@ def check(study: Study, progress: Progress = quiet) -> list[Issue]:
     """What is amiss in the latest version, the serious first."""
     snapshot = study.snapshot()
     issues = [issue for applied in snapshot.rules.values() for issue in check_rules(applied)]
+    if snapshot.is_without_promises:
+        message = f"version {snapshot.number} was learned before there were escape rates, and keeps none. Learn again."
+        issues.append(Issue("no escape rate", message, True))
+    issues += [Issue("flattered figures", caveat, False) for caveat in caveats(snapshot)]
     if changes := study.changed_settings():
         message = f"study.toml has changed since version {snapshot.number} was learned: {some(changes)}. Learn again."
         issues.append(Issue("settings changed", message, True))

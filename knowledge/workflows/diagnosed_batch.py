@@ -80,7 +80,7 @@ class DiagnosedBatch:
 
     def what_if(self, logged: Diagnosis, changes: Mapping[str, object]) -> Diagnosis:
         """A cycle with some values changed. A value that can't be read is refused."""
-        changed = self.model.diagnose({**logged.values, **changes}, logged.cycle)
+        changed = self.model.diagnose({**logged.values, **changes}, logged.cycle, what_if=True)
         if changed.verdict == "error":
             raise InputError(changed.reason.removeprefix("error: "))
         return changed

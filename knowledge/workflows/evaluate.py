@@ -1,6 +1,17 @@
 """Figures on cycles that were held out from learning."""
 
 from knowledge.evaluation.classes import ClassFigures, cross_validate
-from knowledge.evaluation.cross_validation import Evaluation, TargetFigures, evaluate, noise_errors
+from knowledge.evaluation.cross_validation import Evaluation, TargetFigures, evaluate
+from knowledge.evaluation.noise import noise_errors
+from knowledge.evaluation.verdicts import Tally, VerdictFigures
 
-__all__ = ["ClassFigures", "Evaluation", "TargetFigures", "cross_validate", "evaluate", "noise_errors"]
+__all__ = [
+    "ClassFigures",
+    "Evaluation",
+    "Tally",
+    "TargetFigures",
+    "VerdictFigures",
+    "cross_validate",
+    "evaluate",
+    "noise_errors",
+]

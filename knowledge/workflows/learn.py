@@ -2,23 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 from knowledge.base.errors import ConflictError
 from knowledge.base.progress import Progress, quiet
+from knowledge.base.wording import count, percent
+from knowledge.diagnosis.page_text import promise_text
 from knowledge.evaluation.weaknesses import weaknesses
 from knowledge.language.book import RuleBook
 from knowledge.language.rulefile import parse_book, read_rule_text, rule_path
-from knowledge.models.induction import carried_over, relearn, require_learnable
+from knowledge.models.learning import learn_models, require_enough_data
 from knowledge.models.prediction import measured_rows, require_trainable, train_predictors
 from knowledge.models.snapshot import Snapshot
+from knowledge.models.succession import carried_over
 from knowledge.settings import file as settings_file
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Method
 from knowledge.study import Study
 from knowledge.study.sources import read_learning_data
 
-__all__ = ["CurrentState", "current_state", "learn", "measured_rows", "rule_path", "train", "unlearned"]
+__all__ = ["CurrentState", "current_state", "learn", "learned_summary", "train", "unlearned"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class CurrentState:
 
 
 def current_state(study: Study, progress: Progress = quiet) -> CurrentState:
+    """Read study.toml and the data as they are now."""
     text = settings_file.read_text(study.folder)
     settings = settings_file.parse(text, study.folder / settings_file.SETTINGS_FILE)
     saved = study.latest()
@@ -55,30 +58,27 @@ def learn(
     method: Method | None = None,
     max_rules: int | None = None,
     consistency: float | None = None,
+    afresh: bool = False,
     message: str = "",
     progress: Progress = quiet,
 ) -> tuple[Snapshot, list[str]]:
-    """Learn and save a version; also gives remarks on the data. Options hold for this version alone."""
+    """Learn and save a version; also gives remarks on the data. Options hold for this version alone.
+
+    Learning starts from the present rules, unless it is `afresh`. The expert's own stay either way.
+    """
     work = current_state(study, progress)
     snapshot = work.snapshot
     options = {"method": method, "max_rules": max_rules, "consistency": consistency}
-    if options := {key: value for key, value in options.items() if value is not None}:
-        for name in snapshot.settings.decisions:
-            snapshot = replace(snapshot, settings=snapshot.settings.with_decision(name, **options))
-    for problem in snapshot.problems.values():
-        require_learnable(problem)
-    require_trainable(snapshot.settings, snapshot.cases)
-    books = {
-        name: relearn(
-            problem,
-            _starting_book(study, snapshot, work.saved, name),
-            partial(progress, f"Learning the rules of {name}"),
-        )
-        for name, problem in snapshot.problems.items()
-    }
+    for name, decision in snapshot.settings.decisions.items():
+        given = {key: value for key, value in options.items() if value is not None}
+        if method == "plain" and not decision.ordered:
+            del given["method"]  # Classes without an order have no plain page.
+        if given:
+            snapshot = replace(snapshot, settings=snapshot.settings.with_decision(name, **given))
+    require_enough_data(snapshot)
+    books = {name: _starting_book(study, snapshot, work.saved, name) for name in snapshot.problems}
     known = work.saved.predictors if work.saved else ()
-    predictors = train_predictors(snapshot.settings, snapshot.cases, known, progress)
-    learned = replace(snapshot, books=books, predictors=predictors)
+    learned = learn_models(snapshot, books, afresh=afresh, known=known, progress=progress)
     return _save(study, learned, work.saved, message or "Learned"), [
         *work.remarks,
         *_remarks(learned, work.saved),
@@ -91,7 +91,9 @@ def train(study: Study, progress: Progress = quiet) -> Snapshot:
     if work.saved is None or not work.is_learned:
         return learn(study, progress=progress)[0]
     predictors = train_predictors(work.saved.settings, work.saved.cases, (), progress)
-    return _save(study, replace(work.saved, predictors=predictors), work.saved, "Trained the predictor")
+    return _save(
+        study, replace(work.saved, predictors=predictors).calibrated(), work.saved, "Trained the predictor"
+    )
 
 
 def unlearned(study: Study, progress: Progress = quiet) -> Snapshot:
@@ -100,7 +102,34 @@ def unlearned(study: Study, progress: Progress = quiet) -> Snapshot:
     require_trainable(snapshot.settings, snapshot.cases)
     books = {name: _starting_book(study, snapshot, None, name) for name in snapshot.problems}
     predictors = train_predictors(snapshot.settings, snapshot.cases, (), progress)
-    return replace(snapshot, books=books, predictors=predictors)
+    return replace(snapshot, books=books, predictors=predictors).calibrated()
+
+
+def learned_summary(study: Study, snapshot: Snapshot) -> dict[str, list[str]]:
+    """By decision and target: what was learned, and what it promises at what price."""
+    summary = {}
+    for name, book in snapshot.books.items():
+        rules = count(len(book.active), f"{book.kind} rule")
+        summary[name] = [f"{rules} in {study.folder / rule_path(name)}", *_page_choice(book)]
+    for predictor in snapshot.predictors:
+        cycles = count(len(measured_rows(snapshot.cases, predictor.targets[0])), "cycle")
+        summary |= {
+            name: [f"predictor from {cycles}; {predictor.ensemble.calibration}"] for name in predictor.targets
+        }
+    for name in snapshot.promises:
+        summary[name].append(f"escapes: {promise_text(snapshot, name)}")
+    return summary
+
+
+def _page_choice(book: RuleBook) -> list[str]:
+    """How the kind of page did on held-out cycles, beside the other kind."""
+    if book.kind not in book.trials:
+        return []
+    text = f"{percent(book.trials[book.kind].accuracy)} right on held-out cycles"
+    for kind, other in book.trials.items():
+        if kind != book.kind:
+            text += f"; a {kind} page would have {percent(other.accuracy)} with {count(round(other.rules), 'rule')}"
+    return [text]
 
 
 def _starting_book(study: Study, snapshot: Snapshot, saved: Snapshot | None, decision: str) -> RuleBook:

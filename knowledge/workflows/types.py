@@ -2,6 +2,7 @@
 
 from drsa_expert.attributes import Preference
 from drsa_expert.core.rules import Condition, RuleStatistics
+from knowledge.diagnosis.influences import influences
 from knowledge.diagnosis.model import Model
 from knowledge.diagnosis.result import DecisionResult, Diagnosis, TargetResult
 from knowledge.language.book import Entry, RuleBook
@@ -11,7 +12,7 @@ from knowledge.models.problem import Problem
 from knowledge.models.snapshot import Snapshot
 from knowledge.settings.file import SETTINGS_FILE
 from knowledge.settings.schema import Settings
-from knowledge.settings.sections import Decision, Target
+from knowledge.settings.sections import Decision, Target, Tolerance
 from knowledge.study import Study
 from knowledge.study.version import Kind, Version
 
@@ -35,5 +36,7 @@ __all__ = [
     "Study",
     "Target",
     "TargetResult",
+    "Tolerance",
     "Version",
+    "influences",
 ]

@@ -45,6 +45,9 @@ def init(
     group_runs: Annotated[
         bool, typer.Option("--group-runs", help="A group is a run of equal values.")
     ] = False,
+    time: Annotated[
+        str | None, _option("COLUMN", "When each cycle ran: figures then go forward in time.")
+    ] = None,
     cycle_id: Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="Names each cycle.")] = None,
     ignore: Annotated[Many, _option("COLUMN", "Leave this column out.")] = None,
     measured: Annotated[Many, _option("COLUMN", "Known only after the cycle, so no input.")] = None,
@@ -126,9 +129,11 @@ def init(
         pairs("--unit", unit, "NAME=UNIT"),
         read_options(columns=columns and items(columns), metadata=metadata, **reading),
         {key: value for key, value in recordings.items() if value} or None,
+        time=time,
     )
     created = create_study(folder, plan)
     show_created(created)
+    _ask_about_suspects(created)
     blanks = _fill_blanks(created)
     say(
         "\n".join(
@@ -216,6 +221,7 @@ def show_created(created: "Created") -> None:
     for heading, names in {
         "Id": [settings.id_column or "the row number"],
         "Group": [name + " (no input)" * (name not in settings.inputs) for name in settings.data.group],
+        "Time": [settings.data.time] if settings.data.time else [],
         "Features computed": list(settings.inputs) if settings.recordings else [],
         "Every new cycle must bring": brought,
         "Taken as text": texts,
@@ -224,7 +230,24 @@ def show_created(created: "Created") -> None:
     }.items():
         if names:
             say(f"  {heading}: {some(names, 12 if heading == 'Features computed' else 60)}")
+    if created.holds_out_neighbours:
+        say("  Neighbouring rows resemble each other, so they are held out together. --group says it better.")
     say("  The data implies: " + ", ".join(f"{percent(share)} {v}" for v, share in created.shares.items()))
+
+
+def _ask_about_suspects(created: "Created") -> None:
+    """A number that tells every class may be the measurement itself. In a script it is kept, with a warning."""
+    from knowledge.workflows.create.create import settle_suspect
+
+    for name, decision in created.suspects.items():
+        say(f"\n{name} separates the classes of {decision} without one miss.", "yellow")
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            question = "Is it known when a cycle is judged (y), or is it the measurement itself (n)?"
+            settle_suspect(created.study, name, typer.confirm(question, default=None))
+        else:
+            say(
+                f"It is kept. If it is the measurement itself, use --measured {name}; if not, give it confirmed = true in study.toml."
+            )
 
 
 def _fill_blanks(created: "Created") -> list[str]:

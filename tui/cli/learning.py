@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from knowledge.base.wording import brief, count, percent
+from knowledge.base.wording import brief, count
 from tui.cli import shared
 from tui.cli.output import progress_bar, say, table, warn
 
@@ -17,12 +17,18 @@ if TYPE_CHECKING:
 def learn(
     folder: shared.StudyFolder,
     method: Annotated[
-        Literal["compact", "classic"] | None, typer.Option(help="A page of weighted rules, or VC-DomLEM.")
+        Literal["compact", "plain", "classic"] | None,
+        typer.Option(
+            help="compact: the simplest page that does the job; plain: no weights; classic: VC-DomLEM."
+        ),
     ] = None,
     max_rules: Annotated[int | None, typer.Option(min=1, help="Compact: at most this many rules.")] = None,
     consistency: Annotated[
         float | None, typer.Option(min=0, max=0.99, help="Classic: the share of counter-examples allowed.")
     ] = None,
+    afresh: Annotated[
+        bool, typer.Option("--afresh", help="Start over, and not from the present rules.")
+    ] = False,
     message: shared.Message = "",
 ) -> None:
     """Learn the rules and the predictor, and save a version.
@@ -42,6 +48,7 @@ def learn(
             method=method,
             max_rules=max_rules,
             consistency=consistency,
+            afresh=afresh,
             message=message,
             progress=progress,
         )
@@ -52,19 +59,15 @@ def learn(
 
 
 def show_learned(study: "Study", snapshot: "Snapshot") -> None:
-    from knowledge.workflows.learn import measured_rows, rule_path
+    """What a new version holds, and what it promises."""
+    from knowledge.workflows.learn import learned_summary
 
-    say(f"Saved version {snapshot.number}{' (simulated data)' * snapshot.settings.simulated}.", "bold")
-    for name, applied in snapshot.rules.items():
-        figures = applied.figures
-        say(
-            f"  {name}: {count(figures.rules, 'rule')} in {study.folder / rule_path(name)}; "
-            f"{percent(figures.right / figures.cycles)} right on its {figures.cycles:,} learning cycles, "
-            f"{count(figures.missed_alarms, 'missed alarm')} (not cross-validated)"
-        )
-    for predictor in snapshot.predictors:
-        cycles = count(len(measured_rows(snapshot.cases, predictor.targets[0])), "cycle")
-        say(f"  {', '.join(predictor.targets)}: predictor from {cycles}; {predictor.ensemble.calibration}")
+    say(
+        f"Saved version {snapshot.number}{' (simulated data)' if snapshot.settings.simulated else ''}.",
+        "bold",
+    )
+    for name, (first, *others) in learned_summary(study, snapshot).items():
+        say("\n    ".join([f"  {name}: {first}", *others]))
     shared.note_release(study)
 
 

@@ -19,6 +19,7 @@ def demo(
     """
     from knowledge.workflows.demo import create_demo, unused_folder
     from knowledge.workflows.evaluate import evaluate
+    from knowledge.workflows.exchange import export_rules
     from knowledge.workflows.learn import learn
     from tui.cli.creating import show_created
     from tui.cli.figures import show_evaluation
@@ -35,7 +36,7 @@ def demo(
         snapshot, _ = learn(study, message="Learned from simulated recordings", progress=progress)
     say()
     show_learned(study, snapshot)
-    say("\n" + snapshot.rules["burn"].text())
+    say("\n" + export_rules(snapshot, "text", "burn").text)
     with progress_bar() as progress:
         evaluation = evaluate(snapshot, progress)
     show_evaluation(evaluation)

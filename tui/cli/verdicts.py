@@ -15,7 +15,8 @@ from rich.text import Text
 from knowledge.base.errors import InputError
 from knowledge.base.wording import brief, count, percent, printable, some
 from knowledge.workflows.diagnose import Chunk, Summary, gravity, similar_cycles, what_would_clear
-from knowledge.workflows.types import Diagnosis, Model, Snapshot
+from knowledge.workflows.reading import IdIndex, id_key
+from knowledge.workflows.types import Diagnosis, Model, Snapshot, influences
 from knowledge.workflows.watch import json_line
 from tui.cli.output import VERDICT_STYLES, say, table, warn
 
@@ -84,17 +85,19 @@ def show_summary(model: Model, summary: Summary, output: Path | None) -> None:
 
 
 def find_cycle(model: Model, chunks: Iterable[Chunk], cycle: str) -> Diagnosis:
-    found, first = [], list[str]()
+    """The diagnosis of the cycle that a user means, however a spreadsheet has respelled its id."""
+    ids, values, first = [], [], list[str]()
     for chunk in chunks:
         first += chunk.rows["cycle"].iloc[: 3 - len(first)].tolist()
-        found += [
-            chunk.readings.row(row) for row in np.flatnonzero(chunk.rows["cycle"] == cycle)[:2].tolist()
-        ]
-        if len(found) > 1:
-            raise InputError(f"several cycles are called `{cycle}`. Name a file that has only one of them.")
+        for row in np.flatnonzero(chunk.rows["cycle"].map(id_key) == id_key(cycle))[:10].tolist():
+            ids.append(chunk.rows["cycle"].iloc[row])
+            values.append(chunk.readings.row(row))
+    found = IdIndex(ids).rows(cycle)
+    if len(found) > 1:
+        raise InputError(f"several cycles are called `{cycle}`. Name a file that has only one of them.")
     if not found:
-        raise InputError(f"there is no cycle `{cycle}`. The first ones are called {some(first)}.")
-    return model.explain(found[0], cycle)
+        raise InputError(f"there is no cycle `{cycle}`. The first ones are called {some(ids or first)}.")
+    return model.explain(values[found[0]], ids[found[0]])
 
 
 def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
@@ -134,7 +137,7 @@ def _show_targets(model: Model, diagnosis: Diagnosis) -> None:
             name,
             f"{brief(target.value)} {settings.unit(name)}".rstrip(),
             f"{brief(target.low)} to {brief(target.high)}",
-            settings.targets[name].band or "none",
+            target.tolerance.band or "none",
             percent(target.chance_outside),
         ]
         for name, target in diagnosis.targets.items()
@@ -142,6 +145,10 @@ def _show_targets(model: Model, diagnosis: Diagnosis) -> None:
     table(
         ["", "value", f"{percent(settings.verdict.interval)} interval", "tolerance", "chance outside"], rows
     )
+    for name, lines in influences(model, model.inputs.read_one(diagnosis.values)).items():
+        if lines:
+            say(f"  What moved {name} from a usual cycle's")
+            say("\n".join(f"    {line}" for line in lines))
 
 
 def _show_clearing(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:

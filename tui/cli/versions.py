@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from knowledge.base.errors import InputError
-from knowledge.base.wording import some
 from tui.cli import shared
 from tui.cli.output import say, table, warn
 
@@ -92,9 +91,4 @@ def release(
     Example: drsa-expert release line-4
     """
     study = shared.open_study(folder)
-    if number is None and study.latest() and (changes := study.changed_settings()):
-        raise InputError(
-            f"study.toml has changes that no version holds yet ({some(changes, 3)}). Run `drsa-expert learn` "
-            "first, or name the version to release without them."
-        )
     say(f"Version {study.release(number)} is released.")

@@ -1,6 +1,7 @@
 """Writing a new study. Everything is checked before anything is written."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,15 +9,17 @@ import numpy as np
 from tomlkit.items import Table as TomlTable
 
 from features.recordings import CYCLE, Recipe, describe, draft_recipe
-from features.tables import Table, did_you_mean, fold, read_table
+from features.tables import Table, did_you_mean, fold, is_parquet_folder, read_table
 from knowledge.base.errors import InputError
 from knowledge.base.files import store
 from knowledge.base.verdict import VERDICTS
 from knowledge.data.columns import as_cases, typed
 from knowledge.data.merging import without_repeats
-from knowledge.evaluation.cross_validation import deserved_verdicts
-from knowledge.models.induction import require_learnable
-from knowledge.models.prediction import measured_rows, require_trainable
+from knowledge.evaluation.deserved import deserved_verdicts
+from knowledge.evaluation.leaks import restating_inputs, separating_inputs
+from knowledge.models.learning import require_enough_data
+from knowledge.models.prediction import measured_rows
+from knowledge.models.problem import Problem
 from knowledge.models.snapshot import Snapshot
 from knowledge.settings import file as settings_file
 from knowledge.settings.schema import Settings, validated
@@ -28,6 +31,8 @@ from knowledge.workflows.create.template import study_text
 
 @dataclass(frozen=True)
 class Created:
+    """A new study, with what `init` tells of it."""
+
     study: Study
     settings: Settings
     cycles: int
@@ -39,13 +44,17 @@ class Created:
     """The ignored columns, each with the reason."""
     shares: dict[str, float]
     """The shares of ok, check and stop that the labels and measurements imply."""
+    suspects: dict[str, str]
+    """The inputs that separate a decision's classes without one miss, each with that decision."""
+    holds_out_neighbours: bool
+    """Whether neighbouring rows resemble each other, so that they are held out together."""
 
 
 def preview(plan: Plan, folder: Path) -> tuple[Table, Recipe | None, TomlTable | None]:
     """The table to choose columns from. Of recordings it has the ids and the sheet, but no features yet."""
     if not plan.data.exists():
         raise InputError(f"{plan.data} does not exist. Check the path.")
-    if plan.recordings is None and not plan.data.is_dir():
+    if plan.recordings is None and (not plan.data.is_dir() or is_parquet_folder(plan.data)):
         return read_table(plan.data, plan.options), None, None
     settings = [name for name, role in plan.roles.items() if role == "setting"]
     keywords = {"settings": settings, "units": plan.units, **(plan.recordings or {})}
@@ -72,6 +81,7 @@ def _decision_of_folders(plan: Plan) -> str | None:
 
 
 def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Created:
+    """Write study.toml for a plan. The study has not learned yet."""
     if folder.is_file() or (folder / settings_file.SETTINGS_FILE).exists() or (folder / "history").exists():
         raise InputError(f"{folder} already exists, and is left as it is. Choose another name for the study.")
     table, recipe, drafted = preview(plan, folder)
@@ -80,25 +90,35 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
     guesses = survey(table)
     fields = _fields(folder, plan, table, recipe, guesses)
     fields["simulated"] = simulated
-    if not validated(fields | {"recordings": recipe}, table.source).inputs:
-        raise InputError(
-            f"{table.source}: no column is left to learn from. Ids, groups, constants and outcomes are no inputs; "
-            "--setting COLUMN makes a group's column one too."
-        )
     asked = {table.find(name) for name in plan.roles}
     ignored = [name for name, column in fields["columns"].items() if column["role"] == "ignored"]
     reasons = {
         name: "as you asked" if name in asked or name not in guesses else guesses[name].why
         for name in ignored
     }
-    text = study_text(fields, drafted, reasons)
-    settings = settings_file.parse(text)
-    frame = without_repeats(typed(table, settings, recipe.inputs() if recipe else ()), settings, table.source)
-    snapshot = Snapshot(settings, text, as_cases(frame, settings, None))
+
+    def drafted_study() -> Snapshot:
+        if not validated(fields | {"recordings": recipe}, table.source).inputs:
+            raise InputError(
+                f"{table.source}: no column is left to learn from. Ids, groups, constants, outcomes and codes for "
+                "them are no inputs; --setting COLUMN makes such a column one."
+            )
+        text = study_text(fields, drafted, reasons)
+        settings = settings_file.parse(text)
+        frame = typed(table, settings, recipe.inputs() if recipe else ())
+        return Snapshot(
+            settings, text, as_cases(without_repeats(frame, settings, table.source), settings, None)
+        )
+
+    snapshot = drafted_study()
+    codes = {} if recipe else _by_decision(snapshot, restating_inputs)
+    if codes := {name: decision for name, decision in codes.items() if name not in asked}:
+        for name, decision in codes.items():
+            fields["columns"][name], reasons[name] = {"role": "ignored"}, f"it restates {decision}"
+        snapshot = drafted_study()
+    settings, text, cases = snapshot.settings, snapshot.settings_text, snapshot.cases
     try:
-        for problem in snapshot.problems.values():
-            require_learnable(problem)
-        require_trainable(settings, snapshot.cases)
+        require_enough_data(snapshot)
     except InputError as error:
         raise InputError(f"{table.source}: {error}") from None
     store(folder / settings_file.SETTINGS_FILE, text.encode())
@@ -109,9 +129,28 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
     labelled = {name: len(problem.rows) for name, problem in snapshot.problems.items()}
     labelled |= {name: len(measured_rows(snapshot.cases, name)) for name in settings.targets}
     shares = dict(zip(VERDICTS, (counts / counts.sum()).tolist(), strict=False))
+    suspects = _by_decision(snapshot, separating_inputs)
+    neighbours = cases.groups(settings) is None and cases.related(settings) is not None
     return Created(
-        Study(folder), settings, len(frame), labelled, snapshot.cases.facts.levels, reasons, shares
+        Study(folder),
+        settings,
+        len(cases),
+        labelled,
+        cases.facts.levels,
+        reasons,
+        shares,
+        suspects,
+        neighbours,
     )
+
+
+def settle_suspect(study: Study, name: str, is_input: bool) -> None:
+    """Note the user's answer on an input that separates the classes: a good sensor, or the measurement itself."""
+    study.set(("columns", name), {"confirmed": True} if is_input else {"role": "measured"})
+
+
+def _by_decision(snapshot: Snapshot, find: Callable[[Problem], list[str]]) -> dict[str, str]:
+    return {found: name for name, problem in snapshot.problems.items() for found in find(problem)}
 
 
 def _require_sheet(plan: Plan, table: Table, recipe: Recipe) -> None:
@@ -139,18 +178,19 @@ def _fields(
     targets = {table.require(name): {"low": low, "high": high} for name, (low, high) in plan.targets.items()}
     outcomes = {*(spec["column"] for spec in decisions.values()), *targets}
     group = tuple(table.require(name) for name in plan.group)
-    data: Fields = {"group": group or None, "group_runs": plan.group_runs or None}
+    time = plan.time and table.require(plan.time)
+    data: Fields = {"group": group or None, "group_runs": plan.group_runs or None, "time": time}
     data |= plan.options.model_dump(exclude_defaults=True)
     if plan.options.metadata:
         data["metadata"] = stored_path(Path(plan.options.metadata), folder)
     if recipe:
         columns = _sheet_columns(plan, table, recipe, guesses)
     else:
-        taken = {*outcomes, *group, *map(table.find, plan.roles)}
+        taken = {*outcomes, *group, time, *map(table.find, plan.roles)}
         found = next((name for name, g in guesses.items() if g.role == "id" and name not in taken), None)
         cycle = table.require(plan.id) if plan.id else found
         data = {"files": (stored_path(plan.data, folder),), "id": cycle} | data
-        columns = column_fields(plan, table, guesses, outcomes, {*group, cycle or ""})
+        columns = column_fields(plan, table, guesses, outcomes, {*group, cycle or "", time or ""})
     known = {**(recipe.inputs() if recipe else {}), **columns}
     wished = {name if name in known else table.require(name): way for name, way in plan.preferences.items()}
     preferences = (recipe.preferences() if recipe else declared_preferences(table)) | wished

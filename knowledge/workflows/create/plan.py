@@ -45,7 +45,8 @@ class Plan:
     units: dict[str, str] = field(default_factory=dict)
     options: ReadOptions = field(default_factory=ReadOptions)
     recordings: Fields | None = None
-    """The keywords of `draft_recipe`. A folder is always taken as recordings."""
+    """The keywords of `draft_recipe`. A folder is taken as recordings, unless it is a Parquet table."""
+    time: str | None = None
 
 
 def decision_fields(plan: Plan, table: Table) -> dict[str, Fields]:

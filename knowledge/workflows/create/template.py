@@ -5,7 +5,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
-from knowledge.settings.schema import FORMAT
+from knowledge.base.files import FORMAT
 from knowledge.settings.sections import VerdictSettings
 from knowledge.workflows.create.plan import Fields
 
@@ -24,9 +24,10 @@ _REMARKS = {
     "warning_only": "a stop class gives check",
     "low": "tolerance: a prediction below this stops the machine",
     "high": "tolerance: a prediction above this stops the machine",
-    "chance": "check from this chance of a stop class, or of being out of tolerance",
-    "contradiction": "check when rules of this confidence contradict each other",
-    "range_margin": "check when a value is this many widths outside the learned range",
+    "time": "evaluation and calibration go forward in this",
+    "escape_rate": "at most this share of the bad cycles gets ok; a higher one means fewer checks",
+    "chance": "never ok from this chance of a stop class, or of being out of tolerance",
+    "range_margin": "how far outside the learned range a measured value may lie, in widths of it",
     "interval": "the level of the predicted intervals",
 }
 _COLUMNS = (
@@ -35,7 +36,7 @@ _COLUMNS = (
 )
 _DECISION = (
     'attributes = ["…"]       learn from these inputs only; see also pinned and forbidden',
-    'method = "classic"       the default is "compact"',
+    'method = "plain"         always a page without weights; or "classic"',
     "max_rules = 12           a shorter page, at some cost in accuracy",
     "miss_costs = {bad = 3}   missing this class is three times as costly",
 )

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.reducts import Reducts, search_reducts
 from knowledge.base.progress import Progress, quiet, within
-from knowledge.evaluation.classes import ClassFigures, cross_validate, folds_of, held_out
+from knowledge.evaluation.classes import ClassFigures, folds_of, held_out
 from knowledge.language.book import RuleBook
-from knowledge.models.applied_rules import classify
-from knowledge.models.induction import induce, require_learnable
+from knowledge.models.folds import Folds
+from knowledge.models.induction import induce, induce_quickly, require_learnable
 from knowledge.models.problem import Problem
 from knowledge.workflows.select.trials import Trial, run_trial, sensors
 
@@ -58,39 +59,43 @@ def select_unattended(problem: Problem, progress: Progress = quiet) -> Selection
     def step() -> Progress:
         return within(progress, "Selecting attributes", next(steps), len(folds) + 1)
 
-    def answer(learning: np.ndarray, testing: np.ndarray) -> np.ndarray:
-        part = Problem(problem.settings, problem.cases.take(problem.rows[learning]), problem.name)
+    def learn(rows: np.ndarray) -> RuleBase:
+        part = Problem(problem.settings, problem.cases.take(problem.rows[rows]), problem.name)
         if len(np.unique(part.whole_table.ranks)) > 1:
-            part = _search(part, step())[0][0].problem
-        return classify(induce(part, part.table, RuleBook()), problem.whole_table.take(testing)).ranks
+            part = _search(part, step())[0][0]
+        return induce(part, part.whole_table, RuleBook())
 
-    nested = held_out(problem, folds, answer, quiet)
+    nested = held_out(problem, folds, learn, quiet)
     results = _search(problem, step())
-    tried = [run_trial(figures.problem, origin, figures) for figures, origin in results]
-    honest = ClassFigures(problem, f"nested cross-validation: {nested.scheme}", nested.given)
-    return Selection(run_trial(results[0][0].problem, "unattended", honest), tried)
+    tried = [run_trial(subset, origin, figures) for subset, figures, origin in results]
+    honest = replace(nested, scheme=f"nested cross-validation: {nested.scheme}")
+    return Selection(run_trial(results[0][0], "unattended", honest), tried)
 
 
-def _search(problem: Problem, progress: Progress) -> list[tuple[ClassFigures, str]]:
+def _search(problem: Problem, progress: Progress) -> list[tuple[Problem, ClassFigures, str]]:
     """Every subset tried, with its figures and origin, the best first."""
     folds, current = folds_of(problem, quick=True), problem
-    results: dict[Subset, tuple[ClassFigures, str]] = {}
+    results: dict[Subset, tuple[Problem, ClassFigures, str]] = {}
 
     def merit(subset: Subset) -> tuple[int, int, int]:
-        return -results[subset][0].right, sensors(problem.settings, subset), len(subset)
+        return -results[subset][1].right, sensors(problem.settings, subset), len(subset)
 
     for _ in range(_ROUNDS):
         for subset, origin in _next_subsets(current, progress).items():
             if subset not in results:
-                results[subset] = (
-                    cross_validate(problem.changed(attributes=subset), None, folds, progress),
-                    origin,
-                )
+                candidate = problem.changed(attributes=subset)
+                results[subset] = candidate, _rough_figures(candidate, folds, progress), origin
         best = min(results, key=merit)
         if best == tuple(current.attributes):
             break
-        current = results[best][0].problem
+        current = results[best][0]
     return [results[subset] for subset in sorted(results, key=merit)]
+
+
+def _rough_figures(problem: Problem, folds: Folds, progress: Progress) -> ClassFigures:
+    return held_out(
+        problem, folds, lambda rows: induce_quickly(problem, problem.whole_table.take(rows)), progress
+    )
 
 
 def _next_subsets(problem: Problem, progress: Progress) -> dict[Subset, str]:
@@ -126,10 +131,13 @@ def _next_subsets(problem: Problem, progress: Progress) -> dict[Subset, str]:
 
 def _usage(problem: Problem) -> Counter[str]:
     """How much the rules lean on each attribute: their support, times their weight, shared by the conditions."""
-    base, usage = induce(problem, problem.table, RuleBook()), Counter[str]()
+    base, usage = induce_quickly(problem, problem.whole_table), Counter[str]()
     for rule, record in zip(base.rules, base.statistics, strict=True):
         for condition in rule.conditions:
-            usage[condition.attribute] += round(
-                100 * record.support * (rule.weight or 1) / len(rule.conditions)
-            )
+            share = round(100 * record.support * (rule.weight or 1) / len(rule.conditions))
+            is_listed = condition.attribute in problem.attributes
+            for name in (
+                [condition.attribute] if is_listed else problem.settings.sources_of(condition.attribute)
+            ):
+                usage[name] += share
     return usage

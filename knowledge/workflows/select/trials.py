@@ -47,8 +47,9 @@ class Trial(Record):
 
 def sensors(settings: Settings, attributes: Iterable[str]) -> int:
     """The channels that some attributes need. In a table each column but a setting counts as one."""
+    attributes = sorted({source for name in attributes for source in settings.sources_of(name)})
     if settings.recordings:
-        return len(settings.recordings.needs(list(attributes)).channels)
+        return len(settings.recordings.needs(attributes).channels)
     return sum(settings.inputs[name].role != "setting" for name in attributes)
 
 
@@ -56,7 +57,7 @@ def first_look(problem: Problem, progress: Progress = quiet) -> tuple[float, int
     """The quality of approximation and the number of rules, which come sooner than the held-out figures."""
     require_learnable(problem)
     base = induce(
-        problem, problem.table, RuleBook(), lambda done, total: progress("Learning rules", done, total)
+        problem, problem.whole_table, RuleBook(), lambda done, total: progress("Learning rules", done, total)
     )
     return quality(problem.table, problem.decision.consistency), len(base.rules)
 

@@ -34,7 +34,7 @@ class ByClass(Widget):
     def _advice(problem: Problem, direction: Direction) -> tuple[Part, Part]:
         words = text("The data suggests no direction.")
         if direction.preference in ("gain", "cost"):
-            taken = problem.vocabulary.attributes[direction.attribute].preference == direction.preference
+            taken = problem.vocabulary.describe(direction.attribute).preference == direction.preference
             offer = "" if taken else text(" (", ("s", KEY), ")")
             words = text("Suggested: ", (DIRECTIONS[direction.preference], "bold"), offer)
         return words, (direction.evidence, QUIET)

@@ -10,7 +10,14 @@ from textual.containers import VerticalScroll
 from knowledge.base.verdict import GRAVEST_FIRST
 from knowledge.base.wording import brief, exact, percent
 from knowledge.workflows.diagnosed_batch import Advice
-from knowledge.workflows.types import Decision, DecisionResult, Diagnosis, Settings, Target, TargetResult
+from knowledge.workflows.types import (
+    Decision,
+    DecisionResult,
+    Diagnosis,
+    Settings,
+    TargetResult,
+    Tolerance,
+)
 from tui.app.failures import Guarded
 from tui.app.looks import COLOURS, KEY, QUIET, Part, bar, dotted, drawn, marked, text, verdict
 from tui.app.parts.panes import Note, entitle
@@ -114,10 +121,7 @@ def _decision(name: str, decision: Decision, result: DecisionResult, width: int)
 
 
 def _target(name: str, settings: Settings, result: TargetResult, width: int) -> tuple[str, list[Part]]:
-    target, unit = settings.targets[name], f" {settings.unit(name)}".rstrip()
-    low, high = target.tolerance
-    mark = "ok" if result.chance_outside < settings.verdict.chance else "check"
-    mark = mark if low <= result.value <= high else "stop"
+    target, mark, unit = result.tolerance, result.verdict, f" {settings.unit(name)}".rstrip()
     interval = (
         f"{percent(settings.verdict.interval)} within {brief(result.low, 3)} to {brief(result.high, 3)}"
     )
@@ -130,7 +134,7 @@ def _target(name: str, settings: Settings, result: TargetResult, width: int) -> 
     ]
 
 
-def _band(target: Target, result: TargetResult, width: int, colour: str) -> list[Text]:
+def _band(target: Tolerance, result: TargetResult, width: int, colour: str) -> list[Text]:
     """The interval on the tolerance band, with the limits written below."""
     limits = [limit for limit in target.tolerance if math.isfinite(limit)]
     points = [x for x in (*limits, result.low, result.value, result.high) if math.isfinite(x)]

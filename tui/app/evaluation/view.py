@@ -87,7 +87,7 @@ class EvaluationView(View):
         def go_on(begun: tuple[CycleTable, dict[str, ClassFigures]]) -> None:
             self.query_one(MatrixPane).table, self._decisions = begun
             self._list()
-            work = partial(evaluate, snapshot, ready=self._decisions)
+            work = partial(evaluate, snapshot)
             self.jobs.start(self, "Evaluating", work, self._evaluated, self._failed)
 
         self.jobs.start(self, "Evaluating", begin, go_on, self._failed)

@@ -18,7 +18,7 @@ from knowledge.workflows.create.outline import StudyOutline, recording_options
 from knowledge.workflows.create.plan import Plan
 from knowledge.workflows.demo import create_demo, unused_folder
 from knowledge.workflows.learn import learn
-from knowledge.workflows.reading import PRESETS
+from knowledge.workflows.reading import PRESETS, is_parquet_folder
 from knowledge.workflows.types import Study
 from tui.app.failures import Cancelled, Guarded, report
 from tui.app.jobs import Jobs
@@ -124,7 +124,7 @@ class StartScreen(Guarded, Screen[None]):
             form = Form("Recordings", blanks, lambda preset, rates: recording_options(sheet, rates, preset))
             form.ask(self.app, lambda options: self._preview(Plan(data, recordings=options)))
 
-        if data.is_dir():
+        if data.is_dir() and not is_parquet_folder(data):
             words = "The sheet with each recording's settings and what was measured afterwards."
             PathDialog("Recordings", words).ask(self.app, ask_about_signals)
         else:

@@ -1,0 +1,53 @@
+"""The time column: numbers, or dates and times as people and loggers write them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from knowledge.base.errors import InputError
+
+_SLASHED_DATE = re.compile(r"\d{1,2}[/-]\d{1,2}[/-]\d{2,4}")
+_DOTTED_DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}")
+
+
+def as_times(cells: np.ndarray, column: str) -> np.ndarray:
+    """A number for each cell that rises with time: seconds for a date, NaN for an empty cell."""
+    if cells.dtype == float:
+        return cells
+    texts = pd.Series(cells, dtype=str).replace("", None)
+    known = texts.dropna()
+    numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+    if numbers.count() == len(known):
+        return numbers.to_numpy(float)
+    first = known.iloc[0]
+    if _SLASHED_DATE.match(first):
+        times = _seconds(texts, "mixed", _is_day_first(known, column))
+    elif _DOTTED_DATE.match(first):
+        times = _seconds(texts, "mixed", day_first=True)
+    else:
+        times = _seconds(texts, "ISO8601", day_first=False)
+    unread = texts[np.isnan(times)].dropna()
+    if len(unread):
+        raise InputError(
+            f"column `{column}` is the time, and `{unread.iloc[0]}` is none. Write it as 2026-03-14 08:20:00, "
+            "or as a number that counts up."
+        )
+    return times
+
+
+def _is_day_first(dates: pd.Series, column: str) -> bool:
+    """A number above 12 tells 13/02 from 02/13. A column of a single date needs no telling."""
+    parts = dates.str.extract(r"^(\d+)[/-](\d+)").dropna().astype(int)
+    first, second = (parts > 12).any()
+    if first == second and len(parts.drop_duplicates()) > 1:
+        raise InputError(
+            f"column `{column}` is the time, and `{dates.iloc[0]}` could have the day or the month first. "
+            "Write the dates as 2026-03-14."
+        )
+    return bool(first)
+
+
+def _seconds(texts: pd.Series, form: str, day_first: bool) -> np.ndarray:
+    moments = pd.to_datetime(texts, format=form, dayfirst=day_first, utc=True, errors="coerce")
+    return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(float)

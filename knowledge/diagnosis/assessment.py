@@ -1,0 +1,84 @@
+"""The one place where a verdict is decided: every reason is asked, and the gravest that holds wins."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from knowledge.base.verdict import OK
+from knowledge.diagnosis.decisions import ClassOutcome
+from knowledge.diagnosis.findings import MOST_REASONS, Finding, levels, sentences
+from knowledge.diagnosis.reasons import CLASS_REASONS, INPUT_REASONS, TARGET_REASONS
+from knowledge.diagnosis.reasons.about_classes import ClassFacts
+from knowledge.diagnosis.reasons.about_inputs import InputFacts
+from knowledge.diagnosis.reasons.about_targets import TargetFacts
+from knowledge.diagnosis.targets import Prediction
+from knowledge.models.promises import Promise
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """What the models make of some cycles, and the verdicts that follow under some promises."""
+
+    inputs: InputFacts
+    classes: dict[str, ClassOutcome]
+    predictions: dict[str, Prediction]
+    promises: Mapping[str, Promise]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Every reason against these cycles."""
+        findings = [finding for reason in INPUT_REASONS for finding in reason.findings(self.inputs)]
+        for name, outcome in self.classes.items():
+            if not outcome.model.decision.only_informs:
+                about_class = ClassFacts(outcome, self.promises.get(name))
+                findings += [
+                    found for reason in CLASS_REASONS for found in reason.findings(about_class, name)
+                ]
+        for name in self.predictions:
+            about_target = self._target_facts(name)
+            findings += [found for reason in TARGET_REASONS for found in reason.findings(about_target, name)]
+        return findings
+
+    @cached_property
+    def level(self) -> np.ndarray:
+        """Each cycle's verdict, as its level."""
+        return levels(self.findings, len(self.inputs.values))
+
+    def level_of(self, subject: str) -> np.ndarray:
+        """Each cycle's verdict by one decision or target alone."""
+        own = [finding for finding in self.findings if finding.subject == subject]
+        return levels(own, len(self.inputs.values))
+
+    @property
+    def risks(self) -> dict[str, np.ndarray]:
+        """By decision and target that has a promise: each cycle's risk, to compare with its threshold."""
+        outcomes: dict[str, ClassOutcome | Prediction] = {**self.classes, **self.predictions}
+        return {name: outcome.risk for name, outcome in outcomes.items() if name in self.promises}
+
+    def sentences(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cycle's reason and its cause. A flagged cycle's reason has only what is wrong."""
+        return sentences([*self.findings, *self._all_clear()], self.level)
+
+    def _target_facts(self, name: str) -> TargetFacts:
+        return TargetFacts(self.predictions[name], self.promises.get(name), self.inputs.inputs.settings)
+
+    def _all_clear(self) -> Iterator[Finding]:
+        """The words for an ok cycle: each class and prediction if there are few, else a summary."""
+        is_ok, settings = self.level == OK, self.inputs.inputs.settings
+        if len(self.classes) + len(self.predictions) > MOST_REASONS:
+            parts = ["no rule objects"] if self.classes else []
+            parts += ["every prediction is within tolerance"] if self.predictions else []
+            yield Finding("", is_ok, lambda _: "; ".join(parts), subject="all")
+            return
+        for name, outcome in self.classes.items():
+            said = (f"{name} is " + outcome.model.labels)[outcome.ranks]
+            yield Finding("", is_ok, said.take, subject=name)
+        for name in self.predictions:
+            ending = ", within tolerance" if settings.targets[name].has_tolerance else ""
+            yield Finding("", is_ok, partial(_with_ending, self._target_facts(name), ending), subject=name)
+
+
+def _with_ending(facts: TargetFacts, ending: str, rows: np.ndarray) -> list[str]:
+    return [value + ending for value in facts.values(rows)]

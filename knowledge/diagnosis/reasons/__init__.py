@@ -1,0 +1,11 @@
+"""Every reason for a verdict, as one function each.
+
+A reason looks at a chunk of cycles and yields findings. Its docstring is its description for users: the
+header of a rule file is made from these, and a test holds the manual's table to them.
+"""
+
+from knowledge.diagnosis.reasons.about_classes import CLASS_REASONS
+from knowledge.diagnosis.reasons.about_inputs import INPUT_REASONS
+from knowledge.diagnosis.reasons.about_targets import TARGET_REASONS
+
+__all__ = ["CLASS_REASONS", "INPUT_REASONS", "TARGET_REASONS"]
