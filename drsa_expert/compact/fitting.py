@@ -23,6 +23,7 @@ def _likelihood(
     weights: np.ndarray,
     offset: np.ndarray,
     targets: np.ndarray,
+    counts: np.ndarray,
     ordered: bool,
 ) -> tuple[float, np.ndarray]:
     """The log loss, and each case's chance of a yes at each split."""
@@ -42,10 +43,10 @@ def _likelihood(
             points[rank] = running + offset[row, rank]
             most = points[rank] if points[rank] > most else most
         for rank in range(n_classes):
-            loss += targets[row, rank] * (most - points[rank])
+            loss += counts[row] * targets[row, rank] * (most - points[rank])
             points[rank] = np.exp(points[rank] - most)
             total += points[rank]
-        loss += np.log(total)
+        loss += counts[row] * np.log(total)
         running = 0.0
         for rank in range(n_classes - 1, ordered - 1, -1):
             running = points[rank] / total + running * ordered
@@ -55,7 +56,7 @@ def _likelihood(
 
 @kernel(fastmath={"reassoc", "contract"})
 def _derivatives(
-    signs: np.ndarray, splits: np.ndarray, yes: np.ndarray, wanted: np.ndarray, ordered: bool, first: int
+    signs: np.ndarray, splits: np.ndarray, yes: np.ndarray, wanted: np.ndarray, counts: np.ndarray, ordered: bool, first: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The log likelihood's slope and curvature along the terms from `first` on."""
     n_terms, n_cases = signs.shape
@@ -65,13 +66,13 @@ def _derivatives(
         own = splits[term]
         total = 0.0
         for row in range(n_cases):
-            total += signs[term, row] * (wanted[own, row] - yes[own, row])
+            total += counts[row] * signs[term, row] * (wanted[own, row] - yes[own, row])
         slope[term] = total
         for split in range(len(yes)):
             # Both answers are yes when the harder question's is; unordered classes exclude each other.
             harder, overlap = split if split > own else own, ordered or split == own
             for row in range(n_cases):
-                covariance[split, row] = signs[term, row] * (
+                covariance[split, row] = counts[row] * signs[term, row] * (
                     overlap * yes[harder, row] - yes[own, row] * yes[split, row]
                 )
         for other in range(term + 1):
@@ -90,8 +91,8 @@ def answers(chances: np.ndarray, ordered: bool) -> np.ndarray:
 class Fit:
     """Terms and their best weights: first an intercept per split, then the rules. `offset` is fixed points."""
 
-    def __init__(self, offset: np.ndarray, ordered: bool, targets: np.ndarray, ridge: float) -> None:
-        self.offset, self.ordered = offset, ordered
+    def __init__(self, offset: np.ndarray, ordered: bool, targets: np.ndarray, counts: np.ndarray, ridge: float) -> None:
+        self.offset, self.ordered, self.counts = offset, ordered, counts
         self.n_splits = offset.shape[1] - ordered
         self.signs = np.ones((self.n_splits, len(offset)), np.int8)
         self.splits = np.arange(self.n_splits)
@@ -133,7 +134,7 @@ class Fit:
         """For each further term, twice the loss that it would save once all the weights have adjusted."""
         old = len(self.weights)
         signs, splits = np.concatenate([self.signs, signs]), np.concatenate([self.splits, splits])
-        slope, curvature = _derivatives(signs, splits, self.yes, self.wanted, self.ordered, old)
+        slope, curvature = _derivatives(signs, splits, self.yes, self.wanted, self.counts, self.ordered, old)
         shared = curvature[old:, :old]
         unshared = curvature.diagonal()[old:] - (shared @ self._inverse * shared).sum(axis=1)
         left = slope[old:] - shared @ self._step
@@ -147,7 +148,7 @@ class Fit:
         """Step until little is left to gain. `_inverse` and the `_step` not taken belong to the last point."""
         self.loss, self.yes = self._state(self.weights)
         for steps in count():
-            slope, curvature = _derivatives(self.signs, self.splits, self.yes, self.wanted, self.ordered, 0)
+            slope, curvature = _derivatives(self.signs, self.splits, self.yes, self.wanted, self.counts, self.ordered, 0)
             slope -= self.ridges * self.weights
             curvature.flat[:: len(slope) + 1] += self.ridges
             self._inverse = np.linalg.inv(curvature)
@@ -162,5 +163,5 @@ class Fit:
             self.loss, self.yes = state
 
     def _state(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, yes = _likelihood(self.signs, self.splits, weights, self.offset, self.targets, self.ordered)
+        loss, yes = _likelihood(self.signs, self.splits, weights, self.offset, self.targets, self.counts, self.ordered)
         return loss + self.ridges @ weights**2 / 2, yes

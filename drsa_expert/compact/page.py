@@ -44,7 +44,7 @@ class Page:
         self.unit = min(1.0, len(table) / _FEW_CASES)
         """The unit of every penalty. It shrinks on a tiny table, where no rule could pay the full price."""
         self._prior = np.log(self.labels.sum(axis=0) + 0.5)
-        self.fit = Fit(offset + self._prior, table.ordered, self.labels, self.unit)
+        self.fit = Fit(offset + self._prior, table.ordered, self.labels, np.ones(len(table)), self.unit)
         self.rules: list[Candidate] = []
         # Of two unordered classes, "not this one" is better said as "the other".
         signs = (1, -1) if table.ordered or table.n_classes > 2 else (1,)
