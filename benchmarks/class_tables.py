@@ -57,7 +57,9 @@ def _real(name, frame, kind):
 
 def _folds(ranks):
     folds = np.empty(len(ranks), int)
-    for fold, (_, rows) in enumerate(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(ranks, ranks)):
+    for fold, (_, rows) in enumerate(
+        StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(ranks, ranks)
+    ):
         folds[rows] = fold
     return folds
 
@@ -77,7 +79,11 @@ def _files(pattern, *, outcome=None, without=(), **options):
         text = io.StringIO("\n".join(line for line in lines if not line.startswith("@")))
         frame = pd.read_csv(text, **{"header": None, "skipinitialspace": True, "na_values": "?", **options})
         frame = frame.drop(columns=list(without))
-        return frame if outcome is None else frame.assign(outcome=frame.pop(outcome)).drop(columns=outcome, errors="ignore")
+        return (
+            frame
+            if outcome is None
+            else frame.assign(outcome=frame.pop(outcome)).drop(columns=outcome, errors="ignore")
+        )
 
     return read
 
@@ -141,7 +147,11 @@ REAL = [
     ),
     (
         ("processor", _keel("compactiv"), "number"),  # Delve
-        ("wine-white", _files("*/winequality_white/*.csv", header=0, sep=";"), "ordered"),  # Cortez and others
+        (
+            "wine-white",
+            _files("*/winequality_white/*.csv", header=0, sep=";"),
+            "ordered",
+        ),  # Cortez and others
     ),
 ]
 

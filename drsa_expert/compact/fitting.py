@@ -12,7 +12,9 @@ import numpy as np
 from drsa_expert.core.kernels import kernel
 
 _INTERCEPT_RIDGE = 0.005
-_PINNED = 1e9
+_LARGE_WEIGHT = 1.0
+"""The penalty grows with a weight's square up to about here, and then in step with it. So noisy rules are held
+back, while a law that never fails can earn a large weight from a few cases."""
 _TOLERANCE = 0.001
 
 
@@ -56,7 +58,13 @@ def _likelihood(
 
 @kernel(fastmath={"reassoc", "contract"})
 def _derivatives(
-    signs: np.ndarray, splits: np.ndarray, yes: np.ndarray, wanted: np.ndarray, counts: np.ndarray, ordered: bool, first: int
+    signs: np.ndarray,
+    splits: np.ndarray,
+    yes: np.ndarray,
+    wanted: np.ndarray,
+    counts: np.ndarray,
+    ordered: bool,
+    first: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The log likelihood's slope and curvature along the terms from `first` on."""
     n_terms, n_cases = signs.shape
@@ -72,8 +80,10 @@ def _derivatives(
             # Both answers are yes when the harder question's is; unordered classes exclude each other.
             harder, overlap = split if split > own else own, ordered or split == own
             for row in range(n_cases):
-                covariance[split, row] = counts[row] * signs[term, row] * (
-                    overlap * yes[harder, row] - yes[own, row] * yes[split, row]
+                covariance[split, row] = (
+                    counts[row]
+                    * signs[term, row]
+                    * (overlap * yes[harder, row] - yes[own, row] * yes[split, row])
                 )
         for other in range(term + 1):
             split, total = splits[other], 0.0
@@ -89,9 +99,14 @@ def answers(chances: np.ndarray, ordered: bool) -> np.ndarray:
 
 
 class Fit:
-    """Terms and their best weights: first an intercept per split, then the rules. `offset` is fixed points."""
+    """Terms and their best weights: first an intercept per split, then the rules.
 
-    def __init__(self, offset: np.ndarray, ordered: bool, targets: np.ndarray, counts: np.ndarray, ridge: float) -> None:
+    `offset` has fixed points, cases × classes, and `counts` how much each case counts.
+    """
+
+    def __init__(
+        self, offset: np.ndarray, ordered: bool, targets: np.ndarray, counts: np.ndarray, ridge: float
+    ) -> None:
         self.offset, self.ordered, self.counts = offset, ordered, counts
         self.n_splits = offset.shape[1] - ordered
         self.signs = np.ones((self.n_splits, len(offset)), np.int8)
@@ -102,33 +117,42 @@ class Fit:
 
     @property
     def rule_weights(self) -> np.ndarray:
+        """The weights without the intercepts."""
         return self.weights[self.n_splits :]
 
     def aim(self, targets: np.ndarray, ridge: float) -> None:
-        """Fit to these chances, cases × classes, from now on."""
+        """From now on fit to these chances, cases × classes, with a penalty of this strength on the weights."""
         self.targets, self.wanted, self.ridge = targets, answers(targets, self.ordered), ridge
         self.ridges[self.n_splits :] = ridge
         self._solve()
 
     def add(self, split: int, signs: np.ndarray) -> None:
+        """Add a rule, and fit again."""
         self.signs = np.concatenate([self.signs, signs[None]])
         self.splits = np.concatenate([self.splits, [split]])
         self.weights = np.concatenate([self.weights, [0.0]])
         self.ridges = np.concatenate([self.ridges, [self.ridge]])
         self._solve()
 
+    def replace(self, rule: int, signs: np.ndarray) -> None:
+        """Let a rule fire on slightly other cases, and fit again."""
+        self.signs[self.n_splits + rule] = signs
+        self._solve(least_steps=0)
+
     def remove(self, rule: int) -> None:
+        """Remove a rule, and fit again."""
         keep = np.arange(len(self.weights)) != self.n_splits + rule
         self.signs, self.splits = self.signs[keep], self.splits[keep]
         self.weights, self.ridges = self.weights[keep], self.ridges[keep]
         self._solve()
 
-    def pin_negatives(self) -> None:
-        """Hold at zero the rules whose weights would be negative."""
-        while self.rule_weights.min(initial=0.0) < -0.01:
-            term = self.n_splits + self.rule_weights.argmin()
-            self.weights[term], self.ridges[term] = 0.0, _PINNED
-            self._solve()
+    def pull(self, split: int, sign: int, votes: np.ndarray) -> np.ndarray:
+        """What the search needs of each case (see `search.py`), for a push to a split's yes or no."""
+        yes, pull = self.yes[split], np.empty((len(votes), 3))
+        pull[:, 0] = sign * self.counts * (self.wanted[split] - yes)
+        pull[:, 1] = self.counts * yes * (1 - yes) + 1e-9
+        pull[:, 2] = sign * votes
+        return pull
 
     def gains(self, splits: np.ndarray, signs: np.ndarray, damping: float) -> np.ndarray:
         """For each further term, twice the loss that it would save once all the weights have adjusted."""
@@ -144,16 +168,31 @@ class Fit:
         """For each rule, twice the loss that its removal would cost once the other weights have adjusted."""
         return self.rule_weights * abs(self.rule_weights) / self._inverse.diagonal()[self.n_splits :]
 
-    def _solve(self) -> None:
+    def firing_gains(self, rule: int, sign: int) -> np.ndarray:
+        """For each case, the loss that is saved if a rule fires on it, with all weights as they are."""
+        term = self.n_splits + rule
+        yes, wanted, push = (
+            self.yes[self.splits[term]],
+            self.wanted[self.splits[term]],
+            sign * self.weights[term],
+        )
+        if_started = np.log1p(yes * np.expm1(push))
+        if_stopped = np.log1p(yes * np.expm1(-push))
+        return self.counts * (push * wanted - np.where(self.signs[term], -if_stopped, if_started))
+
+    def _solve(self, least_steps: int = 1) -> None:
         """Step until little is left to gain. `_inverse` and the `_step` not taken belong to the last point."""
         self.loss, self.yes = self._state(self.weights)
         for steps in count():
-            slope, curvature = _derivatives(self.signs, self.splits, self.yes, self.wanted, self.counts, self.ordered, 0)
-            slope -= self.ridges * self.weights
-            curvature.flat[:: len(slope) + 1] += self.ridges
+            slope, curvature = _derivatives(
+                self.signs, self.splits, self.yes, self.wanted, self.counts, self.ordered, 0
+            )
+            ridges = self.ridges / np.hypot(1, self.weights / _LARGE_WEIGHT)
+            slope -= ridges * self.weights
+            curvature.flat[:: len(slope) + 1] += ridges
             self._inverse = np.linalg.inv(curvature)
             self._step = step = self._inverse @ slope
-            if steps and slope @ step <= _TOLERANCE * self.loss:
+            if steps >= least_steps and slope @ step <= _TOLERANCE * self.loss:
                 return
             while (state := self._state(self.weights + step))[0] > self.loss:
                 step /= 2
@@ -163,5 +202,8 @@ class Fit:
             self.loss, self.yes = state
 
     def _state(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, yes = _likelihood(self.signs, self.splits, weights, self.offset, self.targets, self.counts, self.ordered)
-        return loss + self.ridges @ weights**2 / 2, yes
+        """The loss with its penalty, and each case's chance of a yes at each split."""
+        loss, yes = _likelihood(
+            self.signs, self.splits, weights, self.offset, self.targets, self.counts, self.ordered
+        )
+        return loss + _LARGE_WEIGHT**2 * self.ridges @ (np.hypot(1, weights / _LARGE_WEIGHT) - 1), yes

@@ -1,13 +1,9 @@
-"""A table's columns as bins for the search, and the way back from bins to conditions."""
-
-import math
-from copy import copy
+"""A table's columns as bins, on which the search for rules is quick."""
 
 import numpy as np
 
-from drsa_expert.attributes import Attribute
-from drsa_expert.compact.search import AT_LEAST, AT_MOST, EQUAL, MISSING, TOP, covered
-from drsa_expert.core.rules import Condition
+from drsa_expert.compact.search import AT_LEAST, AT_MOST, EQUAL, MISSING
+from drsa_expert.core.kernels import kernel
 from drsa_expert.table import DecisionTable
 
 _FOR_BETTER = {"gain": AT_LEAST, "cost": AT_MOST, "unknown": AT_LEAST | AT_MOST, "nominal": EQUAL}
@@ -15,27 +11,36 @@ _FOR_WORSE = {**_FOR_BETTER, "gain": AT_MOST, "cost": AT_LEAST}
 
 
 class Grid:
-    """Rank-coded columns: `codes` has the bins, columns × cases, and `sizes` each column's number of bins."""
+    """Each column's values, sorted into at most `most_bins` bins.
 
-    def __init__(self, table: DecisionTable) -> None:
+    Bins are narrow at both ends of a column, where rare faults lie. A category has a bin to itself.
+    """
+
+    def __init__(self, table: DecisionTable, most_bins: int = MISSING) -> None:
         self.table = table
-        self.codes = np.empty(table.values.shape[::-1], np.uint8)
-        self.sizes = np.empty(len(table.attributes), np.int64)
+        self.columns = np.ascontiguousarray(table.values.T, np.float64)
+        """The values, columns × cases."""
+        self.codes = np.full(self.columns.shape, MISSING, np.uint8)
+        """The bins, columns × cases."""
+        self.sizes = np.empty(len(self.columns), np.int64)
+        """Each column's number of bins."""
+        self.ends = np.empty((len(self.columns), MISSING, 2))
+        """The lowest and the highest value in each bin of each column."""
+        self._orders: dict[int, np.ndarray] = {}
+        shares = np.sin(np.linspace(0, np.pi / 2, most_bins + 1)[1:]) ** 2
         for column, attribute in enumerate(table.attributes):
-            self.codes[column], self.sizes[column] = _bins(table.values[:, column], attribute)
-        self.choices = float((1 + np.log(np.maximum(self.sizes - 1, 1)) ** 1.5).sum())
-        """About how many independent conditions there are to choose from: close thresholds act alike."""
+            values, codes, ends = self.columns[column], self.codes[column], self.ends[column]
+            if attribute.preference == "nominal":
+                self.sizes[column] = _bin_categories(values, codes, ends)
+            else:
+                self.sizes[column] = _bin_numbers(values, values.argsort(), shares, codes, ends)
 
-    def take(self, rows: np.ndarray) -> "Grid":
-        """The cases of a mask, in the same bins: a box found on them means the same on the rest."""
-        part = copy(self)
-        part.table, part.codes = self.table.take(rows), self.codes.compress(rows, axis=1)
-        return part
-
-    def fires(self, box: np.ndarray) -> np.ndarray:
-        fires = np.zeros(len(self.table), bool)
-        fires[covered(self.codes, box)] = True
-        return fires
+    def order(self, column: int) -> np.ndarray:
+        """The cases that have a value in the column, from the lowest value to the highest."""
+        if column not in self._orders:
+            values = self.columns[column]
+            self._orders[column] = values.argsort()[: np.count_nonzero(~np.isnan(values))]
+        return self._orders[column]
 
     def operators(self, upward: bool) -> np.ndarray:
         """For each column, the operators that its preference allows in an upward or a downward rule."""
@@ -44,66 +49,45 @@ class Grid:
         kinds = [allowed[attribute.preference] for attribute in self.table.attributes]
         return np.array([kind if kind == EQUAL else kind | either for kind in kinds], np.int64)
 
-    def conditions(self, box: np.ndarray) -> tuple[Condition, ...]:
-        """Conditions that cover the same learning cases as the box, in the table's order; none is redundant."""
-        box = box[np.lexsort((-box[:, 1], box[:, 0]))]
-        holds = np.array([self.fires(condition[None]) for condition in box])
-        conditions = []
-        for index, (column, _, last) in enumerate(box):
-            attribute, values = self.table.attributes[column], self.table.values[:, column]
-            if attribute.preference == "nominal":
-                conditions.append(Condition(attribute.name, "=", attribute.value(values[holds[index]][0])))
-                continue
-            sign = 1.0 if last == TOP else -1.0
-            others = _others(holds, index)
-            bound = _lower_bound(sign * values, holds[index], others)
-            holds[index] = sign * values >= bound
-            value = attribute.value(sign * bound + 0.0)  # Adding zero turns -0.0 into 0.0.
-            conditions.append(Condition(attribute.name, ">=" if last == TOP else "<=", value))
-        for index in reversed(range(len(box))):
-            if len(conditions) > 1 and holds[index, _others(holds, index)].all():
-                holds[index] = True
-                del conditions[index]
-        return tuple(conditions)
 
-
-def _others(holds: np.ndarray, index: int) -> np.ndarray:
-    """The cases that meet every condition, leaving one aside."""
-    return holds.sum(axis=0) - holds[index] == len(holds) - 1
-
-
-def _bins(values: np.ndarray, attribute: Attribute) -> tuple[np.ndarray, int]:
-    """Each value's bin, and the number of bins: one per distinct value where they suffice."""
+def _bin_categories(values: np.ndarray, codes: np.ndarray, ends: np.ndarray) -> int:
+    """Fill in a nominal column's bins, and return their number. Of too many categories, the rarest get none."""
     known = ~np.isnan(values)
-    _, inverse, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-    if len(counts) <= MISSING:
-        bins = np.arange(len(counts))
-    elif attribute.preference == "nominal":
-        # The rarest categories get no bin, and so no condition.
-        bins = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MISSING)
-    else:
-        bins = np.unique((counts.cumsum() - counts // 2 - 1) * MISSING // len(inverse), return_inverse=True)[
-            1
-        ]
-    codes = np.full(len(values), MISSING, np.uint8)
+    categories, inverse, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:MISSING])
+    bins = np.full(len(categories), MISSING)
+    bins[commonest] = np.arange(len(commonest))
     codes[known] = bins[inverse]
-    return codes, min(bins.max(initial=0) + 1, MISSING)
+    ends[: len(commonest)] = categories[commonest, None]
+    return max(len(commonest), 1)
 
 
-def _lower_bound(values: np.ndarray, holds: np.ndarray, others: np.ndarray) -> float:
-    """A short threshold in the middle of the gap that the cases meeting the other conditions leave."""
-    fails = ~holds & ~np.isnan(values)
-    inside = values[holds & others].min()
-    outside = values[fails & others if (fails & others).any() else fails].max()
-    middle = max(inside / 2 + outside / 2, np.nextafter(outside, inside))
-    return shortest_decimal(float(values[values < middle].max()), float(values[values >= middle].min()))
+@kernel
+def _bin_numbers(
+    values: np.ndarray, order: np.ndarray, shares: np.ndarray, codes: np.ndarray, ends: np.ndarray
+) -> int:
+    """Fill in an ordered column's bins, and return their number.
 
-
-def shortest_decimal(low: float, high: float) -> float:
-    """The number in (low, high] with the fewest digits; among those, the nearest to the middle."""
-    coarsest = -math.floor(math.log10(max(abs(low), abs(high))))
-    for digits in range(coarsest, coarsest + 17):
-        for number in (round(low / 2 + high / 2, digits), round(high, digits)):
-            if low < number <= high:
-                return number
-    return high
+    Each distinct value gets a bin if there are enough. Else the bins end at about these `shares` of the cases.
+    """
+    known = distinct = 0
+    while known < len(order) and not np.isnan(values[order[known]]):
+        distinct += known == 0 or values[order[known]] != values[order[known - 1]]
+        known += 1
+    size, share, start = 0, 0, 0
+    while start < known:
+        value, stop = values[order[start]], start + 1
+        while stop < known and values[order[stop]] == value:
+            stop += 1
+        opens_bin = size == 0 or distinct <= len(shares)
+        while (start + stop) / 2 > shares[share] * known:
+            share += 1
+            opens_bin = True
+        if opens_bin:
+            ends[size, 0] = value
+            size += 1
+        ends[size - 1, 1] = value
+        for place in range(start, stop):
+            codes[order[place]] = size - 1
+        start = stop
+    return max(size, 1)

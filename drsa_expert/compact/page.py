@@ -1,133 +1,152 @@
-"""A page of rules while it is being learned: finding, adding and dropping one rule."""
+"""A page of rules while it is being learned: finding, adding, adjusting and dropping one rule."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from drsa_expert.compact.drafts import Conclusion, Draft, draft_of_box
 from drsa_expert.compact.fitting import Fit, answers
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.search import grow
-from drsa_expert.core.rules import Relation, Rule
-from drsa_expert.core.weights import points
+from drsa_expert.compact.thresholds import settled, shortened, without_redundancy
+from drsa_expert.core.rulebase import RuleBase
+from drsa_expert.core.rules import Rule
+from drsa_expert.table import DecisionTable
 
-DISCOUNT = 0.7
-"""What is left of a rule's gain with each further condition: the best of many long rules is mostly luck."""
+Admit = Callable[[Rule], bool]
+
+_BINS = 64
+_FEW_CASES = 60
 _WEIGHTLESS = 0.05
 """A weight below this would be printed as 0."""
-_FEW_CASES = 60
-
-Conclusion = tuple[int, int]
-"""A split, and +1 for its yes or -1 for its no."""
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    split: int
-    sign: int
-    box: np.ndarray
-    fires: np.ndarray
-
-    @property
-    def signs(self) -> np.ndarray:
-        return self.fires * np.int8(self.sign)
+_COPY = 0.95
+"""Two rules are near copies if both fire on this share of the cases on which either does."""
+_COPY_ON_SAME_COLUMNS = 0.85
+_TRIES_AFTER_A_COPY = 2
+_SHORTLIST = 16
 
 
 class Page:
-    """`offset` has the points that each case's classes get from elsewhere."""
+    """Rules on a table, whose weights are kept fitted as rules come and go.
 
-    def __init__(self, grid: Grid, offset: np.ndarray, admit: Callable[[Rule], bool] | None = None) -> None:
-        self.grid, self._admit = grid, admit
-        self.table = table = grid.table
+    `offset` has the points that each case's classes get from elsewhere. No rule of the page fails `admit`.
+    """
+
+    def __init__(
+        self, table: DecisionTable, offset: np.ndarray | None = None, admit: Admit | None = None
+    ) -> None:
+        self.table, self.grid, self._admit = table, Grid(table, _BINS), admit
+        self.counts = np.ones(len(table)) if table.weights is None else np.array(table.weights, np.float64)
+        """How much each case counts."""
         self.labels = np.eye(table.n_classes)[table.ranks]
+        """Cases × classes: 1 for the true class."""
         self.truth = answers(self.labels, table.ordered)
+        """Splits × cases: 1 where the true answer is yes."""
         self.unit = min(1.0, len(table) / _FEW_CASES)
         """The unit of every penalty. It shrinks on a tiny table, where no rule could pay the full price."""
-        self._prior = np.log(self.labels.sum(axis=0) + 0.5)
-        self.fit = Fit(offset + self._prior, table.ordered, self.labels, np.ones(len(table)), self.unit)
-        self.rules: list[Candidate] = []
+        self._votes = self.counts * (self.truth - 0.5)
+        self._prior = np.log(self.counts @ self.labels + 0.5)
+        points = (np.zeros_like(self.labels) if offset is None else offset) + self._prior
+        self.fit = Fit(points, table.ordered, self.labels, self.counts, self.unit)
+        self.rules: list[Draft] = []
+        self.outside: list[Draft] = []
+        """Rules that stand beside the page, and that it must not copy."""
         # Of two unordered classes, "not this one" is better said as "the other".
-        signs = (1, -1) if table.ordered or table.n_classes > 2 else (1,)
-        self.conclusions = [(split, sign) for split in range(self.fit.n_splits) for sign in signs]
+        signs = (-1, 1) if table.ordered or table.n_classes > 2 else (1,)
+        self.conclusions = [Conclusion(split, sign) for split in range(self.fit.n_splits) for sign in signs]
         self._operators = {sign: self.grid.operators(upward=sign > 0) for sign in signs}
 
     @property
     def intercepts(self) -> np.ndarray:
-        return self.fit.weights[: self.fit.n_splits] + (
-            np.diff(self._prior) if self.table.ordered else self._prior
-        )
+        """The starting values, one per split."""
+        prior = np.diff(self._prior) if self.table.ordered else self._prior
+        return self.fit.weights[: self.fit.n_splits] + prior
 
-    def rule(self, candidate: Candidate) -> Rule:
-        return Rule(self.grid.conditions(candidate.box), *self._conclusion(candidate))
-
-    def points(self, grid: Grid) -> np.ndarray:
-        """The page's points for other cases in the same bins."""
-        fired = (
-            np.array([grid.fires(rule.box) for rule in self.rules])
-            .reshape(len(self.rules), len(grid.table))
-            .T
-        )
+    def as_rule_base(self) -> RuleBase:
+        """The page as it stands, with no number rounded."""
         weighted = zip(self.rules, self.fit.rule_weights, strict=True)
-        rules = [Rule((), *self._conclusion(rule), weight) for rule, weight in weighted]
-        return points(fired, rules, self.intercepts, self.table.n_classes, self.table.ordered)
+        rules = tuple(draft.rule(self.table, weight) for draft, weight in weighted)
+        return RuleBase(self.table, rules, tuple(self.intercepts))
 
-    def search(
-        self,
-        conclusion: Conclusion,
-        slope: np.ndarray,
-        curvature: np.ndarray | float,
-        favour: np.ndarray,
-        damping: float,
-    ) -> Candidate | None:
-        """The best admitted rule for a conclusion, unless the page has it already."""
+    def printed(self, draft: Draft) -> Rule:
+        """The rule with short thresholds, and without a weight."""
+        return shortened(draft, self.grid).rule(self.table)
+
+    def search(self, conclusion: Conclusion, favour: np.ndarray, damping: float) -> Draft | None:
+        """The most promising rule for a conclusion that may go on the page. See `grow` for the arguments."""
         split, sign = conclusion
-        pull = np.empty((len(slope), 3))
-        pull[:, 0], pull[:, 1], pull[:, 2] = slope, curvature + 1e-9, sign * (self.truth[split] - 0.5)
-        grid, operators = self.grid, self._operators[sign]
-        while len(box := grow(grid.codes, grid.sizes, operators, favour, pull, damping)):
-            found = Candidate(split, sign, box, grid.fires(box))
-            if self._admitted(found):
-                rivals = (rule for rule in self.rules if (rule.split, rule.sign) == conclusion)
-                return (
-                    None if any(rule.fires.tobytes() == found.fires.tobytes() for rule in rivals) else found
-                )
-            operators = operators.copy()
-            operators[self._blamed(found)] = 0
+        pull = self.fit.pull(split, sign, self._votes[split])
+        operators, copies = self._operators[sign].copy(), 0
+        while copies <= _TRIES_AFTER_A_COPY:
+            box = grow(self.grid.codes, self.grid.sizes, operators, favour, pull, damping, _SHORTLIST)
+            if not len(box):
+                break
+            found = draft_of_box(box, conclusion, self.grid)
+            if self._is_copy(found):
+                operators[found.columns[0]] = 0
+                copies += 1
+            elif not self._admitted(found):
+                operators[self._blamed(found)] = 0
+            else:
+                return found
         return None
 
-    def add(self, candidate: Candidate) -> None:
-        self.rules.append(candidate)
-        self.fit.add(candidate.split, candidate.signs)
+    def accepts(self, draft: Draft, instead_of: Draft | None = None) -> bool:
+        """Whether a rule is right more often than not, is admitted, and copies no other."""
+        split, sign = draft.conclusion
+        honest = sign * (self._votes[split] @ draft.fires) > 0
+        return honest and not self._is_copy(draft, instead_of) and self._admitted(draft)
+
+    def add(self, draft: Draft) -> None:
+        """Put a rule on the page."""
+        self.rules.append(draft)
+        self.fit.add(draft.conclusion.split, draft.signs)
 
     def remove(self, index: int) -> None:
+        """Take a rule off the page."""
         del self.rules[index]
         self.fit.remove(index)
 
-    def worth(self) -> np.ndarray:
-        return self.fit.worth() * DISCOUNT ** np.array([len(rule.box) - 1 for rule in self.rules])
+    def settle(self, index: int) -> None:
+        """Move a rule's thresholds to where they fit best beside the other rules."""
+        old = self.rules[index]
+        gains = self.fit.firing_gains(index, old.conclusion.sign)
+        new = without_redundancy(settled(old, gains, self.grid), self.grid)
+        if new is not old and self.accepts(new, instead_of=old):
+            self.rules[index] = new
+            self.fit.replace(index, new.signs)
 
     def drop_weightless(self) -> None:
+        """Drop the rules that the others leave nothing to say, or that point the wrong way."""
         while self.rules and self.fit.rule_weights.min() < _WEIGHTLESS:
             self.remove(int(self.fit.rule_weights.argmin()))
 
-    def prune(self, most: int, least_worth: float = 0.0) -> None:
-        """Drop the weakest rule until few enough are left, and each is worth its place."""
-        self.drop_weightless()
-        while self.rules and ((worth := self.worth()).min() < least_worth or len(self.rules) > most):
-            self.remove(int(worth.argmin()))
-            self.drop_weightless()
+    def _is_copy(self, draft: Draft, instead_of: Draft | None = None) -> bool:
+        return any(
+            other.conclusion.split == draft.conclusion.split and _alike(draft, other)
+            for other in (*self.rules, *self.outside)
+            if other is not instead_of
+        )
 
-    def _conclusion(self, candidate: Candidate) -> tuple[Relation, int]:
-        if candidate.sign > 0:
-            return (">=", candidate.split + 1) if self.table.ordered else ("=", candidate.split)
-        return "<=" if self.table.ordered else "!=", candidate.split
+    def _admitted(self, draft: Draft) -> bool:
+        return self._admit is None or self._admit(self.printed(draft))
 
-    def _admitted(self, candidate: Candidate) -> bool:
-        return self._admit is None or self._admit(self.rule(candidate))
-
-    def _blamed(self, refused: Candidate) -> int:
+    def _blamed(self, refused: Draft) -> int:
         """The column to search without: one that is refused even alone, else the first."""
-        for condition in refused.box:
-            if not self._admitted(replace(refused, box=condition[None])):
-                return condition[0]
-        return refused.box[0, 0]
+        for cut in refused.cuts:
+            if not self._admitted(replace(refused, cuts=(cut,), fires=cut.holds(self.grid))):
+                return cut.column
+        return refused.columns[0]
+
+
+def _alike(one: Draft, other: Draft) -> bool:
+    """Whether two rules on one split are near copies, or mirror images: one fires where the other does not."""
+    limit = _COPY_ON_SAME_COLUMNS if set(one.columns) == set(other.columns) else _COPY
+    both = np.count_nonzero(one.fires & other.fires)
+    either = one.covered + other.covered - both
+    if one.conclusion.sign == other.conclusion.sign:
+        return both >= limit * either
+    neither = len(one.fires) - either
+    alone = max(one.covered, other.covered) - both
+    return alone >= limit * (alone + both + neither)

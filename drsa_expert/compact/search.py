@@ -39,6 +39,7 @@ def _best_conditions(
     operators: np.ndarray,
     favour: np.ndarray,
     pull: np.ndarray,
+    merits: np.ndarray,
     rows: np.ndarray,
     total: float,
     damping: float,
@@ -50,6 +51,9 @@ def _best_conditions(
     best = honest = 0.0
     share = 1 / total
     for column in range(len(sizes)):
+        if merits[column] < 0 or not operators[column]:
+            continue
+        merit = 0.0
         size, scale, bins = sizes[column], favour[column], codes[column]
         for empty in range(size):
             sums[empty, 0] = sums[empty, 1] = sums[empty, 2] = 0.0
@@ -72,6 +76,8 @@ def _best_conditions(
                 # The intercept will take up what the box shares with the whole table.
                 spread = curvature * (1 - curvature * share) + damping
                 signal = scale * slope * abs(slope)
+                if abs(signal) > merit * spread:
+                    merit = abs(signal) / spread
                 if signal > (honest + 1e-9) * spread and (votes > 0 or signal > (best + 1e-9) * spread):
                     first, last = (
                         0 if operator == AT_MOST else int(code),
@@ -83,7 +89,19 @@ def _best_conditions(
                     if votes > 0:
                         honest = signal / spread
                         honest_kind[0], honest_kind[1], honest_kind[2] = column, first, last
+        merits[column] = merit
     return best, honest
+
+
+@kernel
+def _strike_out(merits: np.ndarray, shortlist: int) -> None:
+    """Mark all but the best few columns with a negative merit, so that the search passes them over."""
+    for _ in range(len(merits) - shortlist):
+        worst, least = 0, np.inf
+        for column in range(len(merits)):
+            if 0 <= merits[column] < least:
+                worst, least = column, merits[column]
+        merits[worst] = -1.0
 
 
 @kernel
@@ -94,6 +112,7 @@ def grow(
     favour: np.ndarray,
     pull: np.ndarray,
     damping: float,
+    shortlist: int,
 ) -> np.ndarray:
     """The best honest box that greedy growth finds; one without conditions if there is none.
 
@@ -104,6 +123,7 @@ def grow(
         total += pull[row, 1]
     box, best = np.empty((MAX_CONDITIONS, 3), np.int64), np.empty((MAX_CONDITIONS, 3), np.int64)
     honest = np.empty(3, np.int64)
+    merits = np.zeros(len(sizes))
     best_length, best_gain, reached = 0, 0.0, 0.0
     for last in range(MAX_CONDITIONS):
         # A second condition is always kept for a closer look, since a pair may be good only together.
@@ -114,8 +134,10 @@ def grow(
                 scale *= favour[box[index, 0]]
             rows = covered(codes, box[:last])
             gain, honest_gain = _best_conditions(
-                codes, sizes, operators, favour, pull, rows, total, damping, box[last], honest
+                codes, sizes, operators, favour, pull, merits, rows, total, damping, box[last], honest
             )
+            if last == 0:
+                _strike_out(merits, shortlist)
             if honest_gain * scale > best_gain + 1e-9:
                 best_length, best_gain = last + 1, honest_gain * scale
                 for index in range(best_length):

@@ -1,55 +1,91 @@
 """Which rules go on the page. Gains and worths are twice a change of the log likelihood."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from drsa_expert.compact.page import DISCOUNT, Candidate, Page
+from drsa_expert.compact.drafts import Draft
+from drsa_expert.compact.evidence import rules_supported
+from drsa_expert.compact.page import Page
 from drsa_expert.compact.teacher import second_opinion
 
 EXTRA_ROUNDS = 12
 """Rounds on the true classes alone. They may overfill the page, and the weakest rules then leave."""
 
-_TEACHER_SHARE = 0.35
-_GUIDED_RIDGE = 2.0
-"""Twice the final one: held-back weights leave room for a second witness of the same effect."""
-_RIDGE = 1.0
-_GUIDED_GAIN = 0.2
-_GAIN_PER_LOSS = 0.5
-_UNGUIDED_GAIN = 3.0
-_WORTH = 1.0
-_WORTH_PER_CASE = 0.001
-_DAMPING = 3.0
+_TEACHER_SHARE = 0.25
+_GUIDED_RIDGE = 5.0
+"""Above the final one: held-back weights leave room for a second witness of the same effect."""
+_RIDGE = 3.0
+_DAMPING = 6.0
 """Added to a rule's curvature, so that a few cases can't promise a large gain."""
-_CONDITION_PRICE = 0.2
-_NEW_COLUMN = 0.8
+_DISCOUNT = 0.68
+"""What is left of a rule's gain with each further condition: the best of many long rules is mostly luck."""
+_NEW_COLUMN = 0.85
 """What is left of a gain for each condition on a column that the page has not used yet."""
+_NEW_QUANTITY = 0.7
+"""The same for a derived quantity, which is one of many that were tried."""
+_FOR_BETTER = 0.9
+"""What is left of the gain of a rule for better classes: a fault is explained by the rules that point to it."""
+_CONDITION_PRICE = 0.2
 _CONCLUSIONS_PER_ROUND = 4
-_EVIDENCE_PER_RULE = 2.0
 
-_BARE_SHARE = 0.01
-_BARE_SHARE_WHEN_FULL = 0.1
+# The least gain of a new rule, at each stage
+_SKETCH_GAIN = 1.0
+_GUIDED_GAIN = 0.4
+_UNGUIDED_GAIN = 4.0
+_NEWCOMER_GAIN = 5.0
+_GAIN_PER_LOSS = 0.5
+"""The noisier the classes, the more a rule gains by luck."""
 
+# The least worth of a rule that stays
+_WORTH = 1.4
+_WORTH_PER_CASE = 0.001
+_SENIORITY = 4.0
+"""The factor on the worth of a rule from an earlier page."""
+_SETTLE = 3
+_BACK = 0
 
-def select(page: Page, most: int, tick: Callable[[], None]) -> None:
-    """Put up to `most` rules on the page. `tick` is called in each of at most `most + EXTRA_ROUNDS` rounds."""
-    fit, unit = page.fit, page.unit
-    least_worth = _WORTH * unit + _WORTH_PER_CASE * len(page.table)
-    favour = np.full(len(page.table.attributes), DISCOUNT * _NEW_COLUMN)
-    guide = page.labels + _TEACHER_SHARE * (second_opinion(page.grid, page.labels) - page.labels)
-    fit.aim(guide, _GUIDED_RIDGE * unit)
-    _extend(page, most, _GUIDED_GAIN, favour, tick)
-    fit.aim(page.labels, _RIDGE * unit)
-    page.prune(most, least_worth)
-    _extend(page, EXTRA_ROUNDS, _UNGUIDED_GAIN, favour, tick)
-    page.prune(most, least_worth)
-    # Noise also yields gains, but no rule that stands out on its own.
-    page.prune(math.ceil(sum(max(0.0, _evidence(page, rule)) for rule in page.rules) / _EVIDENCE_PER_RULE))
+Tick = Callable[[], None]
 
 
-def _extend(page: Page, rounds: int, least_gain: float, favour: np.ndarray, tick: Callable[[], None]) -> None:
-    """Add the best rule, round by round, searching only the conclusions that last promised most."""
+def select(page: Page, most: int, tick: Tick) -> None:
+    """Put up to `most` rules on an empty page. `tick` is called in each of up to `most + EXTRA_ROUNDS` rounds."""
+    _guide(page)
+    extend(page, most, _GUIDED_GAIN, tick)
+    for _ in range(_BACK):
+        _regrow(page)
+    page.fit.aim(page.labels, _RIDGE * page.unit)
+    _prune(page, most)
+    extend(page, EXTRA_ROUNDS, _UNGUIDED_GAIN, tick)
+    _finish(page, most)
+
+
+def revise(page: Page, earlier: Sequence[Draft], most: int, tick: Tick) -> None:
+    """Like `select`, but from an earlier page's rules: they stay and move only as the cases ask."""
+    page.fit.aim(page.labels, _RIDGE * page.unit)
+    for draft in earlier:
+        if draft.conclusion in page.conclusions and page.accepts(draft):
+            page.add(draft)
+    page.drop_weightless()
+    _settle(page)
+    extend(page, most + EXTRA_ROUNDS, _NEWCOMER_GAIN, tick)
+    _finish(page, most)
+
+
+def sketch(page: Page, rounds: int) -> None:
+    """Put the first few rules on an empty page: enough to tell which columns matter."""
+    _guide(page)
+    extend(page, rounds, _SKETCH_GAIN, lambda: None, False)
+
+
+def _guide(page: Page) -> None:
+    opinion = second_opinion(page.grid, page.labels, page.counts)
+    page.fit.aim(page.labels + _TEACHER_SHARE * (opinion - page.labels), _GUIDED_RIDGE * page.unit)
+
+
+def extend(page: Page, rounds: int, least_gain: float, tick: Tick, settle=True) -> None:
+    """Add the best rule, round by round. Only the conclusions that last promised most are searched."""
     fit = page.fit
     promise = np.full(len(page.conclusions), np.inf)
     for done in range(rounds):
@@ -59,82 +95,69 @@ def _extend(page: Page, rounds: int, least_gain: float, favour: np.ndarray, tick
         tried = np.argsort(-promise, kind="stable")[: _CONCLUSIONS_PER_ROUND if done else None]
         promise[tried] = 0.0
         promise = promise * 1.05 + 0.1  # Every conclusion gets its turn again.
-        found = {index: rule for index in tried if (rule := _propose(page, index, favour))}
-        if not found:
+        favour = _favour(page)
+        found = {index: page.search(page.conclusions[index], favour, _DAMPING * page.unit) for index in tried}
+        drafts = {index: draft for index, draft in found.items() if draft}
+        if not drafts:
             return
-        candidates = list(found.values())
-        gains = _gains(page, candidates, favour)
-        promise[list(found)] = np.maximum(gains, 0.1)
-        # The noisier the classes, the more a rule gains by luck.
+        gains = _gains(page, list(drafts.values()), favour)
+        promise[list(drafts)] = np.maximum(gains, 0.1)
         if gains.max() < least_gain + _GAIN_PER_LOSS * fit.loss / len(page.table):
             return
-        best = candidates[gains.argmax()]
-        favour[best.box[:, 0]] = DISCOUNT
-        page.add(best)
+        page.add(list(drafts.values())[gains.argmax()])
+        if settle and _SETTLE & 1:
+            page.settle(len(page.rules) - 1)
         page.drop_weightless()
 
 
-def _propose(page: Page, index: int, favour: np.ndarray) -> Candidate | None:
-    split, sign = conclusion = page.conclusions[index]
-    yes = page.fit.yes[split]
-    return page.search(
-        conclusion, sign * (page.fit.wanted[split] - yes), yes * (1 - yes), favour, _DAMPING * page.unit
-    )
+def _regrow(page):
+    for old in list(page.rules):
+        if old in page.rules:
+            favour = _favour(page)
+            page.remove(page.rules.index(old))
+            new = page.search(old.conclusion, favour, _DAMPING * page.unit) or old
+            page.add([old, new][_gains(page, [old, new], favour).argmax()])
+    page.drop_weightless()
 
 
-def _gains(page: Page, candidates: list[Candidate], favour: np.ndarray) -> np.ndarray:
-    splits, signs = (
-        np.array([rule.split for rule in candidates]),
-        np.array([rule.signs for rule in candidates]),
-    )
+def _favour(page: Page) -> np.ndarray:
+    """For each column, what is left of a rule's gain if it has a condition on that column."""
+    favour = np.array([_NEW_QUANTITY if each.derivation else _NEW_COLUMN for each in page.table.attributes])
+    favour[[column for draft in page.rules for column in draft.columns]] = 1.0
+    return _DISCOUNT * favour
+
+
+def _gains(page: Page, drafts: list[Draft], favour: np.ndarray) -> np.ndarray:
+    splits, signs = np.array([d.conclusion.split for d in drafts]), np.array([d.signs for d in drafts])
     gains = page.fit.gains(splits, signs, _DAMPING * page.unit) / page.unit
-    gains -= [_CONDITION_PRICE * len(rule.box) for rule in candidates]
-    return gains * [math.prod(favour[rule.box[:, 0]]) / DISCOUNT for rule in candidates]
+    for index, draft in enumerate(drafts):
+        side = _FOR_BETTER if page.table.ordered and draft.conclusion.sign > 0 else 1.0
+        discount = side * math.prod(favour[draft.columns]) / _DISCOUNT
+        gains[index] = discount * (gains[index] - _CONDITION_PRICE * len(draft.cuts))
+    return gains
 
 
-def _evidence(page: Page, rule: Candidate) -> float:
-    """The rule's own G statistic, less about what the best rule of its length reaches on shuffled classes."""
-    right = page.truth[rule.split] == (rule.sign > 0)
-    n, fired, true, both = len(right), int(rule.fires.sum()), int(right.sum()), int(right[rule.fires].sum())
-    if both * n <= fired * true:
-        return -math.inf
-    cells = (both, fired - both, true - both, n - fired - true + both, n)
-    statistic = 2 * (_sum_x_log_x(cells) - _sum_x_log_x((fired, n - fired, true, n - true)))
-    return statistic - 2 * math.log(page.fit.n_splits * page.grid.choices ** len(rule.box))
+def _finish(page: Page, most: int) -> None:
+    _prune(page, most)
+    if _SETTLE & 2:
+        _settle(page)
+    # Noise also yields gains, but no rule that stands out on its own.
+    _prune(page, min(most, rules_supported(page)))
 
 
-def _sum_x_log_x(counts: tuple[int, ...]) -> float:
-    return sum(count * math.log(count) for count in counts if count)
+def _settle(page: Page) -> None:
+    for index in range(len(page.rules)):
+        page.settle(index)
 
 
-def cover(page: Page, most: int, elsewhere: np.ndarray) -> None:
-    """Add rules for the cases on which none fires, on the page or `elsewhere`.
-
-    The intercepts may class such cases rightly, but a case without a rule can't be told from an unknown one.
-    """
-    for added in range(most):
-        bare = ~np.any([elsewhere, *(rule.fires for rule in page.rules)], axis=0)
-        full = len(page.rules) >= most
-        if bare.mean() <= (_BARE_SHARE_WHEN_FULL if full else _BARE_SHARE) or (full and added >= most // 2):
-            break
-        if not (rule := _covering(page, bare)):
-            break
-        if full:
-            page.remove(int(page.worth()[: most - added].argmin()))
-        page.add(rule)
-    page.fit.pin_negatives()
-
-
-def _covering(page: Page, bare: np.ndarray) -> Candidate | None:
-    """The rule that is right on most bare cases and seldom wrong; a narrow conclusion counts for more."""
-    favour = np.full(len(page.table.attributes), DISCOUNT)
-    best, best_merit = None, -math.inf
-    for split, sign in page.conclusions:
-        right = page.truth[split] == (sign > 0)
-        slope = np.where(right, bare, -0.5 - 0.5 * bare)
-        rule = page.search((split, sign), slope, 0.0, favour, 1.0)
-        if rule and (rule.fires & bare).mean() > _BARE_SHARE / 2 and _evidence(page, rule) > 0:
-            merit = slope @ rule.fires * (1 - right.mean()) * math.sqrt(DISCOUNT) ** len(rule.box)
-            if merit > best_merit:
-                best, best_merit = rule, merit
-    return best
+def _prune(page: Page, most: int) -> None:
+    """Drop the weakest rule until few enough are left, and each is worth its place."""
+    least_worth = _WORTH * page.unit + _WORTH_PER_CASE * len(page.table)
+    page.drop_weightless()
+    while page.rules:
+        factors = [_DISCOUNT ** (len(d.cuts) - 1) * (_SENIORITY if d.inherited else 1.0) for d in page.rules]
+        worths = page.fit.worth() * factors
+        if len(page.rules) <= most and worths.min() >= least_worth:
+            return
+        page.remove(int(worths.argmin()))
+        page.drop_weightless()

@@ -6,6 +6,7 @@ from hypothesis import given
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from drsa_expert.compact.drafts import Conclusion, draft_of_box
 from drsa_expert.compact.fitting import Fit
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.search import AT_LEAST, AT_MOST, EQUAL, TOP, grow
@@ -36,10 +37,10 @@ def test_the_grown_box_is_honest_and_as_good_as_any_single_condition(table):
         spread = curvature * (1 - curvature / pull[:, 1].sum()) + 2
         return 0.7 ** len(box) * max(slope, 0) ** 2 / spread * (votes > 0)
 
-    box = grow(grid.codes, grid.sizes, operators, np.full(len(operators), 0.7), pull, 2.0)
+    box = grow(grid.codes, grid.sizes, operators, np.full(len(operators), 0.7), pull, 2.0, 16)
     best = max((gain([condition]) for condition in single_conditions(grid, operators)), default=0)
     if len(box):
-        assert (grid.fires(box) == plain_fires(grid, box)).all()
+        assert (draft_of_box(box, Conclusion(0, 1), grid).fires == plain_fires(grid, box)).all()
         assert gain(box) > max(0, best - 1e-6)
     else:
         assert best < 1e-6
@@ -49,6 +50,7 @@ def test_the_grown_box_is_honest_and_as_good_as_any_single_condition(table):
 def test_weights_gains_and_worths_agree_with_a_general_optimiser(ordered):
     random = np.random.default_rng(0)
     targets, offset = random.dirichlet(np.full(4, 0.3), 300), random.normal(0, 0.3, (300, 4))
+    counts = random.uniform(0.5, 1.5, 300)
     rules = [
         (split, ((random.random(300) < 0.4) * sign).astype(np.int8))
         for split, sign in [(0, 1), (2, -1), (1, 1), (2, 1)]
@@ -62,11 +64,12 @@ def test_weights_gains_and_worths_agree_with_a_general_optimiser(ordered):
 
         def loss(weights):
             points = offset + weights[:4] + np.tensordot(weights[4:], effects, 1)
-            return -(targets * log_softmax(points, axis=1)).sum() + weights[4:] @ weights[4:] / 2
+            penalty = (np.hypot(1, weights[4:]) - 1).sum()
+            return penalty - counts @ (targets * log_softmax(points, axis=1)).sum(axis=1)
 
         return minimize(loss, np.zeros(4 + len(rules)))
 
-    fit = Fit(offset, ordered, targets, 1.0)
+    fit = Fit(offset, ordered, targets, counts, 1.0)
     for rule in rules[:3]:
         fit.add(*rule)
     saved = 2 * (least_loss(rules[:3]).fun - least_loss(rules).fun)

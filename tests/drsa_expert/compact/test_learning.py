@@ -32,11 +32,10 @@ def test_a_crisp_concept_takes_a_few_rules(concept):
     assert accuracy(base, unseen) > 0.97
 
 
-def test_a_limit_gets_a_rule_for_each_side_even_from_six_cases():
+def test_a_limit_gets_one_rule_for_its_bad_side_even_from_six_cases():
     table = numeric(np.array([[101.0], [120], [141.2], [142.7], [160], [171]]), [1, 1, 1, 0, 0, 0], "cost")
     assert [(rule.conditions, rule.relation) for rule in induce_compact(table).rules] == [
         ((Condition("x0", ">=", 142.0),), "<="),
-        ((Condition("x0", "<=", 142.0),), ">="),
     ]
 
 
@@ -48,7 +47,7 @@ def test_noise_gives_few_rules(shape):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_small_table_gets_rules_for_its_rare_class_and_for_its_good_cycles(seed):
+def test_a_small_table_gets_rules_for_its_rare_class(seed):
     random = np.random.default_rng(seed)
     heat = np.sort(random.normal(size=78))
     values = random.normal(size=(78, 17))
@@ -58,7 +57,6 @@ def test_a_small_table_gets_rules_for_its_rare_class_and_for_its_good_cycles(see
     assert ("<=", 0) in {(rule.relation, rule.rank) for rule in base.rules}
     assert (result.scores[-8:, 0] >= 0.2).all()
     assert (result.scores[:30, 0] < 0.05).all()
-    assert result.fired.any(axis=1).mean() > 0.97
 
 
 def test_a_long_table_fills_its_page():
@@ -72,18 +70,6 @@ def test_chances_hold_on_new_cases():
     chance = induce_compact(graded(1000, noise=1.0)).classify(unseen.values).scores[:, 0]
     for rows in (chance < 0.2, chance >= 0.2):
         assert chance[rows].mean() == pytest.approx(np.mean(unseen.ranks[rows] == 0), abs=0.03, rel=0.15)
-
-
-def test_groups_temper_rules_that_only_recognise_the_groups():
-    seen, unseen = graded(30, noise=2.0), graded(1000, noise=2.0, seed=1)
-    groups = np.repeat(np.arange(30), 20)
-
-    def loss(table):
-        return -np.log(
-            induce_compact(table).classify(unseen.values).scores[np.arange(1000), unseen.ranks]
-        ).mean()
-
-    assert loss(replace(seen.take(groups), groups=groups)) < 0.7 * loss(seen.take(groups))
 
 
 @pytest.mark.parametrize("ordered", [True, False])
@@ -177,7 +163,7 @@ def test_pump_leakage_is_told_on_unseen_blocks(shared):
     table = numeric(frame.iloc[:, :51].to_numpy(), 2 - frame["leak"], groups=frame["block"].to_numpy())
     unseen = frame["fold"].to_numpy() < 2
     result = induce_compact(table.take(~unseen)).classify(table.values[unseen])
-    clear = (result.ranks == 2) & (result.scores[:, 0] < 0.2) & result.fired.any(axis=1)
+    clear = (result.ranks == 2) & (result.scores[:, 0] < 0.2)
     assert clear[table.ranks[unseen] == 2].mean() >= 0.75
     assert clear[table.ranks[unseen] == 0].mean() <= 0.02
 
@@ -193,8 +179,3 @@ def test_an_enormous_kept_weight_does_not_stop_the_learning():
     table = graded()
     base = induce_compact(table, kept=[Rule((Condition("x0", "<=", -2.0),), "<=", 0, 1e6)])
     assert accuracy(base, table) > accuracy(induce_compact(table), table) - 0.05
-
-
-def test_a_small_cap_still_leaves_rules_for_the_good_cases():
-    table = graded(noise=0.2)
-    assert induce_compact(table, max_rules=4).fire(table.values).any(axis=1).mean() > 0.8

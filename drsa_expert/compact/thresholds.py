@@ -1,0 +1,117 @@
+"""Where a rule's thresholds lie: first between which cases, and then at which short number."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from drsa_expert.compact.drafts import Cut, Draft, all_hold
+from drsa_expert.compact.grid import Grid
+from drsa_expert.compact.search import AT_LEAST, EQUAL
+from drsa_expert.core.kernels import kernel
+
+_INERTIA = 2.0
+"""An earlier page's threshold stays while its log likelihood is within this of the best one's."""
+_SHARPNESS = 2.0
+"""The power to which the likelihood of each place for a threshold is raised."""
+
+
+def settled(draft: Draft, gains: np.ndarray, grid: Grid) -> Draft:
+    """The rule with each threshold where the cases ask for it, looking at every value and not only at bins.
+
+    `gains` has, for each case, how much the log likelihood rises if the rule fires on it.
+    """
+    cuts = list(draft.cuts)
+    for index, cut in enumerate(draft.cuts):
+        if cut.operator != EQUAL:
+            order = grid.order(cut.column)
+            deciding = order[all_hold(cuts[:index] + cuts[index + 1 :], grid)[order]]
+            sign = -1.0 if cut.operator == AT_LEAST else 1.0
+            if cut.operator == AT_LEAST:
+                deciding = deciding[::-1]
+            values = sign * grid.columns[cut.column, deciding]
+            inertia = _INERTIA if cut.inherited else 0.0
+            bound = sign * _upper_bound(values, gains[deciding], sign * cut.bound, inertia, _SHARPNESS)
+            if bound != cut.bound:
+                cuts[index] = Cut(cut.column, cut.operator, bound)
+    if tuple(cuts) == draft.cuts:
+        return draft
+    return replace(draft, cuts=tuple(cuts), fires=all_hold(cuts, grid))
+
+
+@kernel
+def _upper_bound(
+    values: np.ndarray, gains: np.ndarray, bound: float, inertia: float, sharpness: float
+) -> float:
+    """The highest of the rising `values` that a condition should cover.
+
+    The likeliest place of a threshold jumps about with the noise, so this takes the median of the likely ones.
+    With `inertia`, the present bound stays unless it is that much less likely than the best.
+    """
+    places, totals = np.empty(len(values)), np.empty(len(values))
+    count, total, present, best = 0, 0.0, 0.0, -np.inf
+    for row in range(len(values)):
+        total += gains[row]
+        if values[row] <= bound:
+            present = total
+        if row + 1 < len(values) and values[row + 1] > values[row]:
+            places[count], totals[count] = values[row], total
+            best = max(best, total)
+            count += 1
+    if count == 0 or (inertia > 0 and present >= best - inertia):
+        return bound
+    mass = 0.0
+    for place in range(count):
+        if totals[place] > best - 20:
+            mass += np.exp(sharpness * (totals[place] - best))
+        totals[place] = mass
+    median = 0
+    while totals[median] < mass / 2:
+        median += 1
+    return places[median]
+
+
+def without_redundancy(draft: Draft, grid: Grid) -> Draft:
+    """The rule without the conditions that the others make needless on the learning cases."""
+    cuts = list(draft.cuts)
+    for index in reversed(range(len(cuts))):
+        others = cuts[:index] + cuts[index + 1 :]
+        if others and np.count_nonzero(all_hold(others, grid)) == draft.covered:
+            cuts = others
+    return draft if len(cuts) == len(draft.cuts) else replace(draft, cuts=tuple(cuts))
+
+
+def shortened(draft: Draft, grid: Grid) -> Draft:
+    """The rule as it is printed. It fires on the same cases, and no threshold lies on a learning value."""
+    cuts = list(draft.cuts)
+    for index, cut in enumerate(draft.cuts):
+        stays = cut.inherited and cut.bound not in grid.columns[cut.column]
+        if cut.operator != EQUAL and not stays:
+            others = all_hold(cuts[:index] + cuts[index + 1 :], grid)
+            cuts[index] = cut._replace(bound=_short_bound(cut, others, grid))
+    return without_redundancy(replace(draft, cuts=tuple(cuts)), grid)
+
+
+def _short_bound(cut: Cut, others: np.ndarray, grid: Grid) -> float:
+    """A short threshold in the middle of the gap that is left by the cases which meet the other conditions."""
+    sign = 1.0 if cut.operator == AT_LEAST else -1.0
+    values = sign * grid.columns[cut.column]  # so that the condition holds from its bound up
+    holds, fails = values >= sign * cut.bound, values < sign * cut.bound
+    if not fails.any():
+        return cut.bound
+    inside = values[holds & others].min()
+    outside = values[fails & others if (fails & others).any() else fails].max()
+    middle = max(inside / 2 + outside / 2, np.nextafter(outside, inside))
+    below, above = float(values[values < middle].max()), float(values[values >= middle].min())
+    bound = above if grid.table.attributes[cut.column].levels else shortest_decimal(below, above)
+    return sign * bound + 0.0  # Adding zero turns -0.0 into 0.0.
+
+
+def shortest_decimal(low: float, high: float) -> float:
+    """The number strictly between two with the fewest digits; among those, the nearest to the middle."""
+    coarsest = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
+    for digits in range(coarsest, coarsest + 19):
+        number = round(low / 2 + high / 2, digits)
+        if low < number < high:
+            return number
+    return high  # Neighbouring floats have no number between them.
