@@ -7,54 +7,84 @@ use BLAS or fast-math: either would make a row's last bits depend on the size of
 import numpy as np
 
 from predictor.kernel import kernel
+from predictor.network import Networks
 
-BLOCK_ROWS = 128  # so that a block's inputs stay in the processor's nearest cache
+BLOCK_ROWS = 256  # so that a block's inputs stay in the processor's cache
+STRIDE = 4  # steps down a tree between two looks at which rows have arrived
 
 
-@kernel
-def ramp_answers(
-    columns: np.ndarray,
-    centre: np.ndarray,
-    floor: np.ndarray,
-    ceiling: np.ndarray,
-    weights: np.ndarray,
-    bias: np.ndarray,
-    readout: np.ndarray,
-    intercept: np.ndarray,
-) -> np.ndarray:
-    """Learners × outputs × rows. Rows lie along the last axis of each work array, so that loops vectorise."""
-    learners, neurons, outputs = readout.shape
-    answers = np.empty((learners, outputs, len(columns)))
-    for start in range(0, len(columns), BLOCK_ROWS):
-        block = columns[start : start + BLOCK_ROWS].T.copy()
-        rows = block.shape[1]
-        x, hidden = np.empty_like(block), np.empty(rows)
-        for learner in range(learners):
-            _centre_and_clip(block, centre[learner], floor[learner], ceiling[learner], x)
-            answer = np.empty((outputs, rows))
-            for output in range(outputs):
-                answer[output] = intercept[learner, output]
-            for neuron in range(neurons):
-                _ramp_neuron(x, weights[learner, neuron], bias[learner, neuron], hidden)
-                for output in range(outputs):
-                    weight = readout[learner, neuron, output]
-                    for i in range(rows):
-                        answer[output, i] += weight * hidden[i]
-            for output in range(outputs):
-                for i in range(rows):
-                    answers[learner, output, start + i] = answer[output, i]
-    return answers
+def ramp_answers(networks: Networks, columns: np.ndarray) -> np.ndarray:
+    """Learners × rows × outputs, for networks whose smooth neurons are ramps."""
+    learners, _, outputs = networks.readout.shape
+    # Blocks × columns × rows: with rows along the last axis, every inner loop vectorises.
+    padded = np.pad(columns, [(0, -len(columns) % BLOCK_ROWS), (0, 0)])
+    blocks = padded.reshape(-1, BLOCK_ROWS, columns.shape[1]).transpose(0, 2, 1).copy()
+    answers = np.empty((learners, outputs, len(blocks), BLOCK_ROWS))
+    boxes = networks.boxes
+    nodes = boxes.column, boxes.cut, boxes.child, boxes.value
+    for learner in range(learners):
+        own = tuple(np.ascontiguousarray(array[learner]) for array in networks.smooth_arrays().values())
+        _answer(blocks, own, boxes.roots[learner], nodes, answers[learner])
+    return answers.reshape(learners, outputs, -1)[:, :, : len(columns)].transpose(0, 2, 1)
 
 
 @kernel
-def _centre_and_clip(
-    block: np.ndarray, centre: np.ndarray, floor: np.ndarray, ceiling: np.ndarray, x: np.ndarray
+def _answer(
+    blocks: np.ndarray,
+    smooth: tuple[np.ndarray, ...],
+    roots: np.ndarray,
+    nodes: tuple[np.ndarray, ...],
+    answers: np.ndarray,
 ) -> None:
-    for j in range(len(block)):
-        middle, least, most = centre[j], floor[j], ceiling[j]
-        for i in range(block.shape[1]):
-            distance = block[j, i] - middle
-            x[j, i] = 0.0 if np.isnan(distance) else min(max(distance, least), most)
+    """Fill in one learner's answers: outputs × blocks × rows."""
+    centre, floor, ceiling, gain, weights, bias, readout, intercept = smooth
+    rows = blocks.shape[2]
+    x, hidden = np.empty(blocks.shape[1:], weights.dtype), np.empty(rows, weights.dtype)
+    for block in range(len(blocks)):
+        for j in range(len(x)):
+            middle, least, most, scale = centre[j], floor[j], ceiling[j], gain[j]
+            for i in range(rows):
+                distance = blocks[block, j, i] - middle
+                x[j, i] = (0.0 if np.isnan(distance) else min(max(distance, least), most)) * scale
+        for output in range(len(answers)):
+            answers[output, block] = intercept[output]
+        for neuron in range(len(weights)):
+            _ramp_neuron(x, weights[neuron], bias[neuron], hidden)
+            for output in range(len(answers)):
+                weight = readout[neuron, output]
+                for i in range(rows):
+                    answers[output, block, i] += weight * hidden[i]
+        for output in range(len(answers)):
+            for root in roots[output]:
+                add_tree(x, root, nodes, answers[output, block])
+
+
+@kernel
+def add_tree(x: np.ndarray, root: int, nodes: tuple[np.ndarray, ...], answer: np.ndarray) -> None:
+    """Add to each row's answer the weight of its box in one tree. `x` is columns × rows.
+
+    All rows take a step together, so that the processor works on several at once and has no branch to guess.
+    """
+    column, cut, child, value = nodes
+    # Unsigned indexes spare Numba its test for negative ones.
+    row = np.arange(len(answer)).astype(np.uint32)
+    node = np.full(len(answer), root, np.uint32)
+    arrived_at = np.empty(len(answer), np.uint32)
+    walking = len(answer)
+    while walking:
+        for _ in range(STRIDE):
+            for i in range(walking):
+                at = node[i]
+                node[i] = child[at] + np.uint32(x[column[at], row[i]] > cut[at])
+        kept = np.uint64(0)
+        for i in range(walking):
+            at, own_row = node[i], row[i]
+            arrived_at[own_row] = at
+            node[kept], row[kept] = at, own_row
+            kept += np.uint64(child[at] != at)
+        walking = int(np.int64(kept))
+    for i in range(len(answer)):
+        answer[i] += value[arrived_at[i]]
 
 
 @kernel
@@ -73,5 +103,5 @@ def _ramp_neuron(x: np.ndarray, w: np.ndarray, bias: float, hidden: np.ndarray) 
         weight = w[j]
         for i in range(rows):
             hidden[i] += weight * x[j, i]
-    for i in range(rows):
-        hidden[i] += np.sqrt(1 + hidden[i] * hidden[i])
+    for i in range(rows):  # a plain 1 would turn float32 into float64
+        hidden[i] += np.sqrt(np.float32(1) + hidden[i] * hidden[i])

@@ -1,7 +1,7 @@
 """The fitted predictor as plain arrays: what is stored, and what answers for each cycle."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -163,7 +163,7 @@ class Ensemble:
             "activation": self.activation,
             "calibration": self.calibration,
         }
-        held = vars(self) | vars(self.networks)
+        held = vars(self) | storage.network_arrays(self.networks)
         return meta, {name: held[name] for name in storage.array_names(stored_format)}
 
     @classmethod
@@ -181,7 +181,7 @@ class Ensemble:
         except (KeyError, TypeError, AttributeError) as error:
             raise storage.damaged(f"a part is missing or malformed ({error})") from error
         storage.check_arrays(held, len(inputs))
-        networks = Networks(*(held.pop(field.name) for field in fields(Networks)))
+        networks = storage.take_networks(held)
         return cls(inputs, levels, networks=networks, activation=activation, calibration=calibration, **held)
 
 

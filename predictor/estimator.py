@@ -28,6 +28,7 @@ from predictor.training.splits import FOLDS, MIN_ROWS, HoldingOut
 class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Extreme learning machines, each tuned by a genetic search on its own sample, and averaged.
 
+    A learner has `n_neurons` smooth neurons and, for each output, the box neurons of `n_trees` trees.
     `genes` is "scales" (input scales, ridge and PCA weighting) or "weights" (the paper's: the hidden
     weights themselves). `crossover` is a chance per pair of parents, and `mutation` per gene.
 
@@ -42,6 +43,7 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         *,
         n_learners: int = 15,
         n_neurons: int = 80,
+        n_trees: int = 4,
         population: int = 12,
         generations: int = 8,
         crossover: float = 0.95,
@@ -52,6 +54,7 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     ) -> None:
         self.n_learners = n_learners
         self.n_neurons = n_neurons
+        self.n_trees = n_trees
         self.population = population
         self.generations = generations
         self.crossover = crossover
@@ -68,6 +71,7 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return cls(
             n_learners=25,
             n_neurons=150,
+            n_trees=0,
             population=40,
             generations=100,
             crossover=0.95,
@@ -127,9 +131,10 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         splits = bags + rehearsals
         genome = GENOMES[self.genes]
         search = Search(self.population, self.generations, self.crossover, self.mutation)
+        genomes = [genome(x.shape[1], self.n_neurons, own) for own in rng.spawn(len(splits))]
         jobs = [
-            partial(fit_learner, genome(x.shape[1], self.n_neurons, own), search, x, y, holding_out, learning)
-            for (learning, _), own in zip(splits, rng.spawn(len(splits)), strict=True)
+            partial(fit_learner, own, search, self.n_trees, x, y, holding_out, learning)
+            for own, (learning, _) in zip(genomes, splits, strict=True)
         ]
         learners = run_all(jobs, self.generations, effective_n_jobs(self.n_jobs), progress)
         networks, curves = zip(*learners, strict=True)
@@ -190,6 +195,7 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _check_settings(self) -> None:
         for name in ("n_learners", "n_neurons", "population", "generations"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
+        check_scalar(self.n_trees, "n_trees", Integral, min_val=0)
         for name in ("crossover", "mutation"):
             check_scalar(getattr(self, name), name, Real, min_val=0, max_val=1)
         if self.genes not in GENOMES:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from predictor.boxes import Boxes
+
 COMPILED_FROM = 500  # rows; a smaller batch is answered sooner than Numba loads
 BLOCK_ROWS = 32  # so that the hidden layers stay in the processor's cache
 
@@ -24,21 +26,30 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"sigmoid": sigmoid
 
 @dataclass(frozen=True, eq=False)
 class Networks:
-    """The first axis of each array is the learner. Scaling and PCA are folded into the weights."""
+    """One hidden layer per learner, of smooth neurons and box neurons. Each array's first axis is the learner."""
 
     centre: np.ndarray  # learners × columns
     floor: np.ndarray  # learners × columns, as a distance from the centre
     ceiling: np.ndarray
-    weights: np.ndarray  # learners × neurons × columns
+    gain: np.ndarray  # learners × columns; scales the clipped distance
+    weights: np.ndarray  # learners × neurons × columns, PCA folded in; their type sets the layer's precision
     bias: np.ndarray  # learners × neurons
     readout: np.ndarray  # learners × neurons × outputs
     intercept: np.ndarray  # learners × outputs
+    boxes: Boxes
 
     @classmethod
     def join(cls, parts: Sequence["Networks"]) -> "Networks":
         """The learners of all the parts, in order."""
-        arrays = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(same).copy(order="C") for same in arrays))
+        arrays = {
+            name: np.ascontiguousarray(np.concatenate([getattr(part, name) for part in parts]))
+            for name in parts[0].smooth_arrays()
+        }
+        return cls(**arrays, boxes=Boxes.join([part.boxes for part in parts], axis=0))
+
+    def smooth_arrays(self) -> dict[str, np.ndarray]:
+        """All but the boxes, by name."""
+        return {name: array for name, array in vars(self).items() if name != "boxes"}
 
     def beyond_reach(self, columns: np.ndarray) -> np.ndarray:
         """Rows with a value so far out that every learner holds it at a limit."""
@@ -56,23 +67,25 @@ class Networks:
         Every sum runs in one fixed order, so a row gets the same bits in any batch.
         """
         if len(columns) >= COMPILED_FROM and activation == "ramp":
-            from predictor.compiled import ramp_answers
+            from predictor.compiled import ramp_answers  # here, so that a few rows never wait for Numba
 
-            arrays = (np.ascontiguousarray(part, np.float64) for part in (columns, *vars(self).values()))
-            return ramp_answers(*arrays).transpose(0, 2, 1)
+            return ramp_answers(self, columns)
         learners, _, outputs = self.readout.shape
+        weights = self.weights.transpose(2, 0, 1).copy()
         answers = np.empty((learners, len(columns), outputs))
         for start in range(0, len(columns), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
-            answers[:, rows] = self._block_answers(columns[rows], activation).transpose(1, 0, 2)
+            answers[:, rows] = self._block_answers(columns[rows], weights, activation).transpose(1, 0, 2)
         return answers
 
-    def _block_answers(self, columns: np.ndarray, activation: str) -> np.ndarray:
-        """Rows × learners × outputs."""
-        x = np.nan_to_num(np.clip(columns[:, None] - self.centre, self.floor, self.ceiling))
+    def _block_answers(self, columns: np.ndarray, weights: np.ndarray, activation: str) -> np.ndarray:
+        """Rows × learners × outputs. Here `weights` is columns × learners × neurons."""
+        distance = np.clip(columns[:, None] - self.centre, self.floor, self.ceiling)
+        x = (np.where(np.isnan(distance), 0, distance) * self.gain).astype(weights.dtype)
         z = np.tile(self.bias, (len(columns), 1, 1))
-        for column in range(columns.shape[1]):
-            z += x[:, :, column, None] * self.weights[:, :, column]
-        terms = ACTIVATIONS[activation](z)[..., None] * self.readout
-        terms[:, :, 0] += self.intercept
-        return terms.cumsum(axis=2)[:, :, -1]  # `sum` would choose its order by the array's shape
+        for column, its_weights in enumerate(weights):
+            z += x[:, :, column, None] * its_weights
+        smooth = ACTIVATIONS[activation](z)[:, :, None] * self.readout.transpose(0, 2, 1)
+        smooth[..., 0] += self.intercept
+        terms = np.concatenate([smooth, self.boxes.fired(x)], axis=3)
+        return terms.cumsum(axis=3)[..., -1]  # `sum` would choose its order by the array's shape

@@ -12,7 +12,7 @@ from predictor.training.bagging import Progress
 from predictor.training.splits import MIN_ROWS, HoldingOut, deal
 
 STAGES: dict[str, dict[str, int]] = {
-    "ELM": {"n_learners": 1, "population": 1, "generations": 1},
+    "ELM": {"n_learners": 1, "n_trees": 0, "population": 1, "generations": 1},
     "GA-ELM": {"n_learners": 1},
     "bagged GA-ELM": {},
 }

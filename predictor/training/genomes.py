@@ -39,6 +39,7 @@ class ScaleGenome:
     """Five general genes and a scale per column, which shape one fixed draw of random weights."""
 
     activation = "ramp"
+    precision: type = np.float32  # of the stored layer, which then predicts twice as fast
     # Half-way between least squares and a robust fit, which would write off rare bad parts as outliers.
     robust_steps = 2
     norm = 1.5
@@ -52,12 +53,14 @@ class ScaleGenome:
 
     def plan(self, rows: np.ndarray, holding_out: HoldingOut) -> tuple[list[Split], np.ndarray]:
         """Three-fold validation, and then the winner is fitted on all the rows."""
-        limit = self.search_rows
-        splits = [
-            (at_most(fitting, limit, self.rng), at_most(validation, limit // 2, self.rng))
-            for fitting, validation in holding_out.validation(rows, 3, self.rng)
-        ]
-        return splits, at_most(rows, MAX_SAMPLE, self.rng)
+        return holding_out.validation(rows, 3, self.rng), at_most(rows, MAX_SAMPLE, self.rng)
+
+    def thinned(self, split: Split) -> Split:
+        """As much of a split as chromosomes are scored on."""
+        fitting, validation = split
+        return at_most(fitting, self.search_rows, self.rng), at_most(
+            validation, self.search_rows // 2, self.rng
+        )
 
     def first(self, population: int) -> np.ndarray:
         """A Latin hypercube over the general genes, with the columns' scales near neutral."""
@@ -97,6 +100,7 @@ class WeightGenome:
     """The paper's genes: every weight and threshold of sigmoid neurons on the leading components."""
 
     activation = "sigmoid"
+    precision: type = np.float64  # so small a ridge gives output weights that would magnify rounding
     robust_steps = 0
     norm = 2
     components = 5
@@ -111,7 +115,12 @@ class WeightGenome:
         """A quarter of the rows validate, and a bootstrap sample of the others fits."""
         fitting, validation = holding_out.validation(rows, 4, self.rng)[0]
         sample = self.rng.choice(fitting, min(len(fitting), MAX_SAMPLE))
-        return [(sample[: self.search_rows], at_most(validation, self.search_rows, self.rng))], sample
+        return [(sample, validation)], sample
+
+    def thinned(self, split: Split) -> Split:
+        """As much of a split as chromosomes are scored on."""
+        fitting, validation = split
+        return fitting[: self.search_rows], at_most(validation, self.search_rows, self.rng)
 
     def first(self, population: int) -> np.ndarray:
         return self.rng.uniform(-1, 1, (population, np.prod(self.shape))).astype(np.float32)

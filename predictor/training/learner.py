@@ -1,18 +1,24 @@
-"""One GA–ELM: search on validation rows, then solve the winner in float64."""
+"""One GA–ELM: search for its smooth neurons, solve the winner in float64, and add its box neurons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from predictor.boxes import Boxes
 from predictor.network import ACTIVATIONS, Networks
 from predictor.training import elm
 from predictor.training.genetic import Search
-from predictor.training.genomes import Genome
+from predictor.training.genomes import Decoder, Genome
+from predictor.training.mixing import Mix, Sample, choose_mix, grow_boxes
 from predictor.training.ranking import LANES, validation_residuals
 from predictor.training.scaling import target_scale, without_lone_extremes
-from predictor.training.splits import HoldingOut, Split
+from predictor.training.splits import HoldingOut, Split, at_most
 
 UNSOUND = 1e6  # the error of a chromosome whose matrix could not be factorised
+MIX_ROWS = (
+    3000  # of a split, on which the mix is chosen; boxes need more rows than the search to show their worth
+)
 
 
 class Trial:
@@ -43,9 +49,37 @@ class Trial:
         return residuals[:, :, : self.scored] * self.spread[:, None]
 
 
+@dataclass(frozen=True, eq=False)
+class SmoothLayer:
+    """One chromosome's smooth neurons, with their output weights."""
+
+    decoder: Decoder
+    activation: str
+    weights: np.ndarray  # neurons × components and a threshold
+    readout: np.ndarray
+    intercept: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, genome: Genome, decoder: Decoder, chromosome: np.ndarray, x: np.ndarray, y: np.ndarray
+    ) -> "SmoothLayer":
+        """Decode the chromosome, and solve for the output weights in float64."""
+        (weights,), (ridge,) = decoder.decode(chromosome[None].astype(np.float64))
+        hidden = ACTIVATIONS[genome.activation](decoder.inputs(x) @ weights.T)
+        return cls(decoder, genome.activation, weights, *elm.solve(hidden, y, ridge, genome.robust_steps))
+
+    def samples(self, x: np.ndarray, y: np.ndarray) -> list[Sample]:
+        """For each output, these rows as the box neurons get them."""
+        hidden = ACTIVATIONS[self.activation](self.decoder.inputs(x) @ self.weights.T)
+        fit = hidden @ self.readout + self.intercept
+        scaled = self.decoder.scaling.apply(x).astype(np.float32, order="C")
+        return [Sample(scaled, y[:, output], fit[:, output]) for output in range(y.shape[1])]
+
+
 def fit_learner(
     genome: Genome,
     search: Search,
+    trees: int,
     x: np.ndarray,
     y: np.ndarray,
     holding_out: HoldingOut,
@@ -56,7 +90,7 @@ def fit_learner(
     y = y.copy()
     y[rows] = without_lone_extremes(y[rows])
     splits, sample = genome.plan(rows, holding_out)
-    trials = [Trial(genome, x, y, split) for split in splits]
+    trials = [Trial(genome, x, y, genome.thinned(split)) for split in splits]
     centre, spread = target_scale(y[sample])
 
     def errors_of(chromosomes: np.ndarray) -> np.ndarray:
@@ -65,12 +99,43 @@ def fit_learner(
         return np.fmin(errors, UNSOUND)
 
     best, curve = search.run(genome.first(search.population), errors_of, genome.fitness, genome.rng, tick)
-    x, y = x[sample], (y[sample] - centre) / spread
-    decoder = genome.decoder(x, y)
-    (weights,), (ridge,) = decoder.decode(best[None].astype(np.float64))
-    hidden = ACTIVATIONS[genome.activation](decoder.inputs(x) @ weights.T)
-    readout, intercept = elm.solve(hidden, y, ridge, genome.robust_steps)
-    scaling = decoder.scaling
-    folded = weights[:, :-1] @ decoder.axes.T * scaling.gain
-    arrays = scaling.centre, scaling.floor, scaling.ceiling, folded, weights[:, -1], readout * spread
-    return Networks(*(array[None] for array in (*arrays, intercept * spread + centre))), curve
+    y = (y - centre) / spread
+    layer = SmoothLayer.fit(genome, genome.decoder(x[sample], y[sample]), best, x[sample], y[sample])
+    smooth_share, boxes = np.ones(y.shape[1]), Boxes.none(1, y.shape[1])
+    if trees:
+        mixes = _choose_mixes(genome, best, trials, splits, x, y)
+        smooth_share = np.array([mix.smooth for mix in mixes])
+        outputs = zip(layer.samples(x[sample], y[sample]), mixes, spread, strict=True)
+        boxes = Boxes.join(
+            [grow_boxes(own, mix, trees, unit, genome.rng) for own, mix, unit in outputs], axis=1
+        )
+    scaling = layer.decoder.scaling
+    arrays = {
+        "centre": scaling.centre,
+        "floor": scaling.floor,
+        "ceiling": scaling.ceiling,
+        "gain": scaling.gain,
+        "weights": (layer.weights[:, :-1] @ layer.decoder.axes.T).astype(genome.precision),
+        "bias": layer.weights[:, -1].astype(genome.precision),
+        "readout": layer.readout * smooth_share * spread,
+        "intercept": layer.intercept * smooth_share * spread + centre,
+    }
+    return Networks(**{name: array[None] for name, array in arrays.items()}, boxes=boxes), curve
+
+
+def _choose_mixes(
+    genome: Genome,
+    chromosome: np.ndarray,
+    trials: Sequence[Trial],
+    splits: Sequence[Split],
+    x: np.ndarray,
+    y: np.ndarray,
+) -> list[Mix]:
+    """Each output's mix of this chromosome's neurons with boxes, judged on the search's own splits."""
+    by_split = []
+    for trial, split in zip(trials, splits, strict=True):
+        fitting, validation = (at_most(rows, MIX_ROWS, genome.rng) for rows in split)
+        layer = SmoothLayer.fit(genome, trial.decoder, chromosome, x[fitting], y[fitting])
+        samples = layer.samples(x[fitting], y[fitting]), layer.samples(x[validation], y[validation])
+        by_split.append(list(zip(*samples, strict=True)))
+    return [choose_mix(by_output, genome.norm, genome.rng) for by_output in zip(*by_split, strict=True)]

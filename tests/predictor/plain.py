@@ -18,11 +18,25 @@ def smooth_table(rows, seed=0, noise=0.1):
     return x, y + noise * rng.standard_normal(y.shape)
 
 
+def regime_table(rows, seed=0):
+    """Two sharp regimes, which smooth neurons blur."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1, 1, (rows, 8))
+    return x, 3.0 * ((x[:, 0] > 0.3) & (x[:, 1] < 0.2)) + 0.05 * rng.standard_normal(rows)
+
+
 def answers(networks, columns, activation):
     learners = []
-    for centre, floor, ceiling, weights, bias, readout, intercept in zip(
-        *vars(networks).values(), strict=True
-    ):
-        x = np.nan_to_num(np.clip(columns - centre, floor, ceiling))
-        learners.append(ACTIVATIONS[activation](x @ weights.T + bias) @ readout + intercept)
+    for *smooth, roots in zip(*networks.smooth_arrays().values(), networks.boxes.roots, strict=True):
+        centre, floor, ceiling, gain, weights, bias, readout, intercept = smooth
+        x = np.nan_to_num(np.clip(columns - centre, floor, ceiling)) * gain
+        x = x.astype(weights.dtype)
+        boxes = [[sum(walk(networks.boxes, root, row) for root in trees) for trees in roots] for row in x]
+        learners.append(ACTIVATIONS[activation](x @ weights.T + bias) @ readout + intercept + boxes)
     return np.array(learners)
+
+
+def walk(boxes, node, row):
+    while boxes.child[node] != node:
+        node = boxes.child[node] + (row[boxes.column[node]] > boxes.cut[node])
+    return boxes.value[node]

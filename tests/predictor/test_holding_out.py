@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from predictor.storage import network_arrays
 from predictor.training.calibration import widening
 from predictor.training.genetic import Search
 from predictor.training.genomes import GENOMES
@@ -47,9 +48,9 @@ def test_held_out_rows_leave_no_trace_in_a_learner(genes):
     def learn(x, y):
         genome = GENOMES[genes](4, 8, np.random.default_rng(0))
         network, curve = fit_learner(
-            genome, Search(4, 2, 0.9, 0.1), x, y, HoldingOut.of(60), np.arange(45), list
+            genome, Search(4, 2, 0.9, 0.1), 2, x, y, HoldingOut.of(60), np.arange(45), list
         )
-        return vars(network), curve
+        return network_arrays(network), curve
 
     x, y = smooth_table(60)
     before = learn(x, y)
@@ -104,15 +105,16 @@ def test_with_time_a_held_out_prediction_knows_nothing_later(group_at):
     assert "forward in time" in model.calibration_
 
 
-def test_with_time_a_drift_shows_in_the_intervals():
-    rng, time = np.random.default_rng(0), np.arange(360)
-    x = np.column_stack([rng.standard_normal(360), np.minimum(time, 299)])
-    y = x[:, 0] + 2 * np.sin(time / 25) + 0.1 * rng.standard_normal(360)
-    covered = []
+def test_with_time_the_promised_error_holds_under_drift():
+    rng, time = np.random.default_rng(0), np.arange(345)
+    x = np.column_stack([rng.standard_normal(345), time])
+    y = x[:, 0] + 2 * np.sin(time / 15) + 0.1 * rng.standard_normal(345)
+    promised_share = []
     for given in (None, time[:300]):
-        low, high = quick(n_neurons=60).fit(x[:300], y[:300], time=given).predict_interval(x[300:])
-        covered.append(((low <= y[300:]) & (y[300:] <= high)).mean())
-    assert covered[0] < 0.8 < covered[1]
+        model = quick().fit(x[:300], y[:300], time=given)
+        promised = np.nanmean(np.abs(model.held_out_prediction_ - y[:300]))
+        promised_share.append(promised / np.abs(model.predict(x[300:]) - y[300:]).mean())
+    assert promised_share[0] < 0.6 < 0.8 < promised_share[1]
 
 
 @pytest.mark.parametrize(("count", "least"), [(2, 0.8), (3, 0.85), (6, 0.85)])
