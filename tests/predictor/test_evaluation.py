@@ -30,6 +30,11 @@ def test_undefined_figures_are_none(tolerance, expected):
     assert (found.cmape, found.tpr, found.fpr) == expected
 
 
+def test_each_row_may_have_its_own_tolerance():
+    found = figures(([-1, 0, 4, -4, 0], [1, 4, 8, 0, 4]))
+    assert (found.cmape, found.tpr, found.fpr) == (pytest.approx(0.3), None, 2 / 5)
+
+
 def test_figures_refuse_a_missing_value():
     with pytest.raises(ValueError, match="finite"):
         figures((0, 4), guess=np.nan)
