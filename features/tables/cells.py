@@ -50,6 +50,8 @@ def is_number(text: str) -> bool:
     """Whether this is written as a number, even an ambiguous or infinite one."""
     if _ONE_MARK.fullmatch(text):
         return True
+    if text[:1].isalpha() and text[0] not in "iI":  # the quick way out for words, but for `inf`
+        return False
     text = trim(text).translate(_TYPOGRAPHY)
     return any(form.fullmatch(text) for form in (_ONE_MARK, _GROUPED, _INFINITE))
 

@@ -16,6 +16,8 @@ BLOCK = 1 << 20
 GZIP_START = b"\x1f\x8b"
 ENCODING_REMEDY = f"Save the file as UTF-8, or name its code page, as in {setting('code_page', 'cp1250')}."
 
+_SAMPLE = 1 << 17
+
 
 @contextmanager
 def opening(path: Path) -> Iterator[None]:
@@ -57,7 +59,7 @@ def find_encoding(data: bytes, code_page: str) -> str:
 def stream_encoding(path: Path, code_page: str) -> str:
     """The encoding of a file of any length, from its first block that is not plain ASCII."""
     with _unpacked(path) as file:
-        while block := file.read(BLOCK):
+        while block := file.read(_SAMPLE):
             if not block.isascii():
                 return find_encoding(block + file.readline(MAX_LINE), code_page)
     return "utf-8"

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from features.tables.cells import is_number, is_word
+from features.tables.cells import is_number
 from features.tables.layout import Layout, column_name
 from features.tables.names import shown
 from features.tables.row_kinds import is_all_names, name_stems, without_comment_mark
@@ -55,9 +55,9 @@ def is_later_header(row: Row, layout: Layout, columns: Columns) -> bool:
 
 def holds_later_header(cells: pa.Table, layout: Layout, columns: Columns) -> bool:
     """Whether any of many rows is a later header or units row. Only those without numbers are tried."""
-    numeric = [cells.column(at) for at in layout.number_columns if is_word(layout.names[at])]
+    numeric = [cells.column(at) for at in layout.number_columns if not is_number(layout.names[at])]
     if numeric:
-        rows = np.flatnonzero(_may_be_a_name(numeric[0].combine_chunks()))
+        rows = np.flatnonzero(np.concatenate([_may_be_a_name(chunk) for chunk in numeric[0].chunks]))
     else:
         names = pa.array([name.lower() for name in columns])
         texts = (pc.utf8_lower(pc.utf8_trim_whitespace(column)) for column in cells.itercolumns())
