@@ -1,12 +1,15 @@
 """From a file, compressed or not, to its text."""
 
 import gzip
+import math
 import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase, TextIOWrapper
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from features.errors import InputError
 from features.tables.names import setting
@@ -49,11 +52,10 @@ def _unpacked(path: Path) -> BufferedIOBase:
 
 def find_encoding(data: bytes, code_page: str) -> str:
     """UTF-8 or UTF-16 if the bytes are written in one of them, and else the user's code page."""
-    import chardet
-
-    unicode = ["utf-8", "utf-8-sig", "utf-16"]
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=unicode, no_match_encoding=None)
-    return found["encoding"] or code_page
+    # Tables are too unlike prose for the library's score of tidiness: with no threshold, any clean decoding
+    # counts. The code page is no candidate, since it decodes UTF-8 too, and may then score better.
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16"], threshold=math.inf).best()
+    return match.encoding if match else code_page
 
 
 def stream_encoding(path: Path, code_page: str) -> str:
@@ -61,7 +63,11 @@ def stream_encoding(path: Path, code_page: str) -> str:
     with _unpacked(path) as file:
         while block := file.read(_SAMPLE):
             if not block.isascii():
-                return find_encoding(block + file.readline(MAX_LINE), code_page)
+                # End on a whole character: at a line break, which in UTF-16 has a second byte.
+                block += file.readline(MAX_LINE)
+                if len(block) % 2 and b"\0" in block:
+                    block += file.read(1)
+                return find_encoding(block, code_page)
     return "utf-8"
 
 
@@ -95,4 +101,4 @@ def decode(path: str | os.PathLike[str], code_page: str = "cp1252") -> str:
         text = data.decode(find_encoding(bytes(data), code_page))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or {code_page}. {ENCODING_REMEDY}") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
