@@ -7,11 +7,9 @@ from typing import Literal
 
 from knowledge.base.verdict import OK
 from knowledge.base.wording import brief, count, percent
-from knowledge.scoring.sampling import LEVEL
+from knowledge.evaluation.shares import LEVEL
 from knowledge.scoring.scorecard import Escapes, Scorecard, can_stop
 
-USUAL_ESCAPE_RATE = 0.05
-"""What a version is held to if it promises nothing."""
 _SLACK = 2
 """A promise counts as kept once twice its rate is ruled out. To rule out the rate itself would never end."""
 _CLEAN = 0.01
@@ -36,21 +34,16 @@ def advise(card: Scorecard, learned: int) -> Advice:
     if 2 * learned > card.measured:
         return Advice("measure more", ["The version learned from most of these cycles. Measure newer ones."])
     if gaps := list(_gaps(card)):
-        return Advice("measure more", gaps)
+        return Advice("measure more", [*gaps, "Include passed parts, picked at random, as `measure` does."])
     return Advice("keep", list(_assurances(card)))
-
-
-def _limit(escapes: Escapes) -> float:
-    return USUAL_ESCAPE_RATE if escapes.promised is None else escapes.promised
 
 
 def _broken_promises(card: Scorecard) -> Iterator[str]:
     for name, escapes in card.escapes_by_name.items():
-        if escapes.rate.low > _limit(escapes):
-            standard = "usual" if escapes.promised is None else "promised"
+        if escapes.rate.low > escapes.asked:
             yield (
                 f"At least {percent(escapes.rate.low)} of the cycles with a bad {name} pass as ok, "
-                f"against the {standard} {percent(_limit(escapes))}."
+                f"where the escape rate is to be {percent(escapes.asked)}."
             )
 
 
@@ -71,7 +64,7 @@ def _failing_predictions(card: Scorecard) -> Iterator[str]:
 def _gaps(card: Scorecard) -> Iterator[str]:
     """What the measurements leave open."""
     if card.diagnosed[OK] and not card.confusion[:, OK].any():
-        yield "No passed part was measured, so an escape could not be seen. Measure some, picked at random."
+        yield "No passed part was measured, so an escape could not be seen."
         return
     if card.measured < _FEWEST:
         yield f"With {count(card.measured, 'measured part')}, only a gross fault would show."
@@ -84,7 +77,7 @@ def _gaps(card: Scorecard) -> Iterator[str]:
 
 
 def _is_kept(escapes: Escapes) -> bool:
-    if escapes.rate.high <= _SLACK * _limit(escapes) and (escapes.rate.value or 0) <= _limit(escapes):
+    if escapes.rate.high <= _SLACK * escapes.asked and (escapes.rate.value or 0) <= escapes.asked:
         return True
     return not escapes.passed and escapes.among_passed.high <= _CLEAN
 
@@ -98,14 +91,13 @@ def _open_promise(name: str, escapes: Escapes) -> str:
         )
     return (
         f"From {count(escapes.bad, 'part')} with a bad {name}, the escape rate may be anywhere from "
-        f"{percent(escapes.rate.low)} to {percent(escapes.rate.high)}. Passed parts, picked at random, "
-        "narrow that most."
+        f"{percent(escapes.rate.low)} to {percent(escapes.rate.high)}."
     )
 
 
 def _assurances(card: Scorecard) -> Iterator[str]:
     for name, escapes in card.escapes_by_name.items():
-        if escapes.rate.high <= _SLACK * _limit(escapes):
+        if escapes.rate.high <= _SLACK * escapes.asked:
             yield f"At most {percent(escapes.rate.high)} of the cycles with a bad {name} pass as ok."
         else:
             yield f"At most {percent(escapes.among_passed.high, 1)} of the passed cycles have a bad {name}."

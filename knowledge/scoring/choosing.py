@@ -3,11 +3,13 @@
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from knowledge.base.verdict import ERROR, OK
+from knowledge.base.verdict import CHECK, ERROR, OK
 
 PASSED_SHARE = 0.25
 """Of the budget, what goes to passed parts at random. No other measurement can show an escape."""
 _LEAST_DOUBT = 0.02
+_DOUBT_OF_CHECK = 0.25
+"""At least. A cycle close to a rule goes to check, though its class has a high score."""
 _FARTHEST = 4.0
 """In spreads of an input. A wild value is worth a measurement, but not all of them."""
 _MOST_CANDIDATES = 20_000
@@ -25,6 +27,7 @@ def choose_parts(
     flagged = np.flatnonzero((levels != OK) & (levels != ERROR))
     # Passed parts are taken at random only, so that they stand for all passed parts in a score.
     for_teaching = min(budget - min(int(np.ceil(PASSED_SHARE * budget)), len(passed)), len(flagged))
+    doubt = np.where(levels == CHECK, np.maximum(doubt, _DOUBT_OF_CHECK), doubt)
     candidates = random.permutation(flagged)[: max(_MOST_CANDIDATES, for_teaching)]
     spread = _spreads(learned)
     centre = np.nan_to_num(np.ma.median(np.ma.masked_invalid(learned), axis=0).filled(0))

@@ -72,7 +72,7 @@ class Comparison:
     def groups(self) -> np.ndarray | None:
         """Each cycle's group, if the test for luck takes groups as wholes."""
         cycles = self.second.cycles
-        groups = cycles.truth.cases.groups(cycles.settings)
+        groups = cycles.groups
         if groups is None or len(np.unique(groups[cycles.measured])) < _FEWEST_GROUPS:
             return None
         return groups

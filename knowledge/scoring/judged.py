@@ -10,7 +10,7 @@ from features.recordings import CYCLE
 from knowledge.base.verdict import VERDICTS
 from knowledge.data.cases import Cases
 from knowledge.data.labels import label_codes
-from knowledge.evaluation.cross_validation import deserved_verdicts
+from knowledge.evaluation.deserved import deserved_by_name, deserved_verdicts
 from knowledge.models.snapshot import Snapshot
 from knowledge.scoring.measurements import context_columns
 from knowledge.settings.schema import Settings
@@ -35,6 +35,7 @@ class JudgedCycles:
         # An older version may lack a decision or a target.
         lacking = [name for name in settings.output_columns() if name not in rows]
         rows = rows.assign(**dict.fromkeys(lacking, np.nan))
+        frame = frame.assign(**{name: rows[name].to_numpy() for name in settings.tolerance_columns})
         cases = Cases(rows[CYCLE].to_numpy(object), frame, standard.cases.facts)
         return cls(rows.reset_index(drop=True), Snapshot(settings, standard.settings_text, cases))
 
@@ -66,13 +67,16 @@ class JudgedCycles:
         """Whether each cycle has a class or a measured dimension."""
         return self.deserved >= 0
 
-    def deserved_for(self, name: str) -> np.ndarray:
-        """As `deserved`, by one decision or target alone."""
-        alone = {
-            "decisions": {key: each for key, each in self.settings.decisions.items() if key == name},
-            "targets": {key: each for key, each in self.settings.targets.items() if key == name},
-        }
-        return deserved_verdicts(replace(self.truth, settings=self.settings.model_copy(update=alone)))
+    @cached_property
+    def deserved_by_name(self) -> dict[str, np.ndarray]:
+        """As `deserved`, by each decision or target alone."""
+        return deserved_by_name(self.truth)
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """A code for each cycle's group; None where the study or the measurements name no groups."""
+        groups = self.truth.cases.groups(self.settings)
+        return None if groups is None or len(np.unique(groups[self.measured])) < 2 else groups
 
     def given_ranks(self, decision: str) -> np.ndarray:
         """The class that each cycle was given, from 0 (the worst); -1 where it got none."""

@@ -95,8 +95,8 @@ def read_measurements(tables: Sequence[Table], settings: Settings, finder: Cycle
 
 
 def context_columns(settings: Settings) -> list[str]:
-    """The columns beside the outcomes that scoring uses where a file has them."""
-    return [name for name in settings.data.group if name not in settings.outcomes]
+    """The columns beside the outcomes that say when a cycle ran and in which group, where a file has them."""
+    return [name for name in settings.data.bookkeeping if name not in settings.outcomes]
 
 
 def typed_outcomes(table: Table, settings: Settings) -> pd.DataFrame:
@@ -126,7 +126,7 @@ def _other_columns(table: Table, settings: Settings) -> pd.DataFrame:
 
 def unused_columns(table: Table, settings: Settings) -> list[str]:
     """The columns of a table that mean nothing to the study."""
-    known = [*settings.columns, *settings.inputs, *settings.outcomes, *settings.data.group]
+    known = [*settings.columns, *settings.inputs, *settings.outcomes, *settings.data.bookkeeping]
     used = {table.find(name) for name in (*known, settings.id_column or CYCLE)}
     return [column for column in table.columns if column not in used]
 

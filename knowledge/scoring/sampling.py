@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, chdtrc, stdtrit
 
-LEVEL = 0.9
-"""Of every interval. Each end alone is a bound at 95 %."""
+from knowledge.evaluation.shares import LEVEL
+from knowledge.models.evidence import independent_count
+
 _TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
 _DRAWS = 20_000
 _MOST_UNSEEN = 0.2
@@ -32,9 +33,11 @@ class Estimate:
 class Sampling:
     """Which cycles were measured, and for how many each of them stands."""
 
-    def __init__(self, rows: pd.DataFrame, doubt: np.ndarray, measured: np.ndarray) -> None:
+    def __init__(
+        self, rows: pd.DataFrame, doubt: np.ndarray, measured: np.ndarray, groups: np.ndarray | None = None
+    ) -> None:
         """The strata are the verdicts of each version in `rows`."""
-        self.measured = measured
+        self.measured, self._groups = measured, groups
         kinds = rows.groupby(["version", "verdict"]).ngroup().to_numpy()
         bands = np.zeros(len(rows), int)
         for kind in np.unique(kinds):
@@ -58,10 +61,20 @@ class Sampling:
             expected.any() and not unseen[inside].any() and unseen.sum() <= _MOST_UNSEEN * self.sizes.sum()
         )
         random = np.random.default_rng(0)
-        fewest = self.sizes * _beta_draws(random, found, self.samples - found + 1)
-        most = self.sizes * _beta_draws(random, found + 1, self.samples - found)
-        low = _share(fewest[:, inside].sum(axis=1), most[:, ~inside].sum(axis=1), empty=0)
-        high = _share(most[:, inside].sum(axis=1), fewest[:, ~inside].sum(axis=1), empty=1)
+        worth = self._independence(given, among)
+        hits, misses = worth * found, worth * (self.samples - found)
+        # How many cycles get each verdict is a matter of chance too.
+        counted = np.where(self.sizes > 0, worth * self.sizes + 1, 0)
+        sizes = random.standard_gamma(counted, (_DRAWS, len(counted)))
+        fewest = sizes * _beta_draws(random, hits, misses + 1)
+        most = sizes * _beta_draws(random, hits + 1, misses)
+        # A verdict that no cycle got could still be given to the next.
+        one_more = random.standard_gamma(1, _DRAWS)
+        most_inside, most_outside = (
+            most[:, side].sum(axis=1) if self.sizes[side].any() else one_more for side in (inside, ~inside)
+        )
+        low = _share(fewest[:, inside].sum(axis=1), most_outside, empty=0)
+        high = _share(most_inside, fewest[:, ~inside].sum(axis=1), empty=1)
         return Estimate(
             float(expected[inside].sum() / expected.sum()) if known else None,
             float(np.quantile(low, _TAILS[0])),
@@ -73,7 +86,8 @@ class Sampling:
         weights = self._weights(among)
         if not len(weights):
             return Estimate(None, 0.0, 1.0)
-        value, size = float(np.average(holds[among & self.measured], weights=weights)), _worth(weights)
+        value = float(np.average(holds[among & self.measured], weights=weights))
+        size = _worth(weights) * self._independence(holds, among)
         hits, misses = value * size, (1 - value) * size
         return Estimate(
             value,
@@ -87,10 +101,18 @@ class Sampling:
         weights = self._weights(known)
         if len(weights) < 2:
             return None
-        value, freedom = float(np.average(values[known], weights=weights)), _worth(weights) - 1
+        value = float(np.average(values[known], weights=weights))
+        freedom = max(_worth(weights) * self._independence(values, known) - 1, 1)
         spread = np.sqrt(np.average((values[known] - value) ** 2, weights=weights) / freedom)
-        margin = float(stdtrit(max(freedom, 1), _TAILS[1]) * spread)
+        margin = float(stdtrit(freedom, _TAILS[1]) * spread)
         return Estimate(value, value - margin, value + margin)
+
+    def _independence(self, values: np.ndarray, among: np.ndarray) -> float:
+        """What a measured cycle is worth: under 1 where the cycles of a group are seen to repeat each other."""
+        rows = among & self.measured
+        if self._groups is None or len(np.unique(values[rows])) < 2:
+            return 1.0
+        return independent_count(values[rows].astype(float), self._groups[rows]) / rows.sum()
 
     def _by_stratum(self, marked: np.ndarray) -> np.ndarray:
         return np.bincount(self.strata, weights=marked)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from knowledge.base.wording import count
-from knowledge.evaluation.cross_validation import deserved_verdicts
+from knowledge.evaluation.deserved import deserved_verdicts
+from knowledge.evaluation.leaks import separating_inputs
+from knowledge.evaluation.shares import LEVEL
 from knowledge.models.snapshot import Snapshot
 from knowledge.scoring.advice import Advice, advise
 from knowledge.scoring.judged import JudgedCycles
 from knowledge.scoring.rule_scores import RuleScore, rule_scores
-from knowledge.scoring.sampling import LEVEL
 from knowledge.scoring.scorecard import Scorecard
 
 _MOST_PERIODS = 8
@@ -125,7 +126,7 @@ class Score:
                     f"Version {number} had other classes or tolerances. "
                     f"It is scored by those of version {standard.number}."
                 )
-        return remarks
+        return [*remarks, *possible_leaks(standard)]
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON, with the keys of an evaluation wherever they apply."""
@@ -145,6 +146,16 @@ class Score:
         }
 
 
+def possible_leaks(version: Snapshot) -> list[str]:
+    """A remark on each input that may be the measurement itself."""
+    return [
+        f"`{attribute}` separates the classes of `{name}` without one miss. If it is the measurement itself, "
+        "these figures mean nothing."
+        for name, problem in version.problems.items()
+        for attribute in separating_inputs(problem)
+    ]
+
+
 def _learned_from(card: Scorecard) -> int:
     """How many of the measured cycles the version learned from, as far as ids tell."""
     version, cycles = card.version, card.cycles
@@ -159,5 +170,5 @@ def _standards(version: Snapshot) -> object:
     decisions, targets = version.settings.decisions, version.settings.targets
     return (
         {name: (each.classes, each.limits, each.verdicts) for name, each in decisions.items()},
-        {name: each.band for name, each in targets.items()},
+        {name: (each.tolerance, each.by, each.tolerances) for name, each in targets.items()},
     )

@@ -32,14 +32,19 @@ class Escapes:
     """The share of the bad cycles that pass."""
     among_passed: Estimate
     """The share of the passed cycles that are bad: what the customer gets."""
+    asked: float
+    """The escape rate that the version was to keep."""
     promised: float | None
+    """What it could promise, which is more where it knew few bad cycles. None if it made no promise."""
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON."""
         return {
             "bad_cycles": self.bad,
             "bad_passed_as_ok": self.passed,
-            "estimated_escape_rate": asdict(self.rate),
+            "escape_share": self.rate.value,
+            "escape_interval": [self.rate.low, self.rate.high],
+            "escape_rate": self.asked,
             "estimated_bad_among_passed": asdict(self.among_passed),
             "promised_escape_rate": self.promised,
         }
@@ -112,33 +117,32 @@ class Scorecard:
 
     def sampling_of(self, measured: np.ndarray) -> Sampling:
         """The same for the cycles with one outcome measured, since a lab need not measure all of them."""
-        return Sampling(self.cycles.rows, self._doubts, measured)
+        return Sampling(self.cycles.rows, self._doubts, measured, self.cycles.groups)
 
     @cached_property
     def _doubts(self) -> np.ndarray:
-        return doubts(self.cycles.rows, self.cycles.settings)
+        return doubts(self.cycles.rows, self.cycles.truth)
 
     @cached_property
     def escapes(self) -> Escapes:
         """The cycles that are bad for any reason. The loosest of the promises applies to them."""
-        promises = [each.promised for each in self.escapes_by_name.values() if each.promised is not None]
-        return self._escapes(self.cycles.deserved, max(promises, default=None))
+        return self._escapes(self.cycles.deserved, list(self.escapes_by_name))
 
     @cached_property
     def escapes_by_name(self) -> dict[str, Escapes]:
         """The same for each measured decision and target that can stop a cycle."""
-        deserved = {name: self.cycles.deserved_for(name) for name in can_stop(self.cycles.settings)}
-        return {
-            name: self._escapes(levels, _promised(self.version, name))
-            for name, levels in deserved.items()
-            if (levels >= 0).any()
-        }
+        deserved = self.cycles.deserved_by_name
+        names = [name for name in can_stop(self.cycles.settings) if (deserved[name] >= 0).any()]
+        return {name: self._escapes(deserved[name], [name]) for name in names}
 
-    def _escapes(self, deserved: np.ndarray, promised: float | None) -> Escapes:
+    def _escapes(self, deserved: np.ndarray, names: list[str]) -> Escapes:
+        promises = [self.version.promises[name] for name in names if name in self.version.promises]
+        asked = max((each.rate for each in promises), default=self.version.settings.verdict.escape_rate)
+        promised = max((max(each.rate, each.escapes) for each in promises), default=None)
         bad, passed = deserved == STOP, self.cycles.given == OK
         sampling = self.sampling_of(deserved >= 0)
         rate, among_passed = sampling.verdict_share(passed, bad), sampling.share(bad, passed)
-        return Escapes(int(bad.sum()), int((bad & passed).sum()), rate, among_passed, promised)
+        return Escapes(int(bad.sum()), int((bad & passed).sum()), rate, among_passed, asked, promised)
 
     @cached_property
     def false_stops(self) -> Estimate:
@@ -170,9 +174,10 @@ class Scorecard:
             if known.any():
                 median = np.full(known.sum(), np.nanmedian(self.version.cases.column(name)))
                 columns = (column[known] for column in (measured, value, low, high))
+                tolerance = (-np.inf, np.inf) if target.by else target.tolerance
                 sampling = self.sampling_of(known)
                 found[name] = TargetScore(
-                    regression_figures(*columns, median, target.tolerance),
+                    regression_figures(*columns, median, tolerance),
                     float((value - measured)[known].mean()),
                     sampling.mean(value - measured),
                     sampling.share((low <= measured) & (measured <= high), known),
@@ -197,6 +202,7 @@ class Scorecard:
             "cycles": self.measured,
             **self.escapes.as_dict(),
             "good_cycles": sum(table[OK]),
+            "good_passed_as_ok": table[OK][OK],
             "doubtful_passed_as_ok": table[CHECK][OK],
             "good_stopped": table[OK][STOP],
             "check_share": float(checked.sum() / self.measured) if self.measured else None,
@@ -214,9 +220,5 @@ def can_stop(settings: Settings) -> list[str]:
     """The decisions with a stop class, and the targets with a tolerance."""
     return [
         *(name for name, decision in settings.decisions.items() if Verdict.STOP in decision.verdicts),
-        *(name for name, target in settings.targets.items() if target.band),
+        *(name for name, target in settings.targets.items() if target.has_tolerance),
     ]
-
-
-def _promised(version: Snapshot, name: str) -> float | None:
-    return None

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from knowledge.base.verdict import CHECK, ERROR, OK, STOP, VERDICTS
 from knowledge.base.wording import brief, count, percent
+from knowledge.evaluation.shares import LEVEL
 from knowledge.scoring.comparison import Comparison
-from knowledge.scoring.sampling import LEVEL, Estimate
+from knowledge.scoring.sampling import Estimate
 from knowledge.scoring.score import EscapedCycle, Score
 from knowledge.scoring.scorecard import Escapes, Scorecard, TargetScore
 
@@ -161,7 +162,7 @@ def difference_table(comparison: Comparison) -> TextTable:
     note = "Luck is the chance of so large a difference between equally good versions."
     if comparison.groups is not None:
         note += " Each group counts as one piece of evidence."
-    elif comparison.second.cycles.settings.data.group:
+    elif comparison.second.cycles.groups is not None:
         note += " There are few groups, so it speaks for these groups only."
     headings = ["", *(f"version {number}" for number in comparison.numbers), "luck", "better"]
     return TextTable("Side by side", headings, rows, range(1, 4), note)

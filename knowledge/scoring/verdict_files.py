@@ -44,13 +44,17 @@ def verdict_rows(table: Table, settings: Settings, version: int) -> tuple[pd.Dat
 
     A column that the table lacks is empty. `version` stands in where the table names none.
     """
+    for name in settings.tolerance_columns:
+        table.require(name)  # Without it, every part would seem to be within tolerance.
     rows = pd.DataFrame({CYCLE: table.text(CYCLE)}, dtype=str)
     rows["verdict"] = _verdicts(table)
     texts = [name + ending for name in settings.decisions for ending in ("", "_rules")]
+    texts += [name for name in settings.tolerance_columns if settings.inputs[name].is_text]
     for name in ("cause", *texts):
         rows[name] = pd.Series(table.text(name) if table.find(name) else "", rows.index, dtype=str)
     numbers = [f"{name}_score" for name in settings.decisions]
     numbers += [name + ending for name in settings.targets for ending in ("", "_low", "_high")]
+    numbers += [name for name in settings.tolerance_columns if name not in texts]
     for name in ("version", *numbers):
         rows[name] = table.numbers(name) if table.find(name) else float("nan")
     rows["version"] = rows["version"].fillna(version).astype(int)

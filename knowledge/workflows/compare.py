@@ -9,11 +9,12 @@ from knowledge.base.errors import InputError
 from knowledge.base.files import write_whole
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, some
-from knowledge.evaluation.cross_validation import deserved_verdicts
+from knowledge.evaluation.deserved import deserved_verdicts
 from knowledge.models.snapshot import Snapshot
 from knowledge.scoring.comparison import ChangedCycle, Comparison, Difference
 from knowledge.scoring.judged import JudgedCycles
 from knowledge.scoring.measurements import typed_outcomes
+from knowledge.scoring.score import possible_leaks
 from knowledge.scoring.scorecard import Scorecard
 from knowledge.scoring.text_tables import changed_table, comparison_title, difference_table
 from knowledge.study import Study
@@ -76,6 +77,7 @@ def compare(
     remarks = list(dict.fromkeys(remark for side in sides for remark in side.intake.remarks))
     if one_sided := len(sides[0].rows.keys() ^ sides[1].rows.keys()):
         remarks.append(f"Left out, since only one version can read them: {count(one_sided, 'cycle')}.")
+    remarks += possible_leaks(versions[newer])
     return Comparison(*cards, len(shared) - len(keys), remarks)
 
 

@@ -72,8 +72,8 @@ def take_in(known: pd.DataFrame, new: NewCycles, settings: Settings) -> Intake:
 
 def known_to(version: Snapshot) -> pd.DataFrame:
     """A version's cycles, as `take_in` needs them."""
-    cases = version.cases
-    return cases.frame.set_axis(pd.Index(cases.ids, dtype=str)) if version.settings.id_column else cases.frame
+    frame = version.cases.frame.drop(columns=list(version.settings.formulas))
+    return frame.set_axis(pd.Index(version.cases.ids, dtype=str)) if version.settings.id_column else frame
 
 
 def diagnosed(version: Snapshot, table: Table, names: list[str]) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from knowledge.base.files import digest
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.verdict import ERROR, VERDICTS
 from knowledge.diagnosis.model import Model
-from knowledge.evaluation.cross_validation import deserved_verdicts
+from knowledge.evaluation.deserved import deserved_verdicts
 from knowledge.line.batch.pipeline import diagnose_files
 from knowledge.line.batch.sources import Remark
 from knowledge.line.writers import TABLE_FORMATS, require_format, write_frames
@@ -56,7 +56,7 @@ def parts_to_measure(
     rows, values, levels = rows[open_rows], values[open_rows], levels[open_rows]
     # A fixed seed would pick the same places in every batch, which may be those of one spindle.
     seed = int(digest(np.nan_to_num(values).tobytes()), 16)
-    doubt = doubts(rows, version.settings)
+    doubt = doubts(rows, version)
     teaching, at_random = choose_parts(levels, doubt, values, model.inputs.sample, budget, seed)
     parts = rows[[CYCLE, "verdict"]].assign(**{WHY: rows["cause"].where(rows["verdict"] != "ok", AT_RANDOM)})
     return parts.iloc[np.sort(np.concatenate([teaching, at_random]))].reset_index(drop=True)

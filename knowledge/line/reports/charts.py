@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from knowledge.base.verdict import GRAVEST_FIRST, VERDICTS
 from knowledge.line.reports.drawing import COLOURS, DASHED, INK, INTERVAL, TOLERANCE, image_of, wide_axes
 from knowledge.line.reports.timeline import Timeline
+from knowledge.settings.sections import Target
 
 _LEAST_SHARE = 0.04
 
@@ -31,8 +32,9 @@ def verdict_chart(timeline: Timeline) -> str:
     return image_of(axes)
 
 
-def target_chart(timeline: Timeline, target: str, tolerance: tuple[float, float]) -> str:
-    """A target's predictions and intervals against its tolerance."""
+def target_chart(timeline: Timeline, target: str, spec: Target) -> str:
+    """A target's predictions and intervals against its tolerance, unless that differs between parts."""
+    tolerance = (-np.inf, np.inf) if spec.by else spec.tolerance
     axes, edges = cycle_axes(timeline.cycles, 2.0), timeline.edges
     low, least, most, high = timeline.extremes(target)
     middles = (edges[1:] + edges[:-1]) / 2

@@ -22,7 +22,7 @@ def write_report(model: Model, chunks: Iterable[Chunk], summary: Summary, output
     with replacing(output) as temporary:
         for chunk in chunks:
             timeline.add(chunk.rows)
-            flagged.add(chunk.rows)
+            flagged.add(chunk.rows, chunk.readings)
             sample.add(chunk.readings)
             ends = [*(ends[:1] or chunk.rows["cycle"].iloc[:1]), chunk.rows["cycle"].iloc[-1]]
         cycles = flagged.cycles()
@@ -35,7 +35,7 @@ def write_report(model: Model, chunks: Iterable[Chunk], summary: Summary, output
             ends=list(dict.fromkeys(ends)),
             bin_width=timeline.width,
             verdict_chart=verdict_chart(timeline),
-            target_charts={name: target_chart(timeline, name, t.tolerance) for name, t in targets.items()},
+            target_charts={name: target_chart(timeline, name, each) for name, each in targets.items()},
             cycles=cycles,
             rules=flagged.rules(cycles),
             drifts=find_drift(model.inputs, sample.values),
