@@ -176,10 +176,14 @@ class _Learner:
     def plain(self, teacher: RuleBase, earlier: Sequence[Rule] = ()) -> RuleBase:
         """A plain page on the cases of a weighted one, from the attributes that this found useful."""
         table = teacher.table
+        useful = _attributes([*teacher.rules, *earlier])
+        for attribute in table.attributes:
+            if attribute.derivation and attribute.name in useful:
+                useful |= {attribute.derivation.left, attribute.derivation.right}
         return induce_plain(
             table,
             teacher.classify(table.values).scores,
-            attributes=_attributes([*teacher.rules, *earlier]),
+            attributes=useful,
             kept=self.kept,
             start=earlier,
             admit=self.admit,

@@ -9,8 +9,8 @@ import numpy as np
 from drsa_expert.compact.grid import Grid
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Rule, logic
-from drsa_expert.plain.search import Box, Search
-from drsa_expert.plain.thresholds import as_box, as_conditions, holds, lies_on_a_value, settled
+from drsa_expert.plain.search import Box, Search, length
+from drsa_expert.plain.thresholds import as_box, as_conditions, holds, off_the_values, settled
 from drsa_expert.table import DecisionTable
 
 MAX_RULES = 12
@@ -19,6 +19,9 @@ MAX_RULES = 12
 _TEACHER_SHARE = 0.5
 _LEAST_PRICE = 0.5
 _PRICE_PER_NOISE = 0.25
+_BACKING = 0.3
+"""The share of its gain that a case keeps in the search, once a rule for a worse class covers it."""
+_PRICES_PER_QUANTITY = 2.0
 _INERTIA = 1.0
 """What a change to an earlier page must gain, in prices of a condition."""
 
@@ -60,9 +63,8 @@ def induce_plain(
     grid = Grid(table if attributes is None else table.project(attributes))
     for done, rank in enumerate(limits):
         gains = worth[:, : rank + 1].sum(axis=1) - worth[:, rank + 1 :].sum(axis=1)
-        price = _price(worth, rank)
-        gains[page.classify(table.values).scored <= rank] = 0.0
-        limit = _Limit(grid, rank, gains, price, admitted)
+        caught = page.classify(table.values).scored <= rank
+        limit = _Limit(grid, rank, gains, caught, _price(worth, rank), admitted)
         # Each later limit is left one rule, unless that would leave none for this worse one.
         most = min(room, max(1, room - (len(limits) - 1 - done)))
         rules = limit.rules([rule for rule in start if (rule.relation, rule.rank) == ("<=", rank)], most)
@@ -95,30 +97,50 @@ def _price(worth: np.ndarray, rank: int) -> float:
 
 
 class _Limit:
-    """Learns the rules that conclude "the class of `rank`, or worse"."""
+    """Learns the rules that conclude "the class of `rank`, or worse".
+
+    `caught` marks the cases that an earlier rule already gives this class or a worse one.
+    """
 
     def __init__(
-        self, grid: Grid, rank: int, gains: np.ndarray, price: float, admit: Callable[[Rule], bool]
+        self,
+        grid: Grid,
+        rank: int,
+        gains: np.ndarray,
+        caught: np.ndarray,
+        price: float,
+        admit: Callable[[Rule], bool],
     ) -> None:
         self._grid, self._table, self._rank = grid, grid.table, rank
-        self._gains, self._price, self._admit = gains, price, admit
+        self._gains, self._price, self._admit = np.where(caught, 0.0, gains), price, admit
+        # A rule that also covers the worse cases is likelier to name the cause, and backs up their rules.
+        self._backing = np.where(caught, _BACKING * gains.clip(min=0), 0.0)
 
     def rules(self, earlier: Sequence[Rule], most: int) -> list[Rule]:
         """Up to `most` rules: the earlier ones continued, unless starting over gains clearly more."""
-        page = self._extended([], most, self._price)
+        page = self._afresh(most)
         if continued := self._continued(earlier, most):
             # Rules that are known cost the reader nothing new, so only what they gain is compared.
             ahead = self._covered_gain(page) - self._covered_gain(continued)
-            if ahead <= _INERTIA * self._price * (1 + sum(map(len, page))):
+            if ahead <= _INERTIA * self._price * (1 + sum(map(length, page))):
                 page = continued
         rules = [self._rule(conditions) for conditions in page]
         return [rule for rule in rules if self._admit(rule)]
 
     def is_better_for_all(self, rules: Sequence[Rule]) -> bool:
         """Whether giving this class to every remaining case does as well as the rules, at their price."""
-        page = [rule.conditions for rule in rules]
-        profit = self._covered_gain(page) - self._price * sum(map(len, page))
-        return self._gains.sum() > max(profit, 0.0)
+        return self._gains.sum() > max(self._profit([rule.conditions for rule in rules]), 0.0)
+
+    def _afresh(self, most: int) -> list[Conditions]:
+        """New rules. They use derived quantities only where that gains clearly more than the inputs do."""
+        page = self._extended([], most, self._price)
+        derived = {attribute.name for attribute in self._table.attributes if attribute.derivation}
+        used = derived & {condition.attribute for conditions in page for condition in conditions}
+        if not used:
+            return page
+        simple = self._extended([], most, self._price, without=derived)
+        ahead = self._profit(page) - self._profit(simple)
+        return page if ahead > _PRICES_PER_QUANTITY * self._price * len(used) else simple
 
     def _continued(self, earlier: Sequence[Rule], most: int) -> list[Conditions]:
         """The earlier rules that still gain, adjusted where that pays, and new ones that clearly pay."""
@@ -131,32 +153,35 @@ class _Limit:
                 del page[index]
         return self._extended(page, most, (1 + _INERTIA / 2) * self._price) if page else []
 
-    def _extended(self, given: list[Conditions], most: int, price: float) -> list[Conditions]:
-        """The given rules, and after them as many more as earn that price for each condition."""
-        search = Search(self._grid, price, self._admits_box)
+    def _extended(
+        self, given: list[Conditions], most: int, price: float, without: Collection[str] = ()
+    ) -> list[Conditions]:
+        """The given rules, and after them as many more as earn that price, not using the attributes `without`."""
+        search = Search(self._grid, price, self._admits_box, [self._table.position[name] for name in without])
         page = list(given)
-        for box in search.boxes(self._left_by(given), most - len(given)):
+        # One box more than there is room for, since one may turn out to be mere backing.
+        for box in search.boxes(self._left_by(given) + self._backing, most - len(given) + 1):
             page.append(self._settled(as_conditions(self._grid, box), self._left_by(page)))
         # A later rule may have only patched an earlier one's coarse threshold, and be needless now.
         for index in reversed(range(len(given), len(page))):
             own = self._left_by(page[:index] + page[index + 1 :])
             page[index] = self._settled(page[index], own)
-            if own[holds(self._table, page[index])].sum() <= price * len(page[index]):
+            if own[holds(self._table, page[index])].sum() <= price * length(page[index]):
                 del page[index]
-        return page
+        return page[:most]
 
     def _settled(self, rule: Conditions, gains: np.ndarray, inertia: float | None = None) -> Conditions:
         """A rule's conditions with their thresholds where they cover the most of the gains.
 
-        With `inertia`, a threshold moves only if that gains more, or if a case lies exactly on it.
+        With `inertia`, a threshold moves only if that gains more, or just enough to get off a case's value.
         """
         conditions = list(rule)
         for place, condition in enumerate(conditions):
             decided = gains * holds(self._table, conditions[:place] + conditions[place + 1 :])
             moved = settled(self._table, condition, decided)
             before, after = (decided[holds(self._table, [each])].sum() for each in (condition, moved))
-            if inertia is None or after - before > inertia or lies_on_a_value(self._table, condition):
-                conditions[place] = moved
+            worth_moving = inertia is None or after - before > inertia
+            conditions[place] = moved if worth_moving else off_the_values(self._table, condition)
         return tuple(conditions)
 
     def _left_by(self, page: Sequence[Conditions]) -> np.ndarray:
@@ -167,6 +192,9 @@ class _Limit:
 
     def _covered_gain(self, page: Sequence[Conditions]) -> float:
         return float(self._gains.sum() - self._left_by(page).sum())
+
+    def _profit(self, page: Sequence[Conditions]) -> float:
+        return self._covered_gain(page) - self._price * sum(map(length, page))
 
     def _admits_box(self, box: Box) -> bool:
         return self._admit(self._rule(as_conditions(self._grid, box)))

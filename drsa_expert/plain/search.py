@@ -5,7 +5,7 @@ at or below the limit, and negative for a better one. The search wants the *boxe
 that together cover the most gain, less a price for each condition.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from drsa_expert.core.kernels import kernel
 MAX_CONDITIONS = 3
 _OPENINGS = 3
 """How many first conditions are tried for a rule: the best one alone need not be part of the best pair."""
+_SURCHARGE = 0.4
 _TINY = 1e-9
 
 
@@ -31,12 +32,19 @@ class Cut(NamedTuple):
 Box = tuple[Cut, ...]
 
 
-class Search:
-    """Finds boxes on a grid. `price` is what a condition must gain, and `admit` may refuse a box."""
+def length(conditions: Sized) -> float:
+    """A rule's length in prices. A further condition costs more than the first: it is likelier to be luck."""
+    return len(conditions) + _SURCHARGE * (len(conditions) - 1)
 
-    def __init__(self, grid: Grid, price: float, admit: Callable[[Box], bool]) -> None:
+
+class Search:
+    """Finds boxes on a grid. `price` is what a first condition must gain, `admit` may refuse a box, and the
+    `barred` columns are not used."""
+
+    def __init__(self, grid: Grid, price: float, admit: Callable[[Box], bool], barred: list[int]) -> None:
         self._grid, self._price, self._admit = grid, price, admit
         self._operators = grid.operators(upward=False)
+        self._operators[barred] = 0
 
     def _covers(self, box: Box) -> np.ndarray:
         """For each case, whether it meets every condition of the box."""
@@ -57,7 +65,7 @@ class Search:
 
     def _profit(self, box: Box, gains: np.ndarray) -> float:
         """The gain that the box covers, less the price of its conditions."""
-        return float(gains @ self._covers(box)) - self._price * len(box)
+        return float(gains @ self._covers(box)) - self._price * length(box)
 
     def boxes(self, gains: np.ndarray, most: int) -> list[Box]:
         """As many boxes as pay their price, up to `most`."""

@@ -54,11 +54,12 @@ def as_box(grid: Grid, conditions: Sequence[Condition]) -> Box | None:
     return tuple(cuts)
 
 
-def lies_on_a_value(table: DecisionTable, condition: Condition) -> bool:
-    """Whether the condition has a numeric threshold that is the very value of a case."""
-    column = table.position[condition.attribute]
-    numeric = condition.operator != "=" and not table.attributes[column].levels
-    return numeric and condition.value in table.values[:, column]
+def off_the_values(table: DecisionTable, condition: Condition) -> Condition:
+    """The condition or, if its threshold is the very value of a case, one that covers the same cases."""
+    values = table.values[:, table.position[condition.attribute]]
+    if isinstance(condition.value, str) or condition.value not in values:
+        return condition
+    return settled(table, condition, np.where(holds(table, [condition]), 1.0, -1.0))
 
 
 def settled(table: DecisionTable, condition: Condition, gains: np.ndarray) -> Condition:

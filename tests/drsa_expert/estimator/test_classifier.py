@@ -221,7 +221,8 @@ def test_ranks_are_not_mistaken_for_numbered_labels():
         DRSAClassifier({"Fn": "cost"}, list(burn.cat.categories)).fit(cycles, burn.cat.codes.to_numpy())
 
 
-@pytest.mark.parametrize(("method", "heavy"), [("plain", 8), ("plain", 7.5), ("weighted", 8)])
+@pytest.mark.parametrize("method", ["plain", "weighted"])
+@pytest.mark.parametrize("heavy", [8, 7.5])
 def test_heavy_cases_win_their_neighbourhood(method, heavy):
     values = np.repeat([1.0, 2, 3], 30)[:, None]
     labels = np.repeat(["good", "good", "bad", "bad"], [30, 20, 10, 30])

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsa_expert.core.rules import Condition, Rule
+from drsa_expert.derived import derived_attribute, extended
 from drsa_expert.induction import induce_page
 from drsa_expert.lineage import trace
 from drsa_expert.plain.thresholds import short_between
@@ -81,11 +82,13 @@ def test_kept_rules_come_first_and_refused_ones_stay_away():
     assert page.rules == (replace(kept, weight=None),)
 
 
-def test_more_of_the_same_cycles_leave_the_page_as_it_is():
+def test_more_of_the_same_cycles_keep_the_rules():
     table = burns(450, noise=5)
     first = learn(table.take(np.arange(400)))
     assert len(first.rules) >= 2
-    assert learn(table, start=first).rules == first.rules
+    again = learn(table, start=first)
+    assert trace(first, again).continues == {index: index for index in range(len(again.rules))}
+    assert (again.fire(table.values) == first.fire(table.values)).mean() > 0.98
 
 
 def test_a_limit_that_has_moved_is_followed_by_the_same_rule():
@@ -103,3 +106,16 @@ def test_a_new_cause_replaces_the_old_one():
         ["a1"],
         ["a1"],
     ]
+
+
+@pytest.mark.parametrize(("second_matters", "attribute"), [(True, "a0 * a1"), (False, "a0")])
+def test_a_derived_quantity_is_used_only_where_it_pays(second_matters, attribute):
+    random = np.random.default_rng(0)
+    force, speed = (
+        random.uniform(1, 10, 300),
+        random.uniform(*((1, 10) if second_matters else (4.9, 5.1)), 300),
+    )
+    table = make_table(np.column_stack([force, speed]), force * speed < 35, ["cost", "cost"])
+    table = extended(table, [derived_attribute(table.attributes[0], "*", table.attributes[1])])
+    (rule,) = learn(table).rules
+    assert [condition.attribute for condition in rule.conditions] == [attribute]
