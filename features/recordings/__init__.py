@@ -12,7 +12,7 @@ from features.recordings.recipe import CYCLE, Recipe
 from features.signals.channel import Channel, Signals
 
 if TYPE_CHECKING:
-    from features.recordings.draft import draft_recipe
+    from features.recordings.drafting.draft import draft_recipe
     from features.recordings.files import is_recording
     from features.recordings.jobs import Job, plan_jobs, run_job
     from features.recordings.learning import Extraction, describe, learning_table, load_signals
@@ -39,7 +39,7 @@ _MODULES = {
     "Extraction": "learning",
     "Job": "jobs",
     "describe": "learning",
-    "draft_recipe": "draft",
+    "draft_recipe": "drafting.draft",
     "is_recording": "files",
     "learning_table": "learning",
     "load_signals": "learning",

@@ -1,7 +1,10 @@
 """The features of one cycle. Learning and diagnosis both come through here."""
 
+import threading
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +12,11 @@ import pyarrow as pa
 from features.errors import InputError
 from features.recordings.cycles import Cycle
 from features.recordings.damage import Baseline, Health, examine, find_damage, find_doubt
+from features.recordings.formats.reading import estimated_samples
+from features.recordings.formats.stretch import check_length
 from features.recordings.recipe import CYCLE, Needs, Recipe
-from features.recordings.samples import read_recording, take_samples, to_channels
+from features.recordings.samples import read_samples
+from features.recordings.spacing import to_channels
 from features.recordings.specs import FeatureSpec, PhaseSpec
 from features.signals.channel import Channel, Span, Unavailable
 from features.signals.phases import phase_from_code, phases_from_curve
@@ -18,6 +24,10 @@ from features.signals.statistics import measure
 from features.tables import ReadOptions, Table
 from features.tables.cells import as_text
 from features.tables.table import text_cells
+
+LONG_CYCLE = 5_000_000  # samples, from which cycles are worked on one at a time, to bound the memory
+_SAMPLES_PER_TAG_ROW = 20  # a row of an export takes as much memory while it is sorted
+_one_long_cycle = threading.Lock()
 
 
 @dataclass
@@ -30,6 +40,7 @@ class Row:
     notes: dict[str, str]
     health: dict[str, Health] = field(default_factory=dict)
     error: str | None = None
+    at_edge: bool = False
 
 
 def read_channels(
@@ -38,7 +49,7 @@ def read_channels(
     """The channels that could be read, and why the others could not. `InputError` if none could."""
     if cycle.error:
         raise InputError(cycle.error)
-    samples = cycle.samples or take_samples(*read_recording(cycle.files[0], options), recipe, names)
+    samples = cycle.samples or read_samples(cycle.files[0], recipe, names, options)
     try:
         channels, faults = to_channels(samples, recipe, names)
     except Unavailable as reason:
@@ -68,14 +79,31 @@ def find_phases(spec: PhaseSpec, channels: dict[str, Channel]) -> tuple[dict[str
 
 def measure_cycle(cycle: Cycle, recipe: Recipe, needs: Needs, options: ReadOptions) -> Row:
     """The cycle's signal features, not yet checked for damage."""
-    row = Row(cycle.id, cycle.source, dict(cycle.settings), dict(cycle.unset))
+    row = Row(cycle.id, cycle.source, dict(cycle.settings), dict(cycle.unset), at_edge=cycle.at_edge)
+    # Even where the models use settings alone, a broken recording is no cycle to pass.
+    names = needs.channels or recipe.sampled
     try:
-        # Even where the models use settings alone, a broken recording is no cycle to pass.
-        channels, faults = read_channels(cycle, recipe, needs.channels or recipe.channels, options)
+        size = cycle.size if cycle.samples or cycle.error else _file_size(cycle.files[0], recipe, names)
+        with _one_long_cycle if size > LONG_CYCLE else nullcontext():
+            _measure(row, *read_channels(cycle, recipe, names, options), recipe, needs)
     except InputError as error:
         row.error = str(error)
-        return row
-    row.health = {name: examine(channel) for name, channel in channels.items()}
+    return row
+
+
+def _file_size(path: Path, recipe: Recipe, channels: Collection[str]) -> int:
+    """About how many samples a file will take in memory. One that is well past the limit is refused at once."""
+    if recipe.tags:
+        return estimated_samples(path, 1) * _SAMPLES_PER_TAG_ROW
+    size = estimated_samples(path, len(channels) + bool(recipe.clock))
+    check_length(str(path), int(0.9 * size))
+    return size
+
+
+def _measure(
+    row: Row, channels: dict[str, Channel], faults: dict[str, str], recipe: Recipe, needs: Needs
+) -> None:
+    row.health = {name: examine(each, recipe.kind(name) == "signal") for name, each in channels.items()}
     phased = any(feature.phase for feature in needs.features.values())
     phases, absent = find_phases(recipe.phases, channels) if phased else ({}, {})
     for name, feature in needs.features.items():
@@ -87,16 +115,18 @@ def measure_cycle(cycle: Cycle, recipe: Recipe, needs: Needs, options: ReadOptio
             row.values[name] = measure(feature.statistic, stretch, feature.band)
         except Unavailable as reason:
             row.notes[name] = f"channel {feature.channel}: {reason}"
-    return row
 
 
 def _spoilt(feature: FeatureSpec, recipe: Recipe, faults: dict[str, str]) -> str | None:
-    return faults.get(feature.channel) or (faults.get(recipe.phases.source or "") if feature.phase else None)
+    """What is wrong with a feature's channel, or with the one that its phase is found in."""
+    if feature.channel in faults or not feature.phase:
+        return faults.get(feature.channel)
+    return faults.get(recipe.phases.source or "")
 
 
 def _stretch(channel: Channel, feature: FeatureSpec, phases: dict[str, Span]) -> Channel:
     if feature.phase:
-        channel = channel.between(*phases[feature.phase])
+        channel = channel.during(*phases[feature.phase])
     if feature.points:
         return channel.part(feature.points[0] - 1, feature.points[1])
     return channel.between(*feature.window) if feature.window else channel
@@ -105,7 +135,8 @@ def _stretch(channel: Channel, feature: FeatureSpec, phases: dict[str, Span]) ->
 def finish(row: Row, recipe: Recipe, needs: Needs, baseline: Baseline) -> None:
     """Withdraw what rests on a damaged channel, then work out the formulas."""
     whole, damaged = find_damage(row.health, baseline, recipe.min_duration)
-    row.error = row.error or (whole and f"{row.source}: {whole}")
+    if whole and not row.error:
+        row.error = f"{row.source}: {whole}"
     for name, feature in needs.features.items():
         why = _spoilt(feature, recipe, damaged)
         if why or row.error:
@@ -124,7 +155,7 @@ def finish(row: Row, recipe: Recipe, needs: Needs, baseline: Baseline) -> None:
             row.values[name] = formula.evaluate(numbers)
         except Unavailable as reason:
             row.notes[name] = str(reason)
-    if doubt := find_doubt(row.health, baseline):
+    if doubt := find_doubt(row.health, baseline, row.at_edge):
         row.notes = dict.fromkeys([*needs.features, *needs.formulas], doubt) | row.notes
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from features.recordings.clocks import written
+from features.recordings.files import bare_name
 from features.recordings.pattern import match_pattern
 from features.recordings.recipe import Recipe
 from features.recordings.samples import Samples
@@ -15,18 +17,35 @@ class Cycle:
     id: str
     files: tuple[Path, ...]
     source: str
-    aliases: tuple[str, ...] = ()  # other ways in which a sheet may name it
-    own: dict[str, str] = field(default_factory=dict)  # from its folders, its file's name and the log
+    """Where it is, for a message."""
+    aliases: tuple[str, ...] = ()
+    """Other ways in which a sheet may name it."""
+    own: dict[str, str] = field(default_factory=dict)
+    """The columns that came with it: from its folders, its file's name, the log, and its time stamp."""
     samples: Samples | None = None
     error: str | None = None
     settings: dict[str, float | str] = field(default_factory=dict)
-    unset: dict[str, str] = field(default_factory=dict)  # why a setting has no value
+    unset: dict[str, str] = field(default_factory=dict)
+    """Why a setting has no value."""
+    carried: dict[str, str] = field(default_factory=dict)
+    """Columns that are no inputs, and were asked for beside them."""
+    at_edge: bool = False
+    """Whether its log begins or ends with it, so that more of it may be in a file that wasn't read."""
+    may_go_on: bool = False
+    """Whether it was still open when the log ended: it has the last row, or takes turns with one that has."""
 
     @property
     def size(self) -> int:
+        """How many samples it holds in memory."""
         return sum(map(len, self.samples.columns.values())) if self.samples else 0
 
 
 def path_columns(recipe: Recipe, path: Path) -> dict[str, str]:
+    """The columns that a file's folders and name give."""
     folders = zip(reversed(recipe.folder_columns), reversed(path.parent.parts), strict=False)
-    return dict(folders) | match_pattern(recipe.name_pattern, path.stem, path.suffix)
+    return dict(folders) | match_pattern(recipe.name_pattern, bare_name(path), path.suffix)
+
+
+def stamp_column(recipe: Recipe, date: float | None) -> dict[str, str]:
+    """The column with a cycle's time stamp, if the recipe has one and the date is known."""
+    return {recipe.stamp: written(date)} if recipe.stamp and date else {}

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from features.signals.channel import RATE_TOLERANCE, Channel, Values
+from features.signals.channel import RATE_TOLERANCE, Channel, Values, blocks
+from features.signals.statistics import standard_deviation
 
 _FEWEST_CLIPPED = 8  # samples at a limit before it counts as saturation
 _STRAY = 20  # distance from the median, in spans of the middle 98 % of the samples
@@ -14,7 +16,11 @@ _STRAY = 20  # distance from the median, in spans of the middle 98 % of the samp
 
 @dataclass(frozen=True)
 class Health:
-    """One channel of one cycle. `stuck`, `at_top` and `at_bottom` are shares of its samples."""
+    """One channel of one cycle.
+
+    `stuck` is the share of its samples in the longest run of one value, and `at_top` and `at_bottom` the shares
+    that pile up at its extremes. `stray` is a value far from all others. `pace` and `bridged` are the channel's.
+    """
 
     duration: float
     spread: float
@@ -23,6 +29,8 @@ class Health:
     at_bottom: float
     stray: float | None = None
     pace: float = 0
+    bridged: float = 0
+    is_sensor: bool = True
 
 
 class Limits(BaseModel):
@@ -38,6 +46,9 @@ class Limits(BaseModel):
     pace: float = 0
     longest: float | None = None
     liveliest: float | None = None
+    shortest: float = 0
+    """The length of the shortest whole cycle, in seconds."""
+    bridged: float = 1
 
 
 class Baseline(BaseModel):
@@ -47,41 +58,66 @@ class Baseline(BaseModel):
     channels: dict[str, Limits] = {}
 
 
-def examine(channel: Channel) -> Health:
+def examine(channel: Channel, is_sensor: bool = True) -> Health:
+    """A channel's health. A counter, setpoint or phase channel may be as flat as it likes."""
     values = channel.values
-    top, bottom = values.max(), values.min()
+    top, bottom = float(values.max()), float(values.min())
+    if not is_sensor:
+        return Health(channel.duration, 0.0, 0.0, 0.0, 0.0, bridged=channel.bridged, is_sensor=False)
     if top == bottom:
-        return Health(channel.duration, 0.0, 1.0, 1.0, 1.0)
+        return Health(channel.duration, 0.0, 1.0, 1.0, 1.0, bridged=channel.bridged)
     repeats = values[1:] == values[:-1]
-    longest = np.diff(np.flatnonzero(np.concatenate([[True], ~repeats, [True]]))).max() - 1
-    clipped = _clipped(values, top, repeats), _clipped(-values, -bottom, repeats)
-    stuck, stray = float(longest / len(values)), _stray(values, bottom, top)
-    return Health(channel.duration, float(values.std()), stuck, *clipped, stray, channel.pace)
+    return Health(
+        duration=channel.duration,
+        spread=standard_deviation(values),
+        stuck=_longest_run(repeats) / len(values),
+        at_top=_clipped(values, top, bottom, repeats),
+        at_bottom=_clipped(values, bottom, top, repeats),
+        stray=_stray(values, bottom, top),
+        pace=channel.pace,
+        bridged=channel.bridged,
+    )
+
+
+def _longest_run(flags: np.ndarray) -> int:
+    """The most flags in a row that are set."""
+    longest = running = 0
+    for block in blocks(flags):
+        breaks = np.concatenate([[-1 - running], np.flatnonzero(~block), [len(block)]])
+        lengths = breaks[1:] - breaks[:-1] - 1
+        longest, running = max(longest, int(lengths.max())), int(lengths[-1])
+    return longest
 
 
 def _stray(values: Values, bottom: float, top: float) -> float | None:
     """A sample far from all others, as a logger's error code is. A real impact rings down through the gap."""
     low, middle, high = np.quantile(values[:: len(values) // 2000 + 1], [0.01, 0.5, 0.99])
-    span, farthest = high - low, bottom if middle - bottom > top - middle else top
+    span = high - low
+    farthest = bottom if middle - bottom > top - middle else top
     if not 0 < _STRAY * span < abs(farthest - middle):
         return None
-    distances = np.abs(values - middle) / span
-    return None if ((distances > 2) & (distances < _STRAY)).any() else float(farthest)
+    for block in blocks(values):
+        distances = np.abs(block - middle) / span
+        if ((distances > 2) & (distances < _STRAY)).any():
+            return None
+    return farthest
 
 
-def _clipped(values: Values, top: float, repeats: np.ndarray) -> float:
-    """The share of the samples that pile up at the highest value."""
-    there = values == top
+def _clipped(values: Values, extreme: float, opposite: float, repeats: np.ndarray) -> float:
+    """The share of the samples that pile up at one extreme, the highest or the lowest value."""
+    there = values == extreme
     count = np.count_nonzero(there)
     # A steady tone returns to its peak exactly, but doesn't stay there.
     if count < _FEWEST_CLIPPED or not (there[1:] & repeats).any():
         return 0.0
-    # A coarse converter repeats its highest value too, but no more often than the one below it.
-    below = np.count_nonzero(values == values[~there].max())
-    return count / len(values) if count >= 2 * below + _FEWEST_CLIPPED else 0.0
+    # A coarse converter repeats its extreme too, but no more often than the value next to it.
+    nearest = np.max if extreme > opposite else np.min
+    beside = np.count_nonzero(values == nearest(values, where=~there, initial=opposite))
+    return count / len(values) if count >= 2 * beside + _FEWEST_CLIPPED else 0.0
 
 
 def learn_baseline(cycles: Sequence[Mapping[str, Health]]) -> Baseline:
+    """The limits for each channel, from its health in each learning cycle."""
     names = dict.fromkeys(name for cycle in cycles for name in cycle)
     return Baseline(channels={name: _limits([c[name] for c in cycles if name in c]) for name in names})
 
@@ -98,13 +134,18 @@ def _limits(seen: list[Health]) -> Limits:
     durations = [health.duration for health in seen]
     short = low(durations)
     duration = short - float(np.clip(high(durations) - short, 0.1 * short, 0.35 * short))
-    live, longest = [health for health in seen if health.spread > 0], 1.5 * max(durations)
+    of_any_channel: dict[str, Any] = {
+        "duration": duration,
+        "longest": 1.5 * max(durations),
+        "shortest": min(each for each in durations if each >= duration),
+        "bridged": 2 * high([health.bridged for health in seen]),
+    }
+    live = [health for health in seen if health.spread > 0]
     if 2 * len(live) <= len(seen):
-        return Limits(duration=duration, longest=longest)
+        return Limits(**of_any_channel)
     paces = [health.pace for health in live]
     return Limits(
-        duration=duration,
-        longest=longest,
+        **of_any_channel,
         liveliest=10 * max(health.spread for health in live),
         strays=bool(high([float(health.stray is not None) for health in live])),
         pace=low(paces) if high(paces) <= low(paces) * (1 + RATE_TOLERANCE / 2) else 0,
@@ -129,13 +170,13 @@ def find_damage(
                 "(recordings.min_duration)"
             )
             damaged[name] = f"channel {name} is {short[name]}"
-        elif fault := _fault(health, limits):
+        elif health.is_sensor and (fault := _fault(health, limits)):
             damaged[name] = f"channel {name} is {fault}"
     whole = f"the recording is {next(iter(short.values()))}" if short and len(short) == len(cycle) else None
     return whole, damaged
 
 
-def find_doubt(cycle: Mapping[str, Health], baseline: Baseline) -> str | None:
+def find_doubt(cycle: Mapping[str, Health], baseline: Baseline, at_edge: bool = False) -> str | None:
     """What sets a cycle apart that may be damage or a real fault. Its features stand, so that it can still stop."""
     for name, health in cycle.items():
         limits = baseline.channels.get(name, Limits())
@@ -143,6 +184,10 @@ def find_doubt(cycle: Mapping[str, Health], baseline: Baseline) -> str | None:
             return f"it lasts {health.duration:.4g} s, far longer than any learning cycle"
         if limits.liveliest and health.spread > limits.liveliest:
             return f"channel {name} varies over ten times as much as in any learning cycle"
+        if health.bridged > limits.bridged:
+            return f"channel {name} is of bad quality for {health.bridged:.1%} of the cycle"
+        if at_edge and health.duration < 0.99 * limits.shortest:
+            return "it is shorter than any learning cycle, and the log begins or ends with it: a part may be missing"
     return None
 
 

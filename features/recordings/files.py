@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePath
 
 from features.errors import InputError
+from features.recordings.clocks import TIME_OF_DAY
+from features.recordings.formats.reading import LABVIEW_SUFFIXES, is_labview
 from features.recordings.recipe import CYCLE, Recipe
-from features.recordings.samples import LABVIEW_SUFFIXES, TIME_OF_DAY
 from features.tables import TABLE_SUFFIXES, ReadOptions, Table, fold, stream_table
 from features.tables.options import DEFAULTS
 
-_SUFFIXES = {*TABLE_SUFFIXES, *LABVIEW_SUFFIXES, ".log", ".asc", ".tab"} - {".isf", ".json"}
+_SUFFIXES = {*TABLE_SUFFIXES, *LABVIEW_SUFFIXES, ".log", ".asc", ".tab"} - {".isf", ".json", ".gz"}
 _NOT_DATA = re.compile(r"[.~]|(readme|licen[cs]e|copying|notice|changelog|description|documentation)\b", re.I)
 _TRUSTED = 3  # recordings in a series, after which the rest are not looked into
 ID_NAME = re.compile(
@@ -21,7 +22,17 @@ ID_NAME = re.compile(
 
 
 def may_hold_data(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not _NOT_DATA.match(path.name)
+    """By its name alone, whether a file may be a recording or a table."""
+    return _unpacked(path).suffix.lower() in _SUFFIXES and not _NOT_DATA.match(path.name)
+
+
+def _unpacked(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def bare_name(path: Path) -> str:
+    """A file's name without its suffix: `log1` for both log1.csv and log1.csv.gz."""
+    return _unpacked(path).stem
 
 
 def data_files(folder: Path) -> list[Path]:
@@ -38,6 +49,7 @@ def data_files(folder: Path) -> list[Path]:
 
 
 def natural_key(name: str) -> list[str | int]:
+    """The key that sorts log2 before log10."""
     pieces = re.split("([0-9]+)", name.casefold())
     return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
 
@@ -48,11 +60,13 @@ def is_recording(recipe: Recipe, path: Path, options: ReadOptions = DEFAULTS) ->
         return False
     if recipe.layout == "file-per-sensor":
         return sensor_of(recipe, path) is not None
-    if path.suffix.lower() in LABVIEW_SUFFIXES:
+    if is_labview(path):
         return True
     try:
         head = next(stream_table(path, options, rows=50))
         like_sheet = PurePath(recipe.sheet or "").name == path.name
+        if recipe.tags and head.find(recipe.tags.name) and head.find(recipe.tags.value):
+            return True
         if not head.has_header:
             return not (like_sheet and len(head.columns) == len(recipe.sheet_columns))
         return _has_signals(head, recipe, like_sheet)
@@ -61,7 +75,8 @@ def is_recording(recipe: Recipe, path: Path, options: ReadOptions = DEFAULTS) ->
 
 
 def _has_signals(head: Table, recipe: Recipe, like_sheet: bool) -> bool:
-    found = [head.find(str(recipe.column(name))) or head.find(name) for name in recipe.channels]
+    """Whether the first rows of a file with a header are samples, and not a row for each cycle."""
+    found = [head.find(str(recipe.column(name))) or head.find(name) for name in recipe.sampled]
     if all(found) and not recipe.inputs().keys() & recipe.channels.keys():
         return True
     computed = recipe.inputs().keys() - set(recipe.settings)
@@ -81,13 +96,23 @@ def _has_signals(head: Table, recipe: Recipe, like_sheet: bool) -> bool:
 
 def sensor_of(recipe: Recipe, path: Path) -> str | None:
     """The channel that a file holds, where each sensor has its own."""
-    return next((name for name in recipe.channels if fold(str(recipe.column(name))) == fold(path.stem)), None)
+    return next(
+        (name for name in recipe.channels if fold(str(recipe.column(name))) == fold(bare_name(path))), None
+    )
 
 
 def find_recordings(
-    recipe: Recipe, paths: Sequence[Path], sheets: Collection[Path], options: ReadOptions
+    recipe: Recipe,
+    paths: Sequence[Path],
+    sheets: Collection[Path],
+    options: ReadOptions,
+    by_given_folder: bool = True,
 ) -> dict[Path, str]:
-    """Each recording once, with its id. A file that is named outright is always taken."""
+    """Each recording once, with its id. A file that is named outright is always taken.
+
+    With `by_given_folder`, an id is the path below the folder in `paths`. Without it, an id is the same
+    whether the file or a folder around it is named.
+    """
     skipped = {sheet.resolve() for sheet in sheets}
     depths: dict[Path, int] = {}
     accepted: Counter[str] = Counter()
@@ -96,17 +121,18 @@ def find_recordings(
         # Opening every file twice is slow. A stranger in a numbered series becomes an error row instead.
         trusted = accepted[kind] >= _TRUSTED and recipe.layout != "file-per-sensor"
         if named or (path not in skipped and (trusted or is_recording(recipe, path, options))):
-            depths.setdefault(path, _depth(recipe, path, depth))
+            depths.setdefault(path, _depth(recipe, path, depth if by_given_folder else 1))
             accepted[kind] += 1
     return distinct_ids(depths)
 
 
 def family(path: Path) -> str:
     """What the names of a numbered series of files have in common."""
-    return re.sub("[0-9]+", "#", path.stem)
+    return re.sub("[0-9]+", "#", bare_name(path))
 
 
 def _candidates(paths: Sequence[Path]) -> Iterator[tuple[Path, int, bool]]:
+    """Each file, how many parts of its path lie below the given folder, and whether it was named outright."""
     for given in paths:
         if given.is_dir():
             folder = given.resolve()
@@ -126,8 +152,11 @@ def _depth(recipe: Recipe, path: Path, below_given: int) -> int:
 
 def distinct_ids(depths: dict[Path, int], suffix: bool = False) -> dict[Path, str]:
     """The last parts of each path, and more of them (or the suffix) where two would be alike."""
-    stems = Counter(path.parent / path.stem for path in depths)
-    ends = {path: path.name if suffix or stems[path.parent / path.stem] > 1 else path.stem for path in depths}
+    stems = Counter(path.parent / bare_name(path) for path in depths)
+    ends = {
+        path: path.name if suffix or stems[path.parent / bare_name(path)] > 1 else bare_name(path)
+        for path in depths
+    }
     depths = dict(depths)
     while True:
         ids = {path: "/".join([*path.parts[-depth:-1], ends[path]]) for path, depth in depths.items()}

@@ -9,13 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from features.errors import InputError
-from features.recordings.compute import Row, find_phases, finish, measure_cycle, read_channels, tabulate
+from features.recordings.compute import (
+    LONG_CYCLE,
+    Row,
+    find_phases,
+    finish,
+    measure_cycle,
+    read_channels,
+    tabulate,
+)
 from features.recordings.cycles import Cycle
 from features.recordings.damage import Baseline, learn_baseline
 from features.recordings.files import find_recordings
 from features.recordings.jobs import batches, require_complete
-from features.recordings.layouts import find_cycles
+from features.recordings.layouts.finding import find_cycles
 from features.recordings.recipe import CYCLE, Recipe
+from features.recordings.samples import require_unbroken
 from features.recordings.sheet import Sheet, read_sheet, settle
 from features.recordings.specs import BLANK
 from features.signals.channel import Signals
@@ -30,6 +39,8 @@ _NAMED = 5  # cycles in a remark
 
 @dataclass(frozen=True)
 class Extraction:
+    """The learning table, what its recordings looked like, remarks for the user, and where each cycle is."""
+
     table: Table
     baseline: Baseline
     remarks: list[str]
@@ -44,7 +55,9 @@ class _Source:
     ) -> None:
         self.recipe, self.options = recipe, options
         self.paths = [root / path for path in recipe.paths] if paths is None else list(map(Path, paths))
-        self.sheet_path = Path(sheet) if sheet else root / recipe.sheet if recipe.sheet else None
+        self.sheet_path = root / recipe.sheet if recipe.sheet else None
+        if sheet:
+            self.sheet_path = Path(sheet)
         self.name = ", ".join(map(str, self.paths)) or "recordings.paths"
         self.files = find_recordings(
             recipe, self.paths, [self.sheet_path] if self.sheet_path else [], options
@@ -56,11 +69,12 @@ class _Source:
         self.partners: list[int | None] = []
 
     def cycles(self) -> Iterator[Cycle]:
+        """The cycles with their settings."""
         self.sheet = sheet = Sheet(self.sheet_path, self.recipe, self.options) if self.sheet_path else None
-        if sheet and sheet.table.errors:
-            row = min(sheet.table.errors)
-            raise InputError(f"{sheet.table.place(row)}: {sheet.table.errors[row]}")
-        for position, cycle in enumerate(find_cycles(self.recipe, self.files, self.options)):
+        if sheet:
+            require_unbroken(sheet.table)
+        by_date = not sheet or bool(sheet.index)
+        for position, cycle in enumerate(find_cycles(self.recipe, self.files, self.options, by_date)):
             rows = sheet.rows(cycle, position) if sheet else []
             if sheet and len(rows) > 1:
                 raise InputError(
@@ -80,6 +94,7 @@ class _Source:
         return len(self.sheet.table) if self.sheet else 0
 
     def table(self, rows: list[Row], units: dict[str, str]) -> Table:
+        """The rows with the inputs that `units` names, the columns that came with them, and the sheet's."""
         own = [name for name in self.recipe.own_columns() if name not in units]
         others = {name: [each.get(name, "") for each in self.own] for name in own}
         if not self.sheet:
@@ -101,6 +116,7 @@ class _Source:
         return replace(table, lines=lines, marks=sheet.marks, units=units)
 
     def unpaired(self, rows: list[Row]) -> Iterator[str]:
+        """Remarks on recordings without a row in the sheet, and on rows without a recording."""
         if not self.sheet or not self.sheet.index:
             return
         source, paired = self.sheet.table.source, set(self.partners)
@@ -129,7 +145,10 @@ def learning_table(
     needs = recipe.needs(units)
 
     def work(batch: list[Cycle]) -> list[Row]:
-        return [measure_cycle(cycle, recipe, needs, options) for cycle in batch]
+        rows = [measure_cycle(cycle, recipe, needs, options) for cycle in batch]
+        for cycle in batch:
+            cycle.samples = None  # else they would stay in memory while the next cycle is read
+        return rows
 
     rows: list[Row] = []
     for done in _in_threads(work, batches(source.cycles())):
@@ -176,7 +195,7 @@ def load_signals(
     source = _Source(recipe, root, options, paths, None)
     for cycle in find_cycles(recipe, source.files, options):
         if cycle.id == cycle_id:
-            channels, _ = read_channels(cycle, recipe, recipe.channels, options)
+            channels, _ = read_channels(cycle, recipe, recipe.sampled, options)
             return Signals(channels, find_phases(recipe.phases, channels)[0])
     raise InputError(f"{source.name}: no recording of cycle {cycle_id} is here. Has it been moved?")
 
@@ -191,14 +210,16 @@ def _in_threads(
     running: deque[Future[list[Row]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for piece in pieces:
+            ahead = 0 if sum(cycle.size for cycle in piece) > LONG_CYCLE else 2 * workers
             running.append(pool.submit(work, piece))
-            if len(running) > 2 * workers:
+            while len(running) > ahead:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
 
 
 def _damage(rows: list[Row]) -> Iterator[str]:
+    """Remarks on unreadable cycles, and on the commonest reasons for missing or doubtful values."""
     errors = [row.error for row in rows if row.error]
     yield from (f"Unreadable: {error}" for error in errors[: 4 * _NAMED])
     if len(errors) > 4 * _NAMED:

@@ -4,12 +4,22 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from features.recordings.specs import BLANK, ChannelSpec, FeatureSpec, PhaseSpec
 from features.signals.statistics import STATISTICS
 
 _SPECTRUM_SAMPLES = 256
+# By a channel's kind, the general preset's statistics of the whole cycle, and those of each phase.
+_GENERAL = {
+    "signal": (
+        ("mean", "median", "std", "min", "max", "slope", "skewness", "kurtosis"),
+        ("mean", "std", "slope"),
+    ),
+    "setpoint": (("mean", "min", "max"), ("mean",)),
+    "counter": (("mean",), ()),
+}
 
 
 @dataclass
@@ -22,21 +32,29 @@ class Catalogue:
     units: dict[str, str] = field(default_factory=dict)
 
     def offer(self, name: str, channel: str, statistic: str, **where: Any) -> None:
+        """Add a feature, if its channel is there and long enough. `where` is its phase, points or band."""
         needed = STATISTICS[statistic].samples
-        needed = where["points"][1] if "points" in where else _SPECTRUM_SAMPLES if "band" in where else needed
+        if "points" in where:
+            needed = where["points"][1]
+        elif "band" in where:
+            needed = _SPECTRUM_SAMPLES
         if channel in self.channels and self.channels[channel].holds(needed):
             self.features[name] = FeatureSpec(channel=channel, statistic=statistic, **where)
 
     def derive(self, name: str, formula: str, sources: list[str], unit: str = "") -> None:
+        """Add a formula, if the features that it rests on are there."""
         if all(source in self.features for source in sources):
             self.formulas[name], self.units[name] = formula, unit
 
     def in_newtons(self, channel: str) -> bool:
+        """Whether a force has the unit in which the formulas' own units hold."""
         return channel in self.channels and self.channels[channel].unit == "N"
 
 
 @dataclass(frozen=True)
 class Preset:
+    """A set of features, what it needs of a recipe, and which of its inputs are better low or high."""
+
     fill: Callable[[Catalogue, PhaseSpec], None]
     channels: dict[str, str] = field(default_factory=dict)  # name: what it is
     settings: dict[str, str] = field(default_factory=dict)  # name: unit
@@ -61,18 +79,17 @@ def _band_edges(nyquist: float) -> list[float]:
 
 def _general(catalogue: Catalogue, phases: PhaseSpec) -> None:
     for channel, spec in catalogue.channels.items():
-        if channel == phases.channel:
-            continue
+        kind = "phase" if channel == phases.channel else spec.kind
+        of_cycle, of_phase = _GENERAL.get(kind, ((), ()))
         name = identifier(channel)
-        for statistic in ("mean", "median", "std", "min", "max", "slope", "skewness", "kurtosis"):
+        for statistic in of_cycle:
             catalogue.offer(f"{name}_{statistic}", channel, statistic)
-        if spec.rate != BLANK:
-            edges = _band_edges(float(spec.rate) / 2)
-            for band in zip([0.0, *edges], edges, strict=False):
+        if kind == "signal" and spec.rate != BLANK:
+            for band in pairwise([0.0, *_band_edges(float(spec.rate) / 2)]):
                 label = "_".join(f"{hertz:g}".replace(".", "p") for hertz in band)
                 catalogue.offer(identifier(f"{name}_{label}Hz"), channel, "band_power", band=band)
         for phase in phases.names:
-            for statistic in ("mean", "std", "slope"):
+            for statistic in of_phase:
                 catalogue.offer(identifier(f"{name}_{phase}_{statistic}"), channel, statistic, phase=phase)
 
 

@@ -10,10 +10,11 @@ from pydantic import BaseModel, PositiveFloat, PositiveInt, model_validator
 from features.errors import InputError
 from features.recordings.pattern import pattern_fields
 from features.recordings.presets import PRESETS, Catalogue
-from features.recordings.specs import BLANK, Blank, ChannelSpec, FeatureSpec, PhaseSpec, Spec
+from features.recordings.specs import BLANK, Blank, ChannelSpec, FeatureSpec, Kind, PhaseSpec, Spec, TagSpec
 from features.signals.formula import Formula, parse_formula
 from features.signals.statistics import STATISTICS
 from features.tables.names import did_you_mean
+from features.tables.units import split_unit
 
 CYCLE = "cycle"
 Layout = Literal["file-per-cycle", "long-log", "file-per-sensor"]
@@ -29,6 +30,8 @@ class Needs:
 
 
 class Recipe(BaseModel):
+    """Where the recordings are, how they are laid out, and which features they give. See docs/features.md."""
+
     model_config = Spec.model_config
 
     layout: Layout = "file-per-cycle"
@@ -43,7 +46,11 @@ class Recipe(BaseModel):
     column_count: PositiveInt | None = None
     column_places: dict[str, PositiveInt] = {}
     time: PositiveInt | str | None = None
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    time_unit: Literal["min", "s", "ms", "us", "ns"] | Blank | None = None
+    stamp: str | None = None
+    tags: TagSpec | None = None
+    on_change: bool = False
+    left_out: dict[str, str] = {}
     min_duration: PositiveFloat | None = None
     settings: list[str] = []
     presets: list[str] = []
@@ -59,6 +66,8 @@ class Recipe(BaseModel):
         pattern_fields(self.name_pattern)
         if (self.layout == "long-log") != bool(self.cycle_key):
             raise InputError('layout = "long-log" and cycle_key, the columns that name a cycle, go together')
+        if (self.tags or self.on_change) and not self.clock:
+            raise InputError("tags and on_change need time, the column that says when each row was written")
         for preset in self.presets:
             require_known("presets", "preset", preset, PRESETS)
         if self.phases.source:
@@ -68,6 +77,8 @@ class Recipe(BaseModel):
             raise InputError("no feature can be computed: name a preset and its channels, or add features")
         for name, feature in catalogue.features.items():
             require_known(f"features.{name}", "channel", feature.channel, self.channels)
+            if self.kind(feature.channel) == "time":
+                raise InputError(f"features.{name}: the channel {feature.channel} is a time, and so no input")
             if feature.phase:
                 require_known(f"features.{name}", "phase", feature.phase, self.phases.names)
         computed = [*catalogue.features, *catalogue.formulas]
@@ -77,6 +88,8 @@ class Recipe(BaseModel):
                 raise InputError(f"{name!r} names a feature and something else too; rename one of them")
         if CYCLE in self.settings:
             raise InputError(f"settings: {CYCLE!r} is the cycle's id, and can't be a setting")
+        if self.stamp in self.settings:
+            raise InputError(f"settings: {self.stamp!r} is the cycle's time stamp, and can't be a setting")
         self.needs(computed)
         return self
 
@@ -87,11 +100,13 @@ class Recipe(BaseModel):
         for name, channel in self.channels.items():
             if channel.column == BLANK:
                 wanted[f"channels.{name}.column"] = "its name in the recordings, or delete the channel"
-            if channel.rate == BLANK:
+            if channel.rate == BLANK and channel.kind != "time":
                 wanted[f"channels.{name}.rate"] = "the sample rate in Hz"
         for name, value in self.constants.items():
             if value == BLANK:
                 wanted[f"constants.{name}"] = f"the {meanings.get(name, 'value')}"
+        if self.time_unit == BLANK:
+            wanted["time_unit"] = "the unit of the time column: min, s, ms, us or ns"
         if self.sheet_id == BLANK:
             wanted["sheet_id"] = "the sheet's column that names each cycle, or delete it to join by row order"
         if BLANK in self.cycle_key:
@@ -119,16 +134,56 @@ class Recipe(BaseModel):
             *pattern_fields(self.name_pattern),
             *self.cycle_key,
             *self.cycle_columns,
+            self.stamp,
         ]
-        return [name for name in dict.fromkeys(names) if name not in (CYCLE, BLANK)]
+        return [name for name in dict.fromkeys(names) if name and name not in (CYCLE, BLANK)]
 
     def sheet_ids(self) -> list[str]:
+        """The sheet's columns that together name a cycle."""
         return [self.sheet_id] if isinstance(self.sheet_id, str) else self.sheet_id or []
 
     def column(self, channel: str) -> str | int:
+        """Where a channel is in the files: a column's name or place, a tag, or a sensor's file."""
         return self.channels[channel].column or channel
 
+    def kind(self, channel: str) -> Kind:
+        """A channel's kind. The one that holds the phases' codes need not say so itself."""
+        return "phase" if channel == self.phases.channel else self.channels[channel].kind
+
+    @property
+    def sampled(self) -> list[str]:
+        """The channels that have samples: all but times."""
+        return [name for name in self.channels if self.kind(name) != "time"]
+
+    @property
+    def clock(self) -> str | int | None:
+        """The time column: `time`, or else the first channel of that kind."""
+        times = (self.column(name) for name in self.channels if self.kind(name) == "time")
+        return self.time or next(times, None)
+
+    @property
+    def clock_unit(self) -> str:
+        """The unit of the time column; "" if it is unknown."""
+        return "" if self.time_unit in (None, BLANK) else str(self.time_unit)
+
+    def is_held(self, channel: str) -> bool:
+        """Whether a channel is written only when it changes, so that each value holds until the next."""
+        return self.on_change or (self.tags is not None and self.kind(channel) != "signal")
+
+    def column_kinds(self) -> dict[str, Kind]:
+        """The kind of each channel, and of the time column."""
+        kinds: dict[str, Kind] = {}
+        if self.time:
+            kinds[self.time if isinstance(self.time, str) else f"column {self.time}"] = "time"
+        return kinds | {name: self.kind(name) for name in self.channels}
+
+    def leaves_out(self, column: str) -> bool:
+        """Whether a column of the recordings gives no input: it is a time, or is listed in `left_out`."""
+        names = [*self.left_out, *(name for name, kind in self.column_kinds().items() if kind == "time")]
+        return split_unit(column)[0] in {split_unit(name)[0] for name in names}
+
     def needs(self, wanted: Collection[str]) -> Needs:
+        """The features, formulas and channels that the wanted inputs rest on."""
         catalogue = self._catalogue()
         names = [*catalogue.features, *catalogue.formulas, *self.settings, *self.constants]
         formulas: dict[str, Formula] = {}
@@ -155,6 +210,7 @@ class Recipe(BaseModel):
         )
 
     def _catalogue(self) -> Catalogue:
+        """The presets' features and formulas together with the user's own."""
         catalogue = Catalogue(self.channels)
         for name in self.presets:
             PRESETS[name].fill(catalogue, self.phases)
@@ -174,6 +230,7 @@ class Recipe(BaseModel):
 
 
 def require_known(key: str, kind: str, name: str, names: Iterable[str]) -> None:
+    """Refuse a name that is not among `names`. `key` is the setting or option in which it stands."""
     if name not in names:
         hint = did_you_mean(name, list(names)) or f"; there are: {', '.join(names) or 'none'}"
         raise InputError(f"{key}: no {kind} {name!r}{hint}")

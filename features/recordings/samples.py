@@ -1,169 +1,217 @@
-"""From the columns of a recording to evenly spaced channels."""
+"""One cycle's samples as they were logged, taken from the columns of a recording."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from array import array
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from features.errors import InputError
-from features.recordings.labview import read_labview
+from features.recordings.clocks import Clock, read_clock
+from features.recordings.formats.reading import is_labview, locate, read_waveforms, stream_recording
+from features.recordings.formats.stretch import Stretch, Timing, check_length
+from features.recordings.formats.tags import BAD
+from features.recordings.formats.waveforms import Waveform, as_stretches
 from features.recordings.recipe import Recipe
-from features.signals.channel import RATE_TOLERANCE, Channel, Unavailable, Values
-from features.tables import ReadOptions, Table, fold, read_table, stream_table
+from features.recordings.specs import PhaseSpec
+from features.signals.channel import Values
+from features.tables import ReadOptions, Table, fold
 
-LABVIEW_SUFFIXES = (".tdms", ".lvm")
-SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-TIME_OF_DAY = r"(?P<h>\d\d?):(?P<m>\d\d):(?P<s>\d\d(?:[.,]\d+)?)"
+UNUSABLE = np.inf
+"""Among a channel's cells, one that a historian marked as bad. NaN is a cell without a sample."""
 
 
 @dataclass
 class Samples:
-    """One cycle as it was logged: by channel, the cells or why there are none, and any rate in the file."""
+    """By channel, the cells or why there are none, and what the file says about their time."""
 
     columns: dict[str, Values] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
-    rates: dict[str, float] = field(default_factory=dict)
-    time: Values | None = None
+    clock: Clock | None = None
+    """The time of each row, where the channels share their rows."""
+    timings: dict[str, Timing] = field(default_factory=dict)
+    own_clocks: dict[str, Clock] = field(default_factory=dict)
+    noted_rate: float | None = None
+    until: float | None = None
+    """In a log that is written on change, the time of the row after the cycle's last."""
 
 
-def read_recording(path: Path, options: ReadOptions) -> tuple[Table, dict[str, float]]:
-    """A whole file of any format, and by column the sample rates that it states."""
-    if path.suffix.lower() in LABVIEW_SUFFIXES:
-        return read_labview(path, options.code_page)
-    return read_table(path, options), {}
+class Gatherer:
+    """Joins the consecutive pieces of a cycle's samples. Its buffers grow in place, so nothing is held twice."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._first: Samples | None = None
+        self._columns: dict[str, array] = {}
+        self._times = array("d")
+
+    def add(self, piece: Samples) -> None:
+        """Append a piece. A channel that is faulty in any piece is so in the whole."""
+        if self._first is None:
+            self._first = piece
+            return
+        if not self._columns:
+            self._append(self._first)
+        self._first.faults = piece.faults | self._first.faults
+        self._append(piece)
+        check_length(self._source, len(self._times) + sum(map(len, self._columns.values())))
+
+    def _append(self, piece: Samples) -> None:
+        for name, cells in piece.columns.items():
+            self._columns.setdefault(name, array("d")).frombytes(cells.tobytes())
+        if piece.clock:
+            times = piece.clock.after(self._times[-1]) if self._times else piece.clock.times
+            self._times.frombytes(times.tobytes())
+
+    def whole(self) -> Samples:
+        """All pieces as one."""
+        first = self._first or Samples()
+        if not self._columns:
+            return first
+        columns = {
+            name: np.frombuffer(cells) for name, cells in self._columns.items() if name not in first.faults
+        }
+        clock = replace(first.clock, times=np.frombuffer(self._times)) if first.clock else None
+        return replace(first, columns=columns, clock=clock)
 
 
-def stream_recording(path: Path, options: ReadOptions) -> Iterator[tuple[Table, dict[str, float]]]:
-    if path.suffix.lower() in LABVIEW_SUFFIXES:
-        yield read_recording(path, options)
-    else:
-        yield from ((table, {}) for table in stream_table(path, options))
+def read_samples(path: Path, recipe: Recipe, channels: Collection[str], options: ReadOptions) -> Samples:
+    """Some channels of a file that holds one cycle. A broken row is an error."""
+    if is_labview(path):
+        return _waveform_samples(path, recipe, channels, options)
+    gatherer = Gatherer(str(path))
+    for stretch in stream_recording(path, recipe, options):
+        require_unbroken(stretch.table)
+        gatherer.add(take_samples(stretch, recipe, channels))
+    return gatherer.whole()
 
 
-def locate(table: Table, column: str | int, recipe: Recipe) -> str:
-    """The table's name for a column of the recipe."""
-    if isinstance(column, str):
-        return table.require(column)
-    count = len(table.columns)
-    if count != (recipe.column_count or count) or column > count:
-        raise InputError(f"{table.source} has {count} columns, not {recipe.column_count or column}.")
-    return table.columns[column - 1]
+def require_unbroken(table: Table) -> None:
+    """Refuse rows among which one is broken."""
+    if table.errors:
+        row = min(table.errors)
+        raise InputError(f"{table.place(row)}: {table.errors[row]}")
 
 
-def take_samples(
-    table: Table, rates: Mapping[str, float], recipe: Recipe, channels: Collection[str]
-) -> Samples:
-    samples = Samples()
+def take_samples(stretch: Stretch, recipe: Recipe, channels: Collection[str]) -> Samples:
+    """Some channels of some rows, with their time."""
+    samples = Samples(noted_rate=stretch.noted_rate)
     for name in channels:
         try:
-            column = recipe.column(name)
-            if isinstance(column, int) and table.has_header:
-                column = table.find(name) or column
-            column = locate(table, column, recipe)
-            is_phase = name == recipe.phases.channel
-            samples.columns[name] = _codes(table, column, recipe) if is_phase else table.numbers(column)
+            column = channel_column(stretch, recipe, name)
+            samples.columns[name] = _cells(stretch, column, recipe, name)
         except InputError as error:
             samples.faults[name] = str(error)
         else:
-            if column in rates:
-                samples.rates[name] = rates[column]
-    if recipe.time and samples.columns:
-        samples.time = clock(table, locate(table, recipe.time, recipe))
+            if column in stretch.timings:
+                samples.timings[name] = Timing(stretch.timings[column].rate)
+    if samples.columns:
+        samples.clock = row_clock(stretch, recipe)
     return samples
 
 
-def _codes(table: Table, column: str, recipe: Recipe) -> Values:
-    """A phase channel as the place of each sample's phase in the recipe, counted from 1; 0 for any other."""
+def row_clock(stretch: Stretch, recipe: Recipe) -> Clock | None:
+    """The recipe's time column. Waveforms can do without it, since they state their rates."""
+    if recipe.clock is None or (stretch.timings and not stretch.table.find(str(recipe.clock))):
+        return None
+    return read_clock(stretch.table, locate(stretch.table, recipe.clock, recipe), recipe.clock_unit)
+
+
+def channel_column(stretch: Stretch, recipe: Recipe, channel: str) -> str:
+    """The column that holds a channel. `InputError` if there is none, or it can't be used."""
+    table, column = stretch.table, recipe.column(channel)
+    if isinstance(column, int) and table.has_header:
+        column = table.find(channel) or column
+    column = locate(table, column, recipe)
+    if column in stretch.faults:
+        raise InputError(stretch.faults[column])
+    return column
+
+
+def is_sparse(stretch: Stretch, column: str, recipe: Recipe) -> bool:
+    """Whether an empty cell in a column of words or ids means "as before", and not "none"."""
+    return column in stretch.tags or (recipe.on_change and repeats_nothing(stretch.table.text(column)))
+
+
+def repeats_nothing(cells: np.ndarray) -> bool:
+    """Whether no cell of text says again what the one above it says."""
+    return not ((cells[1:] == cells[:-1]) & (cells[1:] != "")).any()
+
+
+def _cells(stretch: Stretch, column: str, recipe: Recipe, channel: str) -> Values:
+    if recipe.kind(channel) == "phase":
+        return _phase_places(stretch, column, recipe)
+    if column not in stretch.tags:
+        return stretch.table.numbers(column)
+    # Historians also write their complaint in the place of the value: `I/O Timeout`.
+    values = stretch.table.numbers_and_faults(column)[0]
+    values[_is_written(stretch.table, column) & np.isnan(values)] = UNUSABLE
+    return values
+
+
+def _is_written(table: Table, column: str) -> np.ndarray:
+    return table.cells.column(column).is_valid().to_numpy()
+
+
+def places_of_numbers(numbers: Values, phases: PhaseSpec) -> Values:
+    """For each of a phase channel's numbers, the place of its phase in the recipe from 1; 0 for any other."""
+    places = np.zeros(len(numbers))
+    for place, phase in enumerate(phases.codes, 1):
+        places[np.isin(numbers, [code for code in phases.codes_of(phase) if not isinstance(code, str)])] = (
+            place
+        )
+    return places
+
+
+def _phase_places(stretch: Stretch, column: str, recipe: Recipe) -> Values:
+    """As `places_of_numbers`, for a column that may hold words."""
+    table = stretch.table
     text, numbers = table.text(column), table.numbers_and_faults(column)[0]
-    places = np.zeros(len(table))
-    for place, code in enumerate(recipe.phases.codes.values(), 1):
-        spellings = [cell for cell in set(text) if isinstance(code, str) and fold(cell) == fold(code)]
-        places[np.isin(text, spellings) | (numbers == code)] = place
+    places, spellings = places_of_numbers(numbers, recipe.phases), set(text)
+    for place, phase in enumerate(recipe.phases.codes, 1):
+        words = {fold(code) for code in recipe.phases.codes_of(phase) if isinstance(code, str)}
+        places[np.isin(text, [cell for cell in spellings if fold(cell) in words])] = place
+    places[text == BAD] = UNUSABLE
     # Among numbers an empty cell is no sample; among words it is how loggers write "no phase".
-    return np.where(text == "", np.nan, places) if np.isfinite(numbers).any() else places
+    if column in stretch.tags:
+        places[~_is_written(table, column)] = np.nan
+    elif np.isfinite(numbers).any() or is_sparse(stretch, column, recipe):
+        places[text == ""] = np.nan
+    return places
 
 
-def clock(table: Table, column: str) -> Values:
-    """A time column as numbers; timestamps, however their date is written, as seconds."""
-    if ":" not in table.rows(0, 1).text(column)[0]:
-        return table.numbers(column)
-    parts = pc.extract_regex(pc.replace_substring(pa.array(table.text(column)), ",", "."), TIME_OF_DAY)
-    hours, minutes, rest = (
-        part.cast(pa.float64()).to_numpy(zero_copy_only=False) for part in parts.flatten()
-    )
-    seconds = 3600 * hours + 60 * minutes + rest
-    known = np.isfinite(seconds)
-    # Half a day as the period serves midnight and twelve-hour clocks alike.
-    seconds[known] = np.unwrap(seconds[known], period=12 * 3600)
-    return seconds
-
-
-def clock_rate(time: Values) -> float | None:
-    """Samples per unit of time."""
-    known = np.flatnonzero(np.isfinite(time))
-    span = time[known[-1]] - time[known[0]] if len(known) else 0
-    # A clock that is coarser than the sampling gives a rate only once it has ticked often.
-    if span <= 0 or len(np.unique(time[known])) < min(len(known), 50):
-        return None
-    return float((known[-1] - known[0]) / span)
-
-
-def to_channels(
-    samples: Samples, recipe: Recipe, names: Collection[str]
-) -> tuple[dict[str, Channel], dict[str, str]]:
-    """The sound channels, and what is wrong with the others. `Unavailable` if time itself is broken."""
-    if samples.time is not None:
-        _check_clock(samples.time[np.isfinite(samples.time)], recipe.time_unit or "")
-    channels, faults = {}, {name: why for name, why in samples.faults.items() if name in names}
-    for name in (name for name in names if name not in faults):
-        spec, cells = recipe.channels[name], samples.columns[name]
+def _waveform_samples(path: Path, recipe: Recipe, channels: Collection[str], options: ReadOptions) -> Samples:
+    """As `take_samples`, but each channel keeps its own length, start and clock."""
+    waveforms = read_waveforms(path, options)
+    head = next(as_stretches(str(path), waveforms, rows=1))
+    samples, columns = Samples(), {}
+    for name in recipe.sampled:
         try:
-            rows = filled_rows(cells)
-            stated, pace = samples.rates.get(name), None
-            if not stated and samples.time is not None:
-                if recipe.time_unit:
-                    stated = rate_of(rows, samples.time, SECONDS[recipe.time_unit])
-                else:
-                    pace = rate_of(rows, samples.time, 1)
-            if stated and abs(stated / float(spec.rate) - 1) > RATE_TOLERANCE:
-                raise Unavailable(f"is sampled at {stated:.5g} Hz, and the recipe says {spec.rate:g} Hz")
-            channels[name] = Channel(cells[rows], float(spec.rate), spec.unit, pace or 0)
-        except Unavailable as reason:
-            faults[name] = f"channel {name} {reason}"
-    return channels, faults
+            columns[name] = channel_column(head, recipe, name)
+        except InputError as error:
+            samples.faults[name] = str(error)
+    begin = min((waveforms[column].start for column in columns.values()), default=0)
+    named_clock = waveforms.get(head.table.find(str(recipe.clock)) or "") if recipe.clock else None
+    for name in (name for name in channels if name in columns):
+        waveform = waveforms[columns[name]]
+        values = waveform.values
+        if recipe.kind(name) == "phase" or values.dtype.kind != "f" or np.isinf(values).any():
+            stretches = as_stretches(str(path), {columns[name]: waveform})
+            try:
+                values = np.concatenate([_cells(each, columns[name], recipe, name) for each in stretches])
+            except InputError as error:
+                samples.faults[name] = str(error)
+                continue
+        samples.columns[name] = values
+        samples.timings[name] = Timing(waveform.rate, waveform.start - begin)
+        if clock := waveform.clock or _named_clock(named_clock, waveform):
+            samples.own_clocks[name] = replace(clock, unit=clock.unit or recipe.clock_unit)
+    return samples
 
 
-def filled_rows(cells: Values) -> np.ndarray:
-    """Where a column's samples are. A slower channel ends early, or fills every so-manyth row."""
-    rows = np.flatnonzero(~np.isnan(cells))
-    if not len(rows):
-        raise Unavailable("is empty")
-    if rows[-1] >= len(rows):
-        steps = np.diff(rows, prepend=-1)
-        usual = int(steps[1:].min()) if len(rows) > 1 else len(cells)
-        late = np.flatnonzero(steps > usual + (usual > 1))
-        if len(late):
-            raise Unavailable(f"has a gap: values are missing before its sample {late[0] + 1}")
-    return rows
-
-
-def rate_of(rows: np.ndarray, time: Values, seconds: float) -> float | None:
-    """A column's rate by the clock, unless it ends early and so has a clock of its own."""
-    if len(rows) < 2 or rows[-1] + 2 * (rows[1] - rows[0]) < len(time):
+def _named_clock(time: Waveform | None, waveform: Waveform) -> Clock | None:
+    """The channel that the recipe names as the time, for a channel of its own group and length."""
+    if time is None or time.group != waveform.group or len(time.values) != len(waveform.values):
         return None
-    rate = clock_rate(time[rows])
-    return rate / seconds if rate else None
-
-
-def _check_clock(time: Values, unit: str) -> None:
-    steps = np.diff(time)
-    if (steps < 0).any():
-        raise Unavailable(f"time runs backward after {time[np.argmax(steps < 0)]:.10g} {unit}".strip())
-    if steps.any():
-        low, usual, high = np.quantile(steps[steps > 0], [0.25, 0.5, 0.75])
-        if steps.max() > 2.5 * usual + 4 * (high - low):
-            at = int(steps.argmax())
-            raise Unavailable(f"a gap in time, from {time[at]:.10g} to {time[at + 1]:.10g} {unit}".strip())
+    return read_clock(next(as_stretches("", {"time": time}, len(time.values))).table, "time")

@@ -8,8 +8,9 @@ from features.errors import InputError
 from features.recordings.cycles import Cycle
 from features.recordings.recipe import CYCLE, Recipe
 from features.recordings.specs import BLANK
-from features.tables import ReadOptions, Table, fold, is_missing, stream_table
+from features.tables import ReadOptions, Table, is_missing, stream_table
 from features.tables.cells import Marks, is_number, parse_number
+from features.tables.ids import IdIndex
 from features.tables.table import joined
 from features.tables.units import split_unit
 
@@ -21,32 +22,25 @@ def read_sheet(path: Path, columns: Sequence[str], options: ReadOptions) -> Tabl
 
 
 class Index:
-    """Rows by id: exactly as typed, else in any letter case, with either slash, or without leading zeros."""
+    """A sheet's rows, found by the cycle that they name in some of its columns."""
 
     def __init__(self, table: Table, columns: Sequence[str], cycle_key: Sequence[str]) -> None:
-        # Cycle 7 of one run is not cycle 7 of another.
+        # Where the log's key has more columns than "cycle", that one alone names no cycle.
         self._own = [] if list(columns) == [CYCLE] and CYCLE in cycle_key else columns
         self.ids = ["/".join(cells) for cells in zip(*map(table.text, columns), strict=True)]
-        self._exact: dict[str, list[int]] = {}
-        self._loose: dict[str, list[int]] = {}
-        for row, name in enumerate(self.ids):
-            self._exact.setdefault(name, []).append(row)
-            self._loose.setdefault(_loosely(name), []).append(row)
+        self._index = IdIndex(self.ids)
 
     def rows(self, cycle: Cycle) -> list[int]:
+        """The rows that name a cycle by its id, an end of its path, or columns that came with it."""
         names = [*cycle.aliases, cycle.id]
         if self._own and all(column in cycle.own for column in self._own):
             names.append("/".join(cycle.own[column] for column in self._own))
-        exact = next(filter(None, map(self._exact.get, names)), None)
-        return exact or next(filter(None, (self._loose.get(_loosely(name)) for name in names)), [])
-
-
-def _loosely(name: str) -> str:
-    parts = fold(name).replace("\\", "/").removeprefix("./").split("/")
-    return "/".join(part.lstrip("0") or "0" if part.isdigit() else part for part in parts)
+        return self._index.rows(*names)
 
 
 class Sheet:
+    """A table with a row for each cycle. `columns` says in which of its columns each setting stands."""
+
     def __init__(self, path: Path, recipe: Recipe, options: ReadOptions) -> None:
         self.table = table = read_sheet(path, recipe.sheet_columns, options)
         self.id_columns = recipe.sheet_ids()
@@ -64,6 +58,11 @@ class Sheet:
         if self.index:
             return self.index.rows(cycle)
         return [position] if position < len(self.table) else []
+
+    def cells(self, row: int, names: Sequence[str]) -> dict[str, str]:
+        """A row's cells in those of the named columns that the sheet has."""
+        one = self.table.rows(row, row + 1)
+        return {name: one.text(name)[0] for name in names if one.find(name)}
 
     def check_count(self, count: int) -> None:
         """A join by row order is safe only if no row and no cycle is left over."""
@@ -118,5 +117,8 @@ def settle(cycle: Cycle, recipe: Recipe, sheet: Sheet | None, rows: list[int]) -
 
 
 def _written(text: str) -> float | str | None:
+    """A setting in a file's name, folder or log: a number if it is one, else the text; None if it is empty."""
     value = parse_number(text, Marks(comma="decimal"))
-    return text if isinstance(value, str) else None if math.isnan(value) else value
+    if isinstance(value, str):
+        return text
+    return None if math.isnan(value) else value

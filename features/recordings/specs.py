@@ -1,4 +1,4 @@
-"""The parts of a recipe: a channel, a feature, the phases."""
+"""The parts of a recipe: a channel, a feature, the phases, the columns of a historian's export."""
 
 from typing import Annotated, Final, Literal, Self
 
@@ -10,6 +10,8 @@ from features.signals.statistics import STATISTICS
 
 BLANK: Final = "?"
 Blank = Literal["?"]
+Kind = Literal["signal", "counter", "setpoint", "phase", "time"]
+Code = float | str
 
 
 def _rising(span: Span) -> Span:
@@ -22,12 +24,19 @@ Rising = Annotated[Span, AfterValidator(_rising)]
 
 
 class Spec(BaseModel):
+    """A part of study.toml, in which an unknown key is a mistake."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class ChannelSpec(Spec):
-    """`column` is a name in the file or a place counted from 1; by default, the channel's own name."""
+    """A column of the recordings that is read.
 
+    `column` is a name in the file or a place counted from 1; by default, the channel's own name. Only a
+    channel of the kind "signal" comes from a sensor, and so can be dead or saturated.
+    """
+
+    kind: Kind = "signal"
     column: PositiveInt | str | None = None
     rate: Annotated[float, Field(gt=0)] | Blank = BLANK
     unit: str = ""
@@ -64,7 +73,7 @@ class PhaseSpec(Spec):
     """Phases from the codes of a phase channel, from fixed windows, or from the shape of a curve."""
 
     channel: str | None = None
-    codes: dict[str, float | str] = {}
+    codes: dict[str, Code | list[Code]] = {}
     windows: dict[str, Rising] = {}
     curve: str | None = None
 
@@ -76,11 +85,30 @@ class PhaseSpec(Spec):
             raise ValueError("channel and codes go together, as in codes = {rough = 1, fine = 2}")
         return self
 
+    def codes_of(self, phase: str) -> list[Code]:
+        """The values that the phase channel may hold during a phase."""
+        codes = self.codes[phase]
+        return codes if isinstance(codes, list) else [codes]
+
     @property
     def names(self) -> list[str]:
+        """The phases, in the recipe's order."""
         return list(CURVE_PHASES if self.curve else self.codes or self.windows)
 
     @property
     def source(self) -> str | None:
         """The channel that the phases are found in."""
         return self.channel or self.curve
+
+
+class TagSpec(Spec):
+    """The columns of an export that has a row for each tag and time. A tag is a sensor's name.
+
+    `good` lists the values of the `quality` column that mark a usable row.
+    """
+
+    name: str
+    value: str
+    quality: str | None = None
+    good: list[Code] = ["good"]
+    unit: str | None = None

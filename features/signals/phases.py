@@ -1,5 +1,8 @@
 """Where rough grinding, fine grinding and spark-out begin and end."""
 
+import math
+from itertools import pairwise
+
 import numpy as np
 
 from features.signals.channel import Channel, Span, Unavailable, Values
@@ -8,7 +11,9 @@ CURVE_PHASES = ("rough", "fine", "sparkout")
 _POINTS = 240  # a longer curve is averaged down to this many
 _SHORTEST = 4  # points in a phase
 _TIME_CONSTANTS = np.geomspace(0.004, 1, 12)  # as shares of the curve
+_LEAST_NOISE = 0.003  # as a share of the curve's range
 _EVIDENCE = 25  # a level tail must explain this many noise variances
+_PHASE_EVIDENCE = 30  # and a third phase this many
 
 
 def phase_from_code(channel: Channel, code: float) -> Span | None:
@@ -16,7 +21,7 @@ def phase_from_code(channel: Channel, code: float) -> Span | None:
     edges = np.flatnonzero(np.diff(channel.values == code, prepend=False, append=False)).reshape(-1, 2)
     if not len(edges):
         return None
-    start, end = edges[np.diff(edges).argmax()] / channel.rate
+    start, end = edges[np.diff(edges).argmax()] / channel.rate + channel.start
     return float(start), float(end)
 
 
@@ -27,19 +32,26 @@ def phases_from_curve(channel: Channel) -> dict[str, Span]:
     toward a new level. So the curve is cut into the three such pieces that fit it best, and a level tail
     if the recording goes on after the wheel has left the part.
     """
-    block = -(-len(channel.values) // _POINTS)
+    block = math.ceil(len(channel.values) / _POINTS)
     count = len(channel.values) // block
     curve = channel.values[: count * block].reshape(count, block).mean(axis=1)
     if count < 5 * _SHORTEST or np.ptp(curve) == 0:
         raise Unavailable("the curve is too short or flat to show phases")
     curve = (curve - curve.min()) / np.ptp(curve)
-    noise = max(float(np.median(np.abs(np.diff(curve, 2)))) / (0.6745 * 6**0.5), 0.003)
+    # The median size of a second difference of Gaussian noise is 0.6745·√6 standard deviations.
+    noise = max(float(np.median(np.abs(np.diff(curve, 2)))) / (0.6745 * 6**0.5), _LEAST_NOISE)
     contact, risen = _rise(curve, noise)
-    cuts = [contact, *(risen + cut for cut in _falls(curve[risen:], noise))]
-    if not _steps_down(curve, cuts, noise):
+    working = curve[risen:]
+    settling, level = _misfits(working)
+    falls = _falls(working, settling, level, noise)
+    cuts = [contact, *(risen + cut for cut in falls)]
+    idle = float(curve[:contact].mean()) if contact else None
+    if not (_steps_down(curve, cuts, noise, idle) and _needs_three(working, falls, settling, noise, idle)):
         raise Unavailable("the curve does not step down from rough to fine grinding to spark-out")
     times = [channel.duration if cut == count else cut * block / channel.rate for cut in cuts]
-    return {name: (times[i], times[i + 1]) for i, name in enumerate(CURVE_PHASES)}
+    return {
+        name: (channel.start + times[i], channel.start + times[i + 1]) for i, name in enumerate(CURVE_PHASES)
+    }
 
 
 def _rise(curve: Values, noise: float) -> tuple[int, int]:
@@ -51,9 +63,9 @@ def _rise(curve: Values, noise: float) -> tuple[int, int]:
     return int(np.flatnonzero(head <= idle + max(1.5 * noise, 0.02))[-1]), risen
 
 
-def _falls(curve: Values, noise: float) -> list[int]:
-    """The ends of rough grinding, fine grinding and spark-out."""
-    settling, level = _misfits(curve)
+def _falls(curve: Values, settling: Values, level: Values, noise: float) -> list[int]:
+    """The ends of rough grinding, fine grinding and spark-out, given the curve's `_misfits`."""
+    # At [i, j], the least misfit up to j with the last piece beginning at i.
     two = settling[0, :, None] + settling
     three = two.min(axis=0)[:, None] + settling
     whole = three.min(axis=0)
@@ -65,7 +77,7 @@ def _falls(curve: Values, noise: float) -> list[int]:
     return [int(two[:, sparkout].argmin()), sparkout, end]
 
 
-def _steps_down(curve: Values, cuts: list[int], noise: float) -> bool:
+def _steps_down(curve: Values, cuts: list[int], noise: float, idle: float | None) -> bool:
     """Any curve can be cut in three. Phases are real if the fall steepens at each cut and ends above idle."""
     if np.diff(cuts).min() < _SHORTEST:
         return False
@@ -74,9 +86,54 @@ def _steps_down(curve: Values, cuts: list[int], noise: float) -> bool:
         earlier, last, following = curve[cut - 2 * span : cut + span].reshape(3, span).mean(axis=1)
         if last - following < max(earlier - last, 0) + max(0.01, 4 * noise / span**0.5):
             return False
-    contact, _, sparkout, end = cuts
-    early = curve[sparkout : (2 * sparkout + end) // 3].mean()
-    return not contact or early > curve[:contact].mean() + 0.04 + noise
+    sparkout, end = cuts[2:]
+    # The median, since one point that straddles the wheel's retraction is no spark-out.
+    early = np.median(curve[sparkout : sparkout + max(3, (end - sparkout) // 3)])
+    return idle is None or bool(early > idle + 0.04 + noise)
+
+
+def _needs_three(curve: Values, falls: list[int], settling: Values, noise: float, idle: float | None) -> bool:
+    """Whether three phases fit clearly better than two do, with or without idling after them."""
+    pieces = [_residuals(curve[start:stop], len(curve)) for start, stop in pairwise([0, *falls])]
+    tail = curve[falls[-1] :]
+    residuals = np.concatenate([*pieces, tail - tail.mean() if len(tail) else tail])
+    two = (settling[0, :, None] + settling).min(axis=0)
+    simpler = two[-1]
+    if len(tail):
+        idle = float(tail.mean())
+    if idle is not None:
+        simpler = min(simpler, _with_idling(curve, two, idle, noise))
+    misfit = float(np.square(residuals).sum())
+    return bool(simpler - misfit > _PHASE_EVIDENCE * _lasting_variance(residuals))
+
+
+def _with_idling(curve: Values, misfits: Values, idle: float, noise: float) -> float:
+    """The least misfit of a curve that ends in idling, given by its end the misfit of all before that."""
+    best = np.inf
+    for end in range(len(curve) - 1):
+        # The point in which the wheel leaves the part belongs to neither side.
+        tail = curve[end + 1 :]
+        if tail.mean() < idle + 0.04 + noise:
+            best = min(best, misfits[end] + tail.var() * len(tail))
+    return float(best)
+
+
+def _residuals(piece: Values, count: int) -> Values:
+    """What the best a + b·exp(−t/τ) leaves of a piece of a curve of `count` points."""
+    decays = np.exp(-np.arange(len(piece)) / (_TIME_CONSTANTS[:, None] * count))
+    decays -= decays.mean(axis=1, keepdims=True)
+    centred = piece - piece.mean()
+    left = centred - decays * ((decays @ centred) / np.square(decays).sum(axis=1))[:, None]
+    return left[np.square(left).sum(axis=1).argmin()]
+
+
+def _lasting_variance(residuals: Values) -> float:
+    """The noise's variance as a long stretch feels it: noise that drifts averages out more slowly."""
+    variance = float(np.square(residuals).mean())
+    if variance < _LEAST_NOISE**2:
+        return _LEAST_NOISE**2
+    memory = np.clip((residuals[1:] * residuals[:-1]).mean() / variance, 0, 0.8)
+    return float(variance * (1 + memory) / (1 - memory))
 
 
 def _misfits(curve: Values) -> tuple[Values, Values]:

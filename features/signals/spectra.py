@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from features.signals.channel import Channel, Span, Unavailable, Values
+from features.signals.channel import BLOCK, Channel, Span, Unavailable, Values
 
 WAVELET = "sym8"
 LEVEL = 3
@@ -23,8 +23,14 @@ def band_power(channel: Channel, band: Span) -> float:
         raise Unavailable(f"{len(channel.values)} samples are too few to resolve {low:g}–{high:g} Hz")
     frames = np.lib.stride_tricks.sliding_window_view(channel.values, size)[:: size // 2]
     taper = np.hanning(size + 1)[:-1]
-    spectrum = np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * taper)[:, inside]
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=0) * np.where(lines[inside] > 0, 2, 1)
+    total = np.zeros(inside.sum())
+    at_once = max(1, BLOCK // size)
+    for first in range(0, len(frames), at_once):
+        some = frames[first : first + at_once]
+        spectrum = np.fft.rfft((some - some.mean(axis=1, keepdims=True)) * taper)[:, inside]
+        total += (spectrum.real**2 + spectrum.imag**2).sum(axis=0)
+    # Each line but the one at 0 Hz stands for its negative frequency too.
+    power = total / len(frames) * np.where(lines[inside] > 0, 2, 1)
     return float(power.sum() / (size * (taper**2).sum()))
 
 
@@ -47,7 +53,9 @@ def strongest_packet(channel: Channel) -> Values:
     """The coefficients of the level-3 packet with the most power, a constant offset aside."""
     nodes = [_long_enough(channel.values, LEVEL) - channel.values.mean()]
     for _ in range(LEVEL):
-        nodes = [half for node in nodes for half in _split(node)]
+        # Taking each node off the list frees it as soon as it is split.
+        for _ in range(len(nodes)):
+            nodes += _split(nodes.pop(0))
     return max(nodes, key=lambda node: float(np.square(node).sum()))
 
 
@@ -57,6 +65,7 @@ def log_energy_entropy(coefficients: Values) -> float:
 
 
 def _split(values: Values) -> tuple[Values, Values]:
+    """The low and the high half of the spectrum, at half the rate."""
     import pywt
 
     # PyWavelets refuses read-only arrays, which is what Arrow and pandas hand out.

@@ -1,20 +1,23 @@
 """Every statistic that a feature can be, by name."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from features.signals import spectra
-from features.signals.channel import Channel, Span, Unavailable, Values
+from features.signals.channel import BLOCK, Channel, Span, Unavailable, Values, blocks
 
 _MODE_BINS = 20
 
 
 @dataclass(frozen=True)
 class Statistic:
-    """`compute` takes a channel, and a band if `banded`. In `unit`, {} stands for the channel's unit."""
+    """How a number is computed from a stretch of signal that has at least `samples` samples.
+
+    `compute` takes a channel, and a band if `banded`. In `unit`, {} stands for the channel's unit.
+    """
 
     compute: Callable[..., float]
     unit: str = "{}"
@@ -22,20 +25,43 @@ class Statistic:
     banded: bool = False
 
     def unit_for(self, unit: str) -> str:
+        """The statistic's unit, given the channel's."""
         if "{}" not in self.unit:
             return self.unit
         compound = self.unit != "{}" and not unit.isalpha() and len(unit) > 2
         return self.unit.format(f"({unit})" if compound else unit) if unit else ""
 
 
-def _centred(values: Values) -> Values:
-    """Exactly zero for a constant, whose mean may be off by a rounding error."""
-    shifted = values - values[0]
-    return shifted - shifted.sum() / len(values)
+def _mean_of(terms: Callable[[Values], Values], values: Values) -> float:
+    """The mean of a function of the samples."""
+    return float(sum(terms(block).sum() for block in blocks(values)) / len(values))
 
 
-def _std(values: Values) -> float:
-    return math.sqrt(np.square(_centred(values)).sum() / len(values))
+def _centred_blocks(values: Values) -> Iterator[Values]:
+    """The samples less their mean. Exactly zero for a constant, whose mean may be off by a rounding error."""
+    first = values[0]
+    shift = _mean_of(lambda block: block - first, values)
+    return (block - first - shift for block in blocks(values))
+
+
+def standard_deviation(values: Values) -> float:
+    """Of the population."""
+    return math.sqrt(sum(np.square(block).sum() for block in _centred_blocks(values)) / len(values))
+
+
+def _standardised_moment(values: Values, order: int) -> float:
+    """Skewness for order 3 and kurtosis for 4; 0 for a constant, which has no shape."""
+    square_sum = power_sum = 0.0
+    for centred in _centred_blocks(values):
+        squares = centred * centred
+        square_sum += squares.sum()
+        power_sum += (squares * (centred if order == 3 else squares)).sum()
+    variance = square_sum / len(values)
+    return power_sum / len(values) / variance ** (order / 2) if variance else 0.0
+
+
+def _kurtosis(values: Values) -> float:
+    return _standardised_moment(values, 4)
 
 
 def _median(values: Values) -> float:
@@ -43,25 +69,35 @@ def _median(values: Values) -> float:
     return float(np.partition(values, middle)[middle].sum() / 2)
 
 
-def _moment(values: Values, order: int) -> float:
-    """The third or fourth standardised moment; 0 for a constant, which has no shape."""
-    centred = _centred(values)
-    squares = centred * centred
-    variance = squares.sum() / len(values)
-    moment = (squares * (centred if order == 3 else squares)).sum() / len(values)
-    return float(moment / variance ** (order / 2)) if variance else 0.0
-
-
 def _slope(channel: Channel) -> float:
-    steps = np.arange(len(channel.values)) - (len(channel.values) - 1) / 2
-    return float((steps * (channel.values - channel.values[0])).sum() / (steps * steps).sum() * channel.rate)
+    """Of the least-squares line, per second."""
+    values = channel.values
+    products = squares = 0.0
+    for number, block in enumerate(blocks(values)):
+        steps = np.arange(len(block)) + (number * BLOCK - (len(values) - 1) / 2)
+        products += (steps * (block - values[0])).sum()
+        squares += (steps * steps).sum()
+    return products / squares * channel.rate
 
 
 def _mode(channel: Channel) -> float:
     """The middle of the fullest bin: the samples of a continuous signal seldom repeat exactly."""
     values = channel.values
-    bins = ((values - values.min()) / (np.ptp(values) or 1) * _MODE_BINS).astype(int).clip(0, _MODE_BINS - 1)
-    return _median(values[bins == np.bincount(bins).argmax()])
+    lowest, width = values.min(), np.ptp(values) or 1
+
+    def bins(block: Values) -> np.ndarray:
+        return ((block - lowest) / width * _MODE_BINS).astype(int).clip(0, _MODE_BINS - 1)
+
+    counts = np.sum([np.bincount(bins(block), minlength=_MODE_BINS) for block in blocks(values)], axis=0)
+    return _median(np.concatenate([block[bins(block) == counts.argmax()] for block in blocks(values)]))
+
+
+def _band_mean(channel: Channel, band: Span) -> float:
+    return spectra.band_power(channel, band) / (band[1] - band[0])
+
+
+def _packet_entropy(channel: Channel, band: Span) -> float:
+    return spectra.log_energy_entropy(spectra.packet(channel, band))
 
 
 STATISTICS = {
@@ -73,20 +109,24 @@ STATISTICS = {
     "start": Statistic(lambda c: c.values[0]),
     "end": Statistic(lambda c: c.values[-1]),
     "sum": Statistic(lambda c: c.values.sum()),
-    "rms": Statistic(lambda c: np.sqrt(np.square(c.values).mean())),
-    "area": Statistic(lambda c: c.values.sum() / c.rate, "{}·s"),
-    "duration": Statistic(lambda c: c.duration, "s"),
+    "rms": Statistic(lambda c: math.sqrt(_mean_of(np.square, c.values))),
+    "area": Statistic(lambda c: c.values.sum() / c.rate, unit="{}·s"),
+    "duration": Statistic(lambda c: c.duration, unit="s"),
     "range": Statistic(lambda c: np.ptp(c.values), samples=2),
-    "std": Statistic(lambda c: _std(c.values), samples=2),
-    "cv": Statistic(lambda c: _std(c.values) / abs(c.values.mean()), "", 2),
-    "slope": Statistic(_slope, "{}/s", 2),
-    "skewness": Statistic(lambda c: _moment(c.values, 3), "", 3),
-    "kurtosis": Statistic(lambda c: _moment(c.values, 4), "", 4),
-    "band_power": Statistic(spectra.band_power, "{}²", 8, True),
-    "band_mean": Statistic(lambda c, b: spectra.band_power(c, b) / (b[1] - b[0]), "{}²/Hz", 8, True),
-    "packet_entropy": Statistic(lambda c, b: spectra.log_energy_entropy(spectra.packet(c, b)), "", 32, True),
-    "packet_kurtosis": Statistic(lambda c, b: _moment(spectra.packet(c, b), 4), "", 32, True),
-    "strongest_packet_kurtosis": Statistic(lambda c: _moment(spectra.strongest_packet(c), 4), "", 128),
+    "std": Statistic(lambda c: standard_deviation(c.values), samples=2),
+    "cv": Statistic(lambda c: standard_deviation(c.values) / abs(c.values.mean()), unit="", samples=2),
+    "slope": Statistic(_slope, unit="{}/s", samples=2),
+    "skewness": Statistic(lambda c: _standardised_moment(c.values, 3), unit="", samples=3),
+    "kurtosis": Statistic(lambda c: _kurtosis(c.values), unit="", samples=4),
+    "band_power": Statistic(spectra.band_power, unit="{}²", samples=8, banded=True),
+    "band_mean": Statistic(_band_mean, unit="{}²/Hz", samples=8, banded=True),
+    "packet_entropy": Statistic(_packet_entropy, unit="", samples=32, banded=True),
+    "packet_kurtosis": Statistic(
+        lambda c, band: _kurtosis(spectra.packet(c, band)), unit="", samples=32, banded=True
+    ),
+    "strongest_packet_kurtosis": Statistic(
+        lambda c: _kurtosis(spectra.strongest_packet(c)), unit="", samples=128
+    ),
 }
 
 

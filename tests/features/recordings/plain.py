@@ -4,7 +4,15 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from features.recordings import Baseline, Recipe, draft_recipe, plan_jobs, run_job
+from features.recordings import (
+    Baseline,
+    Recipe,
+    draft_recipe,
+    learning_table,
+    load_signals,
+    plan_jobs,
+    run_job,
+)
 from features.tables.table import joined
 
 RATE = 100
@@ -42,3 +50,29 @@ def diagnosed(recipe, paths, baseline=None, settings=None, wanted=None):
 
 def ids(table):
     return list(table.text("cycle"))
+
+
+def logged(number=1, samples=400):
+    """A cycle as a tidy logger writes it at 1,000 Hz, with the time in seconds."""
+    frame = signals(number, samples).rename(columns={"force": "Fn"})
+    frame.insert(0, "time", np.arange(samples) / 1000)
+    return frame
+
+
+def stamps(seconds, start="2026-03-02 06:00"):
+    return pd.Timestamp(start) + pd.to_timedelta(np.round(np.asarray(seconds) * 1e6), unit="us")
+
+
+def learned(source, changes=None, **options):
+    """The recipe that `init` drafts when it is told nothing, and what `learn` extracts by it."""
+    recipe = drafted(source, changes, **{"rates": {}} | options)
+    return recipe, learning_table(recipe, source.parent)
+
+
+def rates(recipe):
+    return {name: channel.rate for name, channel in recipe.channels.items()}
+
+
+def samples_of(recipe, source, cycle="a"):
+    channels = load_signals(recipe, source.parent, cycle).channels
+    return {name: channel.values.tolist() for name, channel in channels.items()}

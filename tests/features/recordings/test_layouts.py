@@ -116,8 +116,8 @@ def test_a_counter_that_restarts_in_each_file(tmp_path):
         log([1, 2]).to_csv(tmp_path / f"{day}.csv", index=False)
     assert ids(describe(drafted(tmp_path), tmp_path.parent)) == ["mon/1", "mon/2", "tue/1", "tue/2"]
     table = diagnosed(drafted(tmp_path, cycle_key=["cycle"]), [tmp_path])
-    assert list(table.errors) == [2, 3]
-    assert "came earlier" in table.errors[2]
+    assert (ids(table), list(table.errors)) == (["1", "2"], [0, 1])
+    assert "comes back later" in table.errors[0]
 
 
 def test_a_broken_row_spoils_one_cycle_of_a_log(tmp_path):

@@ -12,7 +12,7 @@ from features.errors import InputError
 from features.recordings.cycles import Cycle, path_columns
 from features.recordings.files import ID_NAME, data_files, distinct_ids, sensor_of
 from features.recordings.recipe import Recipe
-from features.recordings.samples import Samples
+from features.recordings.samples import Samples, places_of_numbers
 from features.signals.channel import Values
 from features.tables import ReadOptions, Table, fold
 from features.tables.options import MAX_SAMPLES_IN_ROW
@@ -43,7 +43,7 @@ def _folder_cycles(
         raise InputError(f"{folder} has no file of the sensors {', '.join(recipe.channels)}.")
     absent = {
         channel: f"{folder} has no file for channel {channel}"
-        for channel in recipe.channels
+        for channel in recipe.sampled
         if channel not in files
     }
     own = path_columns(recipe, next(iter(files.values())))
@@ -57,18 +57,27 @@ def _folder_cycles(
             elif isinstance(row.samples, str):
                 samples.faults[channel] = row.samples
             else:
-                samples.columns[channel] = row.samples
+                samples.columns[channel] = _as_logged(row.samples, recipe, channel)
         aliases = (label,) if alone else ()
         yield Cycle(
             f"{name}/{label}", tuple(files.values()), f"{folder}, row {number}", aliases, own, samples
         )
 
 
+def _as_logged(values: Values, recipe: Recipe, channel: str) -> Values:
+    """A row's samples; for a phase channel, the place of each sample's phase in the recipe."""
+    if recipe.kind(channel) != "phase":
+        return values
+    return np.where(np.isnan(values), np.nan, places_of_numbers(values, recipe.phases))
+
+
 def sensor_tables(path: Path, options: ReadOptions) -> Iterator[Table]:
+    """A file whose rows may be as wide as a cycle is long."""
     return table_parts(path, options, MAX_SAMPLES_IN_ROW)
 
 
 def has_ids(table: Table) -> bool:
+    """Whether a sensor's file begins each row with the cycle's id."""
     first = table.columns[0]
     named = table.has_header and (first == "c1" or ID_NAME.fullmatch(fold(first)))
     return bool(named) or len(table.numbers_and_faults(first)[1]) > max(1, len(table) / 2)

@@ -1,0 +1,123 @@
+"""Each channel's rate, as far as the recordings show it. A rate is never assumed."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from features.errors import InputError
+from features.recordings.clocks import SECONDS, Clock, read_clock
+from features.recordings.drafting.columns import Column
+from features.recordings.drafting.timing import finest_rate, is_uneven, round_rate, unit_from_rate
+from features.recordings.formats.stretch import Stretch
+from features.recordings.samples import repeats_nothing
+from features.recordings.spacing import clock_of_rows, filled_rows
+from features.signals.channel import Unavailable
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A usual cycle and some others, their time column by the table's name and as found, and the user's rate."""
+
+    usual: Stretch
+    cycles: list[Stretch]
+    time: str | None
+    time_column: Column | None
+    given_rate: float | None
+
+    def clock(self, cycle: Stretch) -> Clock | None:
+        """A cycle's time column, if it has one that can be read."""
+        if self.time and self.time_column:
+            with suppress(InputError):
+                return read_clock(cycle.table, self.time, self.time_column.unit)
+        return None
+
+
+def find_rates(channels: dict[str, Column], sampling: Sampling) -> bool:
+    """Set each channel's rate and length. Gives whether the logger writes only when a value changes."""
+    usual, time = sampling.usual, sampling.time_column
+    clock = sampling.clock(usual)
+    on_change = not usual.timings and _is_on_change(channels, sampling)
+    if clock and time and not time.unit and (on_change or usual.tags):
+        # Holding a value takes a time in seconds, and a known rate shows the unit.
+        first = next((name for name, column in channels.items() if column.kind == "signal"), None)
+        own = _own_clock(usual, first, clock) if first else clock
+        time.unit = unit_from_rate(_rate_shown(own), sampling.given_rate or usual.noted_rate)
+        clock = sampling.clock(usual)
+    for name, column in channels.items():
+        if clock and usual.tags:
+            column.rate = _rate_of(_own_clock(usual, name, clock)) if column.kind == "signal" else None
+        elif clock and on_change:
+            column.rate = _rate_of(clock)
+        else:
+            column.rate = _steady_rate(usual, name, column, clock)
+        column.samples = int(np.count_nonzero(_written(usual, name)))
+    held = [each for each in channels.values() if on_change or (usual.tags and each.kind != "signal")]
+    fastest = max(filter(None, (column.rate for column in channels.values())), default=None)
+    for column in held:
+        column.rate = column.rate or fastest or (_rate_of(clock) if clock else None)
+        column.samples = None
+        if clock and clock.unit and column.rate:
+            seconds = (np.nanmax(clock.times) - np.nanmin(clock.times)) * SECONDS[clock.unit]
+            column.samples = round(seconds * column.rate) + 1
+    return on_change
+
+
+def _written(cycle: Stretch, name: str) -> np.ndarray:
+    """The rows in which a column holds anything."""
+    return cycle.table.cells.column(name).is_valid().to_numpy()
+
+
+def _own_clock(cycle: Stretch, name: str, clock: Clock) -> Clock:
+    return replace(clock, times=clock.times[_written(cycle, name)])
+
+
+def _rate_of(clock: Clock) -> float | None:
+    return finest_rate(clock) if is_uneven(clock.times) else round_rate(clock)
+
+
+def _rate_shown(clock: Clock) -> float | None:
+    """Samples per unit of a clock that has no unit."""
+    return _rate_of(replace(clock, unit="s"))
+
+
+def _steady_rate(cycle: Stretch, name: str, column: Column, clock: Clock | None) -> float | None:
+    """The rate that the waveform states, or that the clock shows, or that the notes give."""
+    if name in cycle.timings:
+        return cycle.timings[name].rate
+    cells = np.zeros(len(cycle.table)) if column.is_text else cycle.table.numbers_and_faults(name)[0]
+    if clock and clock.unit:
+        with suppress(Unavailable):
+            own = clock_of_rows(filled_rows(cells), clock)
+            if own and (rate := round_rate(own)):
+                return rate
+    return cycle.noted_rate if np.isfinite(cells).mean() > 0.9 else None
+
+
+def _is_on_change(channels: dict[str, Column], sampling: Sampling) -> bool:
+    """Whether most cycles have uneven rows or cells. In only a few, that is damage."""
+    clocks = [(cycle, clock) for cycle in sampling.cycles if (clock := sampling.clock(cycle))]
+    uneven = 0
+    for cycle, clock in clocks:
+        present = {name: column for name, column in channels.items() if name in cycle.table.columns}
+        if cycle.tags:
+            signals = (name for name, column in present.items() if column.kind == "signal")
+            uneven += any(is_uneven(_own_clock(cycle, name, clock).times) for name in signals)
+        else:
+            uneven += is_uneven(clock.times) or any(
+                _is_sparse(cycle, name, each) for name, each in present.items()
+            )
+    return 2 * uneven > len(clocks)
+
+
+def _is_sparse(cycle: Stretch, name: str, column: Column) -> bool:
+    """Whether a column is filled only here and there, and not in every so-manyth row as a slower one is."""
+    if column.is_text:
+        return repeats_nothing(cycle.table.text(name)) and not _written(cycle, name).all()
+    values = cycle.table.numbers_and_faults(name)[0]
+    try:
+        filled_rows(values)
+    except Unavailable:
+        known = np.isfinite(values)
+        return bool(0 < known.mean() < 0.9 and np.count_nonzero(np.diff(known)) > 2)
+    return False

@@ -1,0 +1,238 @@
+"""A closer look at some cycles: how the recordings are laid out, and what each of their columns is."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from features.errors import InputError
+from features.recordings.drafting.columns import Column, named_columns
+from features.recordings.drafting.heads import Head, sensor_heads, spread, typical_heads
+from features.recordings.drafting.historian import find_tags
+from features.recordings.drafting.kinds import classify, is_named_steady, phase_codes
+from features.recordings.drafting.rates import Sampling, find_rates
+from features.recordings.drafting.timing import time_columns
+from features.recordings.files import ID_NAME, bare_name
+from features.recordings.formats.reading import stream_rows
+from features.recordings.formats.stretch import Stretch
+from features.recordings.formats.tags import BAD, tags_as_columns
+from features.recordings.layouts.log_rows import FILE, Holder, rows_by_id
+from features.recordings.layouts.sensor_files import has_ids
+from features.recordings.samples import repeats_nothing
+from features.recordings.specs import TagSpec
+from features.tables import ReadOptions, Table, fold
+from features.tables.table import joined
+
+_CYCLES = 12  # that are looked at closely
+_STRETCHES = 5  # of a long file
+_CELLS = 5_000_000  # after which no further file is read
+
+
+@dataclass
+class Survey:
+    """What was found. `columns` are those that can be channels."""
+
+    columns: list[Column]
+    files: list[Path]
+    column_count: int | None = None
+    time: Column | None = None
+    tags: TagSpec | None = None
+    on_change: bool = False
+    cycle_key: list[Column] = field(default_factory=list)
+    cycle_columns: list[Column] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """By column, why it is not read."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about the recordings."""
+
+    names: Sequence[str] = ()
+    """Of the columns, for files without a header."""
+    key: Sequence[str] = ()
+    is_log: bool | None = None
+    """With None, a key that changes makes a long log."""
+    settings: Sequence[str] = ()
+    rate: float | None = None
+
+
+def survey_sensors(heads: list[Head]) -> Survey:
+    """A folder with a file for each sensor."""
+    columns, sensors = {}, sensor_heads(heads)
+    for head, width in sensors:
+        name = bare_name(head.path)
+        columns[name] = column = Column(name, name, samples=width)
+        rows = head.table.rows(0, min(len(head.table), _CYCLES))
+        if has_ids(head.table):
+            rows = replace(rows, cells=rows.cells.remove_column(0))
+        with suppress(InputError):  # with a damaged row it stays a signal
+            if cycles := _finite(list(rows.matrix())):
+                classify(column, cycles, width)
+    return Survey(list(columns.values()), [head.path for head, _ in sensors])
+
+
+def survey_columns(heads: list[Head], hints: Hints, options: ReadOptions) -> Survey:
+    """Files with a column or a tag for each sensor, and one cycle or many."""
+    alike, typical = typical_heads(heads)
+    reader = _Reader(typical.path, hints, options)
+    table = reader.typical.table
+    survey = Survey([], [head.path for head in alike], None if table.has_header else len(table.columns))
+    survey.tags = reader.tags
+    columns = named_columns(table, hints.names)
+    keys = _named_key(table, columns, hints.key) if hints.key else _likely_key(table, columns, hints.is_log)
+    survey.cycle_key = [columns.pop(name, Column(name, "")) for name in keys]
+    keys = [name for name in keys if name in table.columns]
+    if keys and not hints.key and _restarts(alike, keys[0]):
+        survey.cycle_key.insert(0, Column(FILE, ""))
+    cycles = _log_cycles(reader.typical, keys) if keys else reader.files(survey.files)
+    usual = sorted(cycles, key=lambda cycle: len(cycle.table))[len(cycles) // 2] if keys else reader.typical
+    time = _take_times(survey, columns, usual, reader.time, bool(hints.names))
+    looked_at = cycles[spread(len(cycles), _CYCLES)]
+    channels = {}
+    for name, column in columns.items():
+        if keys and _is_cycle_column(name, column, cycles, hints.settings):
+            survey.cycle_columns.append(column)
+        elif why := _examine(name, column, looked_at):
+            survey.left_out[column.name] = why
+        else:
+            channels[name] = column
+    if not channels and (fault := next(iter(usual.faults.values()), None)):
+        raise InputError(fault)
+    survey.columns = list(channels.values())
+    survey.on_change = find_rates(channels, Sampling(usual, looked_at, time, survey.time, hints.rate))
+    return survey
+
+
+class _Reader:
+    """Reads the beginning of files as it found the typical one laid out: by columns, or by tags."""
+
+    def __init__(self, typical: Path, hints: Hints, options: ReadOptions) -> None:
+        self._path, self._options = typical, options
+        self.typical = self._rows(typical)
+        found = None if self.typical.timings else find_tags(self.typical.table)
+        self.tags = found[0] if found else None
+        self.time = found[1] if found else None
+        if self.tags:
+            table = self.typical.table
+            self._keys = list(hints.key) or [
+                name for name in table.columns if _is_id(name) and _names_cycles(table, name, self.tags)
+            ]
+            self.typical = self._read(typical)
+
+    def _rows(self, path: Path) -> Stretch:
+        first, *others = islice(stream_rows(path, self._options), _STRETCHES)
+        return replace(first, table=joined([each.table for each in (first, *others)]))
+
+    def _read(self, path: Path) -> Stretch:
+        if self.tags is None or self.time is None:
+            return self._rows(path)
+        stretch = tags_as_columns(stream_rows(path, self._options), self.tags, self.time, self._keys)
+        # The export's other columns describe a row's tag, and mean nothing once the tags share rows.
+        kept = [self.time, *filter(None, map(stretch.table.find, self._keys)), *stretch.tags]
+        kept += [name for name in stretch.table.columns if self._keys and name not in kept]
+        cells = stretch.table.cells.select(list(dict.fromkeys(kept)))
+        return replace(stretch, table=replace(stretch.table, cells=cells))
+
+    def files(self, paths: list[Path]) -> list[Stretch]:
+        """Some of the files, in their order, as far as they can be read."""
+        found, cells = {self._path: self.typical}, 0
+        for path in paths[spread(len(paths), _CYCLES)]:
+            if path not in found and cells < _CELLS:
+                with suppress(InputError):
+                    found[path] = stretch = self._read(path)
+                    cells += len(stretch.table) * len(stretch.table.columns)
+        return [found[path] for path in paths if path in found]
+
+
+def _is_id(name: str) -> bool:
+    """A tag's name may begin with its place in the plant: `Line1.PartID`."""
+    return bool(ID_NAME.fullmatch(fold(name).rpartition(".")[2]) or ID_NAME.fullmatch(fold(name)))
+
+
+def _names_cycles(export: Table, column: str, tags: TagSpec) -> bool:
+    """Whether an export's column of ids names cycles, and not its rows or its tags."""
+    ids, names = export.text(column), export.text(tags.name)
+    return 4 * len(set(ids)) <= len(export) and len(set(zip(ids, names, strict=True))) > len(set(names))
+
+
+def _named_key(table: Table, columns: dict[str, Column], key: Sequence[str]) -> list[str]:
+    """A name that is no column may still be the file, a folder or part of the file's name."""
+    named = {fold(column.name): name for name, column in columns.items()}
+    return [named.get(fold(each)) or table.find(each) or each for each in key]
+
+
+def _likely_key(table: Table, columns: dict[str, Column], is_log: bool | None) -> list[str]:
+    """The columns that are called like an id and repeat it. In a log, one of them must change."""
+    counts = {
+        name: len(set(table.text(name)) - {"", BAD}) for name, each in columns.items() if _is_id(each.name)
+    }
+    keys = [name for name, count in counts.items() if 0 < 4 * count <= len(table)]
+    changes = any(counts[name] > 1 for name in keys)
+    return keys if is_log or (is_log is None and changes) else []
+
+
+def _restarts(heads: list[Head], key: str) -> bool:
+    """Whether the key begins with the same value in each file."""
+    firsts = {head.table.text(key)[0] for head in heads if key in head.table.columns}
+    return len(heads) > 1 and len(firsts) == 1
+
+
+def _log_cycles(log: Stretch, keys: list[str]) -> list[Stretch]:
+    """Cycles from all over a log. Of one that others interrupt now and then, the longest unbroken part."""
+    sparse = [key for key in keys if key in log.tags or repeats_nothing(log.table.text(key))]
+    held = Holder().filled(log, sparse, skip_bad=True).table
+    groups = list(rows_by_id(held, [held.text(key) for key in keys])[0].values())
+    cycles = []
+    for rows in groups[spread(len(groups), 10 * _CYCLES)]:
+        visits = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        cycles.append(log.take(max(visits, key=len) if 4 * len(visits) < len(rows) else rows))
+    return cycles or [log]
+
+
+def _take_times(
+    survey: Survey, columns: dict[str, Column], cycle: Stretch, time_of_tags: str | None, named_by_user: bool
+) -> str | None:
+    """Move all that tells the time out of `columns`. Gives the one column that is the clock."""
+    time, times = time_columns(cycle.table, columns, named_by_user)
+    time = time_of_tags or time
+    survey.time = columns.pop(time) if time else None
+    survey.left_out |= {columns.pop(name).name: "time" for name in times if name != time}
+    return time
+
+
+def _is_cycle_column(name: str, column: Column, cycles: list[Stretch], settings: Sequence[str]) -> bool:
+    """Whether a log's column has one value in each cycle. Unless its name says otherwise, it may be a label."""
+    if is_named_steady(column) and fold(column.name) not in map(fold, settings):
+        return False
+    return all(len(set(cycle.table.text(name)) - {"", BAD}) <= 1 for cycle in cycles)
+
+
+def _examine(name: str, column: Column, cycles: list[Stretch]) -> str | None:
+    """Set a column's kind by its cells in some cycles. Gives why it can't be a channel, if it can't."""
+    if cycles[0].tags and not any(name in cycle.tags for cycle in cycles):
+        return "no tag"
+    tables = [each.table for each in cycles if name in each.table.columns and name not in each.faults]
+    if not tables:
+        return next(each.faults[name] for each in cycles if name in each.faults).split(": ", 1)[-1]
+    readings = [table.numbers_and_faults(name) for table in tables]
+    numbers = _finite([values for values, _ in readings])
+    if sum(len(faults) for _, faults in readings) > sum(map(len, numbers)):
+        words = [[cell for cell in table.text(name) if cell not in ("", BAD)] for table in tables]
+        column.codes = phase_codes(column, list(filter(None, words))) if any(words) else []
+        column.kind = "phase"
+        return None if column.codes else "text"
+    if not numbers:
+        return "empty"
+    if _is_id(column.name) and all(np.ptp(values) == 0 for values in numbers):
+        return "an id"
+    classify(column, numbers, int(np.median([len(table) for table in tables])))
+    return None
+
+
+def _finite(cycles: list[np.ndarray]) -> list[np.ndarray]:
+    """The numbers of each cycle that has any."""
+    return [known for values in cycles if len(known := values[np.isfinite(values)])]

@@ -1,0 +1,154 @@
+"""Which columns tell the time, whether rows are written on change, and at what rate."""
+
+import re
+
+import numpy as np
+
+from features.errors import InputError
+from features.recordings.clocks import (
+    SECONDS,
+    TIME_NAME,
+    Clock,
+    first_stamp,
+    longest_usual_step,
+    read_clock,
+    time_unit,
+    unix_unit,
+)
+from features.recordings.drafting.columns import Column
+from features.recordings.drafting.kinds import USAGE_WORDS
+from features.signals.channel import RATE_TOLERANCE, Values
+from features.tables import Table, fold
+
+_ROW_NUMBER = re.compile(
+    r"(?:sample|row|record|scan|point|frame|tick|seq(?:uence)?)s?[ _]?(?:#|no\.?|nr\.?|num(?:ber)?|index|count(?:er)?)?"
+    r"|index|idx|c1|x_value"
+)
+_TIME_WORDS = {"time", "timestamp", "stamp", "date", "datetime", "clock", "elapsed", "zeit", "datum", "epoch"}
+_CALENDAR = {"date", "datum", "year", "month", "day", "hour", "minute", "second", "ms", "msec", "millis"}
+_FEWEST_GAPS = 3
+
+
+def time_columns(
+    cycle: Table, columns: dict[str, Column], named_by_user: bool
+) -> tuple[str | None, list[str]]:
+    """The column that serves best as the clock, and all that count time or samples, that one included.
+
+    The unit of each becomes a key of `SECONDS`, or "" if it is unknown.
+    """
+    if len(columns) == 1:
+        return None, []
+    times, ranks = [], {}
+    for name, column in columns.items():
+        try:
+            clock = read_clock(cycle, name)
+        except InputError:
+            continue
+        is_first = name == cycle.columns[0]
+        unit = clock.unit or _unit(column, clock)
+        if _ticks(column, clock, unit, is_first and not named_by_user):
+            ranks[name] = (bool(unit), len(np.unique(clock.times)), clock.date() is not None)
+        elif not (
+            first_stamp(cycle, name) or fold(column.name) in _CALENDAR or (unit and _is_unix(column, clock))
+        ):
+            continue
+        times.append(name)
+        column.unit, column.kind = unit, "time"
+    return max(ranks, key=ranks.__getitem__, default=None), times
+
+
+def _unit(column: Column, clock: Clock) -> str:
+    """From the header, as in `t [ms]` or `time_ms`, or from the size of a Unix time."""
+    named = TIME_NAME.fullmatch(fold(column.name))
+    stated = time_unit(column.unit or (named and named[1]) or "")
+    return stated or ("" if column.unit else unix_unit(clock.times[0]))
+
+
+def _is_unix(column: Column, clock: Clock) -> bool:
+    return clock.date() is not None and bool(
+        column.words & _TIME_WORDS or TIME_NAME.fullmatch(fold(column.name))
+    )
+
+
+def _ticks(column: Column, clock: Clock, unit: str, is_first: bool) -> bool:
+    """Whether a column rises like a clock. The less its name says so, the more evenly it must rise."""
+    steps = np.diff(clock.times)
+    steps = steps[np.isfinite(steps)]
+    if not steps.any() or (steps >= 0).mean() < 0.99:
+        return False
+    name = fold(column.name)
+    if clock.unit or (TIME_NAME.fullmatch(name) and (unit or name not in ("t", "ts"))):
+        return True  # without a unit, a T may be a temperature
+    if _ROW_NUMBER.fullmatch(name) or TIME_NAME.fullmatch(name):
+        return _is_even(steps)
+    if column.words & USAGE_WORDS - {"count", "counter"} or (column.unit and not unit):
+        return False
+    if unit and (is_first or column.words & _TIME_WORDS):
+        return True
+    counts_rows = len(steps) >= 10 and (steps == 1).mean() >= 0.99
+    return bool(counts_rows) or (bool(unit or is_first or column.words & _TIME_WORDS) and _is_even(steps))
+
+
+def _is_even(steps: Values) -> bool:
+    return bool(np.ptp(np.quantile(steps, [0.1, 0.9])) < 0.5 * np.median(steps))
+
+
+def unit_from_rate(per_unit: float | None, rate: float | None) -> str:
+    """The unit of time in which so many samples per unit are a known rate in Hz; "" if there is none."""
+    if not per_unit or not rate:
+        return ""
+    return next(
+        (unit for unit, size in SECONDS.items() if abs(per_unit / size / rate - 1) < RATE_TOLERANCE), ""
+    )
+
+
+def is_uneven(times: Values) -> bool:
+    """Whether rows come as values change, and not at a rate.
+
+    Jitter, a coarse clock and a logger that stamps whole buffers make uneven steps too, but small or regular ones.
+    """
+    steps = np.diff(times[np.isfinite(times)])
+    if len(steps) < 2 * _FEWEST_GAPS or (steps <= 0).mean() > 0.05:
+        return False
+    steps = steps[steps > 0]
+    long = steps > longest_usual_step(times)
+    multiples = _multiples(steps)
+    if (
+        multiples is not None
+        and (multiples == 1).sum() >= 0.8 * np.unique(multiples, return_counts=True)[1].max()
+    ):
+        long = multiples > 1
+        if multiples.max() == 2 and long.mean() > 0.25:
+            return False  # a rate between two ticks of the clock
+    elif np.quantile(steps, 0.9) > 4 * np.quantile(steps, 0.1):
+        long = steps > 2 * np.median(steps)
+    places = np.flatnonzero(long)
+    return len(places) >= _FEWEST_GAPS and bool(np.ptp(np.diff(places)) > 1)
+
+
+def _multiples(steps: Values) -> Values | None:
+    """Each step as a multiple of the shortest, if they all are, as when a logger looks for changes at a rate."""
+    shortest = steps[steps < 1.2 * steps.min()].mean()
+    multiples = steps / shortest
+    return multiples.round() if (np.abs(multiples - multiples.round()) < 0.1).mean() > 0.95 else None
+
+
+def finest_rate(clock: Clock) -> float | None:
+    """The rate in Hz at which hardly any of the changes on an uneven clock is lost."""
+    steps = np.diff(clock.times[np.isfinite(clock.times)])
+    steps = steps[steps > 0]
+    if not clock.unit or not len(steps):
+        return None
+    multiples = _multiples(steps)
+    step = np.quantile(steps, 0.1) if multiples is None else steps.sum() / multiples.sum()
+    return float(f"{1 / (step * SECONDS[clock.unit]):.3g}")
+
+
+def round_rate(clock: Clock) -> float | None:
+    """An even clock's rate in Hz, without the digits that are only the rounding of large times."""
+    rate = clock.rate()
+    if rate is None or not clock.unit:
+        return None
+    error = 8 * np.spacing(np.nanmax(np.abs(clock.times))) / (np.nanmax(clock.times) - np.nanmin(clock.times))
+    rounded = (float(f"{rate:.{digits}g}") for digits in range(1, 7))
+    return next((each for each in rounded if abs(each / rate - 1) <= error), rate)

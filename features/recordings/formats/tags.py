@@ -1,0 +1,164 @@
+"""A historian's export, with a row for each tag and time, turned into a column for each tag."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from features.errors import InputError
+from features.recordings.clocks import first_stamp, has_open_date, is_dated, stamp_seconds
+from features.recordings.formats.stretch import MAX_SAMPLES, Stretch
+from features.recordings.specs import TagSpec
+from features.signals.channel import Values
+from features.tables import Table, fold
+from features.tables.cells import as_text
+from features.tables.table import joined
+from features.tables.units import bare_unit, split_unit
+
+BAD = "(bad quality)"
+"""The cell that stands for a value which the historian marked as unusable."""
+MAX_ROWS = 10_000_000  # an export may be in any order, so it is sorted in memory
+
+
+def tags_as_columns(
+    stretches: Iterable[Stretch],
+    spec: TagSpec,
+    time: str,
+    keys: Collection[str],
+    wanted: Collection[str] | None = None,
+) -> Stretch:
+    """A whole export in the order of time, with a row for each instant and a column for each wanted tag.
+
+    `keys` are the columns or tags that name a cycle: rows of two cycles stay apart even at one instant.
+    """
+    export = _wanted_rows(stretches, spec, wanted)
+    time = export.require(time)
+    times = _times(export, time)
+    errors = dict.fromkeys(
+        np.flatnonzero(np.isnan(times)).tolist(), "the row has no time. Mend or remove it."
+    )
+    errors |= export.errors
+    usable = np.delete(np.arange(len(export)), list(errors))
+    if not len(usable):
+        raise InputError(f"{export.place(0)}: {errors[0]}")
+    if np.sign(np.diff(times[usable])).sum() < 0:
+        usable = usable[::-1]  # the newest row is first
+    tags, tag_of_row = _coded(export, spec.name)
+    key_columns = [column for key in keys if (column := export.find(key))]
+    place = np.zeros(len(export), int)
+    place[usable] = _places(
+        times[usable], [_coded(export, key)[1][usable] for key in key_columns], tag_of_row[usable]
+    )
+    first_rows = np.zeros(place.max() + 1, int)
+    first_rows[place[usable[::-1]]] = usable[::-1]
+    if len(first_rows) * len(tags) > MAX_SAMPLES:
+        raise InputError(f"{export.source} has too many tags ({len(tags):,}). Export those that matter.")
+
+    spent = {export.find(name) for name in (spec.name, spec.value, spec.quality, spec.unit) if name}
+    columns = {
+        name: export.cells.column(name).take(first_rows) for name in export.columns if name not in spent
+    }
+    if has_open_date(first_stamp(export, time)) and is_dated(times[usable[0]]):
+        columns[time] = pa.array((times[first_rows] * 1e6).round().astype("datetime64[us]")).cast(pa.string())
+    values, units, found = _values(export, spec), dict(export.units), []
+    for code, tag in enumerate(tags):
+        rows = usable[tag_of_row[usable] == code]
+        if tag and len(rows) and tag not in columns:
+            source = np.full(len(first_rows), -1)
+            source[place[rows]] = rows
+            columns[tag] = values.take(pa.array(source, mask=source < 0))
+            units[tag] = _unit(export, spec, rows)
+            found.append(tag)
+    # A broken row has no place of its own, so it spoils the instant of the row above it.
+    in_order = np.sort(usable)
+    spoilt = {
+        int(place[in_order[max(0, int(in_order.searchsorted(row)) - 1)]]): f"(row {export.lines[row]}) {why}"
+        for row, why in errors.items()
+    }
+    units = {name: unit for name, unit in units.items() if unit}
+    table = Table(
+        export.source, pa.table(columns), export.lines[first_rows], units, spoilt, marks=export.marks
+    )
+    return Stretch(table, tags=tuple(found))
+
+
+def _wanted_rows(stretches: Iterable[Stretch], spec: TagSpec, wanted: Collection[str] | None) -> Table:
+    """The rows of the wanted tags, and the broken ones."""
+    stems = {split_unit(name)[0] for name in wanted or ()}
+    kept: list[Table] = []
+    source, count = "", 0
+    for stretch in stretches:
+        source = stretch.table.source
+        tags, tag_of_row = _coded(stretch.table, spec.name)
+        keep = np.array([wanted is None or split_unit(tag)[0] in stems for tag in tags])[tag_of_row]
+        keep[list(stretch.table.errors)] = True
+        if keep.any():
+            kept.append(stretch.take(np.flatnonzero(keep)).table)
+            count += len(kept[-1])
+        if count > MAX_ROWS:
+            raise InputError(
+                f"{source} has more than {MAX_ROWS:,} rows of tags, the limit for one file. "
+                "Export a shorter time to each file."
+            )
+    if not kept:
+        raise InputError(
+            f"{source} has none of the tags {', '.join(wanted or ())} in its column {spec.name}."
+        )
+    whole = joined(kept)
+    return replace(whole, cells=whole.cells.combine_chunks())
+
+
+def _coded(table: Table, column: str) -> tuple[list[str], np.ndarray]:
+    """A column's distinct cells, and for each row the place of its cell among them."""
+    cells = table.cells.column(table.require(column)).combine_chunks()
+    coded = pc.utf8_trim_whitespace(cells.cast(pa.string())).dictionary_encode(null_encoding="encode")
+    return [as_text(cell) for cell in coded.dictionary.to_pylist()], coded.indices.to_numpy()
+
+
+def _times(export: Table, column: str) -> Values:
+    if first_stamp(export, column):
+        return stamp_seconds(export, column, with_dates=True)
+    return export.numbers_and_faults(column)[0]
+
+
+def _places(times: Values, keys: list[np.ndarray], tags: np.ndarray) -> np.ndarray:
+    """The new row of each old one. Under a coarse clock, a tag's second value at one time gets a second row."""
+    instant = _ranks([times, *keys])
+    same_tag = _ranks([instant, tags])
+    order = np.argsort(same_tag, kind="stable")
+    repeat = np.empty(len(times), int)
+    repeat[order] = np.arange(len(times)) - np.searchsorted(same_tag[order], same_tag[order])
+    return _ranks([instant, repeat])
+
+
+def _ranks(columns: list[np.ndarray]) -> np.ndarray:
+    """Each row's place among the distinct rows, sorted by the first column, then by the second, and so on."""
+    order = np.lexsort(columns[::-1])
+    differs = np.any([np.diff(column[order]) != 0 for column in columns], axis=0)
+    ranks = np.zeros(len(order), int)
+    ranks[order[1:]] = np.cumsum(differs)
+    return ranks
+
+
+def _is_good(quality: str, spec: TagSpec) -> bool:
+    """Whether a cell of the quality column marks a usable row. Historians have many kinds of "Good"."""
+    return fold(quality) in {fold(as_text(good)) for good in spec.good} or fold(quality).startswith("good")
+
+
+def _values(export: Table, spec: TagSpec) -> pa.Array:
+    """The values as text: "" for an empty one, since a missing cell will mean that the tag wasn't written."""
+    values = export.cells.column(export.require(spec.value)).combine_chunks().cast(pa.string()).fill_null("")
+    if spec.quality is None:
+        return values
+    qualities, quality_of_row = _coded(export, spec.quality)
+    return pc.if_else(np.array([_is_good(each, spec) for each in qualities])[quality_of_row], values, BAD)
+
+
+def _unit(export: Table, spec: TagSpec, rows: np.ndarray) -> str:
+    if spec.unit is None:
+        return ""
+    cells = export.cells.column(export.require(spec.unit)).take(rows).unique().to_pylist()
+    # Several units make one that no recipe asks for, so that the tag is refused.
+    return " and ".join(sorted({bare_unit(as_text(cell)) for cell in cells} - {""}))

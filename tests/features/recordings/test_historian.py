@@ -1,0 +1,170 @@
+"""A historian's export has a row for each tag and time."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from features.recordings import is_recording
+from tests.features.recordings.plain import (
+    diagnosed,
+    drafted,
+    ids,
+    learned,
+    logged,
+    rates,
+    samples_of,
+    stamps,
+)
+
+SIGNALS = logged()[["Fn", "vib"]].to_dict("list")
+
+
+def export(frame=None):
+    frame = logged() if frame is None else frame
+    rows = frame.melt("time", var_name="Tag", value_name="Value").sort_values("time", kind="stable")
+    return rows.assign(time=stamps(rows.time)).rename(columns={"time": "Timestamp"}).reset_index(drop=True)
+
+
+def unsynchronised(rows):
+    return rows.assign(Timestamp=rows.Timestamp + pd.to_timedelta((rows.Tag == "vib") * 300, unit="us"))
+
+
+EXPORTS = {
+    "plain": lambda rows: rows,
+    "by tag": lambda rows: rows.sort_values("Tag", kind="stable")[["Tag", "Timestamp", "Value"]],
+    "newest first": lambda rows: rows[::-1],
+    "unsynchronised": unsynchronised,
+    "other names": lambda rows: rows.set_axis(["Zeit", "Größe", "Ist"], axis=1),
+    "influx": lambda rows: rows.set_axis(["_time", "_field", "_value"], axis=1).assign(_measurement="line"),
+    "unix ms": lambda rows: rows.assign(Timestamp=(rows.Timestamp - pd.Timestamp(0)) // pd.Timedelta("1ms")),
+    "american": lambda rows: rows.assign(Timestamp=rows.Timestamp.dt.strftime("%m/%d/%Y %I:%M:%S.%f %p")),
+    "more columns": lambda rows: rows.assign(
+        Quality=192, id=(rows.Tag == "Fn") + 1, Description=rows.Tag + " sensor", Row=rows.index
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_each_tag_is_a_channel(tmp_path, name):
+    EXPORTS[name](export()).to_csv(tmp_path / "a.csv", index=False)
+    recipe = drafted(tmp_path, rates={})
+    assert rates(recipe) == {"Fn": 1000, "vib": 1000}
+    assert samples_of(recipe, tmp_path) == SIGNALS
+    assert is_recording(recipe, tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda rows, path: rows.to_parquet(path / "a.parquet"),
+        lambda rows, path: rows.to_csv(path / "a.csv", index=False, sep=";", decimal=","),
+        lambda rows, path: rows.to_csv(path / "a.csv", index=False, header=False),
+    ],
+)
+def test_an_export_in_other_formats(tmp_path, write):
+    write(export(), tmp_path)
+    assert samples_of(drafted(tmp_path, rates={}), tmp_path) == SIGNALS
+
+
+@pytest.mark.parametrize("label", [{"name": "run 7"}, {"step": np.repeat(["rough", "fine"], 200)}])
+def test_one_sensor_beside_a_label_is_no_export(tmp_path, label):
+    logged()[["time", "Fn"]].assign(**label).to_csv(tmp_path / "a.csv", index=False)
+    assert drafted(tmp_path).tags is None
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"), [("Good", "Bad"), ("GoodLocalOverride", "Uncertain"), (192, 0), (0, 24)]
+)
+def test_a_value_of_bad_quality_is_never_used(tmp_path, good, bad):
+    def write(path, count):
+        rows = export().assign(Quality=good)
+        spoilt = rows.index[rows.Tag == "Fn"][100 : 100 + count]
+        rows.loc[spoilt, ["Value", "Quality"]] = -9999, bad
+        path.parent.mkdir(exist_ok=True)
+        rows.to_csv(path, index=False)
+
+    for name, count in {"old/a": 0, "old/b": 0, "old/c": 1, "new/few": 3, "new/many": 90}.items():
+        write(tmp_path / f"{name}.csv", count)
+    recipe, found = learned(tmp_path / "old")
+    table = diagnosed(recipe, [tmp_path / "new"], found.baseline)
+    assert table.numbers("Fn_min") == pytest.approx([min(SIGNALS["Fn"]), np.nan], nan_ok=True)
+    assert all("bad quality" in table.notes[row, "Fn_mean"] for row in (0, 1))
+    assert np.isfinite(table.numbers("vib_mean")).all()
+
+
+def test_a_complaint_in_the_place_of_a_value(tmp_path):
+    rows = export().astype({"Value": object})
+    rows.loc[10, "Value"] = "I/O Timeout"
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    assert samples_of(drafted(tmp_path, rates={}), tmp_path)["Fn"][4:6] == [SIGNALS["Fn"][4]] * 2
+
+
+DAMAGE = {
+    "has a gap in time": lambda rows: rows.drop(rows.index[rows.Tag == "Fn"][100:150]),
+    "has no column `Fn": lambda rows: rows[rows.Tag != "Fn"],
+    "cut short": lambda rows: rows.drop(rows.index[rows.Tag == "Fn"][200:]),
+    "kN": lambda rows: rows.assign(Unit=rows.Unit.replace("N", "kN")),
+}
+
+
+@pytest.mark.parametrize("reason", DAMAGE)
+def test_a_damaged_tag_loses_its_features_alone(tmp_path, reason):
+    rows = export().assign(Unit=lambda rows: rows.Tag.map({"Fn": "N", "vib": "g"}))
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    recipe, found = learned(tmp_path)
+    DAMAGE[reason](rows).to_csv(tmp_path / "a.csv", index=False)
+    table = diagnosed(recipe, [tmp_path], found.baseline)
+    assert reason in table.notes[0, "Fn_mean"]
+    assert np.isfinite(table.numbers("vib_mean")[0])
+
+
+def test_a_broken_row_of_an_export_is_an_error(tmp_path):
+    text = export().to_csv(index=False)
+    (tmp_path / "a.csv").write_text(text)
+    recipe = drafted(tmp_path, rates={})
+    (tmp_path / "a.csv").write_text(text + "2026-03-02 06:0")
+    assert "row 802" in diagnosed(recipe, [tmp_path]).errors[0]
+
+
+def plant(parts=range(1, 7)):
+    """A day's export: force at 1,000 Hz, oil at 100 Hz, and the part, step and feed when they change."""
+    frame = pd.concat([logged(part) for part in parts], ignore_index=True)
+    place, part = frame.index % 400, np.repeat(parts, 400)
+    frame = frame.assign(
+        time=(frame.index + 400 * parts[0]) / 1000,
+        vib=frame.vib[::10],
+        PartID=pd.Series([f"P{each}" for each in part]).where(place == 0),
+        Step=pd.Series(place).map({0: "Rough", 300: "Fine"}),
+        FeedSP=pd.Series(np.where(part < 3, 5, 7)).where((place == 0) & np.isin(part, [1, 3])),
+    )
+    return export(frame).dropna()
+
+
+def test_a_day_s_export_is_cut_by_a_tag_and_values_hold_from_file_to_file(tmp_path):
+    plant([1, 2, 3, 4]).to_csv(tmp_path / "morning.csv", index=False)
+    recipe = drafted(tmp_path, rates={})
+    plant([5, 6]).to_csv(tmp_path / "afternoon.csv", index=False)
+    assert (recipe.cycle_key, recipe.on_change) == (["PartID"], False)
+    assert rates(recipe) == {"Fn": 1000, "vib": 100, "Step": 1000, "FeedSP": 1000}
+    table = diagnosed(recipe, [tmp_path])
+    assert (ids(table), table.errors, table.notes) == ([f"P{part}" for part in range(1, 7)], {}, {})
+    assert list(table.numbers("FeedSP_mean")) == [5, 5, 7, 7, 7, 7]
+    assert table.numbers("Fn_fine_mean") == pytest.approx(
+        [logged(part).Fn[300:].mean() for part in range(1, 7)]
+    )
+
+
+def test_two_machines_in_one_export_stay_apart(tmp_path):
+    rows = pd.concat([export(logged(part)).assign(part=part) for part in (1, 2)])
+    rows.sort_values("Timestamp", kind="stable").to_csv(tmp_path / "a.csv", index=False)
+    table = learned(tmp_path)[1].table
+    assert table.numbers("Fn_mean") == pytest.approx([logged(part).Fn.mean() for part in (1, 2)])
+
+
+def test_tags_that_are_written_on_change_hold(tmp_path):
+    frame = logged()
+    written = np.random.default_rng(0).random((400, 2)) < 0.5
+    written[[0, -1]] = True
+    frame[["Fn", "vib"]] = frame[["Fn", "vib"]].where(written)
+    export(frame).dropna().to_csv(tmp_path / "a.csv", index=False)
+    assert samples_of(drafted(tmp_path, rates={}), tmp_path) == frame[["Fn", "vib"]].ffill().to_dict("list")
