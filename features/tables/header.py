@@ -21,6 +21,7 @@ from features.tables.row_kinds import (
 )
 from features.tables.rows import Row
 from features.tables.sample import Sample
+from features.tables.units import split_unit
 from features.tables.units_row import is_units_row
 
 
@@ -111,10 +112,26 @@ def _is_title(rows: Sequence[Row], position: int, numeric: list[int]) -> bool:
         return False
     if len(row.cells) != len(below.cells) == len(rows[-1].cells):
         return len(row.cells) < len(below.cells) or bool(numeric)
+    if is_all_names(below, numeric) and (
+        _cannot_be_names(row) or _count_units(below) > _count_units(row) == 0
+    ):
+        return True
     set_apart = below.line > row.line + 1 or is_remark(row) or below.filled > row.filled + 1
     names = {cell for cell in below.cells if is_word(cell)}
     below_is_header = len(names) == below.filled >= len(numeric) > 1
     return below_is_header and (set_apart or any(map(is_number, row.cells)))
+
+
+def _cannot_be_names(row: Row) -> bool:
+    """Whether a row repeats a word, as `Units,V,V` does, or is a key and its value, as `Rate,1 kHz` is."""
+    words = [cell for cell in row.cells if cell]
+    is_key_and_value = len(words) == 2 and (words[0].endswith(":") or bool(re.match(r"[\d.,]+ ", words[1])))
+    return is_key_and_value or len(set(words)) < len(words)
+
+
+def _count_units(row: Row) -> int:
+    """How many of a row's names come with a unit, as `Fn [N]` does."""
+    return sum(bool(split_unit(cell)[1]) for cell in row.cells[:EXAMINED_COLUMNS])
 
 
 def _header_below_notes(rows: Sequence[Row], sample: Sample) -> Row | None:

@@ -148,3 +148,17 @@ def test_rows_that_were_written_with_another_separator_are_named(tmp_path):
 )
 def test_values_that_equal_names_make_no_header(tmp_path, text):
     assert list(read(tmp_path, text).lines) == [2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "Abtastrate;1,0 kHz\nFn;vib",
+        "Units;Units\nFn;vib",
+        "Operator:;Bob\nFn;vib",
+        "Operator;Bob\nFn [N];vib",
+    ],
+)
+def test_a_note_as_wide_as_the_header_directly_above_it(tmp_path, top):
+    table = read(tmp_path, f"{top}\n" + "10,5;-1,25\n" * 4)
+    assert (table.numbers("Fn").tolist(), len(table.preamble)) == ([10.5] * 4, 1)
