@@ -177,6 +177,22 @@ class Recipe(BaseModel):
             kinds[self.time if isinstance(self.time, str) else f"column {self.time}"] = "time"
         return kinds | {name: self.kind(name) for name in self.channels}
 
+    def summary(self) -> list[str]:
+        """How the recordings are understood, in a few lines for the user to check."""
+        kinds = []
+        for name, kind in self.column_kinds().items():
+            rate = self.channels[name].rate if name in self.sampled else BLANK
+            kinds.append(f"{name} ({kind})" if rate == BLANK else f"{name} ({kind}, {rate:g} Hz)")
+        lines = [f"Channels: {', '.join(kinds)}"]
+        if self.phases.source:
+            lines.append(f"Phases, from {self.phases.source}: {', '.join(self.phases.names)}")
+        if self.tags:
+            quality = f", checked by {self.tags.quality}" if self.tags.quality else ""
+            lines.append(f"Each row is one {self.tags.name} with its {self.tags.value}{quality}")
+        if self.on_change:
+            lines.append("Rows seem to be written on change, so each value holds until the next (on_change)")
+        return lines
+
     def leaves_out(self, column: str) -> bool:
         """Whether a column of the recordings gives no input: it is a time, or is listed in `left_out`."""
         names = [*self.left_out, *(name for name, kind in self.column_kinds().items() if kind == "time")]
