@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
+from knowledge.diagnosis.reasons import CLASS_REASONS, INPUT_REASONS, TARGET_REASONS
 from knowledge.settings import file as settings_file
 from tui.cli import app
 
@@ -52,6 +53,13 @@ def test_a_page_works(page, desk, run, monkeypatch):
 def test_the_example_of_study_toml_is_valid():
     whole, correction = blocks(ROOT / "docs" / "study-toml.md", "toml")
     assert settings_file.parse(whole + correction).corrections[0].label == "slight"
+
+
+def test_the_manuals_table_of_verdicts_is_that_of_the_reasons():
+    page = (ROOT / "docs" / "verdicts.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| `(ok|check|stop|error)` \| (.*) \|$", page, re.M)
+    reasons = [(each.verdict, each.description) for each in (*INPUT_REASONS, *CLASS_REASONS, *TARGET_REASONS)]
+    assert sorted(listed[:-1]) == sorted(reasons) and listed[-1][0] == "ok"
 
 
 def test_the_readme_lists_every_page():

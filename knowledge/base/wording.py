@@ -1,6 +1,6 @@
 """Numbers and lists as they are shown to people."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def exact(value: float) -> str:
@@ -37,6 +37,11 @@ def some(items: Iterable[object], most: int = 8) -> str:
     shown = [str(item) for item in items]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+def listed(items: Sequence[str]) -> str:
+    """A short list as in a sentence: `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def printable(text: str) -> str:

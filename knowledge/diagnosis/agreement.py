@@ -86,6 +86,28 @@ def find_relations(
     return [Relation(*relation, allowed=limit * relation[-1]) for relation in found]
 
 
+def blame(relations: Sequence[Relation], names: Sequence[str], values: np.ndarray) -> np.ndarray:
+    """For each row of the named inputs: the relation whose input is at fault, or -1 if all fit.
+
+    One wrong sensor upsets several relations. It is the one whose estimate, put in its place, calms them most.
+    """
+    columns = [[names.index(name) for name in (each.name, *each.witnesses)] for each in relations]
+
+    def misfits(rows: np.ndarray) -> np.ndarray:
+        return np.array([each.misfit(rows[:, own]) for each, own in zip(relations, columns, strict=True)])
+
+    upset = misfits(values) > 1
+    blamed, least = np.full(len(values), -1), np.full(len(values), np.inf)
+    for index in np.flatnonzero(upset.any(axis=1)).tolist():
+        rows = np.flatnonzero(upset[index])
+        mended = values[rows]
+        mended[:, columns[index][0]] = np.mean(relations[index].expected(mended[:, columns[index]]), axis=0)
+        left = misfits(mended).max(axis=0)
+        better = left < least[rows]
+        blamed[rows[better]], least[rows[better]] = index, left[better]
+    return blamed
+
+
 def _scaled(values: np.ndarray, by_ratio: bool) -> np.ndarray:
     return np.log(np.where(values > 0, values, np.nan)) if by_ratio else values
 

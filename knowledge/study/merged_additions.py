@@ -28,11 +28,14 @@ class _Contents(Record):
 class MergedAdditions:
     """Keeps what comes of merging some addition files into a frame. Losing it costs only time."""
 
-    def __init__(self, folder: Path, settings: Settings, start: pd.DataFrame, additions: Sequence[Path]) -> None:
+    def __init__(
+        self, folder: Path, settings: Settings, start: pd.DataFrame, additions: Sequence[Path]
+    ) -> None:
         self._path, self._start = folder / ".cache" / "additions" / "merged.parquet", start
         self._has_ids = bool(settings.id_column)
         self._contents = _Contents(
-            start=_start_digest(start, settings), additions=tuple(digest(path.read_bytes()) for path in additions)
+            start=_start_digest(start, settings),
+            additions=tuple(digest(path.read_bytes()) for path in additions),
         )
 
     def recall(self) -> tuple[pd.DataFrame, int]:
@@ -51,7 +54,9 @@ class MergedAdditions:
     def keep(self, merged: pd.DataFrame) -> None:
         """Remember the cycles after all the additions, unless the study is read-only."""
         with suppress(OSError):
-            write_frame(self._path, merged.reset_index(names=_IDS) if self._has_ids else merged, self._contents)
+            write_frame(
+                self._path, merged.reset_index(names=_IDS) if self._has_ids else merged, self._contents
+            )
 
 
 def _start_digest(start: pd.DataFrame, settings: Settings) -> str:

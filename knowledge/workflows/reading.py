@@ -2,8 +2,7 @@
 
 from features.recordings import PRESETS
 from features.tables import fold, is_parquet_folder
-from features.tables.ids import IdIndex, id_key
 from knowledge.data.columns import bracketed_unit
 from knowledge.settings.schema import read_options
 
-__all__ = ["PRESETS", "IdIndex", "bracketed_unit", "fold", "id_key", "is_parquet_folder", "read_options"]
+__all__ = ["PRESETS", "bracketed_unit", "fold", "is_parquet_folder", "read_options"]

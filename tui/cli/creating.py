@@ -246,7 +246,8 @@ def _ask_about_suspects(created: "Created") -> None:
             settle_suspect(created.study, name, typer.confirm(question, default=None))
         else:
             say(
-                f"It is kept. If it is the measurement itself, use --measured {name}; if not, give it confirmed = true in study.toml."
+                f"It is kept. If it is the measurement itself, use --measured {name}; "
+                f"if not, give it confirmed = true in study.toml."
             )
 
 

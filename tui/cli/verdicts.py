@@ -1,37 +1,19 @@
 """Diagnoses on the screen: a batch's rows, its summary, and one cycle in full."""
 
-import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from knowledge.base.errors import InputError
-from knowledge.base.wording import brief, count, percent, printable, some
-from knowledge.workflows.diagnose import Chunk, Summary, gravity, similar_cycles, what_would_clear
-from knowledge.workflows.reading import IdIndex, id_key
+from knowledge.base.wording import brief, count, percent, printable
+from knowledge.workflows.diagnose import Summary, similar_cycles, what_would_clear
 from knowledge.workflows.types import Diagnosis, Model, Snapshot, influences
-from knowledge.workflows.watch import json_line
 from tui.cli.output import VERDICT_STYLES, say, table, warn
 
-_SCREEN_ROWS = 200
 _MOST_LINES = 10
-
-
-def for_screen(model: Model, chunks: Iterable[Chunk]) -> tuple[Summary, pd.DataFrame]:
-    """All rows of a short batch; of a long one, the gravest."""
-    summary, kept = Summary.of(model), None
-    for chunk in summary.counting(chunks):
-        kept = pd.concat([kept, chunk.rows[["cycle", "verdict", "reason"]]], ignore_index=True)
-        if len(kept) > _SCREEN_ROWS:
-            kept = kept.iloc[np.sort(np.argsort(gravity(kept), kind="stable")[:_SCREEN_ROWS])]
-    return summary, kept
 
 
 def show_rows(rows: pd.DataFrame, summary: Summary) -> None:
@@ -56,19 +38,8 @@ def show_remarks(remarks: list[str]) -> None:
         warn(f"Note: and so on, for {count(more, 'more file')}.")
 
 
-def show_line(record: dict[str, Any]) -> None:
-    """A cycle of `watch`: in words on a terminal, else as its JSON line."""
-    if sys.stdout.isatty():
-        say(
-            f"{record['time'][11:19]}  {record['cycle']}  {record['reason']}",
-            VERDICT_STYLES[record["verdict"]],
-        )
-    else:
-        print(json_line(record), end="", flush=True)
-
-
 def version_in_use(model: Model) -> str:
-    return f"version {model.version}" + ", learned from simulated data" * model.settings.simulated
+    return f"version {model.version}{', learned from simulated data' if model.settings.simulated else ''}"
 
 
 def show_summary(model: Model, summary: Summary, output: Path | None) -> None:
@@ -82,22 +53,6 @@ def show_summary(model: Model, summary: Summary, output: Path | None) -> None:
         warn(f"  {sum(cycles for *_, cycles in rest):>{width},}  with {count(len(rest), 'other cause')}")
     if output:
         warn(f"Wrote {output}")
-
-
-def find_cycle(model: Model, chunks: Iterable[Chunk], cycle: str) -> Diagnosis:
-    """The diagnosis of the cycle that a user means, however a spreadsheet has respelled its id."""
-    ids, values, first = [], [], list[str]()
-    for chunk in chunks:
-        first += chunk.rows["cycle"].iloc[: 3 - len(first)].tolist()
-        for row in np.flatnonzero(chunk.rows["cycle"].map(id_key) == id_key(cycle))[:10].tolist():
-            ids.append(chunk.rows["cycle"].iloc[row])
-            values.append(chunk.readings.row(row))
-    found = IdIndex(ids).rows(cycle)
-    if len(found) > 1:
-        raise InputError(f"several cycles are called `{cycle}`. Name a file that has only one of them.")
-    if not found:
-        raise InputError(f"there is no cycle `{cycle}`. The first ones are called {some(ids or first)}.")
-    return model.explain(values[found[0]], ids[found[0]])
 
 
 def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:

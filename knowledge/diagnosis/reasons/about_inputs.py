@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from knowledge.base.verdict import Verdict
-from knowledge.base.wording import brief
-from knowledge.diagnosis.agreement import Relation
+from knowledge.base.wording import brief, listed
+from knowledge.diagnosis.agreement import Relation, blame
 from knowledge.diagnosis.findings import Finding, briefs
 from knowledge.diagnosis.inputs import InputValues, ModelInputs
 from knowledge.diagnosis.reasons.reason import Reason
@@ -96,13 +96,11 @@ def inputs_disagree(facts: InputFacts) -> Iterator[Finding]:
         ]
         lows, highs = (briefs(ends, 3) for ends in relation.expected(own))
         return [
-            f"{value} doesn't fit {' and '.join(others)}; expected {low} to {high}"
+            f"{value} doesn't fit {listed(others)}; expected {low} to {high}"
             for low, high, value, *others in zip(lows, highs, *named, strict=True)
         ]
 
-    misfits = np.array([relation.misfit(values[:, columns(relation)]) for relation in inputs.relations])
-    # One wrong sensor upsets several relations. It is named by the one that it upsets most.
-    blamed = np.where(misfits.max(axis=0) > 1, misfits.argmax(axis=0), -1)
+    blamed = blame(inputs.relations, inputs.names, values)
     for index in np.unique(blamed[blamed >= 0]).tolist():
         relation = inputs.relations[index]
         yield Finding(

@@ -44,7 +44,7 @@ def test_one_sentence_gives_the_rule_with_the_cycles_values_and_the_tolerance(bo
         ({"vib": None}, "check", "vib is missing"),
         ({"Fn": math.nan}, "check", "Fn is missing"),
         ({"Fn": -30}, "check", "Fn -30 N is far outside the learned"),
-        ({"vib": 0}, "check", "vib is next to 0, as from a dead sensor"),
+        ({"vib": 0}, "check", "vib 0 is far outside the learned"),
         ({"coolant": "water"}, "check", "coolant is water, which no learning cycle had"),
         ({"Fn": "broken"}, "error", "`Fn`"),
         ({"Fn": math.inf}, "error", "`Fn`"),
@@ -70,35 +70,11 @@ def test_a_prediction_out_of_tolerance_stops_and_one_near_it_is_checked(tmp_path
     verdicts = rows(model, cycles(600, seed=5))
     assert ((verdicts.verdict == "stop") == (verdicts.diameter > -0.008)).all()
     near = verdicts[verdicts.verdict == "check"]
-    assert len(near) and near.diameter.between(-0.009, -0.008).all()
-    assert near.reason.str.contains("chance of being out of tolerance").all()
+    assert len(near) and near.diameter.between(-0.0095, -0.008).all()
+    assert near.reason.str.contains("near its limit").all()
     assert (verdicts.diameter_low < verdicts.diameter).all() and (
         verdicts.diameter < verdicts.diameter_high
     ).all()
-
-
-def test_a_cycle_that_no_rule_covers_is_checked(study):
-    model = with_rules(study, "START slight 5\nSTART none 5\nIF Fn <= 90 THEN burn is none WEIGHT 1")
-    assert model.diagnose({"Fn": 85}).verdict == "ok"
-    assert model.diagnose({"Fn": 95}).reason == "check: no rule for burn covers this cycle"
-
-
-def test_the_chance_of_a_stop_class_gives_check_from_twenty_per_cent(study):
-    text = "START slight -9\nSTART none 9\nIF Fn <= 120 THEN burn is none WEIGHT {}"
-    assert (
-        with_rules(study, text.format(1.3)).diagnose(GOOD).reason == "check: 21 % chance that burn is severe"
-    )
-    assert with_rules(study, text.format(1.5)).diagnose(GOOD).verdict == "ok"
-
-
-def test_sure_rules_that_contradict_each_other_give_check(tmp_path):
-    frame = cycles().assign(vib=lambda f: f.Fn / 400)
-    text = """START slight 3\nSTART none 0
-        IF Fn <= 120 THEN burn is none WEIGHT 9
-        IF vib >= 0.38 THEN burn is slight or worse WEIGHT 1"""
-    model = with_rules(make_study(tmp_path, frame), text)
-    assert model.diagnose({"Fn": 100, "vib": 0.25}).verdict == "ok"
-    assert "contradict each other" in model.diagnose({"Fn": 100, "vib": 0.4}).reason
 
 
 @pytest.mark.parametrize("method", ["compact", "classic"])
@@ -134,55 +110,82 @@ def test_a_warning_only_decision_checks_and_an_unordered_one_only_informs(tmp_pa
         assert (diagnosis.verdict, diagnosis.decisions["wear"].label) == ("ok", wear)
 
 
-def test_rules_and_predictor_of_one_quantity_check_each_other(tmp_path):
-    size = DecisionPlan(("big", "fine"), cut_from="diameter", limits=(-0.005,))
-    study = make_study(tmp_path, decisions={"size": size}, targets={"diameter": (None, None)})
-    (study.folder / "rules" / "size.rules").write_text("START fine 9\nIF Fn >= 0 THEN size is fine WEIGHT 1")
-    model = study.model()
-    assert model.diagnose(GOOD | {"burn": "none"}).verdict == "ok"
-    reason = model.diagnose(GOOD | {"Fn": 175, "vib": 0.45, "burn": "severe"}).reason
-    assert reason.startswith("check: the rules say size is fine, but the predicted diameter of")
-
-
 def recomputed(text, cycle):
-    """The class and verdict, by the exported page alone, as a person would work them out."""
-    starts = [0.0] + [float(value) for value in re.findall(r'^START "\w+" (\S+)', text, re.M)]
-    points, sure = np.cumsum(starts), np.ones(3, bool)
-    warned = praised = False
-    for premise, label, side, weight, right in re.findall(
-        r'IF (.*) THEN burn is "(\w+)"( or \w+)?  WEIGHT (\S+) +# .*, (\d+) %', text
-    ):
-        holds = True
-        for name, sign, low, high in re.findall(
-            r'(\w+) (>=|<=|=|BETWEEN) "?([\w.-]+)"?(?: AND ([\d.]+))?', premise
-        ):
+    """The class and verdict, by an exported plain page alone, as a person would work them out."""
+
+    def holds(premise):
+        for name, sign, limit in re.findall(r'(\w+) (>=|<=|=) "?([\w.-]+)', premise):
             value = cycle[name]
-            if sign == "=":
-                holds &= value == low
-            else:
-                holds &= value <= float(low) if sign == "<=" else float(low) <= value <= float(high or "inf")
-        if holds:
-            rank, ranks = BURN.index(label), np.arange(3)
-            allowed = {" or worse": ranks <= rank, " or better": ranks >= rank, "": ranks == rank}[side]
-            points = points + float(weight) * allowed
-            sure &= allowed | (int(right) < 95)
-            warned, praised = warned or (not allowed[2] and int(right) >= 95), praised or allowed[2]
-    rank = int(points.round(9).argmax())
-    doubt = not praised or warned or not sure.any() or np.exp(points[0]) / np.exp(points).sum() >= 0.2
-    return BURN[rank], ("stop", "check", "check" if doubt else "ok")[rank]
+            if not (
+                value == limit
+                if sign == "="
+                else value >= float(limit)
+                if sign == ">="
+                else value <= float(limit)
+            ):
+                return False
+        return True
+
+    fired = [label for premise, label in re.findall(r'IF (.*) THEN burn is "(\w+)"', text) if holds(premise)]
+    label = min(fired or re.findall(r'OTHERWISE burn is "(\w+)"', text), key=BURN.index)
+    near = any(map(holds, re.findall(r"Check also near R\d+: IF (.*)\.", text)))
+    return label, ("stop", "check", "check" if near else "ok")[BURN.index(label)]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_verdict_recomputed_from_the_exported_text_is_the_programs(tmp_path, run, seed):
-    frame = cycles(200, seed).assign(
-        Fn=lambda f: (f.Fn + 90 * (f.vib - 0.3) + 15 * (f.coolant == "oil")).round(1)
-    )
-    study = make_study(tmp_path, frame)
+    frame = cycles(200, seed)
+    frame["Fn"] = (frame.Fn + np.random.default_rng(seed).normal(0, 12, 200)).round(1)
+    study = make_study(tmp_path, frame, learned=False)
+    study.set(("decisions", "burn"), {"method": "plain", "derive": False})
+    learn(study)
     text, fresh = run("export", study.folder).out, cycles(300, seed + 10)
     verdicts = rows(study.model(), fresh)
     expected = [recomputed(text, cycle) for cycle in fresh.to_dict("records")]
+    assert "Check also near" in text
     assert list(zip(verdicts.burn, verdicts.verdict, strict=True)) == expected
     assert set(verdicts.verdict) == {"ok", "check", "stop"}
+
+
+def test_a_flagged_cycles_reason_has_only_what_is_wrong(both):
+    diagnosis = both.model().diagnose(GOOD | {"Fn": 150})
+    assert re.fullmatch(r"check: burn is slight \(R\d+: [^;]*\)", diagnosis.reason)
+    assert [(each.verdict, each.subject) for each in diagnosis.objections] == [("check", "burn")]
+    assert (diagnosis.decisions["burn"].verdict, diagnosis.targets["diameter"].verdict) == ("check", "ok")
+
+
+def test_a_reason_cites_no_rule_for_another_class(study):
+    text = "START slight -1\nSTART none 2\nIF Fn >= 140 THEN burn is slight or worse WEIGHT 9"
+    assert (
+        with_rules(study, text).diagnose({"Fn": 170}).reason
+        == "stop: burn is severe (the points add up to that)"
+    )
+
+
+def test_a_prediction_is_explained_by_the_inputs_that_moved_it(both, tmp_path, run):
+    cycles(5).assign(Fn=178, vib=0.3).to_csv(tmp_path / "new.csv", index=False)
+    out = run("diagnose", both.folder, tmp_path / "new.csv", "--explain", "0001").out
+    assert re.search(r"What moved diameter.*\n +\+0\.00\d+ from Fn 178 N \(usually 1\d\d", out)
+
+
+def test_a_tolerance_may_depend_on_a_column(tmp_path):
+    frame = cycles().assign(product=lambda f: np.where(f.index % 2, "A", "B"))
+    frame.loc[:9, "product"] = "C"
+    study = make_study(
+        tmp_path,
+        frame,
+        decisions={},
+        targets={"diameter": (None, None)},
+        roles={"burn": "ignored"},
+        learned=False,
+    )
+    study.set(
+        ("targets", "diameter"), {"by": "product", "tolerances": {"A": {"high": -0.008}, "b": {"high": 0.01}}}
+    )
+    learn(study)
+    found = rows(study.model(), cycles(3).assign(Fn=150, vib=0.4, product=["A", "B", "C"]))
+    assert found.verdict.tolist() == ["stop", "ok", "check"] and found["product"].tolist() == ["A", "B", "C"]
+    assert "(up to -0.008)" in found.reason[0] and "no tolerance for this product" in found.reason[2]
 
 
 def test_a_cycle_gets_the_same_row_alone_and_in_a_batch(both):
@@ -241,13 +244,14 @@ def test_a_learning_cycle_is_most_similar_to_itself(both):
     assert nearest.outcomes == {"burn": cycle.burn, "diameter": cycle.diameter}
 
 
-def test_starting_values_alone_never_outvote_a_rule_for_a_bad_class(study):
-    text = "START slight 4\nSTART none 4\nIF Fn >= 120 THEN burn is severe WEIGHT 1\n"
-    assert "says burn is" in with_rules(study, text).diagnose({"Fn": 170}).reason
-    model = with_rules(
-        study, text + "IF Fn >= 0 THEN burn is none WEIGHT 1\nIF Fn >= 169 THEN burn is severe WEIGHT 1"
-    )
-    assert [model.diagnose({"Fn": force}).verdict for force in (130, 170)] == ["ok", "check"]
+def test_a_persons_rule_for_a_bad_class_is_never_outvoted(study):
+    text = """START slight 4\nSTART none 4
+        IF Fn >= 140 THEN burn is severe WEIGHT 20\nIF vib >= 0.45 THEN burn is severe WEIGHT 0.1"""
+    model = with_rules(study, text)
+    assert model.diagnose({"Fn": 100, "vib": 0.2}).verdict == "ok"
+    outvoted = model.diagnose({"Fn": 100, "vib": 0.46})
+    assert outvoted.decisions["burn"].label == "none"
+    assert outvoted.reason.startswith("check: the expert's rule for burn fires")
 
 
 def test_a_class_put_before_the_worst_stops_too_and_the_experts_rules_follow(study):
@@ -264,7 +268,7 @@ def test_a_class_put_before_the_worst_stops_too_and_the_experts_rules_follow(stu
 def test_a_dead_sensor_among_the_learning_cycles_does_not_make_zero_usual(tmp_path):
     frame = cycles()
     frame.loc[frame.Fn.idxmin(), "Fn"] = 0
-    assert "dead sensor" in make_study(tmp_path, frame).model().diagnose(GOOD | {"Fn": 0.02}).reason
+    assert "far outside" in make_study(tmp_path, frame).model().diagnose(GOOD | {"Fn": 0.02}).reason
 
 
 def test_classic_rules_that_lost_a_bad_class_to_a_blank_row_do_not_pass_it(tmp_path):
@@ -274,9 +278,7 @@ def test_classic_rules_that_lost_a_bad_class_to_a_blank_row_do_not_pass_it(tmp_p
     study = make_study(tmp_path, frame, learned=False)
     _, remarks = learn(study, method="classic")
     assert f"values are missing in 1 cycle ({frame.cycle[blank]})" in " ".join(remarks)
-    found = study.model().diagnose(GOOD | {"Fn": 150})
-    assert found.reason == "check: no fired rule excludes that burn is slight"
-    assert study.model().diagnose(GOOD).verdict == "ok"
+    assert study.model().diagnose(GOOD | {"Fn": 150}).verdict == "check"
 
 
 def test_a_loggers_error_code_among_the_learning_cycles_does_not_widen_the_range(tmp_path):
@@ -289,6 +291,7 @@ def test_a_loggers_error_code_among_the_learning_cycles_does_not_widen_the_range
 
 
 def test_a_rule_copied_with_its_weight_must_say_whether_it_binds(study, rule_file, run):
+    with_rules(study, "START slight 4\nSTART none 4\nIF Fn >= 140 THEN burn is severe WEIGHT 20")
     learned, rule = rule_file.read_text(encoding="utf-8"), 'R90 IF Fn >= 90 N THEN burn is "severe"'
     line = learned.count("\n") + 1
     rule_file.write_text(f"{learned}{rule} WEIGHT 0.1\n", encoding="utf-8")

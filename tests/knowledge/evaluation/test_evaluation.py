@@ -52,6 +52,10 @@ def test_evaluate_reports_rules_predictor_and_verdict(tmp_path, run):
     assert diameter["mae"] < diameter["median_mae"] / 4 and diameter["coverage"] > 0.8
     assert verdict["bad_passed_as_ok"] == 0 < verdict["bad_cycles"]
     assert verdict["given_by_deserved"]["ok"]["ok"] > 0.75 * verdict["good_cycles"]
+    assert verdict["escape_interval"][0] == 0 < verdict["escape_interval"][1] < 0.5
+    assert sum(group["bad_cycles"] for group in verdict["by_group"].values()) == verdict["bad_cycles"]
+    assert [row["escape_rate"] for row in verdict["trade_off"]] == [0.01, 0.02, 0.05, 0.1, 0.2]
+    assert verdict["trade_off"][2]["check_share"] == verdict["check_share"]
 
 
 def test_a_model_that_knows_nothing_is_called_so(tmp_path, run):

@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from knowledge import Draft, Study
+from knowledge.diagnosis.page_text import rule_file_text
 from knowledge.study import transaction
 from tests.shop import make_study
 
@@ -29,7 +30,9 @@ def outcome(draft, before):
     assert latest.number in (before.number, before.number + 1)
     expected = draft.book if latest.number > before.number else before.books["burn"]
     assert latest.books["burn"].reads_like(expected)
-    assert (study.folder / "rules" / "burn.rules").read_text(encoding="utf-8") == latest.rules["burn"].text()
+    assert (study.folder / "rules" / "burn.rules").read_text(encoding="utf-8") == rule_file_text(
+        latest, "burn"
+    )
     assert study.model().diagnose({"Fn": 999, "vib": 0.2, "coolant": "oil"}).verdict != "ok"
     return "new" if latest.number > before.number else "old"
 

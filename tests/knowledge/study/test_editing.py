@@ -1,10 +1,9 @@
 import pytest
 
-from drsa_expert.core.rules import logic
+from drsa_expert.core.rules import logic, shape
 from knowledge import ConflictError, Draft, InputError, RuleError, Study, learn
 from knowledge.evaluation.differences import difference
 from knowledge.evaluation.rule_checks import check_rules
-from knowledge.language.book import shape
 from knowledge.workflows.check import check
 from knowledge.workflows.create.plan import DecisionPlan
 from tests.shop import cycles, make_study

@@ -87,7 +87,7 @@ def test_learning_does_not_overwrite_an_edit_made_meanwhile(study):
 def test_a_newer_or_a_damaged_file_is_refused_clearly(study, run):
     path = study.history.path(1)
     text = path.read_text(encoding="utf-8")
-    path.write_text(json.dumps(json.loads(text) | {"format": 2}))
+    path.write_text(json.dumps(json.loads(text) | {"format": 3}))
     assert "Upgrade drsa-expert" in run("export", study.folder, status=2).err
     path.write_text(text[:200], encoding="utf-8")
     assert "000001.json is missing or damaged" in run("export", study.folder, status=2).err
@@ -106,7 +106,9 @@ def test_a_study_of_format_1_opens_whole_and_diagnoses_as_it_did(tmp_path, run, 
     assert study.snapshot().number == numbers[-1] and study.changed_settings() == []
     run("diagnose", study.folder, *kept.glob("new*"), "-o", tmp_path / "now.csv")
     then, now = pd.read_csv(kept / "verdicts.csv"), pd.read_csv(tmp_path / "now.csv")
-    pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-9)
+    same = then.columns.drop("reason")
+    pd.testing.assert_frame_equal(now[same], then[same], rtol=1e-9)
+    assert "before there were escape rates" in run("check", study.folder, status=1).out
     if kind == "table":
         assert (study.released(), len(logged_trials(study))) == (3, 1)
     assert len(learn(study)[0].cases) == len(study.snapshot(numbers[-1]).cases)
