@@ -208,7 +208,7 @@ class _HeldOutResults:
             return None
         predicted, low, high, median = forecast[:, rows]
         least, most = cases.tolerance(self.snapshot.settings, name)
-        figures = regression_figures(measured[rows], predicted, low, high, median, (least[0], most[0]))
+        figures = regression_figures(measured[rows], predicted, low, high, median, (least[rows], most[rows]))
         return TargetFigures(cases.ids[rows], measured[rows], predicted, low, high, figures)
 
 

@@ -7,7 +7,7 @@ from tests.shop import cycles, make_study
 
 
 def ratio_cycles(count=400):
-    rng, frame = np.random.default_rng(0), cycles(count)
+    rng, frame = np.random.default_rng(7), cycles(count)
     frame["Ft"] = rng.uniform(30, 80, count).round(1)
     ratio = frame.Ft / frame.Fn
     return frame.assign(burn=np.select([ratio < 0.28, ratio < 0.35], ["severe", "slight"], "none"))

@@ -135,7 +135,7 @@ def recomputed(text, cycle):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_verdict_recomputed_from_the_exported_text_is_the_programs(tmp_path, run, seed):
     frame = cycles(200, seed)
-    frame["Fn"] = (frame.Fn + np.random.default_rng(seed).normal(0, 12, 200)).round(1)
+    frame["Fn"] = (frame.Fn + np.random.default_rng(seed + 50).normal(0, 20, 200)).round(1)
     study = make_study(tmp_path, frame, learned=False)
     study.set(("decisions", "burn"), {"method": "plain", "derive": False})
     learn(study)
