@@ -15,6 +15,7 @@ _SLACK = 2
 _CLEAN = 0.01
 """A line that makes no bad parts can't show an escape rate. It shows that at most this share is bad."""
 _FEWEST = 30
+_FLAGS_SLACK = 0.2
 _COVERAGE_SLACK = 0.05
 _BIAS_THAT_MATTERS = 0.5  # of the RMSE
 
@@ -29,7 +30,7 @@ class Advice:
 
 def advise(card: Scorecard, learned: int) -> Advice:
     """The advice for one version's cycles. It has learned from `learned` of the measured ones."""
-    if faults := [*_broken_promises(card), *_failing_predictions(card)]:
+    if faults := [*_broken_promises(card), *_needless_flags(card), *_failing_predictions(card)]:
         return Advice("learn again", faults)
     if 2 * learned > card.measured:
         return Advice("measure more", ["The version learned from most of these cycles. Measure newer ones."])
@@ -45,6 +46,17 @@ def _broken_promises(card: Scorecard) -> Iterator[str]:
                 f"At least {percent(escapes.rate.low)} of the cycles with a bad {name} pass as ok, "
                 f"where the escape rate is to be {percent(escapes.asked)}."
             )
+
+
+def _needless_flags(card: Scorecard) -> Iterator[str]:
+    """A version that has lost its footing flags everything, and so has no escapes."""
+    prices = [promise.good_not_ok or 0.0 for promise in card.version.promises.values()]
+    passed = card.good_passed
+    if prices and 1 - passed.high > sum(prices) + _FLAGS_SLACK:
+        yield (
+            f"At least {percent(1 - passed.high)} of the good cycles don't pass, "
+            f"where learning expected {percent(sum(prices))}."
+        )
 
 
 def _failing_predictions(card: Scorecard) -> Iterator[str]:

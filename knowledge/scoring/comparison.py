@@ -10,13 +10,15 @@ import pandas as pd
 from scipy.special import ndtr
 
 from knowledge.base.verdict import OK, STOP, VERDICTS
-from knowledge.base.wording import brief, count, some
+from knowledge.base.wording import brief, count, percent, some
 from knowledge.scoring.scorecard import Scorecard
 
 SIGNIFICANCE = 0.05
 ESCAPES = "bad cycles passed as ok"
 _FEWEST_GROUPS = 8
 """With fewer, hardly any difference could be shown, so the test takes the cycles one by one."""
+_LEAST_PASSED = 0.25
+"""Of the good cycles. A version that passes fewer has few escapes without being of use."""
 _SHUFFLES = 10_000
 _MOST_UNITS = 500
 
@@ -100,11 +102,19 @@ class Comparison:
 
     @property
     def better(self) -> int | None:
-        """The version with clearly fewer escapes; else the only one that is clearly better in any measure."""
+        """The version that alone is clearly better in some measure, or that wins a trade of escapes."""
         clear = [each for each in self.differences if each.better is not None]
-        if clear and (clear[0].measure == ESCAPES or len({each.better for each in clear}) == 1):
-            return clear[0].better
-        return None
+        winners = {each.better for each in clear}
+        if len(winners) < 2:
+            return next(iter(winners), None)
+        if clear[0].measure != ESCAPES:
+            return None
+        safer, laxer = sorted((self.first, self.second), key=lambda card: card.escapes.passed)
+        if laxer.escapes.passed <= laxer.escapes.asked * laxer.escapes.bad:
+            # Both keep the escape rate, so the other measures decide.
+            return laxer.version.number if all(each.better != clear[0].better for each in clear[1:]) else None
+        good = safer.confusion[OK]
+        return safer.version.number if good[OK] >= _LEAST_PASSED * good.sum() else None
 
     @property
     def conclusion(self) -> list[str]:
@@ -117,7 +127,7 @@ class Comparison:
         elif any(wins.values()):
             sentences = ["Neither version is better throughout."]
         elif all(each.first == each.second for each in self.differences):
-            return ["Both versions do equally well on these cycles."]
+            sentences = ["Both versions do equally well on these cycles."]
         else:
             sentences = ["Neither version is clearly better: the differences could be luck."]
         sentences += [f"Version {n} clearly does better in: {some(won)}." for n, won in wins.items() if won]
@@ -126,6 +136,11 @@ class Comparison:
             more = count(round(abs(escapes.second - escapes.first)), "more bad cycle")
             laxer = self.numbers[escapes.second > escapes.first]
             sentences.append(f"Version {laxer} passes {more} as ok, which could be luck.")
+        for card in (self.first, self.second):
+            if card.escapes.rate.low > card.escapes.asked:
+                sentences.append(
+                    f"Version {card.version.number} clearly misses its escape rate of {percent(card.escapes.asked)}."
+                )
         return sentences
 
     @cached_property

@@ -150,6 +150,11 @@ class Scorecard:
         return self.sampling.verdict_share(self.cycles.given == STOP, self.cycles.deserved == OK)
 
     @cached_property
+    def good_passed(self) -> Estimate:
+        """The share of good cycles that were passed as ok."""
+        return self.sampling.verdict_share(self.cycles.given == OK, self.cycles.deserved == OK)
+
+    @cached_property
     def good_checked(self) -> Estimate:
         """The share of good cycles that were sent to check."""
         return self.sampling.verdict_share(self.cycles.given == CHECK, self.cycles.deserved == OK)

@@ -154,7 +154,7 @@ def difference_table(comparison: Comparison) -> TextTable:
             each.measure[0].upper() + each.measure[1:],
             each.shown(each.first),
             each.shown(each.second),
-            "" if each.first == each.second else percent(each.luck, 1),
+            "" if each.first == each.second else _luck(each.luck),
             "" if each.better is None else f"version {each.better}",
         ]
         for each in comparison.differences
@@ -220,6 +220,10 @@ def _bias(target: TargetScore, interval: bool = True) -> str:
 
 def _measured(cycle: EscapedCycle) -> str:
     return ", ".join(f"{k} {v if isinstance(v, str) else brief(v, 6)}" for k, v in cycle.measured.items())
+
+
+def _luck(chance: float) -> str:
+    return "under 0.1 %" if chance < 0.001 else percent(chance, 1)
 
 
 def _of(part: int, whole: int) -> str:

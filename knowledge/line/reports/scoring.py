@@ -42,9 +42,12 @@ def comparison_page(
 ) -> bytes:
     """The page of a comparison, which names the versions and the files exactly, to serve as a record."""
     tables = [text_tables.difference_table(comparison)]
-    for card in (comparison.first, comparison.second):
-        for table in (text_tables.headline(card), text_tables.target_table(card)):
-            tables.append(replace(table, title=f"{table.title} of version {card.version.number}"))
+    cards = (comparison.first, comparison.second)
+    for table_of in (text_tables.headline, text_tables.target_table):
+        for card in cards:
+            table = table_of(card)
+            heading = f"{table.title} of version {card.version.number}"
+            tables.append(replace(table, title=heading, note=table.note if card is cards[0] else ""))
     tables += [_version_table(comparison, records), _file_table(files), text_tables.changed_table(comparison)]
     return render_page(
         "comparison.html.jinja",
