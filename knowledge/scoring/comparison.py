@@ -132,6 +132,8 @@ class Comparison:
             sentences = ["Neither version is clearly better: the differences could be luck."]
         sentences += [f"Version {n} clearly does better in: {some(won)}." for n, won in wins.items() if won]
         escapes = self.differences[0]
+        if escapes.measure != ESCAPES and self.second.escapes_by_name:
+            sentences.append("None of these cycles is bad, so they say nothing about escapes.")
         if escapes.measure == ESCAPES and escapes.better is None and escapes.first != escapes.second:
             more = count(round(abs(escapes.second - escapes.first)), "more bad cycle")
             laxer = self.numbers[escapes.second > escapes.first]

@@ -39,7 +39,7 @@ def test_a_late_measurement_finds_its_cycle(tmp_path, week, columns):
     assert len(study.snapshot().problems["burn"].rows) == 100
     added = add(study, week(frame.tail(20)[columns]))
     assert (added.new, added.measured) == (0, 20)
-    assert sum(standing.now.covered for standing in added.rule_records["burn"]) >= 20
+    assert added.score.overall.measured == 20
     assert len(learn(study)[0].problems["burn"].rows) == 120
 
 
