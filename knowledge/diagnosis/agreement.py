@@ -10,12 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from knowledge.models.evidence import independent_count
+
 _MOST_WITNESSES = 3
 _WORTH_A_WITNESS = 0.8
 """Another witness must cut the unexplained variance to this share."""
 _MOST_UNEXPLAINED = 0.5
 _FEWEST_CYCLES = 30
 _FOLDS = 3
+_FEW_GROUPS = 3
 _DOUBTED_SHARE = 0.01
 _LEAST_LIMIT = 1.5
 """In units of the error that 99 % of the held-out cycles stayed within."""
@@ -76,10 +79,13 @@ def find_relations(
         if len(columns) < 2 or rows.sum() < _FEWEST_CYCLES:
             continue
         table = scaled[rows][:, columns]
-        errors, spread = np.abs(_held_out_errors(table, fold[rows])), table[:, 0].std()
+        signed, spread = _held_out_errors(table, fold[rows]), table[:, 0].std()
+        errors = np.abs(signed)
         if np.mean(errors**2) < _MOST_UNEXPLAINED * spread**2:
             error = max(float(np.quantile(errors, 1 - _DOUBTED_SHARE)), _LEAST_ERROR * spread)
             worst[rows] = np.maximum(worst[rows], errors / error)
+            # Where a few groups differ, the next one may differ more than any so far.
+            error *= 1 + _FEW_GROUPS / independent_count(signed, groups[rows])
             witnesses = tuple(names[other] for other in columns[1:])
             found.append((name, witnesses, tuple(by_ratio[columns].tolist()), _fit(table), error))
     limit = max(float(np.quantile(worst, 1 - _DOUBTED_SHARE)), _LEAST_LIMIT)

@@ -31,7 +31,6 @@ class Model:
             for name, rules in snapshot.rules.items()
         }
         self.predictors = [TargetModel(each, self.settings, self.inputs) for each in snapshot.predictors]
-        self.judges, self.gauges = self.decisions, self.predictors
 
     def assess(self, readings: InputValues, *, rules_only: bool = False, what_if: bool = False) -> Assessment:
         """Apply the models to some cycles. With `what_if`, their values need not fit each other."""

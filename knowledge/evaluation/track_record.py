@@ -5,17 +5,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from drsa_expert.core.rules import RuleStatistics
+from drsa_expert.table import DecisionTable
 from knowledge.data.cases import Cases
 from knowledge.evaluation.differences import values_for
-from knowledge.models.applied_rules import AppliedRules
+from knowledge.models.applied_rules import AppliedRules, values_of
 from knowledge.settings.schema import Settings
 
+OTHERWISE = "OTHERWISE"
+"""Stands in place of an id for the last line of a plain page."""
 _FEWEST_WRONG = 2
 _FALL = 0.2
 
 
 @dataclass(frozen=True)
 class RuleRecord:
+    """A rule on the cycles that it was learned from, and on newer ones."""
+
     rule: str
     before: RuleStatistics
     now: RuleStatistics
@@ -42,4 +47,19 @@ def rule_records(applied: AppliedRules, settings: Settings, cases: Cases) -> lis
         applied.listed.table, values=values_for(applied, cases)[rows], ranks=ranks[rows], groups=None
     )
     records = zip(applied.book.entries, applied.listed.statistics_on(table), strict=True)
-    return [RuleRecord(e.id, applied.statistics[e.id], now) for e, now in records if not e.disabled]
+    found = [RuleRecord(e.id, applied.statistics[e.id], now) for e, now in records if not e.disabled]
+    if applied.book.otherwise is not None:
+        # On a plain page, bad cycles that begin to pass fire no rule at all.
+        found.append(
+            RuleRecord(OTHERWISE, *(_last_line(applied, each) for each in (applied.listed.table, table)))
+        )
+    return found
+
+
+def _last_line(applied: AppliedRules, table: DecisionTable) -> RuleStatistics:
+    """The record of a plain page's last line, on the cycles where no rule fires."""
+    silent = ~applied.base.fire(values_of(applied.base, table)).any(axis=1)
+    right = table.ranks >= (applied.book.otherwise or 0)
+    return RuleStatistics(
+        int(right[silent].sum()), int(np.sum(silent)), int(right.sum()), int((~right).sum())
+    )

@@ -93,11 +93,11 @@ def outline(channel: Channel, columns: int = 160) -> tuple[np.ndarray, np.ndarra
     """Times and values of a line through the lowest and highest sample of each stretch, so no peak is lost."""
     values = channel.values
     if len(values) <= 2 * columns:
-        return np.arange(len(values)) / channel.rate, values
+        return channel.start + np.arange(len(values)) / channel.rate, values
     starts = np.linspace(0, len(values), columns, endpoint=False).astype(int)
     ends = np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)])
     ends[1::2] = ends[1::2, ::-1].copy()
-    return np.repeat(starts / channel.rate, 2), ends.ravel()
+    return channel.start + np.repeat(starts / channel.rate, 2), ends.ravel()
 
 
 def thinned(among: np.ndarray, most: int = 400) -> np.ndarray:

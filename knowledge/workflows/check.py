@@ -4,7 +4,7 @@ from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import percent, some
 from knowledge.evaluation.leaks import caveats
 from knowledge.evaluation.rule_checks import Issue, check_rules
-from knowledge.evaluation.track_record import RuleRecord, rule_records
+from knowledge.evaluation.track_record import OTHERWISE, RuleRecord, rule_records
 from knowledge.models.applied_rules import AppliedRules
 from knowledge.models.snapshot import Snapshot
 from knowledge.study import Study
@@ -33,9 +33,15 @@ def check(study: Study, progress: Progress = quiet) -> list[Issue]:
 def falling_support(study: Study, snapshot: Snapshot, work: CurrentState, decision: str) -> list[Issue]:
     """The rules of a saved version that the newest cycles no longer bear out."""
     return [
-        Issue("falling support", _falling(standing), True, decision, (standing.rule,))
-        for standing in _recent(study, snapshot, work, decision)
-        if standing.falls
+        Issue(
+            "falling support",
+            _falling(record),
+            True,
+            decision,
+            () if record.rule == OTHERWISE else (record.rule,),
+        )
+        for record in _recent(study, snapshot, work, decision)
+        if record.falls
     ]
 
 
@@ -56,7 +62,7 @@ def _recent(study: Study, snapshot: Snapshot, work: CurrentState, decision: str)
     return []
 
 
-def _falling(standing: RuleRecord) -> str:
-    now, before = standing.now, standing.before
+def _falling(record: RuleRecord) -> str:
+    now, before = record.now, record.before
     was = f", against {percent(before.confidence)} before" if before.covered else ""
-    return f"{standing.rule} is right on {now.support} of the {now.covered} newest cycles that it covers{was}"
+    return f"{record.rule} is right on {now.support} of the {now.covered} newest cycles that it covers{was}"

@@ -49,7 +49,7 @@ def init(
         str | None, _option("COLUMN", "When each cycle ran: figures then go forward in time.")
     ] = None,
     cycle_id: Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="Names each cycle.")] = None,
-    ignore: Annotated[Many, _option("COLUMN", "Leave this column out.")] = None,
+    ignore: Annotated[Many, _option("COLUMN", "Leave this column or channel out.")] = None,
     measured: Annotated[Many, _option("COLUMN", "Known only after the cycle, so no input.")] = None,
     setting: Annotated[Many, _option("COLUMN", "A machine setting: an input, even if a group.")] = None,
     prefer: Annotated[
@@ -214,10 +214,12 @@ def show_created(created: "Created") -> None:
         say(f"  Target {name}: tolerance {target.band or 'not given'}; {created.labelled[name]:,} measured")
     texts = [f"{name} ({some(levels)})" for name, levels in created.levels.items()]
     measured = [name for name, column in settings.columns.items() if column.role == "measured"]
-    brought = list(settings.inputs)
-    if settings.recordings:
-        channels = [f"channel {name}" for name in settings.recordings.channels]
-        brought = channels + settings.recordings.settings
+    brought, left_out = list(settings.inputs), created.left_out
+    if recipe := settings.recordings:
+        brought = [f"channel {name}" for name in recipe.sampled] + recipe.settings
+        left_out = recipe.left_out | left_out
+        for line in recipe.summary():
+            say(f"  {line}")
     for heading, names in {
         "Id": [settings.id_column or "the row number"],
         "Group": [name + " (no input)" * (name not in settings.inputs) for name in settings.data.group],
@@ -226,7 +228,7 @@ def show_created(created: "Created") -> None:
         "Every new cycle must bring": brought,
         "Taken as text": texts,
         "Measured afterwards, so no input": measured,
-        "Left out": [f"{name} ({why})" for name, why in created.left_out.items()],
+        "Left out": [f"{name} ({why})" for name, why in left_out.items()],
     }.items():
         if names:
             say(f"  {heading}: {some(names, 12 if heading == 'Features computed' else 60)}")
@@ -256,7 +258,7 @@ def _fill_blanks(created: "Created") -> list[str]:
     recipe = created.settings.recordings
     if recipe and sys.stdin.isatty() and sys.stdout.isatty():
         rate = ""
-        for name in [name for name, channel in recipe.channels.items() if channel.rate == "?"]:
+        for name in [name for name in recipe.sampled if recipe.channels[name].rate == "?"]:
             if rate := typer.prompt(f"Sample rate of {name} in Hz", rate, show_default=bool(rate)):
                 created.study.set(("recordings", "channels", name), {"rate": number("rate", rate)})
         for name in [name for name, value in recipe.constants.items() if value == "?"]:

@@ -57,7 +57,8 @@ def preview(plan: Plan, folder: Path) -> tuple[Table, Recipe | None, TomlTable |
     if plan.recordings is None and (not plan.data.is_dir() or is_parquet_folder(plan.data)):
         return read_table(plan.data, plan.options), None, None
     settings = [name for name, role in plan.roles.items() if role == "setting"]
-    keywords = {"settings": settings, "units": plan.units, **(plan.recordings or {})}
+    ignored = [name for name, role in plan.roles.items() if role == "ignored"]
+    keywords = {"settings": settings, "ignored": ignored, "units": plan.units, **(plan.recordings or {})}
     if not keywords.get("sheet"):
         keywords.setdefault("folder_column", _decision_of_folders(plan))
     drafted = draft_recipe(plan.data, folder, options=plan.options, **keywords)
@@ -154,7 +155,7 @@ def _by_decision(snapshot: Snapshot, find: Callable[[Problem], list[str]]) -> di
 
 
 def _require_sheet(plan: Plan, table: Table, recipe: Recipe) -> None:
-    if not recipe.sheet and table.columns == [CYCLE]:
+    if not recipe.sheet and set(table.columns) <= {CYCLE, recipe.stamp}:
         raise InputError(
             f"{plan.data}: recordings need their classes or measurements. Name the file that has them with "
             "--sheet FILE, and its columns with --sheet-columns A,B,… if it has no header."
@@ -208,10 +209,11 @@ def _sheet_columns(
     inputs, columns = recipe.inputs(), dict[str, Fields]()
     ignored = [name for name, role in plan.roles.items() if role == "ignored"]
     for name in ignored:
-        if name not in inputs and not table.find(name):
-            hint = did_you_mean(name, [*inputs, *table.columns])
-            raise InputError(f"{table.source}: no column or feature `{name}` to ignore{hint}")
-        columns[name if name in inputs else table.require(name)] = {"role": "ignored"}
+        if name in inputs or table.find(name):
+            columns[name if name in inputs else table.require(name)] = {"role": "ignored"}
+        elif not recipe.leaves_out(name):
+            hint = did_you_mean(name, [*recipe.channels, *inputs, *table.columns])
+            raise InputError(f"{table.source}: no column, channel or feature `{name}` to ignore{hint}")
     for name, guess in guesses.items():
         if name != CYCLE and name not in columns:
             fields: Fields = {"role": "setting" if name in inputs else "measured"}
