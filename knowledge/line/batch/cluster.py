@@ -80,6 +80,7 @@ def _pool(client: "Client", address: str, model: Model, options: ReadOptions) ->
         client.wait_for_workers(1, PATIENCE)
     except TimeoutError:
         raise InputError(f"{address} has no workers. Start some with `dask worker {address}`.") from None
+    _require_same_dask(address)  # again, for workers that have only just come
     own = version("drsa-expert")
     for worker, theirs in client.run(version, "drsa-expert", on_error="return").items():
         if theirs != own:

@@ -68,6 +68,7 @@ def files_under(
             return
         try:
             names = os.listdir(parent)  # noqa: PTH208
+            os.stat(f"{parent}/.")  # noqa: PTH116 (a folder may show its names and yet refuse to be entered)
         except OSError as error:
             yield parent, f"{parent} can't be listed: {error.strerror}."
             return

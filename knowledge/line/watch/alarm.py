@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -126,8 +127,7 @@ class Alarm:
     def _start(self, values: Values) -> _Run:
         words = [_FIELD.sub(lambda field: values[field[1]], word) for word in self._words]
         environment = os.environ | {f"DRSA_{name.upper()}": value for name, value in values.items()}
-        # A file, because a pipe that nobody reads would hold the command up. `_Run.outcome` closes it.
-        output = TemporaryFile()  # noqa: SIM115
+        output = _output_file()
         process = subprocess.Popen(
             words,
             env=environment,
@@ -137,6 +137,14 @@ class Alarm:
             start_new_session=True,  # Ctrl+C ends the watch, and not the stopping of a machine
         )
         return _Run(values, process, output, time.monotonic())
+
+
+def _output_file() -> IO[bytes]:
+    """Where a command prints. A pipe that nobody reads would hold it up, and so must no lack of disk space."""
+    try:
+        return TemporaryFile()
+    except OSError:
+        return Path(os.devnull).open("r+b")
 
 
 def _safe_words(command: str) -> list[str]:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from features.recordings.cycles import Cycle
@@ -80,10 +81,18 @@ class Examiner:
         readings = cycles.readings
         if not isinstance(task, Recordings):
             return set(readings.errors)
-        lasting = set(self.planner.model.inputs.doubts(readings).values())
+        inputs = self.planner.model.inputs
+        required = set(compress(inputs.names, inputs.required))
+        lasting = set(inputs.doubts(readings).values())
         if not self.sheet:  # no waiting will bring a setting
             lasting |= {why for cycle in task.job.cycles for why in cycle.unset.values()}
-        return {*readings.errors, *(row for (row, _), why in readings.notes.items() if why not in lasting)}
+        lacking = set(readings.errors)
+        for (row, name), why in readings.notes.items():
+            # A setting that no model uses is checked all the same, so its row in the sheet is worth the wait.
+            is_awaited = name in required or (self.sheet is not None and why.startswith(str(self.sheet)))
+            if is_awaited and why not in lasting:
+                lacking.add(row)
+        return lacking
 
     def check_sheet(self) -> None:
         """Refuse a sheet that can never work. One that is missing or empty may yet come."""

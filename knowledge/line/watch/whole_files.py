@@ -1,10 +1,10 @@
 """When a cycle is due in a file that can only be read whole: a recording, a long log, a workbook or Parquet."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
-from knowledge.line.tasks import Task
+from knowledge.line.tasks import Recordings, Task
 from knowledge.line.watch.arrivals import Arrival, is_open_for_writing, stamp_of
 from knowledge.line.watch.examining import DueCycles, Examiner, digests_of
 from knowledge.line.watch.ledger import Ledger
@@ -15,9 +15,12 @@ class _FileState:
     is_still: bool
     is_open: bool
     is_long_log: bool
+    deadline: float
+    """A cycle that has waited since before this time is overdue."""
 
-    def is_due(self, *, may_go_on: bool, is_lacking: bool, is_overdue: bool) -> bool:
+    def is_due(self, since: float, *, may_go_on: bool, is_lacking: bool) -> bool:
         """Whether to judge a cycle now. Even a stop waits for what is lacking, which may be what causes it."""
+        is_overdue = since <= self.deadline
         if may_go_on and (self.is_open or not self.is_still):
             return self.is_still and is_overdue and not is_lacking
         if may_go_on and self.is_long_log:
@@ -67,37 +70,47 @@ class WholeFiles:
         place = arrival.name
         if layout == "file-per-sensor" and source.kind == "recording":
             place = place.rpartition("/")[0]  # the files of all sensors hold the same cycles
+        state = _FileState(is_still, is_open, layout == "long-log", deadline)
+        yield from self._visit(arrival, examiner.tasks(source), place, state, examiner)
+        if arrival.waiting_since and is_open and arrival.since <= deadline:
+            examiner.planner.remark(
+                f"{arrival.path} is unfinished, and waits for the program that has it open."
+            )
 
+    def _visit(
+        self, arrival: Arrival, tasks: Iterable[Task], place: str, state: _FileState, examiner: Examiner
+    ) -> Iterator[DueCycles]:
+        """Go through a file's tasks. From the first cycle that is not due, all are held back."""
         visit, held = self.ledger.new_visit(), dict[str, float]()
-        for task, is_last in _with_last_marked(examiner.tasks(source)):
+        for task, is_last in _with_last_marked(tasks):
             digests = digests_of(task, place)
             rows = self.ledger.unrecorded(digests, visit)
             since = {row: arrival.waiting_since.get(digests[row], arrival.since) for row in rows}
             due: list[int] = []
             if rows and not held:
                 cycles = examiner.read(task)
-                lacking = examiner.lacking(task, cycles)
-                is_still = is_still and stamp_of(arrival.path) == arrival.stamp
-                state = _FileState(is_still, is_open, layout == "long-log")
+                if stamp_of(arrival.path) != arrival.stamp:
+                    state = replace(state, is_still=False)
+                lacking, unended = examiner.lacking(task, cycles), _unended(task, len(cycles), is_last)
                 for row in rows:
-                    may_go_on = is_last and row == len(digests) - 1
-                    if not state.is_due(
-                        may_go_on=may_go_on, is_lacking=row in lacking, is_overdue=since[row] <= deadline
-                    ):
+                    if not state.is_due(since[row], may_go_on=row in unended, is_lacking=row in lacking):
                         break
                     due.append(row)
             held |= {digests[row]: since[row] for row in rows[len(due) :]}
             if due:
-                stamp = arrival.stamp if is_last and is_still and not held else None
+                stamp = arrival.stamp if is_last and state.is_still and not held else None
                 yield DueCycles(cycles.take(due), [digests[row] for row in due], visit, stamp)
-
         arrival.waiting_since = held
-        if is_still and not held:
+        if state.is_still and not held:
             self.ledger.set_stamp(arrival.name, arrival.stamp)
-        elif held and is_open and arrival.since <= deadline:
-            examiner.planner.remark(
-                f"{arrival.path} is unfinished, and waits for the program that has it open."
-            )
+
+
+def _unended(task: Task, count: int, is_last: bool) -> set[int]:
+    """The positions of the cycles that may go on: a file's last, and in a long log those interleaved with it."""
+    last = {count - 1} if is_last else set()
+    if not isinstance(task, Recordings):
+        return last
+    return last | {row for row, cycle in enumerate(task.job.cycles) if cycle.may_go_on}
 
 
 def _with_last_marked(tasks: Iterable[Task]) -> Iterator[tuple[Task, bool]]:

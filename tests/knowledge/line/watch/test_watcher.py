@@ -277,3 +277,17 @@ def test_the_cycles_of_a_long_log_keep_their_order(watch, folder, tmp_path, log_
         yield 10
 
     assert watch(script(), log_study) == ["p1 ok", "p2 stop", "p3 ok"]
+
+
+def test_parts_that_interleave_in_a_long_log_are_judged_whole(watch, folder, log_study):
+    def script():
+        header, *rows = long_log([GOOD, BURNT]).splitlines(keepends=True)
+        mixed = [header, *(row for pair in zip(rows[:200], rows[200:], strict=True) for row in pair)]
+        for start, stop in ((0, 391), (391, 401)):
+            with (folder / "log.csv").open("ab") as file:
+                file.writelines(mixed[start:stop])
+            yield 2
+        assert logged(folder) == []
+        yield 9
+
+    assert watch(script(), log_study) == ["p1 ok", "p2 stop"]
