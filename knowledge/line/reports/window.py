@@ -1,0 +1,25 @@
+"""The operating window as a page."""
+
+from knowledge.line.reports.rendering import render_page
+from knowledge.window import text
+from knowledge.window.window import Choice, Window
+
+
+def window_page(window: Window, title: str) -> bytes:
+    """The page, with `title` as the study's name."""
+    run = {each.values for each in window.runs}
+
+    def look(choice: Choice) -> str:
+        """The style classes of a cell of the map."""
+        if not choice.tested:
+            return "untested"
+        classes = ["good" if choice.recommended else "doubtful" if choice.chance < window.limit else "poor"]
+        if window.in_ranges(choice):
+            classes.append("inside")
+        if choice.values in run:
+            classes.append("run")
+        if choice.recommended and choice == window.best:
+            classes.append("best")
+        return " ".join(classes)
+
+    return render_page("window.html.jinja", title, window.simulated, window=window, words=text, look=look)
