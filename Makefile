@@ -5,8 +5,9 @@ else
 PYTHON ?= python3
 BIN := .venv/bin
 endif
+LOWEST := $(subst .venv,.venv-lowest,$(BIN))
 
-.PHONY: demo test test-install
+.PHONY: demo test test-install test-lowest
 
 demo: .venv/installed
 	$(BIN)/drsa-expert demo
@@ -20,6 +21,13 @@ test: .venv/installed-dev
 
 test-install: .venv/installed
 	$(BIN)/python tests/install_check.py
+
+# The tests on the oldest versions that pyproject.toml allows. pip can't resolve those, so uv does.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(LOWEST)/python -m pip install -q uv
+	$(LOWEST)/uv pip install -q --python $(LOWEST)/python --resolution lowest-direct -e ".[dev]"
+	$(LOWEST)/pytest -q -n auto --dist loadfile
 
 # pip compiles on one core, which takes longer than the rest of the install. A file that fails is no fault.
 INSTALL := $(BIN)/python -m pip install -q --no-compile -e
