@@ -20,6 +20,7 @@ from tui.cli import (
     starting,
     versions,
     watching,
+    window,
 )
 from tui.cli.output import warn
 
@@ -45,6 +46,7 @@ for command in (
     scoring.measure,
     adding.add,
     scoring.compare,
+    window.window,
     learning.features,
     selecting.reducts,
     selecting.select,

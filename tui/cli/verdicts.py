@@ -60,6 +60,8 @@ def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
     say(diagnosis.reason, VERDICT_STYLES[diagnosis.verdict])
     if diagnosis.verdict == "error":
         return
+    if diagnosis.verdict != "ok":
+        _show_machine_advice(snapshot, diagnosis)
     for name, result in diagnosis.decisions.items():
         say(f"\n{name}: {result.label}", "bold")
         shown = percent if result.are_chances else brief
@@ -82,6 +84,14 @@ def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
         for each in neighbours
     )
     table(["cycle", "distance", *names], rows, [1])
+
+
+def _show_machine_advice(snapshot: Snapshot, diagnosis: Diagnosis) -> None:
+    from knowledge.workflows.window import machine_advice  # Here, since it loads SciPy.
+
+    if advice := machine_advice(snapshot, diagnosis):
+        say("\nWhat can be done at the machine", "bold")
+        say("\n".join(f"  {sentence}" for sentence in advice))
 
 
 def _show_targets(model: Model, diagnosis: Diagnosis) -> None:
@@ -107,7 +117,7 @@ def _show_targets(model: Model, diagnosis: Diagnosis) -> None:
 
 
 def _show_clearing(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
-    say("\nWhat would clear it", "bold")
+    say("\nWhat would clear it, by the readings that the rules respond to", "bold")
     clearing = what_would_clear(model, snapshot, diagnosis)
     if clearing is None:
         say("  No change was found that the rules would pass.")
