@@ -26,7 +26,7 @@ from knowledge.line.tasks import Chunk
 from knowledge.settings.schema import read_options
 from knowledge.study import Study
 
-__all__ = ["Batch", "Summary", "exiting_on_sigterm", "similar_cycles", "what_would_clear"]
+__all__ = ["Batch", "Summary", "exiting_on_sigterm", "expand", "similar_cycles", "what_would_clear"]
 
 
 class Batch:
