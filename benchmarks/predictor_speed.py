@@ -48,8 +48,8 @@ def timed_fit(label, model, rows, columns, groups=None):
 
 def prediction():
     x, y = simulated(300_000, 39)
-    table = pd.DataFrame(x[:78]).add_prefix("sensor ")
-    model = BaggedGAELM(random_state=0).fit(table, y[:78])
+    table = pd.DataFrame(x[:1000]).add_prefix("sensor ")
+    model = BaggedGAELM(random_state=0).fit(table, y[:1000])
     forecast = partial(model.model_.forecast, low=-1, high=1)
     print(
         f"one cycle, predict on a DataFrame: {best_time(partial(model.predict, table[:1]), 200) * 1e3:.2f} ms"
@@ -59,13 +59,15 @@ def prediction():
 
 
 def main():
-    BaggedGAELM(n_learners=1).fit(*simulated(20, 3))  # compile
+    for genes in ("scales", "weights"):  # compile
+        BaggedGAELM(n_learners=1, genes=genes).fit(*simulated(3000, 3))
     textbook = textbook_fit_seconds() * 25 * 100 * 40
     print(f"textbook loop, scaled to 100,000 fits: {textbook:.0f} s")
     published = timed_fit("published", BaggedGAELM.published(random_state=0), 1000, 22)
     print(f"published is {textbook / published:.0f} times faster")
     timed_fit("default", BaggedGAELM(random_state=0), 78, 39, np.arange(78) // 10)
     timed_fit("default", BaggedGAELM(random_state=0), 1000, 22)
+    timed_fit("without boxes", BaggedGAELM(random_state=0, n_trees=0), 1000, 22)
     prediction()
     tracemalloc.start()
     timed_fit("default, tracing memory", BaggedGAELM(random_state=0), 100_000, 39)

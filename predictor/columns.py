@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 MAX_INDICATORS = 32
-NUMBER = -1
+NUMBER = -1  # in place of a level, for a column that is a number
 
 
 def choose_columns(values: np.ndarray, is_text: Sequence[bool]) -> np.ndarray:

@@ -13,25 +13,27 @@ BLOCK_ROWS = 256  # so that a block's inputs stay in the processor's cache
 STRIDE = 4  # steps down a tree between two looks at which rows have arrived
 
 
-def ramp_answers(networks: Networks, columns: np.ndarray) -> np.ndarray:
-    """Learners × rows × outputs, for networks whose smooth neurons are ramps."""
+def answers(networks: Networks, columns: np.ndarray, sigmoid: bool) -> np.ndarray:
+    """Learners × rows × outputs. The smooth neurons are sigmoids, or else ramps."""
     learners, _, outputs = networks.readout.shape
     # Blocks × columns × rows: with rows along the last axis, every inner loop vectorises.
-    padded = np.pad(columns, [(0, -len(columns) % BLOCK_ROWS), (0, 0)])
-    blocks = padded.reshape(-1, BLOCK_ROWS, columns.shape[1]).transpose(0, 2, 1).copy()
-    answers = np.empty((learners, outputs, len(blocks), BLOCK_ROWS))
+    rows = min(BLOCK_ROWS, max(len(columns), 1))
+    padded = np.pad(columns, [(0, -len(columns) % rows), (0, 0)])
+    blocks = padded.reshape(-1, rows, columns.shape[1]).transpose(0, 2, 1).copy()
+    found = np.empty((learners, outputs, len(blocks), rows))
     boxes = networks.boxes
     nodes = boxes.column, boxes.cut, boxes.child, boxes.value
     for learner in range(learners):
         own = tuple(np.ascontiguousarray(array[learner]) for array in networks.smooth_arrays().values())
-        _answer(blocks, own, boxes.roots[learner], nodes, answers[learner])
-    return answers.reshape(learners, outputs, -1)[:, :, : len(columns)].transpose(0, 2, 1)
+        _answer(blocks, own, sigmoid, np.ascontiguousarray(boxes.roots[learner]), nodes, found[learner])
+    return found.reshape(learners, outputs, len(padded))[:, :, : len(columns)].transpose(0, 2, 1)
 
 
 @kernel
 def _answer(
     blocks: np.ndarray,
     smooth: tuple[np.ndarray, ...],
+    sigmoid: bool,
     roots: np.ndarray,
     nodes: tuple[np.ndarray, ...],
     answers: np.ndarray,
@@ -49,7 +51,8 @@ def _answer(
         for output in range(len(answers)):
             answers[output, block] = intercept[output]
         for neuron in range(len(weights)):
-            _ramp_neuron(x, weights[neuron], bias[neuron], hidden)
+            _weighted_sum(x, weights[neuron], bias[neuron], hidden)
+            _activate(hidden, sigmoid)
             for output in range(len(answers)):
                 weight = readout[neuron, output]
                 for i in range(rows):
@@ -88,7 +91,8 @@ def add_tree(x: np.ndarray, root: int, nodes: tuple[np.ndarray, ...], answer: np
 
 
 @kernel
-def _ramp_neuron(x: np.ndarray, w: np.ndarray, bias: float, hidden: np.ndarray) -> None:
+def _weighted_sum(x: np.ndarray, w: np.ndarray, bias: float, hidden: np.ndarray) -> None:
+    """Fill `hidden` with one neuron's input for each row."""
     rows = len(hidden)
     for i in range(rows):
         hidden[i] = bias
@@ -103,5 +107,14 @@ def _ramp_neuron(x: np.ndarray, w: np.ndarray, bias: float, hidden: np.ndarray) 
         weight = w[j]
         for i in range(rows):
             hidden[i] += weight * x[j, i]
-    for i in range(rows):  # a plain 1 would turn float32 into float64
-        hidden[i] += np.sqrt(np.float32(1) + hidden[i] * hidden[i])
+
+
+@kernel
+def _activate(hidden: np.ndarray, sigmoid: bool) -> None:
+    one = np.float32(1)  # a plain 1 would turn float32 into float64
+    if sigmoid:
+        for i in range(len(hidden)):
+            hidden[i] = one / (one + np.exp(-hidden[i]))
+    else:
+        for i in range(len(hidden)):
+            hidden[i] += np.sqrt(one + hidden[i] * hidden[i])

@@ -31,7 +31,9 @@ def chance_outside(scores: np.ndarray, below: np.ndarray, above: np.ndarray) -> 
     By the rule of succession, (k + 1) / (n + 2): n residuals never promise more than they can show.
     """
     count = len(scores)
-    beyond = np.linspace(count, 0, count)
+    beyond = np.linspace(
+        count, 0, count
+    )  # how many scores lie above each; the lower tail is its mirror image
     outside = np.column_stack(
         [
             np.interp(high, column, beyond) + np.interp(-low, -column[::-1], beyond)

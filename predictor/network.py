@@ -66,26 +66,27 @@ class Networks:
 
         Every sum runs in one fixed order, so a row gets the same bits in any batch.
         """
-        if len(columns) >= COMPILED_FROM and activation == "ramp":
-            from predictor.compiled import ramp_answers  # here, so that a few rows never wait for Numba
+        # NumPy's exponential differs from Numba's in the last bit, so sigmoids never change between the two.
+        if len(columns) >= COMPILED_FROM or activation == "sigmoid":
+            from predictor import compiled  # here, so that a few rows never wait for Numba
 
-            return ramp_answers(self, columns)
+            return compiled.answers(self, columns, activation == "sigmoid")
         learners, _, outputs = self.readout.shape
         weights = self.weights.transpose(2, 0, 1).copy()
         answers = np.empty((learners, len(columns), outputs))
         for start in range(0, len(columns), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
-            answers[:, rows] = self._block_answers(columns[rows], weights, activation).transpose(1, 0, 2)
+            answers[:, rows] = self._ramp_answers(columns[rows], weights).transpose(1, 0, 2)
         return answers
 
-    def _block_answers(self, columns: np.ndarray, weights: np.ndarray, activation: str) -> np.ndarray:
+    def _ramp_answers(self, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Rows × learners × outputs. Here `weights` is columns × learners × neurons."""
         distance = np.clip(columns[:, None] - self.centre, self.floor, self.ceiling)
         x = (np.where(np.isnan(distance), 0, distance) * self.gain).astype(weights.dtype)
         z = np.tile(self.bias, (len(columns), 1, 1))
         for column, its_weights in enumerate(weights):
             z += x[:, :, column, None] * its_weights
-        smooth = ACTIVATIONS[activation](z)[:, :, None] * self.readout.transpose(0, 2, 1)
+        smooth = ramp(z)[:, :, None] * self.readout.transpose(0, 2, 1)
         smooth[..., 0] += self.intercept
         terms = np.concatenate([smooth, self.boxes.fired(x)], axis=3)
         return terms.cumsum(axis=3)[..., -1]  # `sum` would choose its order by the array's shape

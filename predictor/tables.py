@@ -17,8 +17,10 @@ def _as_text(column: pd.Series) -> pd.Series:
 
 def framed(X: Any) -> Any:
     """An array with text in it as a DataFrame, whose columns can differ in kind; anything else as it is."""
-    mixed = isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2
-    return pd.DataFrame(X) if mixed and any(isinstance(cell, str) for cell in X.flat) else X
+    holds_objects = isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2
+    if holds_objects and any(isinstance(cell, str) for cell in X.flat):
+        return pd.DataFrame(X)
+    return X
 
 
 def text_levels(table: pd.DataFrame, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
@@ -35,6 +37,7 @@ def text_levels(table: pd.DataFrame, names: Sequence[str]) -> dict[str, tuple[st
 
 def encode(table: pd.DataFrame, names: Sequence[str], levels: Mapping[str, Sequence[str]]) -> np.ndarray:
     """NaN for a missing value, and -1 for a category that is not in `levels`."""
+    # Columns that are numbers already go over in one step, which is what keeps a single row quick.
     plain = np.array(
         [
             dtype.kind in "fiub" and name not in levels

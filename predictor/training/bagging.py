@@ -17,7 +17,7 @@ def run_all(
     jobs: Sequence[Callable[[Tick], T]], ticks: int, workers: int, progress: Progress | None
 ) -> list[T]:
     """Each job's result. A job calls its argument `ticks` times, and is stopped there if `progress` raises."""
-    events: SimpleQueue[Future[T] | None] = SimpleQueue()
+    events: SimpleQueue[Future[T] | None] = SimpleQueue()  # None for a tick, or a job that has ended
     stopped = Event()
 
     def tick() -> None:
@@ -34,8 +34,9 @@ def run_all(
                 future.add_done_callback(events.put)
             done, total = 0, len(jobs) * ticks
             while done < total:
-                if finished := events.get():
-                    finished.result()
+                ended = events.get()
+                if ended is not None:
+                    ended.result()  # raises the job's error at once, if it had one
                     continue
                 done += 1
                 if progress:

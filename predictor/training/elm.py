@@ -14,18 +14,20 @@ def solve(
     hidden: np.ndarray, y: np.ndarray, ridge: float, robust_steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Output weights and intercept by ridge regression; each robust step moves them towards Huber's."""
-    level = hidden.mean(axis=0)
-    hidden = hidden - level
+    hidden_mean = hidden.mean(axis=0)
+    hidden = hidden - hidden_mean
     gram = hidden.T @ hidden
-    gram.flat[:: len(gram) + 1] += ridge
+    gram[np.diag_indices_from(gram)] += ridge
     factor = cho_factor(gram, lower=True, check_finite=False)
     target = y
     for _ in range(robust_steps + 1):
-        readout, mean = cho_solve(factor, hidden.T @ target, check_finite=False), target.mean(axis=0)
-        fit = hidden @ readout + mean
+        readout = cho_solve(factor, hidden.T @ target, check_finite=False)
+        target_mean = target.mean(axis=0)
+        fit = hidden @ readout + target_mean
+        # The next step sees no target further from the fit than the mean absolute residual.
         reach = np.abs(y - fit).mean(axis=0)
         target = fit + np.clip(y - fit, -reach, reach)
-    return readout, mean - level @ readout
+    return readout, target_mean - hidden_mean @ readout
 
 
 def relevance(x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -36,12 +38,13 @@ def relevance(x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndar
     slopes = np.ones(x.shape[1])
     for _ in range(PILOT_ROUNDS):
         directions, tails = rng.standard_normal((2, len(slopes), PILOT_NEURONS))
+        # Heavy tails, of another strength in each neuron, let a few columns lead it.
         weights = slopes[:, None] * directions * np.exp(tails * rng.uniform(0, 4, PILOT_NEURONS))
         weights *= 2 / np.linalg.norm(weights, axis=0)
         z = x @ weights + 2 * rng.standard_normal(PILOT_NEURONS)
         hidden = ramp(z)
         readout, _ = solve(hidden, y, PILOT_RIDGE, robust_steps=0)
-        derivative = hidden / (hidden - z)
+        derivative = hidden / (hidden - z)  # of the ramp: 1 + z / √(1 + z²)
         squares = [np.square(derivative @ (weights * beta).T).mean(axis=0) for beta in readout.T]
         slopes = np.sqrt(np.sum(squares, axis=0) + 1e-30)
         slopes = np.maximum(slopes / slopes.max(), 1e-3)

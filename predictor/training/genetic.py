@@ -8,6 +8,8 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Search:
+    """The search's settings. `crossover` is a chance per pair of parents, and `mutation` per gene."""
+
     population: int
     generations: int
     crossover: float
@@ -21,7 +23,7 @@ class Search:
         rng: np.random.Generator,
         tick: Callable[[], None],
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The best chromosome, and the least error so far at each generation (`first` is the first)."""
+        """Evolve the chromosomes `first`. Gives the best one, and the least error so far at each generation."""
         chromosomes, best, least = first, first[0], np.inf
         curve = np.empty(self.generations)
         for generation in range(self.generations):
@@ -48,7 +50,8 @@ def cross(chromosomes: np.ndarray, rate: float, rng: np.random.Generator) -> Non
     """Replace neighbours Z₁, Z₂ by φ·Z₁ + (1−φ)·Z₂ and (1−φ)·Z₁ + φ·Z₂."""
     pairs = len(chromosomes) // 2
     one, other = chromosomes[: 2 * pairs : 2], chromosomes[1::2]
-    share = rng.random(pairs, dtype=np.float32) * (rng.random(pairs) < rate)
+    share = rng.random(pairs, dtype=np.float32)
+    share[rng.random(pairs) >= rate] = 0  # these pairs pass on unchanged
     step = share[:, None] * (other - one)
     one += step
     other -= step
@@ -59,4 +62,5 @@ def mutate(chromosomes: np.ndarray, rate: float, age: float, rng: np.random.Gene
     count = rng.binomial(chromosomes.size, rate)
     genes = rng.choice(chromosomes.size, count, replace=False, shuffle=False)
     bound = rng.choice([-1.0, 1.0], count)
-    chromosomes.flat[genes] += (bound - chromosomes.flat[genes]) * (1 - rng.random(count) ** (1 - age) ** 2)
+    share_of_the_way = 1 - rng.random(count) ** ((1 - age) ** 2)
+    chromosomes.flat[genes] += (bound - chromosomes.flat[genes]) * share_of_the_way

@@ -26,6 +26,7 @@ class Decoder:
     decode: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
     def inputs(self, x: np.ndarray) -> np.ndarray:
+        """What the hidden weights multiply: the principal components, and a 1 for the threshold."""
         return np.column_stack([self.scaling.apply(x) @ self.axes, np.ones(len(x))])
 
 
@@ -42,9 +43,9 @@ class ScaleGenome:
     precision: type = np.float32  # of the stored layer, which then predicts twice as fast
     # Half-way between least squares and a robust fit, which would write off rare bad parts as outliers.
     robust_steps = 2
-    norm = 1.5
-    general = 5
-    search_rows = 600
+    norm = 1.5  # a chromosome's error is this norm of its residuals
+    general_genes = 5  # ridge, gain, trust, focus and PCA, as docs/method-predictor.md describes them
+    search_rows = 600  # the most that a chromosome is fitted to
 
     def __init__(self, columns: int, neurons: int, rng: np.random.Generator) -> None:
         self.rng = rng
@@ -52,7 +53,7 @@ class ScaleGenome:
         self.bias = rng.standard_normal((neurons, 1), dtype=np.float32)
 
     def plan(self, rows: np.ndarray, holding_out: HoldingOut) -> tuple[list[Split], np.ndarray]:
-        """Three-fold validation, and then the winner is fitted on all the rows."""
+        """Three splits that score chromosomes, and the rows that the winner is fitted to: all of them."""
         return holding_out.validation(rows, 3, self.rng), at_most(rows, MAX_SAMPLE, self.rng)
 
     def thinned(self, split: Split) -> Split:
@@ -63,8 +64,8 @@ class ScaleGenome:
         )
 
     def first(self, population: int) -> np.ndarray:
-        """A Latin hypercube over the general genes, with the columns' scales near neutral."""
-        strata = np.tile((2 * np.arange(population) + 1) / population - 1, (self.general, 1))
+        """The first generation: each general gene spread evenly over its range, and the scales near neutral."""
+        strata = np.tile((2 * np.arange(population) + 1) / population - 1, (self.general_genes, 1))
         scales = self.rng.uniform(-0.2, 0.2, (population, self.directions.shape[1]))
         return np.hstack([self.rng.permuted(strata, axis=1).T, scales], dtype=np.float32)
 
@@ -74,24 +75,30 @@ class ScaleGenome:
         return np.exp(-4 * ranks(errors) / len(errors))
 
     def decoder(self, x: np.ndarray, y: np.ndarray) -> Decoder:
+        """Learn the scaling, each column's relevance and the principal axes from these fitting rows."""
         scaling = Scaling.fit(x)
         pilot = at_most(np.arange(len(x)), MAX_PILOT, self.rng)
         scaled = scaling.apply(x[pilot])
-        relevance = (elm.relevance(scaled, y[pilot], self.rng) * (scaling.gain > 0)).astype(np.float32)
+        relevance = elm.relevance(scaled, y[pilot], self.rng).astype(np.float32)
+        relevance[scaling.gain == 0] = 0
         variances, axes = (part.astype(np.float32) for part in principal_axes(scaled))
 
         def decode(chromosomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             genes = chromosomes[:, None]
-            ridge, gain, trust, focus, pca = np.split(genes[:, :, : self.general], self.general, axis=2)
-            scales = np.exp(1.5 * genes[:, :, self.general :]) * relevance ** (1 + 0.7 * trust)
+            ridge, gain, trust, focus, pca = np.split(
+                genes[:, :, : self.general_genes], self.general_genes, axis=2
+            )
+            scales = np.exp(1.5 * genes[:, :, self.general_genes :]) * relevance ** (1 + 0.7 * trust)
             # Heavy tails let one or two columns dominate a neuron, as in a tree's split.
             weights = (self.directions * scales * np.exp(self.tails * (1.5 + 1.5 * focus))) @ axes
             # From nearly whitened components, through no PCA at 0, to mostly the leading ones.
             weights *= (variances + 0.05) ** (0.4 * pca)
-            gain = 2.5 * 6**gain
-            weights *= gain / np.sqrt(weights**2 @ (variances[:, None] + 1e-4) + 1e-30)
-            ridges = 10 ** (3 * ridge - 1) * gain**2 * len(self.bias)
-            return np.concatenate([weights, self.bias * np.maximum(gain, 1)], axis=2), ridges.ravel()
+            # Each neuron's input gets this standard deviation: 0.4 is nearly linear, 15 a sharp corner.
+            swing = 2.5 * 6**gain
+            weights *= swing / np.sqrt(weights**2 @ (variances[:, None] + 1e-4) + 1e-30)
+            # Six decades, relative to the variance of the whole layer.
+            ridges = 10 ** (3 * ridge - 1) * swing**2 * len(self.bias)
+            return np.concatenate([weights, self.bias * np.maximum(swing, 1)], axis=2), ridges.ravel()
 
         return Decoder(scaling, axes, decode)
 
@@ -123,6 +130,7 @@ class WeightGenome:
         return fitting[: self.search_rows], at_most(validation, self.search_rows, self.rng)
 
     def first(self, population: int) -> np.ndarray:
+        """The first generation: every gene at random."""
         return self.rng.uniform(-1, 1, (population, np.prod(self.shape))).astype(np.float32)
 
     @staticmethod
@@ -131,6 +139,7 @@ class WeightGenome:
         return np.exp(errors.min() - errors)
 
     def decoder(self, x: np.ndarray, y: np.ndarray) -> Decoder:
+        """Learn the scaling and the principal axes from these fitting rows."""
         scaling = Scaling.fit(x, min_max=True)
         _, axes = principal_axes(scaling.apply(x))
         return Decoder(scaling, axes[:, : self.components], self._decode)

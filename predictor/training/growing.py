@@ -9,21 +9,21 @@ from predictor.kernel import reordering_kernel
 
 MIN_LEAF = 2  # rows
 MAX_LEAVES = 1024  # bounds the stored model, and the time that a prediction takes
-CUTS = 4  # random cuts tried on each column, at each node
 
 
-def grow_tree(x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Boxes:
-    """One tree for one output of one learner. A box's weight is the mean of `y` in it: the least-squares fit."""
-    nodes = _grow(np.ascontiguousarray(x, np.float32), y.astype(np.float64), rng, MIN_LEAF, MAX_LEAVES, CUTS)
+def grow_tree(x: np.ndarray, y: np.ndarray, cuts: int, rng: np.random.Generator) -> Boxes:
+    """One tree for one output of one learner. Each node takes the best of `cuts` random cuts on every column.
+
+    A box's weight is the mean of `y` in it, which is the least-squares fit for boxes that don't overlap.
+    """
+    nodes = _grow(np.ascontiguousarray(x, np.float32), y.astype(np.float64), cuts, rng)
     return Boxes(np.zeros((1, 1, 1), np.uint32), *nodes)
 
 
 @reordering_kernel
-def _grow(
-    x: np.ndarray, y: np.ndarray, rng: np.random.Generator, min_leaf: int, max_leaves: int, cuts: int
-) -> tuple[np.ndarray, ...]:
+def _grow(x: np.ndarray, y: np.ndarray, cuts: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """The arrays of `Boxes`. The leaf with the largest squared error is always split next."""
-    room = 2 * min(max_leaves, len(y)) - 1
+    room = 2 * min(MAX_LEAVES, len(y)) - 1
     column, child = np.zeros(room, np.uint32), np.arange(room).astype(np.uint32)
     cut, value = np.full(room, np.nan, np.float32), np.zeros(room)
     order = np.arange(len(y)).astype(np.uint32)  # each node's rows lie together in it
@@ -33,14 +33,14 @@ def _grow(
     nodes = 1
     while waiting and nodes < room:
         _, node, start, end = heapq.heappop(waiting)
-        best_column, best_cut = _best_cut(x, y, order[start:end], value[node], rng, min_leaf, cuts, work)
+        best_column, best_cut = _best_cut(x, y, order[start:end], value[node], cuts, rng, work)
         if best_column < 0:
             continue
         middle = start + _move_low_rows_first(order[start:end], x[:, best_column], best_cut)
         column[node], cut[node], child[node] = best_column, best_cut, nodes
         for first, last in ((start, middle), (middle, end)):
             value[nodes], error = _mean_and_error(y, order[first:last])
-            if last - first >= 2 * min_leaf and error > 0:
+            if last - first >= 2 * MIN_LEAF and error > 0:
                 heapq.heappush(waiting, (-error, nodes, first, last))
             nodes += 1
     return column[:nodes], cut[:nodes], child[:nodes], value[:nodes]
@@ -48,6 +48,7 @@ def _grow(
 
 @reordering_kernel
 def _mean_and_error(y: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
+    """The mean of these rows, and their squared error about it."""
     total = error = 0.0
     for row in rows:
         total += y[row]
@@ -63,9 +64,8 @@ def _best_cut(
     y: np.ndarray,
     rows: np.ndarray,
     mean: float,
-    rng: np.random.Generator,
-    min_leaf: int,
     cuts: int,
+    rng: np.random.Generator,
     work: np.ndarray,
 ) -> tuple[int, float]:
     """Of random cuts on every column, the one that lowers the squared error most. Column -1 if none does."""
@@ -77,7 +77,7 @@ def _best_cut(
             least[j], most[j] = min(least[j], x[row, j]), max(most[j], x[row, j])
     best_gain, best_column, best_cut = 0.0, -1, 0.0
     for attempt in range(cuts):
-        # In turn anywhere in the range, which finds gaps and rare values, and between two rows, in the bulk.
+        # A cut anywhere in the range finds gaps and rare values; one between two rows finds edges in the bulk.
         if attempt % 2 == 0:
             one, other = least, most
         else:
@@ -98,7 +98,7 @@ def _best_cut(
         for step in range(first, first + columns):
             j = step if step < columns else step - columns
             high_count = len(rows) - low_count[j]
-            if min(low_count[j], high_count) >= min_leaf:
+            if min(low_count[j], high_count) >= MIN_LEAF:
                 gain = low_sum[j] ** 2 / (low_count[j] * high_count)
                 if gain > best_gain:
                     best_gain, best_column, best_cut = gain, j, cut[j]

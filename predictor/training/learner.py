@@ -16,9 +16,8 @@ from predictor.training.scaling import target_scale, without_lone_extremes
 from predictor.training.splits import HoldingOut, Split, at_most
 
 UNSOUND = 1e6  # the error of a chromosome whose matrix could not be factorised
-MIX_ROWS = (
-    3000  # of a split, on which the mix is chosen; boxes need more rows than the search to show their worth
-)
+# The most rows of a split on which the mix is chosen. Boxes need more than the search has, to show their worth.
+MIX_ROWS = 2000
 
 
 class Trial:

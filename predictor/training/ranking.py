@@ -14,12 +14,13 @@ from predictor.kernel import reordering_kernel
 
 
 def _routine(library: str, name: str, arguments: int) -> Any:
+    """A BLAS or LAPACK routine that compiled code can call. All its arguments are pointers."""
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
 
 
 _ROUTINES = _routine("lapack", "spotrf", 5), _routine("blas", "strsv", 8)
-_FLAGS = np.frombuffer(b"LTN", dtype=np.uint8).copy()
+_LETTERS = ord("L"), ord("T"), ord("N")  # LAPACK's options: lower triangle, transposed, and neither
 f32 = np.float32
 LANES = 8  # the loops are quickest when the fitting and validation cases each number a multiple of this
 
@@ -38,13 +39,16 @@ def validation_residuals(
     `x` (inputs and a row of ones) and `y` hold one case per *column*: first the fitting cases, each
     drawn `root_counts`² times, then the validation cases. `weights` is chromosomes × neurons × len(x).
     """
-    neurons, cases, fitting = weights.shape[1], x.shape[1], len(root_counts)
-    residuals = np.full((len(weights), len(y), cases - fitting), np.nan, dtype=f32)
-    sizes = np.array([neurons, 1, 0], dtype=np.intc)
-    gram = np.empty((neurons, neurons), dtype=f32)
-    work = gram, *np.empty((2, fitting), dtype=f32), np.empty(neurons, dtype=f32), sizes, _FLAGS
-    genes = weights.astype(f32, order="C"), ridges.astype(f32)
-    _fit_all(x, y, root_counts, *genes, activation == "sigmoid", robust_steps, residuals, work, *_ROUTINES)
+    residuals = np.full((len(weights), len(y), x.shape[1] - len(root_counts)), np.nan, dtype=f32)
+    _fit_all(
+        (x, y, root_counts),
+        weights.astype(f32, order="C"),
+        ridges.astype(f32),
+        activation == "sigmoid",
+        robust_steps,
+        _ROUTINES,
+        residuals,
+    )
     return residuals
 
 
@@ -62,7 +66,7 @@ def _activate(hidden: np.ndarray, root_counts: np.ndarray, sigmoid: bool) -> Non
                 above = f32(135135) + s * (f32(17325) + s * (f32(378) + s))
                 h[i] = z * above / (f32(270270) + s * (f32(124740) + s * (f32(6300) + s * f32(56))))
         else:
-            for i in range(len(h)):
+            for i in range(len(h)):  # the ramp
                 h[i] += np.sqrt(f32(1) + h[i] * h[i])
         mean = f32(0)
         for i in range(len(root_counts)):
@@ -96,6 +100,7 @@ def _gram(hidden: np.ndarray, cases: int, gram: np.ndarray) -> None:
 
 @reordering_kernel
 def _dot(short: np.ndarray, other: np.ndarray) -> np.float32:
+    """The dot product over the length of `short`: the fitting cases, which come first."""
     total = f32(0)
     for i in range(len(short)):
         total += short[i] * other[i]
@@ -104,53 +109,73 @@ def _dot(short: np.ndarray, other: np.ndarray) -> np.float32:
 
 @reordering_kernel
 def _fit_all(
-    x: np.ndarray,
-    y: np.ndarray,
-    root_counts: np.ndarray,
+    cases: tuple[np.ndarray, np.ndarray, np.ndarray],
     weights: np.ndarray,
     ridges: np.ndarray,
     sigmoid: bool,
     robust_steps: int,
+    routines: tuple[Any, Any],
     residuals: np.ndarray,
-    work: tuple[np.ndarray, ...],
-    potrf: Any,
-    trsv: Any,
 ) -> None:
-    gram, target, misses, beta, sizes, flags = work
-    neurons, single, failed = sizes.ctypes, sizes[1:].ctypes, sizes[2:].ctypes
-    lower, transposed, plain = flags.ctypes, flags[1:].ctypes, flags[2:].ctypes
-    hidden = np.empty((len(gram), x.shape[1]), f32)  # Numba aligns it for vector loads; NumPy would not
-    n = len(root_counts)
+    """Fill in the `residuals` of each chromosome whose matrix can be factorised."""
+    x, y, root_counts = cases
+    potrf, trsv = routines
+    neurons, fitting = weights.shape[1], len(root_counts)
+    hidden, gram = np.empty((neurons, x.shape[1]), f32), np.empty((neurons, neurons), f32)
+    misses, readout = np.empty(fitting, f32), np.empty(neurons, f32)
     total = _dot(root_counts, root_counts)
-    for c in range(len(weights)):
-        np.dot(weights[c], x, hidden)
+    for chromosome in range(len(weights)):
+        np.dot(weights[chromosome], x, hidden)
         _activate(hidden, root_counts, sigmoid)
-        _gram(hidden, n, gram)
-        for j in range(len(gram)):
-            gram[j, j] += ridges[c]
-        potrf(lower, neurons, gram.ctypes, neurons, failed)
-        if sizes[2]:
+        _gram(hidden, fitting, gram)
+        for j in range(neurons):
+            gram[j, j] += ridges[chromosome]
+        if not _factorise(potrf, gram):
             continue
-        for k in range(len(y)):
-            for i in range(n):
-                target[i] = y[k, i] * root_counts[i]
-            for step in range(robust_steps + 1):
-                for j in range(len(beta)):
-                    beta[j] = _dot(target, hidden[j])
-                trsv(lower, plain, plain, neurons, gram.ctypes, neurons, beta.ctypes, single)
-                trsv(lower, transposed, plain, neurons, gram.ctypes, neurons, beta.ctypes, single)
+        for output in range(len(y)):
+            target = y[output, :fitting] * root_counts
+            _solve(trsv, gram, hidden, target, readout)
+            for _ in range(robust_steps):
                 mean = _dot(root_counts, target) / total
-                # The last step predicts the validation cases; the others, the fitting cases.
-                last = step == robust_steps
-                out, first = (residuals[c, k], n) if last else (misses, 0)
-                for i in range(len(out)):
-                    out[i] = y[k, n + i] - mean if last else (y[k, i] - mean) * root_counts[i]
-                for j in range(len(beta)):
-                    b, h = beta[j], hidden[j, first:]
-                    for i in range(len(out)):
-                        out[i] -= b * h[i]
-                if not last:
-                    _pull_in(target, y[k], misses, root_counts)
+                for i in range(fitting):
+                    misses[i] = (y[output, i] - mean) * root_counts[i]
+                _subtract_fit(misses, readout, hidden, 0)
+                _pull_in(target, y[output], misses, root_counts)
+                _solve(trsv, gram, hidden, target, readout)
+            mean, own = _dot(root_counts, target) / total, residuals[chromosome, output]
+            for i in range(len(own)):
+                own[i] = y[output, fitting + i] - mean
+            _subtract_fit(own, readout, hidden, fitting)
+
+
+@reordering_kernel
+def _factorise(potrf: Any, gram: np.ndarray) -> bool:
+    """Replace `gram` by its Cholesky factor, and say whether it has one. LAPACK sees our upper half as lower."""
+    lower, size, failure = np.array(_LETTERS, np.uint8), np.full(1, len(gram), np.intc), np.zeros(1, np.intc)
+    potrf(lower.ctypes, size.ctypes, gram.ctypes, size.ctypes, failure.ctypes)
+    return failure[0] == 0
+
+
+@reordering_kernel
+def _solve(
+    trsv: Any, factor: np.ndarray, hidden: np.ndarray, target: np.ndarray, readout: np.ndarray
+) -> None:
+    """Fill in the output weights that fit `target`, by two triangular solves."""
+    for j in range(len(readout)):
+        readout[j] = _dot(target, hidden[j])
+    letters, numbers = np.array(_LETTERS, np.uint8), np.array((len(factor), 1), np.intc)
+    lower, transposed, plain = letters.ctypes, letters[1:].ctypes, letters[2:].ctypes
+    size, stride = numbers.ctypes, numbers[1:].ctypes
+    trsv(lower, plain, plain, size, factor.ctypes, size, readout.ctypes, stride)
+    trsv(lower, transposed, plain, size, factor.ctypes, size, readout.ctypes, stride)
+
+
+@reordering_kernel
+def _subtract_fit(values: np.ndarray, readout: np.ndarray, hidden: np.ndarray, first_case: int) -> None:
+    for j in range(len(readout)):
+        weight, neuron = readout[j], hidden[j, first_case:]
+        for i in range(len(values)):
+            values[i] -= weight * neuron[i]
 
 
 @reordering_kernel

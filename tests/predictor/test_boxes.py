@@ -13,7 +13,7 @@ def fit_of(boxes, x):
 
 def test_a_box_weighs_the_mean_of_its_rows_and_holds_at_least_two():
     x, y = regime_table(300)
-    tree = growing.grow_tree(x, y, np.random.default_rng(0))
+    tree = growing.grow_tree(x, y, 4, np.random.default_rng(0))
     weights, box, sizes = np.unique(fit_of(tree, x), return_inverse=True, return_counts=True)
     assert len(weights) == tree.is_leaf.sum() > 50
     assert sizes.min() >= 2
@@ -22,7 +22,7 @@ def test_a_box_weighs_the_mean_of_its_rows_and_holds_at_least_two():
 
 def test_a_tree_stops_at_its_limit_of_leaves():
     x, y = regime_table(6000)
-    assert growing.grow_tree(x, y, np.random.default_rng(0)).is_leaf.sum() == growing.MAX_LEAVES
+    assert growing.grow_tree(x, y, 4, np.random.default_rng(0)).is_leaf.sum() == growing.MAX_LEAVES
 
 
 @pytest.mark.parametrize(("smooth_part", "expected"), [("all", (1, 0)), ("slope", (1, 1)), ("wrong", (0, 0))])

@@ -45,7 +45,9 @@ def test_few_residuals_promise_little():
     assert 2 < nearly_all < np.inf
 
 
-def test_a_row_gets_the_same_bits_in_any_batch(model):
+@pytest.mark.parametrize("genes", ["scales", "weights"])
+def test_a_row_gets_the_same_bits_in_any_batch(genes):
+    model = quick(n_learners=15, n_neurons=10, generations=1, genes=genes).fit(*smooth_table(80)).model_
     rows = X.copy()
     rows[::3, 1], rows[::5, 0] = np.nan, 1.9
     chunks = [numbers(model, chunk) for chunk in np.split(rows, [0, 1, 2, 8, 300, 2500])]

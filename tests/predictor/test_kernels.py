@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
+from predictor.kernel import kernel
 from predictor.network import ACTIVATIONS
 from predictor.training import elm, genetic
 from predictor.training.ranking import validation_residuals
@@ -47,6 +48,12 @@ def test_the_forward_pass_equals_its_definition(genes):
     np.testing.assert_allclose(
         model.networks.answers(x, model.activation), expected, atol=1e-4 if genes == "scales" else 1e-10
     )
+
+
+def test_kernels_work_where_no_cache_can_be_written():
+    unsaved = {}
+    exec("def double(x): return 2 * x", unsaved)  # Numba finds no folder for this, as on a read-only install
+    assert kernel(unsaved["double"])(21) == 42
 
 
 def test_relevance_finds_a_curved_input_among_noise():
