@@ -16,7 +16,7 @@ from drsa_expert.table import DecisionTable
 MAX_RULES = 12
 """A plain page is at most this long, unless it has more class limits than that."""
 
-_TEACHER_SHARE = 0.5
+_TEACHER_SHARE = 0.2
 _LEAST_PRICE = 0.5
 _PRICE_PER_NOISE = 0.25
 _BACKING = 0.3
@@ -41,7 +41,7 @@ def induce_plain(
 ) -> RuleBase:
     """Learn a plain page.
 
-    `chances` (cases × classes) is a richer model's opinion of each case. The rules are fitted to the mean of
+    `chances` (cases × classes) is a richer model's opinion of each case. The rules are fitted to a blend of
     that and the labels, so they don't chase single cases. Only `attributes` are used, if given. `kept` rules
     come first in the result, and count toward `max_rules`. Rules of `start` stay as far as the cases allow.
     No learned rule fails `admit`. `miss_costs`, one per class from the worst, multiply the classes' odds.
