@@ -14,11 +14,10 @@ from features.recordings.formats.waveforms import Waveform, as_stretches
 from features.recordings.recipe import Recipe
 from features.tables import ReadOptions, Table
 from features.tables.options import MAX_COLUMNS
-from features.tables.reading import table_parts
+from features.tables.reading import format_of, table_parts
 from features.tables.table import joined
 
 LABVIEW_SUFFIXES = (".tdms", ".lvm")
-_SMALL_FILE = 1_000_000  # bytes below which no estimate of the length is worth its time
 _PROBE = 1 << 16  # bytes of text from which the length of a row is estimated
 
 
@@ -117,19 +116,17 @@ def file_date(path: Path, recipe: Recipe, options: ReadOptions) -> float | None:
 
 
 def estimated_samples(path: Path, columns: int) -> int:
-    """About how many samples there are in so many columns of a file, without reading it. 0 if they are few."""
+    """About how many samples there are in so many columns of a file, without reading it."""
     try:
-        size = path.stat().st_size
-        if size < _SMALL_FILE:
-            return 0
-        with path.open("rb") as file:
-            start = file.read(4)
-            if start == b"PAR1":
-                from pyarrow import parquet
+        size, kind = path.stat().st_size, format_of(path)
+        if kind == "parquet":
+            from pyarrow import parquet
 
+            with path.open("rb") as file:
                 return int(parquet.read_metadata(file).num_rows) * columns
-            if start == b"TDSm" or start.startswith((b"PK", b"\x1f\x8b")):
-                return min(size // 2, MAX_SAMPLES)  # a guess, and so no reason to refuse the file
+        if kind != "text" or path.suffix.lower() == ".tdms":
+            return min(size // 2, MAX_SAMPLES)  # a guess, and so no reason to refuse the file
+        with path.open("rb") as file:
             file.seek(size // 2)
             return size * file.read(_PROBE).count(b"\n") // _PROBE * columns
     except (OSError, ValueError):
