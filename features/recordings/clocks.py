@@ -28,6 +28,8 @@ _UNIT_WORDS = {
     "ns": ("nsec", "nanosecond", "nanoseconds"),
 }
 _STAMP = rf"^(?P<date>.*?)[ T_,]*{TIME_OF_DAY} ?(?P<half>[AaPp][Mm])? ?(?P<zone>[-+]\d\d:?\d\d)?"
+# Only after a date: a bare 06:01 may be minutes and seconds.
+_TO_THE_MINUTE = r"(\d[ T]\d\d?:\d\d)( ?[AaPp][Mm]|Z|)$"
 _OPEN_DATE = re.compile(r"\d\d?[-/]\d\d?[-/]\d")  # 02/03/2026 is in February or in March
 _UNIX_SECONDS = (1e9, 4.1e9)  # the years 2001 to 2099
 _HOUR = 3600
@@ -134,9 +136,39 @@ def written(seconds: float) -> str:
 
 
 def first_stamp(table: Table, column: str) -> str:
-    """A column's first cell if that holds a time of day; else ""."""
-    cells = table.rows(0, min(len(table), 5)).text(column)
-    return next((cell for cell in cells if re.search(TIME_OF_DAY, cell)), "")
+    """A column's first time stamp, written out in full; "" if it holds none."""
+    head = table.rows(0, min(len(table), 5))
+    if not any(":" in cell for cell in head.text(column)):
+        return ""
+    return next(
+        (cell for cell in _stamps(head, column).to_pylist() if re.search(TIME_OF_DAY, cell or "")), ""
+    )
+
+
+def _stamps(table: Table, column: str) -> pa.Array:
+    """A column's time stamps with their seconds, and with a date or milliseconds that stand in other columns."""
+
+    def text(name: str) -> pa.Array:
+        return pc.utf8_trim_whitespace(
+            table.cells.column(table.require(name)).combine_chunks().cast("string")
+        )
+
+    def beside(pattern: str) -> str | None:
+        return next(
+            (name for name in table.columns if name != column and re.fullmatch(pattern, fold(name))), None
+        )
+
+    cells = text(column)
+    first = next(filter(None, cells[:5].to_pylist()), "")
+    if re.fullmatch(r"\d\d?:\d\d:\d\d", first) and (
+        milliseconds := beside("ms|msec|millis|millitm|milliseconds?")
+    ):
+        cells = pc.binary_join_element_wise(cells, pc.utf8_lpad(text(milliseconds), 3, "0"), ".")
+    if re.match(TIME_OF_DAY, first) and (date := beside("date|datum")):
+        cells = pc.binary_join_element_wise(text(date), cells, " ")
+    if re.search(_TO_THE_MINUTE, first):
+        cells = pc.replace_substring_regex(cells, _TO_THE_MINUTE, r"\1:00\2")
+    return cells
 
 
 def has_open_date(stamp: str) -> bool:
@@ -155,7 +187,7 @@ def read_clock(table: Table, column: str, unit: str = "") -> Clock:
 
 def stamp_seconds(table: Table, column: str, with_dates: bool) -> Values:
     """Time stamps as seconds; NaN for any other cell. Those with a zone are moved to UTC."""
-    cells = pc.utf8_trim_whitespace(table.cells.column(table.require(column)).combine_chunks().cast("string"))
+    cells = _stamps(table, column)
     for zone in (None, "UTC"):
         # Arrow reads ISO 8601 many times faster than the pattern below.
         with suppress(pa.ArrowInvalid):

@@ -40,6 +40,12 @@ class Cycle:
         return sum(map(len, self.samples.columns.values())) if self.samples else 0
 
 
+def without_samples(cycle: Cycle) -> Cycle:
+    """Drop a cycle's samples in place. Else they would stay in memory while the next cycle is read."""
+    cycle.samples = None
+    return cycle
+
+
 def path_columns(recipe: Recipe, path: Path) -> dict[str, str]:
     """The columns that a file's folders and name give."""
     folders = zip(reversed(recipe.folder_columns), reversed(path.parent.parts), strict=False)

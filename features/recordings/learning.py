@@ -18,7 +18,7 @@ from features.recordings.compute import (
     read_channels,
     tabulate,
 )
-from features.recordings.cycles import Cycle
+from features.recordings.cycles import Cycle, without_samples
 from features.recordings.damage import Baseline, learn_baseline
 from features.recordings.files import find_recordings
 from features.recordings.jobs import batches, require_complete
@@ -147,7 +147,7 @@ def learning_table(
     def work(batch: list[Cycle]) -> list[Row]:
         rows = [measure_cycle(cycle, recipe, needs, options) for cycle in batch]
         for cycle in batch:
-            cycle.samples = None  # else they would stay in memory while the next cycle is read
+            without_samples(cycle)
         return rows
 
     rows: list[Row] = []
@@ -169,9 +169,8 @@ def describe(recipe: Recipe, root: Path, options: ReadOptions = DEFAULTS) -> Tab
     if BLANK in recipe.cycle_key:
         return tabulate([], {}, ", ".join(recipe.paths), {name: [] for name in recipe.own_columns()})
     source = _Source(recipe, root, options, None, None)
-    rows = [
-        Row(each.id, each.source, each.settings, each.unset, error=each.error) for each in source.cycles()
-    ]
+    cycles = map(without_samples, source.cycles())
+    rows = [Row(each.id, each.source, each.settings, each.unset, error=each.error) for each in cycles]
     if source.sheet and source.sheet.index and rows and set(source.partners) == {None}:
         raise InputError(
             f"no id in the sheet names a recording. {' '.join(source.unpaired(rows))} "

@@ -212,6 +212,6 @@ def _waveform_samples(path: Path, recipe: Recipe, channels: Collection[str], opt
 
 def _named_clock(time: Waveform | None, waveform: Waveform) -> Clock | None:
     """The channel that the recipe names as the time, for a channel of its own group and length."""
-    if time is None or time.group != waveform.group or len(time.values) != len(waveform.values):
+    if time is None or (time.group, len(time.values)) != (waveform.group, len(waveform.values)):
         return None
     return read_clock(next(as_stretches("", {"time": time}, len(time.values))).table, "time")

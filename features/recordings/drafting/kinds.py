@@ -12,7 +12,22 @@ from features.signals.channel import Values
 from features.tables import fold
 
 STEP_WORDS = {"phase", "step", "stage", "state", "mode", "segment", "schritt", "operation"}
-USAGE_WORDS = {"usage", "count", "counter", "cnt", "total", "life", "since", "hours", "odometer", "zähler"}
+USAGE_WORDS = {
+    "usage",
+    "used",
+    "count",
+    "counter",
+    "cnt",
+    "total",
+    "life",
+    "age",
+    "since",
+    "hours",
+    "dresser",
+    "parts",
+    "odometer",
+    "zähler",
+}
 _SETPOINT_WORDS = {
     "setpoint",
     "sp",
@@ -25,6 +40,7 @@ _SETPOINT_WORDS = {
     "soll",
     "sollwert",
 }
+_REMARKS = {"good", "bad", "ok", "nok", "uncertain", "warning", "error", "true", "false"}  # and no steps
 _MAX_PHASES = 12
 _MOST_STEPS = 30  # changes of phase in a cycle
 _MOST_SETTINGS = 8  # changes of a setpoint in a cycle
@@ -73,6 +89,8 @@ def phase_codes(column: Column, cycles: Sequence[Sequence[Code]]) -> list[Code]:
     visits = [[code for code, _ in groupby(cells)] for cells in cycles]
     uses = Counter(_key(code) for steps in visits for code in {_key(code): code for code in steps}.values())
     if len(uses) > 2 * _MAX_PHASES or max(map(len, visits)) > _MOST_STEPS:
+        return []
+    if _REMARKS & set(uses) and not column.words & STEP_WORDS:
         return []
     # A phase that some cycles lack would leave them without its features. One of many may be damaged.
     needed = len(cycles) - 1 if len(cycles) >= 5 else len(cycles)

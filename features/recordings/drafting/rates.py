@@ -50,7 +50,7 @@ def find_rates(channels: dict[str, Column], sampling: Sampling) -> bool:
         elif clock and on_change:
             column.rate = _rate_of(clock)
         else:
-            column.rate = _steady_rate(usual, name, column, clock)
+            column.rate = _steady_rate(sampling, name, column, clock)
         column.samples = int(np.count_nonzero(_written(usual, name)))
     held = [each for each in channels.values() if on_change or (usual.tags and each.kind != "signal")]
     fastest = max(filter(None, (column.rate for column in channels.values())), default=None)
@@ -81,10 +81,13 @@ def _rate_shown(clock: Clock) -> float | None:
     return _rate_of(replace(clock, unit="s"))
 
 
-def _steady_rate(cycle: Stretch, name: str, column: Column, clock: Clock | None) -> float | None:
+def _steady_rate(sampling: Sampling, name: str, column: Column, clock: Clock | None) -> float | None:
     """The rate that the waveform states, or that the clock shows, or that the notes give."""
-    if name in cycle.timings:
-        return cycle.timings[name].rate
+    cycle = sampling.usual
+    if timing := cycle.timings.get(name):
+        has_the_clock = sampling.time is not None and cycle.timings[sampling.time].rows == timing.rows
+        if timing.rate or not has_the_clock:
+            return timing.rate
     cells = np.zeros(len(cycle.table)) if column.is_text else cycle.table.numbers_and_faults(name)[0]
     if clock and clock.unit:
         with suppress(Unavailable):

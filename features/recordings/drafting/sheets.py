@@ -1,10 +1,10 @@
 """The part of a draft that concerns the sheet: its id column, and the settings and constants."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from features.recordings.cycles import without_samples
 from features.recordings.drafting.channels import Draft
 from features.recordings.files import ID_NAME, find_recordings
 from features.recordings.layouts.finding import find_cycles
@@ -25,7 +25,7 @@ def likely_ids(recipe: Recipe, source: Path, path: Path, sheet: Table, options: 
     if BLANK in key:
         return [BLANK]
     files = find_recordings(recipe, [source], [path], options)
-    cycles = [replace(cycle, samples=None) for cycle in find_cycles(recipe, files, options)]
+    cycles = list(map(without_samples, find_cycles(recipe, files, options)))
 
     def matches(column: str) -> int:
         index = Index(sheet, [column], key)

@@ -25,7 +25,20 @@ _ROW_NUMBER = re.compile(
     r"|index|idx|c1|x_value"
 )
 _TIME_WORDS = {"time", "timestamp", "stamp", "date", "datetime", "clock", "elapsed", "zeit", "datum", "epoch"}
-_CALENDAR = {"date", "datum", "year", "month", "day", "hour", "minute", "second", "ms", "msec", "millis"}
+_CALENDAR = {
+    "date",
+    "datum",
+    "year",
+    "month",
+    "day",
+    "hour",
+    "minute",
+    "second",
+    "ms",
+    "msec",
+    "millis",
+    "millitm",
+}
 _FEWEST_GAPS = 3
 
 

@@ -12,11 +12,12 @@ MAX_SAMPLES = 200_000_000  # in one cycle: its channels and its time column toge
 
 @dataclass(frozen=True)
 class Timing:
-    """What a file says about one column's samples: their rate in Hz, their start in seconds, their count."""
+    """What a file says about one column's samples: their rate in Hz, and their start in seconds."""
 
     rate: float | None = None
     start: float = 0
-    count: int | None = None
+    rows: tuple[str, int] | None = None
+    """The waveform's group and length. Those that agree in both were sampled together."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Waveform:
         rate = self.rate
         if rate is None and self.clock and self.clock.unit:
             rate = self.clock.rate()
-        return Timing(rate, self.start, len(self.values))
+        return Timing(rate, self.start, (self.group, len(self.values)))
 
 
 def seconds_in(unit: str) -> float | None:

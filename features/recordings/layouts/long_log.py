@@ -193,7 +193,8 @@ def _out_of_step(stretch: Stretch, recipe: Recipe, channels: list[str]) -> dict[
     for name in channels if keys else ():
         own, key = stretch.timings[channel_column(stretch, recipe, name)], stretch.timings[str(keys[0])]
         other_rate = own.rate and key.rate and not np.isclose(own.rate, key.rate)
-        if other_rate or own.count != key.count:
+        other_length = own.rows and key.rows and own.rows[1] != key.rows[1]
+        if other_rate or other_length:
             faults[name] = f"channel {name} is not sampled together with {keys[0]}, and can't be cut by it"
     return faults
 

@@ -138,3 +138,15 @@ def test_another_rate_is_seen_in_a_time_column_without_a_unit(tmp_path):
     table = diagnosed(recipe, [tmp_path / "new"], learning_table(recipe, tmp_path).baseline)
     assert "sampled 2 times as fast" in table.notes[0, "vib_mean"]
     assert {row for row, _ in table.notes} == {0}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".tdms"])
+def test_a_cycle_past_the_limit_is_refused(learned, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("features.recordings.formats.stretch.MAX_SAMPLES", 20_000)
+    frame, path = signals(1, 20_000), tmp_path / f"a{suffix}"
+    if suffix == ".tdms":
+        with TdmsWriter(path) as writer:
+            writer.write_segment([ChannelObject("g", name, frame[name].to_numpy()) for name in frame])
+    else:
+        (frame.to_csv if suffix == ".csv" else frame.to_parquet)(path)
+    assert "the limit for one cycle" in diagnosed(learned[0], [path]).errors[0]

@@ -38,6 +38,16 @@ EXPORTS = {
     "influx": lambda rows: rows.set_axis(["_time", "_field", "_value"], axis=1).assign(_measurement="line"),
     "unix ms": lambda rows: rows.assign(Timestamp=(rows.Timestamp - pd.Timestamp(0)) // pd.Timedelta("1ms")),
     "american": lambda rows: rows.assign(Timestamp=rows.Timestamp.dt.strftime("%m/%d/%Y %I:%M:%S.%f %p")),
+    "date, time and milliseconds": lambda rows: pd.DataFrame(
+        {
+            "Date": rows.Timestamp.dt.strftime("%m/%d/%Y"),
+            "Time": rows.Timestamp.dt.strftime("%H:%M:%S"),
+            "Millitm": rows.Timestamp.dt.microsecond // 1000,
+            "Tagname": rows.Tag,
+            "Status": "",
+            "Value": rows.Value,
+        }
+    ),
     "more columns": lambda rows: rows.assign(
         Quality=192, id=(rows.Tag == "Fn") + 1, Description=rows.Tag + " sensor", Row=rows.index
     ),
@@ -64,6 +74,14 @@ def test_each_tag_is_a_channel(tmp_path, name):
 def test_an_export_in_other_formats(tmp_path, write):
     write(export(), tmp_path)
     assert samples_of(drafted(tmp_path, rates={}), tmp_path) == SIGNALS
+
+
+def test_an_export_to_the_minute_through_midnight(tmp_path):
+    rows = export(logged().assign(time=60 * (np.arange(400) + 900))).sort_values("Tag", kind="stable")
+    rows.to_csv(tmp_path / "a.csv", index=False, date_format="%d/%m/%Y %H:%M")
+    recipe = drafted(tmp_path, rates={})
+    assert rates(recipe) == pytest.approx({"Fn": 1 / 60, "vib": 1 / 60}, rel=1e-5)
+    assert samples_of(recipe, tmp_path) == SIGNALS
 
 
 @pytest.mark.parametrize("label", [{"name": "run 7"}, {"step": np.repeat(["rough", "fine"], 200)}])

@@ -20,7 +20,7 @@ def cycle(number):
         position=(PLACE / 50) ** 2,
         spare=0,
         op=np.repeat(["Rough", "Fine", "Spark-out"], [200, 20 * number, 200 - 20 * number]),
-        remark="ok",
+        remark=np.where(PLACE == 7, "warning", "ok"),
         part_no=1000 + number,
     )
 

@@ -108,6 +108,12 @@ def test_a_clock_serves_its_own_group(tmp_path):
     assert np.isfinite(table.numbers("Fn_mean")[0])
 
 
+def test_a_channel_of_time_stamps_is_a_clock_whatever_its_name(tmp_path):
+    stamps = ChannelObject("g", "PC", np.array([later(at / 100) for at in range(400)]))
+    write_tdms(tmp_path, [stamps, ChannelObject("g", "Fn", FORCE), ChannelObject("other", "P", FORCE)])
+    assert rates(drafted(tmp_path, rates={})) == {"Fn": 100, "P": "?"}
+
+
 def test_a_tdms_log_is_cut_by_its_key(tmp_path):
     write_tdms(
         tmp_path, [wave(), wave("part", np.repeat([7, 8], 200)), wave("slow", FORCE[:40], wf_increment=0.01)]

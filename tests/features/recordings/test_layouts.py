@@ -67,6 +67,13 @@ def test_folders_become_a_column_and_part_of_the_id(tmp_path):
         assert ids(diagnosed(recipe, [tmp_path / path]))[0] == "bad/c1"
 
 
+def test_a_new_file_has_one_id_whether_it_or_a_folder_around_it_is_named(tmp_path):
+    recipe = drafted(write_cycles(tmp_path / "in", 1))
+    write_cycles(tmp_path / "new" / "monday", 1)
+    for path in ("new", "new/monday", "new/monday/c1.csv"):
+        assert ids(diagnosed(recipe, [tmp_path / path])) == ["c1"]
+
+
 def test_ids_are_unique_and_in_natural_order(tmp_path):
     recipe = drafted(write_cycles(tmp_path / "in", 10))
     assert ids(diagnosed(recipe, [tmp_path / "in", tmp_path / "in/c1.csv"]))[-2:] == ["c9", "c10"]

@@ -35,7 +35,7 @@ def stamped(form, start="2026-03-02 23:59:59.8"):
 
 
 FILES = {
-    "notes above": "Model,X1\nFirmware,1.2\n\nRecord Length,400,\nVertical Units,V,V\nLabel,,\n" + TIDY,
+    "notes above": "Model,X1\nFirmware,1.2\n\nRecord Length,400,\nVertical Units,V,V\n" + TIDY,
     "commented header": "# by a logger\n# " + TIDY,
     "footer": TIDY + "End of data\n",
     "footer of figures": TIDY + "\nMean,10.0,0.1\nMax,13,3\nSamples,400\n",
@@ -46,7 +46,7 @@ FILES = {
     "rate in kHz": "# device=X1, fs = 1 kHz\n" + BARE,
     "rate in a cell": "Feed rate,20\nSampling Frequency [Hz],1000.0\n" + BARE,
     "interval": "Horizontal Units,ms\nSample Interval,1\n" + BARE,
-    "rate and decimal commas": "Abtastrate: 1,0 kHz\n" + SIGNALS.to_csv(index=False, sep=";", decimal=","),
+    "rate and decimal commas": "Abtastrate;1,0 kHz\n" + SIGNALS.to_csv(index=False, sep=";", decimal=","),
     "rate and a counter": "Rate,1000 S/s\n" + beside(n=TIME.index),
     "rate and a footer": "dt=0.001\n" + BARE + "Total,400\n",
     "increment beside the names": "X,Fn,vib,Start,Increment,\nSequence,N,g,-2e-01,1e-03\n" + ROWS,

@@ -13,9 +13,9 @@ from tests.features.recordings.plain import RATE, drafted, signals
 STATES = list(islice(states(np.random.default_rng(1)), 0, 78, 3))
 
 
-def curve(state, noise, rate=20, after=0.4):
+def curve(state, noise, rate=20, after=0.4, seed=2):
     time = np.arange(0, state.sparkout_end + after, 1 / rate)
-    return Channel(0.3 + state.load(time) + np.random.default_rng(2).normal(0, noise, len(time)), rate)
+    return Channel(0.3 + state.load(time) + np.random.default_rng(seed).normal(0, noise, len(time)), rate)
 
 
 def boundaries(channel):
@@ -56,6 +56,14 @@ def test_idling_is_not_taken_for_sparkout():
     for state in STATES:
         with pytest.raises(Unavailable, match="does not step down"):
             phases_from_curve(curve(replace(state, sparkout_end=state.sparkout_start), 0.005))
+
+
+@pytest.mark.parametrize(("noise", "rate"), [(0.01, 20), (0.03, 20), (0.01, 200)])
+def test_no_phase_is_invented_in_noise(noise, rate):
+    for seed, state in enumerate(STATES[::2]):
+        for lacking in ({"fine_start": state.sparkout_start}, {"sparkout_end": state.sparkout_start}):
+            with pytest.raises(Unavailable, match="does not step down"):
+                phases_from_curve(curve(replace(state, **lacking), noise, rate, seed=seed))
 
 
 @pytest.mark.parametrize("values", [np.ones(100), np.arange(5.0), np.arange(99.0), signals(1).vib.to_numpy()])

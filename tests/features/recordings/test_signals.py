@@ -3,6 +3,7 @@ import pytest
 import pywt
 from scipy import signal, stats
 
+from features.recordings.damage import examine
 from features.signals.channel import Channel, Unavailable
 from features.signals.spectra import packet
 from features.signals.statistics import STATISTICS, measure
@@ -108,3 +109,19 @@ def test_units_follow_the_statistic():
     assert units == ["N", "N/s", "N·s", "N²/Hz", ""]
     assert STATISTICS["slope"].unit_for("l/min") == "(l/min)/s"
     assert STATISTICS["slope"].unit_for("") == ""
+
+
+def test_working_in_blocks_changes_no_result(monkeypatch):
+    values = np.random.default_rng(0).normal(5, 1, 5000).clip(max=7)
+    values[1900:3100] = 5
+    channel = Channel(values, 1000)
+
+    def results():
+        bands = {name: (100, 300) if each.banded else None for name, each in STATISTICS.items()}
+        return {name: measure(name, channel, band) for name, band in bands.items()} | vars(examine(channel))
+
+    at_once = results()
+    for module in ("channel", "statistics", "spectra"):
+        monkeypatch.setattr(f"features.signals.{module}.BLOCK", 512)
+    assert results() == pytest.approx(at_once)
+    assert at_once["stuck"] == 1199 / 5000
