@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from features.tables import fold
-from features.tables.ids import IdIndex
+from features.tables.ids import IdIndex, id_key
 from knowledge.base.errors import InputError
 from knowledge.data.columns import blanks
 from knowledge.settings.schema import Settings
@@ -54,7 +54,7 @@ def merge(
     replacing: Collection[int] | None = None,
 ) -> Merge:
     """Only the incoming rows in `replacing` (by default, all) replace a value; the others fill in blanks."""
-    inputs = [name for name in settings.inputs if name not in settings.outcomes]
+    inputs = plain_inputs(settings)
     if settings.id_column:
         incoming = without_repeats(incoming, settings, source)
         partners = _partners_by_id(known[inputs], incoming[inputs], source)
@@ -77,6 +77,18 @@ def merge(
     frame = pd.concat([merged, incoming[partners < 0]], ignore_index=not settings.id_column)
     places = np.where(partners >= 0, partners, len(known) + np.cumsum(partners < 0) - 1)
     return Merge(frame, places, len(incoming) - len(paired), measured, len(paired) - len(measured))
+
+
+def all_different(frame: pd.DataFrame, settings: Settings) -> bool:
+    """Whether `merge` could take no two rows of a typed frame for the same cycle."""
+    if settings.id_column:
+        return len({id_key(cycle.rpartition("/")[2]) for cycle in frame.index.tolist()}) == len(frame)
+    return len(set(_keys(frame[plain_inputs(settings)]))) == len(frame)
+
+
+def plain_inputs(settings: Settings) -> list[str]:
+    """The inputs that are no outcome. No later measurement changes them."""
+    return [name for name in settings.inputs if name not in settings.outcomes]
 
 
 def _clashes(before: pd.DataFrame, again: pd.DataFrame) -> pd.DataFrame:

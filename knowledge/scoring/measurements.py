@@ -14,6 +14,7 @@ from features.tables.ids import IdIndex
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count, some
 from knowledge.data.columns import blanks, typed
+from knowledge.data.merging import plain_inputs
 from knowledge.settings.schema import Settings
 
 
@@ -63,7 +64,7 @@ class CycleFinder:
 
 def holds_cycles(table: Table, settings: Settings) -> bool:
     """Whether a table brings the cycles themselves. A lab's file may repeat a few of their settings."""
-    inputs = [name for name in settings.inputs if name not in settings.outcomes]
+    inputs = plain_inputs(settings)
     present = [name for name in inputs if table.find(name)]
     if any(table.find(name) for name in settings.outcomes):
         if settings.recordings and set(present) <= set(settings.recordings.settings):

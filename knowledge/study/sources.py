@@ -1,8 +1,10 @@
 """Reading a study's learning data: its table files or recordings, then the cycles added since."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +17,7 @@ from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, some
 from knowledge.data.cases import Cases
 from knowledge.data.columns import as_cases, number_columns, typed, typed_addition
-from knowledge.data.merging import merge, without_repeats
+from knowledge.data.merging import all_different, merge, without_repeats
 from knowledge.models.snapshot import Snapshot
 from knowledge.settings.schema import Settings
 from knowledge.study.merged_additions import MergedAdditions
@@ -67,6 +69,7 @@ def _with_additions(folder: Path, settings: Settings, data: LearningData, progre
     cache = MergedAdditions(folder, settings, data.frame, paths)
     frame, recalled = cache.recall()
     worth_keeping = recalled < len(paths)
+    pieces = []
     for done, path in enumerate(paths[recalled:], recalled):
         progress("Reading added cycles", done, len(paths))
         kept = StoredTable.read(path)
@@ -74,11 +77,30 @@ def _with_additions(folder: Path, settings: Settings, data: LearningData, progre
         if settings.recordings and kept.origin.recipe not in ("", recipe_digest(settings.recordings)):
             kept = _extracted_again(folder, settings, kept, source, data.baseline, progress)
             worth_keeping = False  # The cache would not notice a change to these recordings.
-        added = typed_addition(kept.table(source), settings)
-        frame = merge(frame, added, settings, source, kept.origin.measured).frame
+        pieces.append((kept, source))
+    for _, alike in groupby(pieces, key=lambda piece: piece[0].layout):
+        frame = _merged(frame, list(alike), settings)
     if worth_keeping:
         cache.keep(frame)
     return frame
+
+
+def _merged(frame: pd.DataFrame, pieces: list[tuple[StoredTable, str]], settings: Settings) -> pd.DataFrame:
+    """Merge additions of one layout, each with its name. Those that bring only new cycles go in at once."""
+    if len(pieces) == 1:
+        kept, source = pieces[0]
+        return merge(
+            frame, typed_addition(kept.table(source), settings), settings, source, kept.origin.measured
+        ).frame
+    together = StoredTable(pd.concat([kept.frame for kept, _ in pieces]), pieces[0][0].origin)
+    with suppress(InputError):  # It comes again below, with the name of its own file.
+        added = typed_addition(together.table(), settings)
+        if all_different(added, settings):
+            merged = merge(frame, added, settings, together.origin.source, replacing=())
+            if merged.new == len(added):
+                return merged.frame
+    half = len(pieces) // 2
+    return _merged(_merged(frame, pieces[:half], settings), pieces[half:], settings)
 
 
 def _extracted_again(

@@ -55,6 +55,11 @@ class StoredTable:
         """The table in a file of the study."""
         return cls(*read_frame(path, Origin))
 
+    @property
+    def layout(self) -> object:
+        """Equal for two tables whose rows can be read as one table."""
+        return list(self.frame.dtypes.items()), self.origin.marks, self.origin.units
+
     def write(self, path: Path) -> None:
         """Store the table, whole or not at all."""
         write_frame(path, self.frame, self.origin)

@@ -9,7 +9,7 @@ from features.tables import Table
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count, some
 from knowledge.data.columns import typed_addition
-from knowledge.data.merging import Merge, merge, without_repeats
+from knowledge.data.merging import Merge, merge, plain_inputs, without_repeats
 from knowledge.diagnosis.model import Model
 from knowledge.models.snapshot import Snapshot
 from knowledge.scoring.measurements import CycleFinder, Measurements, read_measurements
@@ -101,7 +101,7 @@ def _measurements(table: Table, finder: CycleFinder, intake: Intake) -> Measurem
 def _by_id(found: Measurements, table: Table, intake: Intake) -> StoredTable:
     """The measurements under the ids as the study spells them."""
     settings = intake.settings
-    inputs = [name for name in settings.inputs if name not in settings.outcomes]
+    inputs = plain_inputs(settings)
     frame = found.frame.drop(columns=inputs, errors="ignore").dropna(axis=1, how="all")
     frame.insert(0, str(settings.id_column), intake.frame.index[frame.index])
     return StoredTable(frame, Origin(source=PurePath(table.source).name, marks=table.marks))

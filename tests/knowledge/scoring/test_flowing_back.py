@@ -83,6 +83,8 @@ def test_an_addition_is_merged_once_and_the_cache_changes_nothing(own, save, mon
 
     for seed in (1, 2, 3):
         add(own, [save(cycles(5, seed), "week.csv")])
+    again = cycles(5, 3).assign(burn="severe")
+    add(own, [save(pd.concat([again, cycles(5, 4)]), "week.csv")])
     before, cache = fingerprint(), own.folder / ".cache" / "additions" / "merged.parquet"
     with monkeypatch.context() as patch:
         patch.delattr(sources, "merge")
@@ -90,9 +92,9 @@ def test_an_addition_is_merged_once_and_the_cache_changes_nothing(own, save, mon
     cache.write_bytes(b"damaged")
     assert fingerprint() == before
     (own.folder / "added" / "000002.parquet").unlink()
-    assert len(current_state(own).snapshot.cases) == 130
+    assert len(current_state(own).snapshot.cases) == 135
     cycles().head(100).to_csv(own.folder.parent / "cycles.csv", index=False)
-    assert len(current_state(own).snapshot.cases) == 110
+    assert len(current_state(own).snapshot.cases) == 115
 
 
 @pytest.mark.parametrize("dropped", [[], ["cycle"]], ids=["by id", "by value"])
