@@ -97,7 +97,9 @@ class Comparison:
             luck = _luck((second - first)[both], units[both]) * (1 if measure == ESCAPES else others)
             figures = [float(loss[both].sum() if is_count else loss[both].mean()) for loss in (first, second)]
             better = self.numbers[int(np.argmin(figures))] if luck < SIGNIFICANCE else None
-            differences.append(Difference(measure, int(both.sum()), *figures, is_count, min(luck, 1), better))
+            differences.append(
+                Difference(measure, int(both.sum()), figures[0], figures[1], is_count, min(luck, 1), better)
+            )
         return differences
 
     @property

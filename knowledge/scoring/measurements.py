@@ -45,8 +45,10 @@ class CycleFinder:
                 rows = self._by_id.rows(str(path.parent / path.stem), path.name, path.stem)
                 if not rows and len(path.parts) == 1:
                     rows = self._by_file.rows(path.name, path.stem)
-            elif not self._settings.id_column:
-                rows = self._by_id.rows(path.name) or self._by_row.rows(typed_id)
+            elif ":" in path.name:
+                rows = self._by_id.rows(path.name)
+            else:
+                rows = self._by_row.rows(typed_id)
         return rows[0] if len(rows) == 1 else -1
 
     @cached_property
@@ -59,7 +61,7 @@ class CycleFinder:
         """`12` is `monday.csv:12`, unless there are cycles of other files too."""
         parts = [cycle.rpartition(":") for cycle in self.cycles]
         one_file = len({file for file, _, _ in parts}) == 1
-        return IdIndex(row for _, _, row in parts if one_file)
+        return IdIndex(row for file, _, row in parts if one_file and file)
 
 
 def holds_cycles(table: Table, settings: Settings) -> bool:

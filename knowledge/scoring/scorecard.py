@@ -178,11 +178,12 @@ class Scorecard:
             known = np.isfinite(measured + value + low + high)
             if known.any():
                 median = np.full(known.sum(), np.nanmedian(self.version.cases.column(name)))
-                columns = (column[known] for column in (measured, value, low, high))
                 tolerance = (-np.inf, np.inf) if target.by else target.tolerance
                 sampling = self.sampling_of(known)
                 found[name] = TargetScore(
-                    regression_figures(*columns, median, tolerance),
+                    regression_figures(
+                        measured[known], value[known], low[known], high[known], median, tolerance
+                    ),
                     float((value - measured)[known].mean()),
                     sampling.mean(value - measured),
                     sampling.share((low <= measured) & (measured <= high), known),

@@ -113,15 +113,14 @@ def _require_source(study: Study, new: NewCycles, verdicts: Table, settings: Set
             f"{verdicts.source} holds verdicts, whose classes and dimensions are predicted. "
             "Give the table that was diagnosed, and the measurements."
         )
-    if settings.id_column:
-        return
-    for number in versions_named(verdicts):
+    sources = [source for source in new.sources if source.by_row]
+    for number in versions_named(verdicts) if sources else ():
         version = study.snapshot(number)
         logged, _ = verdict_rows(verdicts, version.settings, number)
         logged = logged[logged["version"] == number]
-        for source in new.sources:
+        for source in sources:
             finder = CycleFinder(source.names, settings)
-            places = np.array([finder.place(cycle) for cycle in logged[CYCLE]])
+            places = np.array([finder.place(cycle) for cycle in logged[CYCLE]], int)
             again = diagnosed(version, source.table, source.names).iloc[places[places >= 0]]
             if _differing(logged[places >= 0], again, version).sum() > _MOST_DIFFERING * len(again):
                 raise InputError(
@@ -134,7 +133,9 @@ def _differing(logged: pd.DataFrame, again: pd.DataFrame, version: Snapshot) -> 
     """Row by row: whether two diagnoses differ in a class or a prediction."""
     classes, targets = list(version.settings.decisions), list(version.settings.targets)
     other_class = logged[classes].to_numpy() != again[classes].to_numpy()
-    same_value = np.isclose(logged[targets], again[targets], rtol=1e-3, equal_nan=True)
+    same_value = np.isclose(
+        logged[targets].to_numpy(float), again[targets].to_numpy(float), rtol=1e-3, equal_nan=True
+    )
     return other_class.any(axis=1) | ~same_value.all(axis=1)
 
 

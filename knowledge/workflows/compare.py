@@ -78,7 +78,7 @@ def compare(
     if one_sided := len(sides[0].rows.keys() ^ sides[1].rows.keys()):
         remarks.append(f"Left out, since only one version can read them: {count(one_sided, 'cycle')}.")
     remarks += possible_leaks(versions[newer])
-    return Comparison(*cards, len(shared) - len(keys), remarks)
+    return Comparison(cards[0], cards[1], len(shared) - len(keys), remarks)
 
 
 def write_comparison_page(study: Study, result: Comparison, paths: Sequence[Path], output: Path) -> None:

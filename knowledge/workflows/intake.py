@@ -48,7 +48,7 @@ class Intake:
 def take_in(known: pd.DataFrame, new: NewCycles, settings: Settings) -> Intake:
     """Join new cycles to the `known` ones, a typed frame, and give each its measurements."""
     intake = Intake(settings, known, remarks=list(new.remarks))
-    if settings.id_column:
+    if settings.id_column and not any(source.by_row for source in new.sources):
         for source in new.sources:
             intake.take(source.kept, source.names)
         for table in new.measurements:

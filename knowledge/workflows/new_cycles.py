@@ -1,7 +1,7 @@
 """The files that bring new cycles: tables, recordings, the lab's measurements, and the verdicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from features.recordings import CYCLE, Baseline, is_recording
@@ -25,6 +25,8 @@ class Source:
     kept: StoredTable
     names: list[str]
     """What `diagnose` calls each of them."""
+    by_row: bool = False
+    """Whether they came without the study's ids."""
 
 
 @dataclass
@@ -80,8 +82,16 @@ def read_new_cycles(
             )
     for path, file_name in distinct_ids(dict.fromkeys(tables, 1), suffix=True).items():
         table = tables[path]
+        names, id_column = _names(table, settings, f"{file_name}:"), settings.id_column
+        by_row = not id_column or not table.find(id_column)
+        if by_row and id_column and new.measurements:
+            # The lab knows these cycles by what `diagnose` called them, so that becomes their id.
+            new.remarks.append(
+                f"{table.source} lacks `{id_column}`, so its cycles get ids like `{names[0]}`."
+            )
+            table = replace(table, cells=table.cells.add_column(0, id_column, [names]))
         kept = StoredTable.of(table, settings, Origin(source=path.name))
-        new.sources.append(Source(table, kept, _names(table, settings, f"{file_name}:")))
+        new.sources.append(Source(table, kept, names, by_row))
     return new
 
 
@@ -89,7 +99,12 @@ def _tables_in(path: Path) -> list[Path]:
     """A table, or those in a folder."""
     if not path.is_dir() or is_parquet_folder(path):
         return [path]
-    tables = [file for file in files_under(path) if file.suffix.lower() in TABLE_SUFFIXES]
+    tables = []
+    for file, fault in files_under(path, is_parquet_folder):
+        if fault:
+            raise InputError(fault)
+        if file.is_dir() or file.suffix.lower() in TABLE_SUFFIXES:
+            tables.append(file)
     if not tables:
         raise InputError(f"there is no table in {path}")
     return tables
@@ -103,6 +118,6 @@ def _is_recorded(path: Path, settings: Settings, options: ReadOptions) -> bool:
 
 
 def _names(table: Table, settings: Settings, prefix: str) -> list[str]:
-    if column := table.find(settings.id_column or CYCLE):
+    if column := table.find(settings.id_column or CYCLE) or table.find(CYCLE):
         return table.text(column).tolist()
     return [f"{prefix}{number}" for number in table.row_numbers]

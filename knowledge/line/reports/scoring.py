@@ -93,14 +93,8 @@ def _verdict_chart(card: Scorecard) -> str:
     heights = cycles.deserved + (cycles.given - 1) * 0.2
     for level, verdict in enumerate(VERDICTS):
         _dots(axes, heights, cycles.measured & (cycles.given == level), COLOURS[verdict])
-    ring = {"markersize": 10, "markerfacecolor": "none", "markeredgecolor": COLOURS["stop"]}
-    axes.plot(
-        card.escaped + 1,
-        heights[card.escaped],
-        "o",
-        rasterized=len(card.escaped) > _MOST_VECTOR_MARKS,
-        **ring,
-    )
+    escaped = card.escaped[:_MOST_VECTOR_MARKS]
+    axes.plot(escaped + 1, heights[escaped], "o", markersize=10, fillstyle="none", color=COLOURS["stop"])
     axes.set_yticks(range(STOP + 1), VERDICTS[: STOP + 1])
     axes.set_ylim(-0.5, STOP + 0.6)
     for between in (0.5, 1.5):

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from knowledge import InputError, Study, learn
+from knowledge.batch import diagnose_files
 from knowledge.study import sources
 from knowledge.workflows.add import add
 from knowledge.workflows.compare import compare
@@ -77,6 +78,32 @@ def test_rows_named_by_number_get_their_measurements_in_any_order(tmp_path, week
     assert current_state(study).snapshot.cases.frame.burn[120:].tolist() == week.burn.tolist()
 
 
+def test_a_log_without_the_studys_ids_is_known_by_its_row_numbers(own, week, save):
+    log = save(week.drop(columns=["cycle", *OUTCOMES]), "log.csv")
+    assert add(own, [log, save(pd.DataFrame({"cycle": [3], "burn": "severe"}), "lab.csv")]).new == 240
+    cases = current_state(own).snapshot.cases
+    assert cases.frame.loc[cases.row("log.csv:3"), ["Fn", "burn"]].tolist() == [week.Fn[2], "severe"]
+
+
+def test_recordings_are_scored_added_and_compared_by_their_file_names(tmp_path, save, run):
+    for folder, seed in (("old", 0), ("inbox", 1), ("later", 2)):
+        (tmp_path / folder).mkdir()
+        frame = cycles(24, seed).assign(state=lambda f: np.where(f.Fn > 130, "bad", "good"))
+        for cycle, force in zip(frame.cycle, frame.Fn, strict=True):
+            save(pd.DataFrame({"Fn": force + np.sin(np.arange(60))}), f"{folder}/c{cycle}.csv")
+        save(pd.DataFrame({"cycle": "C" + frame.cycle + ".csv", "state": frame.state}), f"{folder}.csv")
+    study, options = tmp_path / "study", ["--rate", 10, "--decision", "state=bad,good"]
+    run("init", study, "--data", tmp_path / "old", "--sheet", tmp_path / "old.csv", *options)
+    run("learn", study)
+    run("diagnose", study, tmp_path / "inbox", "-o", tmp_path / "v.csv")
+    assert "24 of 24 cycles measured" in run("score", study, tmp_path / "v.csv", tmp_path / "inbox.csv").out
+    said = run("add", study, tmp_path / "inbox.csv", tmp_path / "v.csv", tmp_path / "inbox").out
+    assert "24 new cycles" in said and "24 of 24 cycles measured" in said
+    assert len(learn(Study(study))[0].problems["state"].rows) == 48
+    said = run("compare", study, 1, 2, tmp_path / "later", "--sheet", tmp_path / "later.csv").out
+    assert "24 cycles, 24 measured" in said
+
+
 def test_an_addition_is_merged_once_and_the_cache_changes_nothing(own, save, monkeypatch):
     def fingerprint():
         return current_state(own).snapshot.cases.fingerprint
@@ -112,7 +139,10 @@ def test_compare_leaves_out_what_was_learned_and_finds_the_better_version(tmp_pa
         run("compare", study.folder, 1, 2, mixed, "--json", "-o", tmp_path / "record.html").out
     )
     assert (figures["cycles"], figures["left_out"], figures["better"]) == (200, 30, 2)
-    old, new = ([study.model(n).diagnose(row).verdict for row in fresh.to_dict("records")] for n in (1, 2))
+    old, new = (
+        pd.concat(chunk.rows for chunk in diagnose_files(study.model(n), [save(fresh, "fresh.csv")])).verdict
+        for n in (1, 2)
+    )
     escapes = figures["differences"][0]
     for key, verdicts in (("first", old), ("second", new)):
         assert escapes[key] == ((fresh.burn == "severe") & (np.array(verdicts) == "ok")).sum()
