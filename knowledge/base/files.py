@@ -26,6 +26,7 @@ class Record(BaseModel):
     format: int = FORMAT
 
     def encode(self) -> bytes:
+        """The file's content."""
         return self.model_dump_json(indent=1).encode()
 
 
@@ -33,6 +34,7 @@ R = TypeVar("R", bound=Record)
 
 
 def require_format(found: Any, newest: int, source: object) -> None:
+    """Refuse a file that a newer program wrote."""
     if not isinstance(found, int) or found < 1:
         raise InputError(f"{source}: `format` should be a whole number such as {newest}")
     if found > newest:
@@ -43,10 +45,12 @@ def require_format(found: Any, newest: int, source: object) -> None:
 
 
 def damaged(path: Path) -> InputError:
+    """The error for a file of a study that can't be read."""
     return InputError(f"{path} is missing or damaged. Put it back from a copy of the study.")
 
 
 def parse_record(content: bytes, kind: type[R], path: Path) -> R:
+    """A record from its JSON; `path` names it in an error."""
     try:
         fields = json.loads(content)
         require_format(fields["format"], FORMAT, path)
@@ -56,6 +60,7 @@ def parse_record(content: bytes, kind: type[R], path: Path) -> R:
 
 
 def read_record(path: Path, kind: type[R]) -> R:
+    """A record from its file."""
     return parse_record(path.read_bytes(), kind, path)
 
 
@@ -65,6 +70,7 @@ def numbered(folder: Path, suffix: str = ".json") -> list[int]:
 
 
 def digest(content: bytes) -> str:
+    """A short SHA-256 digest."""
     return hashlib.sha256(content).hexdigest()[:24]
 
 
@@ -98,6 +104,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that it appears whole or not at all."""
     with replacing(path) as temporary:
         write_through(temporary, content)
 

@@ -12,6 +12,7 @@ _KEY = b"drsa-expert"
 
 
 def write_frame(path: Path, frame: pd.DataFrame, record: Record) -> None:
+    """Store a table with its record."""
     table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata({_KEY: record.encode()})
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd")
@@ -19,6 +20,7 @@ def write_frame(path: Path, frame: pd.DataFrame, record: Record) -> None:
 
 
 def read_frame(path: Path, kind: type[R]) -> tuple[pd.DataFrame, R]:
+    """A stored table, and its record."""
     try:
         # Given a path, pyarrow would take `run-08:20/…` for a URL.
         with path.open("rb") as opened, pq.ParquetFile(opened) as file:

@@ -1,5 +1,6 @@
 """Numbers and lists as they are shown to people."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 
@@ -10,7 +11,7 @@ def exact(value: float) -> str:
 
 def brief(value: float, digits: int = 4) -> str:
     """A number to a few significant digits, without an exponent where it is of ordinary size."""
-    return "missing" if value != value else exact(float(f"{value:.{digits}g}"))
+    return "missing" if math.isnan(value) else exact(float(f"{value:.{digits}g}"))
 
 
 def percent(share: float | None, decimals: int = 0) -> str:

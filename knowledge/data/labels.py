@@ -10,6 +10,7 @@ from features.tables import fold, is_missing
 
 
 def as_number(text: str) -> float | None:
+    """The number that a text spells, with a decimal point or comma; else None."""
     try:
         return float(text.replace(",", "."))
     except ValueError:

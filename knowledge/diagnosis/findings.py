@@ -34,7 +34,8 @@ class Finding:
 
 def briefs(values: np.ndarray, digits: int = 4) -> list[str]:
     """`brief` of each value, several times faster: for numbers of ordinary size it is the plain format."""
-    texts = (f"%.{digits}g " * len(values) % tuple(values.tolist())).split()
+    one_format_for_all = " ".join([f"%.{digits}g"] * len(values))
+    texts = (one_format_for_all % tuple(values.tolist())).split()
     sizes = np.abs(values)
     ordinary = (sizes > 1e-300) & (sizes < 10.0**digits - 1) & (digits <= 15)
     for row in np.flatnonzero(~ordinary).tolist():

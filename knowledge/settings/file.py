@@ -18,6 +18,7 @@ SETTINGS_FILE = "study.toml"
 
 
 def read_text(folder: Path) -> str:
+    """The text of a study's study.toml."""
     path = folder / SETTINGS_FILE
     if not path.is_file():
         raise InputError(
@@ -29,12 +30,14 @@ def read_text(folder: Path) -> str:
 
 
 def parse(text: str, source: object = SETTINGS_FILE) -> Settings:
+    """The settings in some text; `source` names it in an error."""
     fields = document(text, source).unwrap()
     require_format(fields.get("format", FORMAT), FORMAT, source)
     return schema.validated(fields, source)
 
 
 def document(text: str, source: object = SETTINGS_FILE) -> tomlkit.TOMLDocument:
+    """The text as a document that keeps its comments when it is changed."""
     try:
         return tomlkit.parse(text)
     except TOMLKitError as error:

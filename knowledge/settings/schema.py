@@ -94,6 +94,7 @@ class Settings(BaseModel):
 
     @property
     def id_column(self) -> str | None:
+        """The column that names each cycle; None where the row number does."""
         return "cycle" if self.recordings else self.data.id
 
     @property
@@ -219,6 +220,7 @@ class Settings(BaseModel):
 
 
 def validated(fields: dict[str, Any], source: object = "") -> Settings:
+    """Settings from their fields, or an error that names the first wrong key."""
     try:
         return Settings.model_validate(fields)
     except ValidationError as error:

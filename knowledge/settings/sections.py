@@ -58,6 +58,7 @@ class Data(ReadOptions):
 
     @property
     def options(self) -> ReadOptions:
+        """How to read the learning files."""
         return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
 
     @property
@@ -85,6 +86,7 @@ class Column(BaseModel):
 
     @property
     def is_text(self) -> bool:
+        """Whether its values are categories or ordered levels."""
         return self.type == "text" or bool(self.order or self.categories)
 
     @model_validator(mode="after")

@@ -48,7 +48,7 @@ class Field:
 
     def shown(self, row: int) -> str:
         value = self.values[row]
-        if value != value or value == "":
+        if pd.isna(value) or value == "":
             return "–"
         return self.labels[int(value)] if self.labels else brief(value, 6) if self.is_number else value
 
@@ -133,7 +133,7 @@ class CycleTable:
         rows = np.arange(len(self.ids)) if among is None else self.positions(among)
         for part in filter(None, map(str.strip, _BETWEEN_TESTS.split(query))):
             rows = rows[self._passing(part)[rows]]
-        for field in [field for field in self.fields if field.name == by][:1]:
+        if field := next((field for field in self.fields if field.name == by), None):
             keys = field.sort_keys[rows]
             rows = rows[np.argsort(-keys if falling else keys, kind="stable")]
         return rows

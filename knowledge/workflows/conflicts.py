@@ -13,6 +13,8 @@ from knowledge.models.problem import Problem
 
 @dataclass(frozen=True)
 class Inconsistencies:
+    """The pairs of cycles that break the dominance principle."""
+
     count: int
     pairs: list[tuple[str, str]]
     """A cycle that is no worse on any attribute yet has the worse class, and the other. The worst first."""
@@ -22,6 +24,7 @@ class Inconsistencies:
 
 
 def inconsistencies(problem: Problem, limit: int = 50) -> Inconsistencies:
+    """A decision's conflicts, of which up to `limit` are listed."""
     if len(problem.rows) > CONFLICT_ROWS:
         raise InputError(
             f"conflicts are listed for up to {CONFLICT_ROWS:,} cycles; look at a part of the data"

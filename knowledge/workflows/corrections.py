@@ -1,5 +1,7 @@
 """Correcting the label of a learning cycle. It is noted in study.toml, and the data stays as it is."""
 
+import math
+
 import tomlkit
 
 from knowledge.models.problem import Problem
@@ -16,7 +18,7 @@ def correct(study: Study, problem: Problem, cycle: str, label: str | None, note:
     if not problem.settings.id_column:
         numbers = [name for name in problem.settings.inputs if name not in cases.facts.levels]
         values = {name: float(cases.column(name)[row]) for name in numbers[:3]}
-        witness = {name: value for name, value in values.items() if value == value}
+        witness = {name: value for name, value in values.items() if not math.isnan(value)}
     correction = Correction(cycle=cycle, decision=problem.name, label=label, note=note, witness=witness)
     return _rewrite(study, problem.name, cycle, correction)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from features import simulator
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
-from knowledge.workflows.create.create import Created, create_study
+from knowledge.workflows.create.create import CreatedStudy, create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
 
 _FRESH_CYCLES = 20
@@ -15,7 +15,9 @@ _FRESH_CYCLES = 20
 
 @dataclass(frozen=True)
 class Demo:
-    created: Created
+    """The demo's study, and the cycles to try it on."""
+
+    created: CreatedStudy
     fresh: Path
     """Recordings that the study does not learn from."""
     fresh_settings: Path

@@ -21,6 +21,8 @@ from knowledge.study import Study
 
 @dataclass(frozen=True)
 class Advice:
+    """What would clear a cycle, and the learning cycles most like it."""
+
     clearing: Clearing | None
     similar: list[Neighbour]
 
@@ -65,6 +67,7 @@ class DiagnosedBatch:
         self.worst_first = np.concatenate(list(by_verdict.values()))
 
     def explain(self, position: int) -> Diagnosis:
+        """One cycle's diagnosis in full."""
         index = int(self._starts.searchsorted(position, "right")) - 1
         readings, row = self._chunks[index].readings, position - int(self._starts[index])
         own = InputValues(
@@ -86,6 +89,7 @@ class DiagnosedBatch:
         return changed
 
     def advice(self, diagnosis: Diagnosis) -> Advice:
+        """The advice for one cycle, which takes a moment to find."""
         if diagnosis.verdict == "error":
             return Advice(None, [])
         flagged = diagnosis.verdict != "ok" and diagnosis.decisions
@@ -93,6 +97,7 @@ class DiagnosedBatch:
         return Advice(clearing, similar_cycles(self.model, self.snapshot, diagnosis, 3))
 
     def require_free(self, output: Path) -> None:
+        """Refuse an output that would replace an input or a part of the study."""
         require_replaceable(self.study, output, self.inputs)
 
     def save(self, output: Path) -> None:

@@ -31,6 +31,7 @@ def stamp(study: Study) -> object:
 
 
 def read(study: Study, progress: Progress = quiet) -> StudyState:
+    """Read the study's settings, data and latest version."""
     progress("Reading the study", 0, 0)
     study.latest()  # It records edits by hand, which changes the stamp.
     before = stamp(study)
@@ -51,18 +52,22 @@ class Workspace:
 
     @property
     def today(self) -> Snapshot:
+        """study.toml and the data as they are now."""
         return self.state.work.snapshot
 
     @property
     def saved(self) -> Snapshot | None:
+        """The latest version; None until the study has learned."""
         return self.state.work.saved
 
     @property
     def settings(self) -> Settings:
+        """What study.toml says now."""
         return self.today.settings
 
     @property
     def problem(self) -> Problem:
+        """The decision in view, with the attributes that are being tried."""
         return self.tried.get(self.decision) or self.today.problems[self.decision]
 
     @property
@@ -109,12 +114,14 @@ class Workspace:
         return min(decisions, key=lambda name: decisions[name].only_informs, default="")
 
     def try_out(self, problem: Problem) -> None:
+        """Put other choices for a decision on show, without writing them."""
         if choices.alike(problem, self.today.problems[problem.name]):
             self.tried.pop(problem.name, None)
         else:
             self.tried[problem.name] = problem
 
     def discard(self, decision: str) -> None:
+        """Drop a decision's unsaved edits."""
         self.drafts.pop(decision).discard_kept()
 
     def require_saved(self) -> None:

@@ -81,6 +81,7 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. An error that the user can put right ends with status 2."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Files and pipes get UTF-8 whatever the locale; a terminal shows what it can.

@@ -13,7 +13,7 @@ from tui.cli.output import say
 from tui.cli.pairs import items, number, pair, pairs
 
 if TYPE_CHECKING:
-    from knowledge.workflows.create.create import Created
+    from knowledge.workflows.create.create import CreatedStudy
     from knowledge.workflows.create.plan import DecisionPlan
 
 Many = list[str] | None
@@ -200,7 +200,8 @@ def _target(text: str) -> tuple[str, tuple[float | None, float | None]]:
     return name, (low, high)
 
 
-def show_created(created: "Created") -> None:
+def show_created(created: "CreatedStudy") -> None:
+    """What `init` made of the data."""
     settings = created.settings
     say(f"Made the study {created.study.folder} from {count(created.cycles, 'cycle')}.", "bold")
     for name, decision in settings.decisions.items():
@@ -222,7 +223,7 @@ def show_created(created: "Created") -> None:
             say(f"  {line}")
     for heading, names in {
         "Id": [settings.id_column or "the row number"],
-        "Group": [name + " (no input)" * (name not in settings.inputs) for name in settings.data.group],
+        "Group": [name if name in settings.inputs else f"{name} (no input)" for name in settings.data.group],
         "Time": [settings.data.time] if settings.data.time else [],
         "Features computed": list(settings.inputs) if settings.recordings else [],
         "Every new cycle must bring": brought,
@@ -237,7 +238,7 @@ def show_created(created: "Created") -> None:
     say("  The data implies: " + ", ".join(f"{percent(share)} {v}" for v, share in created.shares.items()))
 
 
-def _ask_about_suspects(created: "Created") -> None:
+def _ask_about_suspects(created: "CreatedStudy") -> None:
     """A number that tells every class may be the measurement itself. In a script it is kept, with a warning."""
     from knowledge.workflows.create.create import settle_suspect
 
@@ -253,7 +254,7 @@ def _ask_about_suspects(created: "Created") -> None:
             )
 
 
-def _fill_blanks(created: "Created") -> list[str]:
+def _fill_blanks(created: "CreatedStudy") -> list[str]:
     """Ask for the numbers that the recipe lacks, where there is someone to ask. Gives what is still blank."""
     recipe = created.settings.recordings
     if recipe and sys.stdin.isatty() and sys.stdout.isatty():

@@ -16,10 +16,12 @@ VERDICT_STYLES = {"ok": "green", "check": "yellow", "stop": "bold red", "error":
 
 
 def say(text: str = "", style: str = "") -> None:
+    """A line on standard output."""
     Console(soft_wrap=True).print(Text(printable(text), style))
 
 
 def warn(text: str) -> None:
+    """A line on standard error."""
     Console(stderr=True, soft_wrap=True).print(Text(printable(text)))
 
 

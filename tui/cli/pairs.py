@@ -16,6 +16,7 @@ def pair(option: str, text: str, form: str) -> tuple[str, str]:
 
 
 def pairs(option: str, texts: Iterable[str] | None, form: str) -> dict[str, str]:
+    """A repeated NAME=VALUE option, by name."""
     return dict(pair(option, text, form) for text in texts or ())
 
 
@@ -27,6 +28,7 @@ def items(text: str) -> tuple[str, ...]:
 
 
 def number(option: str, text: str) -> float:
+    """A finite number that was given for an option."""
     try:
         value = float(text.replace("−", "-"))
     except ValueError:

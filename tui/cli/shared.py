@@ -27,6 +27,7 @@ HeaderRow = Annotated[int | None, typer.Option(min=0, help="The row with the col
 
 
 def open_study(folder: Path) -> "Study":
+    """The study in a folder."""
     from knowledge.workflows.types import Study
 
     return Study(folder)

@@ -17,6 +17,7 @@ _MOST_LINES = 10
 
 
 def show_rows(rows: pd.DataFrame, summary: Summary) -> None:
+    """A batch's cycles as a table."""
     longest = max(cell_len(printable(cycle)) for cycle in rows["cycle"])
     grid = Table(box=None, header_style="dim", pad_edge=False)
     grid.add_column("cycle", overflow="fold", width=min(max(5, longest), 30))
@@ -32,6 +33,7 @@ def show_rows(rows: pd.DataFrame, summary: Summary) -> None:
 
 
 def show_remarks(remarks: list[str]) -> None:
+    """The first few notes on files that were left out."""
     for remark in remarks[:_MOST_LINES]:
         warn(f"Note: {remark}")
     if more := len(remarks[_MOST_LINES:]):
@@ -39,6 +41,7 @@ def show_remarks(remarks: list[str]) -> None:
 
 
 def version_in_use(model: Model) -> str:
+    """The version in words."""
     return f"version {model.version}{', learned from simulated data' if model.settings.simulated else ''}"
 
 
@@ -56,6 +59,7 @@ def show_summary(model: Model, summary: Summary, output: Path | None) -> None:
 
 
 def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
+    """One cycle in full: what is wrong, what to do, and the evidence."""
     say(f"Cycle {diagnosis.cycle} ({version_in_use(model)})", "bold")
     say(diagnosis.reason, VERDICT_STYLES[diagnosis.verdict])
     if diagnosis.verdict == "error":

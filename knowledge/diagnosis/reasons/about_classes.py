@@ -28,6 +28,7 @@ class ClassFacts:
 
     @property
     def model(self) -> DecisionModel:
+        """The decision's rules."""
         return self.outcome.model
 
     @property

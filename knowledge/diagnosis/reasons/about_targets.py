@@ -25,6 +25,7 @@ class TargetFacts:
 
     @property
     def informed(self) -> bool:
+        """Whether the predictor has learned anything that holds on held-out cycles."""
         return self.promise is None or self.promise.informed
 
     def values(self, rows: np.ndarray) -> list[str]:

@@ -30,7 +30,7 @@ from knowledge.workflows.create.template import study_text
 
 
 @dataclass(frozen=True)
-class Created:
+class CreatedStudy:
     """A new study, with what `init` tells of it."""
 
     study: Study
@@ -81,7 +81,7 @@ def _decision_of_folders(plan: Plan) -> str | None:
     )
 
 
-def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Created:
+def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> CreatedStudy:
     """Write study.toml for a plan. The study has not learned yet."""
     if folder.is_file() or (folder / settings_file.SETTINGS_FILE).exists() or (folder / "history").exists():
         raise InputError(f"{folder} already exists, and is left as it is. Choose another name for the study.")
@@ -132,7 +132,7 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
     shares = dict(zip(VERDICTS, (counts / counts.sum()).tolist(), strict=False))
     suspects = _by_decision(snapshot, separating_inputs)
     neighbours = cases.groups(settings) is None and cases.related(settings) is not None
-    return Created(
+    return CreatedStudy(
         Study(folder),
         settings,
         len(cases),

@@ -1,5 +1,6 @@
 """A new study in the making: the role of each column of a file, until it is a `Plan`."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -33,6 +34,8 @@ class Use:
 
 
 class StudyOutline:
+    """The columns of a file, each with the use that the user has given it so far."""
+
     def __init__(self, base: Plan) -> None:
         self.base = base
         self.table, recipe, _ = preview(self.base, Path())
@@ -58,9 +61,11 @@ class StudyOutline:
 
     @property
     def is_changed(self) -> bool:
+        """Whether any column has another use than was guessed."""
         return self.uses != self._guessed
 
     def classes(self, column: str) -> list[str]:
+        """The labels of a column that is to be a decision."""
         try:
             return classes_found(self.table, column)
         except InputError:
@@ -69,6 +74,7 @@ class StudyOutline:
             ) from None
 
     def assign(self, column: str, use: Use) -> None:
+        """Give a column a use."""
         if self.of_recordings and (use.role in ("id", "feature") or column == CYCLE):
             raise InputError("the recordings themselves give the ids and the signal features")
         if use.role == "id":
@@ -81,6 +87,7 @@ class StudyOutline:
         self.uses[column] = use
 
     def plan(self) -> Plan:
+        """The plan for `create_study`."""
         uses = self.uses.items()
         decisions = {use.name or column: use.decision for column, use in uses if use.decision}
         targets = {column: (use.target.low, use.target.high) for column, use in uses if use.target}
@@ -102,13 +109,15 @@ class StudyOutline:
 
 
 def usual_marks(classes: tuple[str, ...], ordered: bool = True) -> dict[str, Verdict]:
+    """The verdict that each class has unless the user says otherwise."""
     marks = Decision.model_construct(column="", classes=classes, ordered=ordered).verdicts
     return dict(zip(classes, marks, strict=True))
 
 
 def typed_number(text: str) -> float:
+    """A finite number as a user typed it."""
     number = as_number(text.replace("−", "-"))
-    if number is None or number - number != 0:
+    if number is None or not math.isfinite(number):
         raise InputError(f"`{text}` is not a number")
     return number
 

@@ -18,6 +18,8 @@ Fields = dict[str, Any]
 
 @dataclass
 class DecisionPlan:
+    """What the user asks of one decision."""
+
     classes: tuple[str, ...] = ()
     """Worst to best. An unordered decision finds its own."""
     ordered: bool = True
@@ -31,6 +33,8 @@ class DecisionPlan:
 
 @dataclass
 class Plan:
+    """What the user asks of a new study."""
+
     data: Path
     decisions: dict[str, DecisionPlan] = field(default_factory=dict)
     targets: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
@@ -149,6 +153,7 @@ def _kind(guess: ColumnGuess, order: tuple[str, ...], declared: Declaration | No
 
 
 def declared_preferences(table: Table) -> dict[str, str]:
+    """The preferences that a file of another tool states for its attributes."""
     return {
         name: each.preference
         for name, each in table.declared.items()

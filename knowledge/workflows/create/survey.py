@@ -23,6 +23,8 @@ _AN_ID_IF_UNIQUE = {
 
 @dataclass(frozen=True)
 class ColumnGuess:
+    """What one column seems to be."""
+
     name: str
     role: Literal["feature", "id", "ignored"]
     why: str = ""
@@ -34,6 +36,7 @@ class ColumnGuess:
 
 
 def survey(table: Table) -> dict[str, ColumnGuess]:
+    """A guess for each column. Only the first that looks like an id is taken for one."""
     guesses: dict[str, ColumnGuess] = {}
     for name in table.columns:
         guess = _guess(table, name)

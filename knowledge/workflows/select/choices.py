@@ -14,6 +14,7 @@ _CHOICES = {"attributes", "pinned", "forbidden", "preferences", "method", "consi
 
 
 def choices_of(problem: Problem) -> dict[str, Any]:
+    """The settings of a decision that selection may change."""
     return problem.decision.model_dump(include=_CHOICES)
 
 
@@ -39,6 +40,7 @@ def using(problem: Problem, attributes: Iterable[str]) -> Problem:
 
 
 def ticked(problem: Problem, attribute: str) -> Problem:
+    """With an attribute taken into use, or out of it if it was."""
     return using(problem, set(problem.attributes) ^ {attribute})
 
 
@@ -75,10 +77,12 @@ def preferring(problem: Problem, attribute: str, preference: Preference) -> Prob
 
 
 def other_method(problem: Problem) -> Problem:
+    """With classic rules in place of a page, or the reverse."""
     return problem.changed(method="classic" if problem.decision.method == "compact" else "compact")
 
 
 def as_in(problem: Problem, trial: Trial) -> Problem:
+    """With the choices of a logged trial."""
     wanted = trial.model_dump(include={"preferences", "method", "consistency"})
     return using(problem, trial.attributes).changed(**wanted)
 

@@ -14,6 +14,8 @@ _SIGNIFICANT = 0.01
 
 @dataclass(frozen=True)
 class Direction:
+    """A suggested preference for one attribute."""
+
     attribute: str
     preference: Preference
     correlation: float

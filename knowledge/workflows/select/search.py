@@ -24,6 +24,8 @@ Subset = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Selection:
+    """The result of an unattended search."""
+
     trial: Trial
     """The chosen subset. Its held-out figures are those of nested cross-validation."""
     tried: list[Trial]

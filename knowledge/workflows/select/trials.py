@@ -19,6 +19,8 @@ from knowledge.study.version import now
 
 
 class Trial(Record):
+    """One subset of attributes, with its held-out figures."""
+
     number: int = 0
     """0 until it is logged."""
     time: datetime
@@ -42,6 +44,7 @@ class Trial(Record):
 
     @property
     def accuracy(self) -> float:
+        """The share of held-out cycles that got their own class."""
         return self.right / self.cycles
 
 
@@ -91,6 +94,7 @@ def run_trial(
 
 
 def log_trial(study: Study, trial: Trial) -> Trial:
+    """Add a trial to the study's log, and give it with its number."""
     folder = study.folder / "trials"
     with transaction.locked(study.folder):
         logged = trial.model_copy(update={"number": max(numbered(folder), default=0) + 1})
@@ -99,6 +103,7 @@ def log_trial(study: Study, trial: Trial) -> Trial:
 
 
 def logged_trials(study: Study, decision: str | None = None) -> list[Trial]:
+    """The study's log of trials, oldest first."""
     folder = study.folder / "trials"
     trials = (read_record(folder / f"{number:06d}.json", Trial) for number in numbered(folder))
     return [trial for trial in trials if decision in (None, trial.decision)]
