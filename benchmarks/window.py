@@ -1,6 +1,6 @@
 """The operating window: are its promises kept, and how much of the good region does it find?
 
-Usage: python benchmarks/window.py [designs] [simulator] [rings] [speed] [--seed N] [--repeats N]
+Usage: python benchmarks/window.py [designs] [simulator] [rings] [held_out] [speed] [--seed N] [--repeats N]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pandas as pd
 from common import BENCHMARK
+from scipy.interpolate import LinearNDInterpolator
 from scipy.stats import spearmanr
 
 from features.simulator import DECISIONS, TARGETS, process
@@ -21,6 +22,7 @@ from knowledge.window.experience import read_experience
 from knowledge.window.window import find_window
 
 LIMIT = 0.05
+RINGS = BENCHMARK.parent / "formats" / "sheets" / "piston-rings.csv"
 TURNING = {"speed": (100, 220), "feed": (0.08, 0.24), "depth": (0.3, 0.9)}
 COOLANTS = ("dry", "mist", "flood")
 
@@ -138,8 +140,6 @@ def ground(rng, lives):
 
 def simulator(seed, repeats):
     """Between the settings that the simulator runs, a wheel's life is taken as linear between theirs."""
-    from scipy.interpolate import LinearNDInterpolator
-
     rng, run = np.random.default_rng(seed), np.array(process.LIVES, float)
     life_at = LinearNDInterpolator(run[:, :2], run[:, 2], rescale=True)
     points = find_window(ground(rng, process.LIVES)).frame().query("tested")[["Qw", "q"]].drop_duplicates()
@@ -172,7 +172,7 @@ def simulator(seed, repeats):
 
 
 def rings(seed, repeats):
-    frame = pd.read_csv(BENCHMARK.parent / "formats" / "sheets" / "piston-rings.csv")
+    frame = pd.read_csv(RINGS)
     chosen, outcomes = ["x1", "x2", "x3", "x4"], {"T1": 6, "T2": 52, "T3": 18}
 
     def window_of(frame, limit=LIMIT):
@@ -199,6 +199,32 @@ def rings(seed, repeats):
             cycles[list(TURNING)] = cycles[list(TURNING)].to_numpy()[rng.permutation(len(cycles))]
             recommending += find_window(snapshot).ranges is not None
         print(f"3³ factorial, {parts} each, {outcome}, shuffled: in {recommending} of {repeats}")
+
+
+def held_out(seed, repeats):
+    """Real parts at settings that the window never saw. A fifth of the settings is held out at a time."""
+    rings, grinding = pd.read_csv(RINGS), pd.read_csv(BENCHMARK / "tables" / "grinding-ra.csv")
+    ring_settings = ["x1", "x2", "x3", "x4"]
+    grinding_settings = ["wheel_speed", "workpiece_speed", "depth_of_cut"]
+    print("limits | scrap | held-out parts with a bound under 5 % | bad among them | their mean bound")
+    for frame, chosen, highs in [
+        (rings, ring_settings, {"T1": 6, "T2": 52, "T3": 18}),
+        (rings, ring_settings, {"T1": 7, "T2": 56, "T3": 19}),
+        (rings, ring_settings, {"T1": 8, "T2": 58, "T3": 20}),
+        (rings, ring_settings, {"T1": 8, "T2": 62, "T3": 20}),
+        *((grinding, grinding_settings, {"Ra": high}) for high in (0.1, 0.15, 0.2, 0.3)),
+    ]:
+        setting = frame.groupby(chosen).ngroup().to_numpy()
+        folds = np.random.default_rng(seed).permutation(setting.max() + 1)[setting] % 5
+        targets, bound = {name: {"high": high} for name, high in highs.items()}, np.empty(len(frame))
+        for fold in range(5):
+            model = find_window(snapshot_of(frame[folds != fold], chosen, targets=targets)).model
+            bound[folds == fold] = model.chances(frame[chosen].to_numpy()[folds == fold], LIMIT).high
+        bad, under = (frame[list(highs)] > pd.Series(highs)).any(axis=1), bound < LIMIT
+        mean_bound = f"{bound[under].mean():.1%}" if under.any() else "–"
+        print(
+            f"{highs} | {bad.mean():.1%} | {under.sum()} of {len(frame)} | {bad[under].sum()} | {mean_bound}"
+        )
 
 
 def speed(seed, repeats):
@@ -228,7 +254,7 @@ def speed(seed, repeats):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (designs, simulator, rings, speed)}
+    parts = {part.__name__: part for part in (designs, simulator, rings, held_out, speed)}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seed", type=int, default=1)

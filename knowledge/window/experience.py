@@ -37,7 +37,6 @@ class Experience:
     outcomes: tuple[Outcome, ...]
     bad: np.ndarray
     """Whether each cycle deserved `stop`."""
-    groups: np.ndarray | None
     clocks: dict[str, pd.Series]
     """The settings that only count up through a life, such as the volume removed: their usual value by age."""
     left_out: int
@@ -113,13 +112,12 @@ def read_experience(snapshot: Snapshot, varies: Iterable[str] = ()) -> Experienc
         columns[Axis(heading, np.unique(ages[usable]).astype(float), "age")] = ages
     columns |= {_axis(snapshot, name, usable, varies=True): cases.column(name) for name in varying}
     points = np.column_stack(list(columns.values()))[usable]
-    outcomes, groups = _outcomes(snapshot, usable), cases.groups(settings)
+    outcomes = _outcomes(snapshot, usable)
     return Experience(
         tuple(columns),
         points,
         outcomes,
         deserved[usable] == STOP,
-        None if groups is None else groups[usable],
         clocks,
         int((~usable).sum()),
     )

@@ -11,6 +11,8 @@ from knowledge.window.latent import latent_surface
 from knowledge.window.surface import Estimate, Surface
 
 _ENOUGH_REPEATS = 10
+_ENOUGH_BAD = 10
+_MOST_KURTOSIS = 5.5
 _RATIO_FOR_LOGARITHM = 1.5
 _SPREAD_SCALE = 0.5
 _TENDENCY_SCALE = 2.0
@@ -93,6 +95,9 @@ def fit_response(cells: Cells, outcome: Outcome) -> Response:
     """Learn an outcome. A positive measurement is taken by ratio, where that explains it better."""
     if outcome.limits is None:
         return _fit_class(cells, outcome.values)
+    if outcome.spoiled.sum() >= _ENOUGH_BAD and _kurtosis(cells, outcome.values) > _MOST_KURTOSIS:
+        # Flyers make these bad parts, and no normal tail tells how often they come.
+        return _fit_class(cells, np.where(np.isnan(outcome.values), np.nan, outcome.spoiled))
     known = outcome.values[~np.isnan(outcome.values)]
     step = _gauge_step(known, outcome.limits)
     low, high = _between_readings(known, outcome.limits, step)
@@ -139,7 +144,7 @@ def _fit_measurement(
         sites = cells.sites.take(cells.of_cycle[known])
         level = Surface(sites, Estimate(values[known], np.full(known.sum(), rounding)), centre, scale).tuned()
         variance = level.scatter * level.overconfidence**2 + rounding
-        freedom = max(known.sum() - 2 * sites.coordinates.shape[1] - 1, 2)
+        freedom = max(level.freedom - sites.coordinates.shape[1], 1)
         return Response(level, limits, (np.log(variance), 2 / freedom), sites_are_parts=True), level.misfit
 
     means = cells.sums(values) / np.maximum(counts, 1)
@@ -152,6 +157,19 @@ def _fit_measurement(
     level = Surface(sites, Estimate(means[seen], variances / counts[seen]), centre, scale).tuned()
     within_cells = (repeats[seen] * np.log(variances) + squares[seen] / variances).sum() / 2
     return Response(level, limits, spread), level.misfit + within_cells
+
+
+def _kurtosis(cells: Cells, values: np.ndarray) -> float:
+    """Of parts about their cell's mean: 3 if they scatter normally, and far more if a few fly far out."""
+    counts = cells.sums(~np.isnan(values))
+    residuals = values - (cells.sums(values) / np.maximum(counts, 1))[cells.of_cycle]
+    squares, fourth_powers = cells.sums(residuals**2), cells.sums(residuals**4)
+    telling = (counts > 3) & (fourth_powers > 0)
+    if not telling.any():
+        return 3.0
+    counts = counts[telling]
+    of_cells = counts * fourth_powers[telling] / squares[telling] ** 2 * (counts + 1) / (counts - 1)
+    return float(np.average(of_cells, weights=counts))
 
 
 def _fit_spread(cells: Cells, squares: np.ndarray, repeats: np.ndarray) -> Surface:

@@ -30,7 +30,7 @@ class Run:
 
 def observed_runs(model: ChanceModel, fixed: Mapping[str, float], limit: float) -> list[Run]:
     """Least scrap first; among equals, the one that the model trusts most."""
-    experience, cells, groups = model.experience, model.cells, model.experience.groups
+    experience, cells = model.experience, model.cells
     setups = cells.sites.setups[cells.of_cycle]
     expected = model.expected_in_cells()[cells.of_cycle]
     runs = []
@@ -38,7 +38,7 @@ def observed_runs(model: ChanceModel, fixed: Mapping[str, float], limit: float) 
         rows = np.flatnonzero(setups == setup)
         values = np.quantile(experience.points[rows, : len(experience.chosen)], 0.5, axis=0, method="lower")
         bad = experience.bad[rows].sum()
-        low, high = share_interval(experience.bad[rows], None if groups is None else groups[rows])
+        low, high = share_interval(experience.bad[rows])
         faults = {outcome.name: int(outcome.spoiled[rows].sum()) for outcome in experience.outcomes}
         runs.append(
             Run(

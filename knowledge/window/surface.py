@@ -145,6 +145,11 @@ class Surface:
         """The variance of a site's true value that is its own: neither the surface's nor its set-up's."""
         return float((self._kernel.scatter + _JITTER) * self.scale**2)
 
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom that the surface leaves for the sites' noise and scatter."""
+        return float((self.scatter + self.observed.variance) @ np.diag(self._precision) / self.scale**2)
+
     def tuned(self, steps: int = 40) -> "Surface":
         """This surface with the most probable parameters of the kernel."""
         usual, deviation = self.sites.prior

@@ -66,9 +66,10 @@ def best_line(window: Window) -> str:
     if window.maximised is not None:
         aim = f"The best setting, with the highest {window.settings[window.maximised].name}"
     dressing = "" if best.parts is None else f" Dress after {count(best.parts, 'part')}."
+    chance = "under 0.1 %" if best.chance < 0.001 else f"about {percent(best.chance, 1)}"
     return (
-        f"{aim}: {settings_text(window, best.values)}.{dressing} The chance of a bad part is about "
-        f"{percent(best.chance, 1)}, and at most {percent(best.chance_high, 1)}."
+        f"{aim}: {settings_text(window, best.values)}.{dressing} The chance of a bad part is likely "
+        f"{chance}, and at most {percent(best.chance_high, 1)}."
     )
 
 
@@ -141,11 +142,7 @@ def map_title(window: Window, plane: Map) -> str:
         for position, (axis, value) in enumerate(zip(window.settings, plane.through.values, strict=True))
         if position not in (plane.across, plane.down)
     ]
-    what = (
-        "Parts between dressings"
-        if window.experience.age
-        else "Upper bound on the chance of a bad part, in %"
-    )
+    what = "Parts between dressings" if window.experience.age else "The likely chance of a bad part, in %"
     return f"{what}, at {', '.join(others)}" if others else what
 
 
@@ -155,7 +152,7 @@ def map_cell(choice: Choice) -> str:
         return ""
     if choice.parts is not None:
         return f"{choice.parts:,}"
-    return "<1" if choice.chance_high < 0.01 else f"{100 * choice.chance_high:.0f}"
+    return "<1" if choice.chance < 0.01 else f"{100 * choice.chance:.0f}"
 
 
 def notes(window: Window) -> list[str]:

@@ -20,6 +20,7 @@ from knowledge.window.experience import read_experience, setting_named
 from knowledge.window.grid import Grid
 from knowledge.window.runs import Run, observed_runs
 
+_AS_GOOD = 0.001
 _TRIALS = 3
 _TRIALS_APART = 0.25
 """Of a setting's range."""
@@ -178,10 +179,16 @@ class Window:
             return None
         lasting = grid.recommended[allowed].sum(axis=-1)
         high_so_far = np.maximum.accumulate(grid.high[allowed].max(axis=-1), axis=-1)
-        least_important_first = [high_so_far[np.arange(len(indices)), np.maximum(lasting - 1, 0)], -lasting]
+        bound = high_so_far[np.arange(len(indices)), np.maximum(lasting - 1, 0)]
+        # Among choices that are as good as each other, the middle leaves most room for error.
+        places = positions(self.settings, grid.values(indices))
+        from_middle = ((places - places.mean(axis=0)) ** 2).sum(axis=1)
+        leading = np.ones(len(indices), bool)
         if self.maximised is not None and self._box is not None:
-            least_important_first.append(-indices[:, self.maximised])
-        return tuple(indices[np.lexsort(least_important_first)[0]].tolist())
+            leading = indices[:, self.maximised] == indices[:, self.maximised].max()
+        leading &= lasting == lasting[leading].max()
+        leading &= bound <= bound[leading].min() + _AS_GOOD
+        return tuple(indices[leading][from_middle[leading].argmin()].tolist())
 
     def _named(self, values: dict[str, float | str]) -> list[tuple[Axis, float | str]]:
         axes = {axis.name: axis for axis in (*self.settings, *self.experience.varying)}

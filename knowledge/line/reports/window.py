@@ -4,6 +4,8 @@ from knowledge.line.reports.rendering import render_page
 from knowledge.window import text
 from knowledge.window.window import Choice, Window
 
+_FAR_OVER = 0.3
+
 
 def window_page(window: Window, title: str) -> bytes:
     """The page, with `title` as the study's name."""
@@ -13,7 +15,7 @@ def window_page(window: Window, title: str) -> bytes:
         """The style classes of a cell of the map."""
         if not choice.tested:
             return "untested"
-        classes = ["good" if choice.recommended else "doubtful" if choice.chance < window.limit else "poor"]
+        classes = [_grade(choice, window.limit)]
         if window.in_ranges(choice):
             classes.append("inside")
         if choice.values in run:
@@ -22,4 +24,14 @@ def window_page(window: Window, title: str) -> bytes:
             classes.append("best")
         return " ".join(classes)
 
-    return render_page("window.html.jinja", title, window.simulated, window=window, words=text, look=look)
+    return render_page(
+        "window.html.jinja", title, window.simulated, window=window, words=text, look=look, far_over=_FAR_OVER
+    )
+
+
+def _grade(choice: Choice, limit: float) -> str:
+    if choice.recommended:
+        return "good"
+    if choice.chance < limit:
+        return "doubtful"
+    return "poor" if choice.chance < _FAR_OVER else "worst"

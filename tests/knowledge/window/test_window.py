@@ -65,7 +65,7 @@ def test_shuffled_outcomes_give_trials_or_nothing(outcome):
 
 
 def test_a_near_miss_names_trials_that_lie_apart_where_parts_are_best():
-    window = operating_window(snapshot_of(turning(1), targets={"Ra": {"high": 0.53}}))
+    window = operating_window(snapshot_of(turning(2), targets={"Ra": {"high": 0.55}}))
     assert window.ranges is None
     assert window.trials
     assert all(trial.values[1] < 0.11 for trial in window.trials)
