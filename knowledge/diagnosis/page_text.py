@@ -92,6 +92,21 @@ def promise_text(snapshot: Snapshot, name: str) -> str:
     return f"{_escapes_text(promise, bad)}; for that, {percent(promise.good_not_ok)} of the good ones don't get ok"
 
 
+def promise_change(old: Snapshot, new: Snapshot, name: str) -> str:
+    """What became of a decision's or target's promise between two snapshots; empty if the new has none."""
+    if name not in new.promises:
+        return ""
+    now = promise_text(new, name)
+    if name not in old.promises:
+        return now
+    was = promise_text(old, name)
+    if was == now:
+        return f"as before, {now}"
+    if was.partition(";")[0] == now.partition(";")[0]:
+        return f"{now} (before: {percent(old.promises[name].good_not_ok)})"
+    return f"{now} (before: {was})"
+
+
 def _escapes_text(promise: Promise, bad: str) -> str:
     if promise.escapes <= promise.rate:
         return f"at most {rate_text(promise.rate)} of the {bad}s get ok"

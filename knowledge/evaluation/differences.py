@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from knowledge.base.errors import InputError
+from knowledge.base.verdict import OK, STOP, VERDICTS
 from knowledge.base.wording import count, exact, some
 from knowledge.data.cases import Cases
 from knowledge.data.labels import label_codes
@@ -24,6 +26,31 @@ class ClassChange:
     actual: str
     before: str
     after: str
+
+
+class VerdictChange(NamedTuple):
+    """A cycle that gets another verdict."""
+
+    cycle: str
+    deserved: str
+    """Empty where the cycle's outcome is not known."""
+    before: str
+    after: str
+
+    def __str__(self) -> str:
+        deserved = f"; deserves {self.deserved}" if self.deserved else ""
+        return f"{self.cycle} ({self.before} → {self.after}{deserved})"
+
+
+def verdict_changes(
+    ids: np.ndarray, deserved: np.ndarray, before: np.ndarray, after: np.ndarray
+) -> list[VerdictChange]:
+    """The cycles whose level differs. Bad ones that now get ok come first."""
+    rows = np.flatnonzero(before != after)
+    escapes = (deserved[rows] == STOP) & (after[rows] == OK)
+    rows = np.concatenate([rows[escapes], rows[~escapes]])
+    names = np.array([*map(str, VERDICTS), ""], dtype=object)
+    return list(map(VerdictChange, ids[rows], names[deserved[rows]], names[before[rows]], names[after[rows]]))
 
 
 @dataclass(frozen=True)

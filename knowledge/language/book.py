@@ -117,7 +117,9 @@ class RuleBook:
 def tidy(rule: Rule) -> Rule:
     """The rule as its text reads back: the bounds on one attribute side by side, the lower one first."""
     order = list(dict.fromkeys(condition.attribute for condition in rule.conditions))
-    conditions = sorted(rule.conditions, key=lambda c: (order.index(c.attribute), c.operator != ">="))
+    conditions = sorted(
+        rule.conditions, key=lambda c: (order.index(c.attribute), c.operator not in (">=", ">"))
+    )
     return replace(rule, conditions=tuple(conditions), statistics=None, label=None)
 
 

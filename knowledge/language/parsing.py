@@ -9,7 +9,7 @@ import numpy as np
 from drsa_expert.core.rules import Condition, Operator, Relation, Rule
 from features.tables import did_you_mean, fold
 from features.tables.units import unit_key
-from knowledge.base.errors import RuleError
+from knowledge.base.errors import InputError, RuleError
 from knowledge.base.wording import some
 from knowledge.data.columns import bracketed_unit
 from knowledge.data.labels import label_codes
@@ -19,12 +19,33 @@ from knowledge.language.vocabulary import Vocabulary
 
 _NUMBER = re.compile(r"[-+−]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MOST_POINTS = 1e6
+_OPERATORS: dict[str, Operator] = {">=": ">=", "<=": "<=", "=": "=", ">": ">", "<": "<"}
 
 
 def parse_rule(text: str, vocabulary: Vocabulary) -> Entry:
     """A typed rule. Its id is empty if none was typed, and its comment is its note."""
     tokens, comment = tokenize(" ".join(text.splitlines()))
     return Reader(tokens, vocabulary).entry(comment)
+
+
+def parse_value(text: str, attribute: str, vocabulary: Vocabulary) -> float | str:
+    """A value of an attribute, as it would be typed in a rule."""
+    if text in vocabulary.describe(attribute).levels:
+        return text
+    try:
+        reader = Reader(tokenize(text)[0], vocabulary)
+        value = reader.value(attribute)
+        reader.expect_end()
+    except RuleError as error:
+        raise InputError(f"`{text}`: {error.problem}") from None
+    return value
+
+
+def attribute_text(tokens: Sequence[Token]) -> str:
+    """The name or formula that some tokens spell. In a formula, a quoted name stands in backticks."""
+    if len(tokens) == 1:
+        return tokens[0].text
+    return " ".join(f"`{t.text}`" if t.kind == "quoted" and "`" not in t.text else t.text for t in tokens)
 
 
 class Reader:
@@ -35,23 +56,37 @@ class Reader:
 
     @property
     def next(self) -> Token:
+        """The token that is up next. At the end of the line it is always the "end" token."""
         return self.tokens[self.position]
 
     def take(self) -> Token:
+        """Give the next token, and move past it."""
         token = self.next
-        self.position += token.kind != "end"
+        if token.kind != "end":
+            self.position += 1
         return token
 
     def accept(self, keyword: str) -> bool:
-        return self.next.keyword == keyword and bool(self.take())
+        """Move past the keyword if it is next, and say whether it was."""
+        is_next = self.next.keyword == keyword
+        if is_next:
+            self.take()
+        return is_next
 
     def unexpected(self, wanted: str) -> RuleError:
+        """The error for a line that has something else in place of `wanted`."""
         found = "the line ends" if self.next.kind == "end" else f"found `{self.next.text}`"
         return RuleError(f"expected {wanted}, but {found}", self.next.column)
 
     def expect(self, keyword: str, wanted: str = "") -> None:
+        """Move past a keyword that must be next."""
         if not self.accept(keyword):
             raise self.unexpected(wanted or keyword)
+
+    def expect_end(self, wanted: str = "the end of the line") -> None:
+        """Refuse anything that is left on the line."""
+        if self.next.kind != "end":
+            raise self.unexpected(wanted)
 
     def name(self, what: str) -> Token:
         """A quoted name, or the words up to the next keyword or sign."""
@@ -66,6 +101,7 @@ class Reader:
         return Token("word", " ".join(words), first.column)
 
     def label(self, labels: Sequence[str], what: str, token: Token | None = None) -> int:
+        """The position among `labels` of the next name, or of `token`."""
         token = token or self.name(f"a {what}")
         if token.text in labels:
             return labels.index(token.text)
@@ -89,6 +125,7 @@ class Reader:
         return value, rest
 
     def points(self) -> float:
+        """A number without a unit: a weight, a starting value or a version."""
         column = self.next.column
         value, rest = self.number()
         if rest or abs(value) > _MOST_POINTS:
@@ -96,6 +133,7 @@ class Reader:
         return value
 
     def entry(self, note: str) -> Entry:
+        """The whole line as a rule."""
         rule_id = self.take().text.upper().rstrip(":") if re.fullmatch(r"[Rr]\d+:?", self.next.text) else ""
         self.expect("IF", "a rule, as in: IF Fn >= 200 THEN burn is severe or worse")
         conditions = [] if self.accept("ALWAYS") else self._conditions()
@@ -108,25 +146,32 @@ class Reader:
         return Entry(rule_id, tidy(rule), "EDITED" in flags, "LOCKED" in flags, "OFF" in flags, note)
 
     def _conditions(self) -> list[Condition]:
-        token = self.name("an attribute")
-        name = self.vocabulary.attribute(token.text)
-        if name is None:
-            known = list(self.vocabulary.attributes)
-            hint = did_you_mean(token.text, known) or f"; choose from {some(known)}"
-            raise RuleError(f"no attribute `{token.text}`{hint}", token.column)
+        name = self._attribute()
         sign = self.next
         if name in self.vocabulary.categorical and sign.text != "=":
             raise self.unexpected(f"=, since the values of `{name}` have no order")
         if self.accept("BETWEEN"):
-            low = self._value(name)
+            low = self.value(name)
             self.expect("AND")
-            return [Condition(name, ">=", low), Condition(name, "<=", self._value(name))]
-        operators: dict[str, Operator] = {">=": ">=", "<=": "<=", "=": "="}
-        if sign.kind != "operator" or sign.text not in operators:
-            raise self.unexpected(">=, <=, = or BETWEEN")
-        return [Condition(name, operators[self.take().text], self._value(name))]
+            return [Condition(name, ">=", low), Condition(name, "<=", self.value(name))]
+        if sign.kind != "operator" or sign.text not in _OPERATORS:
+            raise self.unexpected(">=, >, <=, <, = or BETWEEN")
+        return [Condition(name, _OPERATORS[self.take().text], self.value(name))]
 
-    def _value(self, name: str) -> float | str:
+    def _attribute(self) -> str:
+        """A name or a formula: all that stands before the comparison."""
+        tokens = []
+        while self.next.kind in ("word", "quoted") and not self.next.keyword:
+            tokens.append(self.take())
+        if not tokens:
+            raise self.unexpected("an attribute")
+        try:
+            return self.vocabulary.require(attribute_text(tokens))
+        except InputError as error:
+            raise RuleError(str(error), tokens[0].column) from None
+
+    def value(self, name: str) -> float | str:
+        """One of an attribute's levels, or a number with or without its unit."""
         levels = self.vocabulary.describe(name).levels
         if levels:
             return levels[self.label(levels, f"value of `{name}` called")]
@@ -140,12 +185,17 @@ class Reader:
             raise RuleError(f"`{name}` {expected}; take `{typed}` away, or put AND or THEN here", column)
         return value
 
+    def expect_decision(self) -> None:
+        """Move past the beginning of a conclusion: `burn is`."""
+        decision = self.vocabulary.decision
+        token = self.name(f"`{decision}`")
+        if fold(token.text) != fold(decision):
+            raise RuleError(f"expected `{decision} is …`, but found `{token.text}`", token.column)
+        self.expect("IS", "`is`")
+
     def _conclusion(self) -> tuple[Relation, int]:
         vocabulary = self.vocabulary
-        token = self.name(f"`{vocabulary.decision}`")
-        if fold(token.text) != fold(vocabulary.decision):
-            raise RuleError(f"expected `{vocabulary.decision} is …`, but found `{token.text}`", token.column)
-        self.expect("IS", "`is`")
+        self.expect_decision()
         if not vocabulary.ordered:
             return "!=" if self.accept("NOT") else "=", self.label(vocabulary.classes, "class")
         column = self.next.column
@@ -169,6 +219,5 @@ class Reader:
             flags.add(flag.keyword)
             if flag.keyword == "WEIGHT" and (weight := self.points()) < 0:
                 raise RuleError("a weight can't be negative", flag.column)
-        if self.next.kind != "end":
-            raise self.unexpected(f"the end of the rule, or one of {', '.join(FLAGS)}")
+        self.expect_end(f"the end of the rule, or one of {', '.join(FLAGS)}")
         return flags, weight

@@ -3,13 +3,23 @@
 from collections.abc import Callable, Sequence
 
 from drsa_expert.core.rules import Condition, Rule, RuleStatistics
-from knowledge.base.wording import count, exact
+from features.signals.formula import parse_formula
+from knowledge.base.wording import count, exact, percent
 from knowledge.language.book import Entry
+from knowledge.language.formulas import formula_text
 from knowledge.language.tokens import quoted, spelled, spelled_unit
 from knowledge.language.vocabulary import Vocabulary
 
 
+def spelled_attribute(name: str, vocabulary: Vocabulary) -> str:
+    """An attribute as it stands in a rule. Of a formula, only the names that need quotes have them."""
+    if name in vocabulary.attributes:
+        return spelled(name)
+    return formula_text(parse_formula(name, vocabulary.attributes), spelled)
+
+
 def value_text(condition: Condition, vocabulary: Vocabulary, *, unit: bool = True) -> str:
+    """A condition's level in quotes, or its number with all digits and its unit."""
     if isinstance(condition.value, str):
         return quoted(condition.value)
     suffix = vocabulary.unit(condition.attribute) if unit else ""
@@ -29,14 +39,22 @@ def bounds(conditions: Sequence[Condition]) -> list[tuple[Condition, ...]]:
 
 
 def premise_text(rule: Rule, vocabulary: Vocabulary) -> str:
+    """What stands between IF and THEN."""
     texts = []
     for part in bounds(rule.conditions):
-        test = f"BETWEEN {value_text(part[0], vocabulary, unit=False)} AND" if part[1:] else part[0].operator
-        texts.append(f"{spelled(part[0].attribute)} {test} {value_text(part[-1], vocabulary)}")
+        test = (
+            f"BETWEEN {value_text(part[0], vocabulary, unit=False)} AND"
+            if len(part) == 2
+            else part[0].operator
+        )
+        texts.append(
+            f"{spelled_attribute(part[0].attribute, vocabulary)} {test} {value_text(part[-1], vocabulary)}"
+        )
     return " AND ".join(texts) or "ALWAYS"
 
 
 def conclusion_text(rule: Rule, vocabulary: Vocabulary) -> str:
+    """What stands after THEN."""
     return f"{spelled(vocabulary.decision)} is {classes_text(rule, vocabulary, quoted)}"
 
 
@@ -61,6 +79,5 @@ def entry_text(entry: Entry, vocabulary: Vocabulary) -> str:
 
 def statistics_text(statistics: RuleStatistics) -> str:
     """The cycles that support a rule, and their share of those that it covers."""
-    # Rounded down, so that a rule shown with 95 % does count as one of 95 %.
-    confidence = f", {100 * statistics.support // statistics.covered} %" if statistics.covered else ""
+    confidence = f", {percent(statistics.confidence)}" if statistics.covered else ""
     return count(statistics.support, "cycle") + confidence

@@ -10,6 +10,7 @@ from knowledge.base.errors import RuleError
 FLAGS = ("WEIGHT", "POSSIBLE", "WRITTEN", "EDITED", "LOCKED", "OFF")
 KEYWORDS = frozenset({"IF", "AND", "THEN", "BETWEEN", "ALWAYS", "IS", "NOT", "OR", *FLAGS})
 
+_OTHER_SPELLINGS = {"≥": ">=", "=>": ">=", "≤": "<=", "=<": "<=", "==": "="}
 _WORD = r'[^\s"“”#<>=≥≤]+'
 _TOKEN = re.compile(
     r'\s*(?:(?P<quoted>"(?:[^"\\]|\\.)*"|“[^”]*”)|(?P<operator>[<>=]+|[≥≤])'
@@ -19,12 +20,15 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Token:
+    """A word, a name in quotes or a comparison sign, with the column where it begins."""
+
     kind: Literal["quoted", "operator", "word", "end"]
     text: str
     column: int
 
     @property
     def keyword(self) -> str:
+        """The keyword that the token is, in capitals; else empty."""
         return self.text.upper() if self.kind == "word" and self.text.upper() in KEYWORDS else ""
 
 
@@ -42,7 +46,7 @@ def tokenize(line: str) -> tuple[list[Token], str]:
         if kind == "quoted":
             tokens.append(Token("quoted", _unquote(text, column), column))
         elif kind == "operator":
-            tokens.append(Token("operator", {"≥": ">=", "≤": "<=", "==": "="}.get(text, text), column))
+            tokens.append(Token("operator", _OTHER_SPELLINGS.get(text, text), column))
         else:
             tokens.append(Token("word", text, column))
         end = match.end() + 1
@@ -57,6 +61,7 @@ def _unquote(text: str, column: int) -> str:
 
 
 def quoted(text: str) -> str:
+    """Text in double quotes, with JSON's escapes for what can't stand there."""
     return '"' + "".join(c if c.isprintable() and c not in '"\\' else json.dumps(c)[1:-1] for c in text) + '"'
 
 
@@ -66,5 +71,6 @@ def spelled(name: str) -> str:
 
 
 def spelled_unit(unit: str) -> str:
+    """A unit, bare where it reads back as one word."""
     plain = re.fullmatch(_WORD, unit) and unit.isprintable() and unit.upper() not in KEYWORDS
     return unit if plain else quoted(unit)

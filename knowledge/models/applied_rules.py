@@ -12,8 +12,9 @@ from drsa_expert.core.rules import Condition, Rule, RuleStatistics
 from drsa_expert.table import DecisionTable
 from features.signals.formula import parse_formula
 from knowledge.base.verdict import OK
-from knowledge.data.quantities import quantity_attribute, quantity_values
+from knowledge.data.quantities import quantity_values
 from knowledge.language.book import RuleBook
+from knowledge.language.formulas import formula_attribute
 from knowledge.language.rulefile import format_book
 from knowledge.models.problem import Problem
 
@@ -42,7 +43,7 @@ def with_quantities(table: DecisionTable, names: Iterable[str]) -> DecisionTable
         quantity_values(parse_formula(name, known), lambda part: table.values[:, table.position[part]])
         for name in lacking
     ]
-    attributes = (*table.attributes, *(quantity_attribute(name, known) for name in lacking))
+    attributes = (*table.attributes, *(formula_attribute(name, known) for name in lacking))
     return replace(table, attributes=attributes, values=np.column_stack([table.values, *columns]))
 
 
@@ -182,9 +183,14 @@ class AppliedRules:
         return self.warns & np.array([entry.by_expert for entry in self.book.active], bool)
 
     @cached_property
+    def for_good_cycles(self) -> np.ndarray:
+        """For each active rule, whether it allows ok classes alone."""
+        return ~(self.base.unions & (self.problem.verdict_levels > OK)).any(axis=1)
+
+    @cached_property
     def clearing(self) -> np.ndarray:
         """For each active rule, whether it is a written one that allows ok classes alone."""
-        return self.written & ~(self.base.unions & (self.problem.verdict_levels > OK)).any(axis=1)
+        return self.written & self.for_good_cycles
 
     def margins(self, threshold: float) -> dict[int, tuple[Condition, ...]]:
         """On a plain page: by active rule, the wider conditions within which the risk reaches `threshold`."""

@@ -1,30 +1,27 @@
 """Editing one decision's rules: a draft with undo, a preview of its effect, and saving it."""
 
+import math
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
-
-import numpy as np
 
 from knowledge.base.errors import ConflictError, InputError, RuleError
 from knowledge.base.files import Record, read_record, safe_name, store
 from knowledge.base.wording import some
-from knowledge.evaluation.differences import ClassChange, class_changes, rule_changes
+from knowledge.editing.bands import Bands, Limit
+from knowledge.editing.moving import moved_book
+from knowledge.editing.preview import Preview, TrialCycles
+from knowledge.editing.sweep import page_bands
+from knowledge.editing.usual_cycle import ChosenCycle
+from knowledge.evaluation.differences import rule_changes
 from knowledge.language.book import Entry, RuleBook
-from knowledge.language.parsing import parse_rule
-from knowledge.models.applied_rules import AppliedRules, LearningFigures
+from knowledge.language.parsing import parse_rule, parse_value
+from knowledge.models.applied_rules import AppliedRules
 from knowledge.models.snapshot import Snapshot
 from knowledge.study.study import Study
 from knowledge.study.version import Kind
-
-
-@dataclass(frozen=True)
-class Preview:
-    """What an edit does on the learning cycles. These figures are not cross-validated."""
-
-    before: LearningFigures
-    after: LearningFigures
-    rules: list[str]
-    cycles: list[ClassChange]
 
 
 class _KeptDraft(Record):
@@ -32,28 +29,80 @@ class _KeptDraft(Record):
     book: RuleBook
 
 
+@dataclass(frozen=True, eq=False)
+class _State:
+    """The rules after some edits."""
+
+    base: Snapshot
+    applied: AppliedRules
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        name, book = self.applied.problem.name, self.applied.book
+        return self.base if self.applied is self.base.rules[name] else self.base.with_books({name: book})
+
+
 class Draft:
     """Unsaved edits to the rules of one decision. Each edit is one step of undo."""
 
     def __init__(self, study: Study, decision: str | None = None, base: Snapshot | None = None) -> None:
         self.study = study
-        self.base = base or study.snapshot()
-        self.decision = self.base.settings.decision(decision)
-        self.problem = self.base.problems[self.decision]
-        self._done: list[AppliedRules] = [self.base.rules[self.decision]]
-        self._undone: list[AppliedRules] = []
+        base = base or study.snapshot()
+        self.decision = base.settings.decision(decision)
+        self._start_from(base)
+
+    def _start_from(self, base: Snapshot) -> None:
+        self.base, self.problem = base, base.problems[self.decision]
+        self._done = [_State(base, base.rules[self.decision])]
+        self._undone: list[_State] = []
+        # Made at the first preview, and shared with all forks.
+        self._learning_cycles = cache(partial(TrialCycles.learning, base, self.decision))
 
     @property
     def applied(self) -> AppliedRules:
-        return self._done[-1]
+        """The edited rules on the learning cycles."""
+        return self._done[-1].applied
 
     @property
     def book(self) -> RuleBook:
+        """The edited rules."""
         return self.applied.book
 
     @property
+    def snapshot(self) -> Snapshot:
+        """The version that saving would give, with its promise worked out again. `Model` can judge by it."""
+        return self._done[-1].snapshot
+
+    @property
     def dirty(self) -> bool:
+        """Whether there is anything to save."""
         return not self.book.reads_like(self.base.books[self.decision])
+
+    def bands(self, attribute: str | None = None, cycle: ChosenCycle = None) -> list[Bands]:
+        """The verdict of the edited rules along one attribute, or along each that they test."""
+        return page_bands(self.snapshot, self.decision, attribute, cycle)
+
+    def move_limit(
+        self, attribute: str, limit: Limit | float | str, value: float | str, cycle: ChosenCycle = None
+    ) -> None:
+        """Move a limit of the bands, in every rule that draws it. The verdict then changes exactly there.
+
+        `limit` is a `Limit`, its value, or "check" or "stop". A move that would end elsewhere is refused.
+        """
+        self.apply(moved_book(self.snapshot, self.decision, attribute, limit, value, cycle))
+
+    def move_limits(self, moves: Sequence[tuple[str, str, str]], cycle: ChosenCycle = None) -> None:
+        """Make several moves, each an attribute, a limit and a value. A later one may not undo an earlier."""
+        tried, placed = self.fork(), []
+        for attribute, limit, value in moves:
+            tried.move_limit(attribute, limit, value, cycle)
+            name = self.problem.vocabulary.require(attribute)
+            placed.append((name, parse_value(value, name, self.problem.vocabulary)))
+        for name, place in placed[:-1]:
+            (bands,) = tried.bands(name, cycle)
+            if place not in [limit.value for limit in bands.limits]:
+                raise InputError(f"these moves push each other aside, and would end as {bands.text}")
+        self.apply(tried.book)
 
     def add(self, text: str) -> str:
         """Add a typed rule, and give its id. Without a WEIGHT it is a hard bound."""
@@ -61,6 +110,7 @@ class Draft:
         return self.book.entries[-1].id
 
     def change(self, rule_id: str, text: str) -> None:
+        """Replace the text of a rule."""
         self._put(self.changed_entry(rule_id, text))
 
     def changed_entry(self, rule_id: str, text: str) -> Entry:
@@ -77,55 +127,66 @@ class Draft:
         entry = self.book.entry(rule_id)
         conditions = list(entry.rule.conditions)
         levels = self.problem.vocabulary.describe(conditions[position].attribute).levels
-        if value not in levels if levels else isinstance(value, str) or not np.isfinite(value):
+        fits = value in levels if levels else not isinstance(value, str) and math.isfinite(value)
+        if not fits:
             raise InputError(f"`{value}` is not a value of `{conditions[position].attribute}`")
         conditions[position] = replace(conditions[position], value=value if levels else float(value))
         self._put(replace(entry, rule=replace(entry.rule, conditions=tuple(conditions))))
 
     def delete(self, rule_id: str) -> None:
+        """Remove a rule. Learning does not bring it back."""
         gone = self.book.entry(rule_id)
         self.apply(self.book.revised(entry for entry in self.book.entries if entry is not gone))
 
     def disable(self, rule_id: str, disabled: bool = True) -> None:
+        """Switch a rule off, or on again."""
         self._put(replace(self.book.entry(rule_id), disabled=disabled))
 
     def lock(self, rule_id: str, locked: bool = True) -> None:
+        """Have learning keep a rule as it is, or leave it to the learner again."""
         self._put(replace(self.book.entry(rule_id), locked=locked))
 
     def annotate(self, rule_id: str, note: str) -> None:
+        """Put a note on a rule, in place of any other."""
         self._put(replace(self.book.entry(rule_id), note=note))
 
     def parse(self, text: str) -> Entry:
+        """Read a typed rule for this page, and change nothing."""
         entry = parse_rule(text, self.problem.vocabulary)
         if entry.rule.weight is not None and self.book.intercepts is None:
-            raise RuleError("these rules are scored without weights; take the WEIGHT away")
+            raise RuleError(f"this page is {self.book.kind}, and has no weights. Take the WEIGHT away")
         return entry
 
     def apply(self, book: RuleBook) -> None:
+        """Make another book the edited one, as one step."""
         if book != self.book:
-            self._done.append(AppliedRules(self.problem, book))
+            self._done.append(_State(self.base, AppliedRules(self.problem, book)))
             self._undone.clear()
 
     def undo(self) -> bool:
-        if possible := len(self._done) > 1:
-            self._undone.append(self._done.pop())
-        return possible
+        """Take back the last edit, and say whether there was one."""
+        if len(self._done) == 1:
+            return False
+        self._undone.append(self._done.pop())
+        return True
 
     def redo(self) -> bool:
-        if possible := bool(self._undone):
-            self._done.append(self._undone.pop())
-        return possible
+        """Make the edit again that was last taken back, and say whether there was one."""
+        if not self._undone:
+            return False
+        self._done.append(self._undone.pop())
+        return True
 
     def fork(self) -> "Draft":
         """A copy on which to try an edit, or to compute in another thread."""
-        copy = Draft(self.study, self.decision, self.base)
-        copy._done.append(self.applied)
-        return copy
+        fork = copy(self)
+        fork._done, fork._undone = [self._done[0], self._done[-1]], []
+        return fork
 
-    def preview(self, since: AppliedRules | None = None) -> Preview:
-        """The effect of the edits since an earlier state of the draft; by default, of all of them."""
-        saved, now = since or self.base.rules[self.decision], self.applied
-        return Preview(saved.figures, now.figures, rule_changes(saved, now), class_changes(saved, now))
+    def preview(self, since: "Draft | None" = None, cycles: TrialCycles | None = None) -> Preview:
+        """The effect of all edits, or of those since a fork; on the learning cycles, or on others."""
+        before = since.snapshot if since else self.base
+        return (cycles or self._learning_cycles()).preview(before, self.snapshot)
 
     def save(self, message: str = "", kind: Kind = "edit") -> Snapshot:
         """Save as a new version. If someone changed these rules first, it is refused and both are kept."""
@@ -139,9 +200,7 @@ class Draft:
                     f"version {self.base.number}. It stays, and your text is kept in {self._set_aside()}."
                 )
             message = message or some(rule_changes(self.base.rules[self.decision], self.applied), 3)
-            self.base = self.study.commit(latest.with_books({self.decision: self.book}), kind, message)
-        self.problem = self.base.problems[self.decision]
-        self._done, self._undone = [self.base.rules[self.decision]], []
+            self._start_from(self.study.commit(latest.with_books({self.decision: self.book}), kind, message))
         self.discard_kept()
         return self.base
 
@@ -162,6 +221,7 @@ class Draft:
             self.discard_kept()
 
     def discard_kept(self) -> None:
+        """Remove what `keep` has put on disk."""
         self._path(".json").unlink(missing_ok=True)
 
     @classmethod

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from drsa_expert.core.rules import RuleStatistics
 from features.tables import fold
 from knowledge.base.verdict import OK, VERDICTS
+from knowledge.editing.preview import Preview
 from knowledge.language.book import Entry, RuleBook
 from knowledge.language.printing import classes_text, premise_text, rule_text
 from knowledge.models.applied_rules import AppliedRules
-from knowledge.study.draft import Draft, Preview
+from knowledge.study.draft import Draft
 from knowledge.views.plots import Distribution
 
 
@@ -91,6 +92,6 @@ def rule_detail(applied: AppliedRules, rule_id: str) -> RuleDetail:
     )
 
 
-def effect_of(before: AppliedRules, tried: Draft, rule_id: str) -> tuple[Preview, RuleStatistics]:
+def effect_of(before: Draft, tried: Draft, rule_id: str) -> tuple[Preview, RuleStatistics]:
     """What one edit, tried on a fork, does to the rules as they were, and its rule's new record."""
     return tried.preview(before), tried.applied.statistics[rule_id]

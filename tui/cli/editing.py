@@ -1,5 +1,6 @@
-"""`edit` and `check`."""
+"""`edit`, `bands` and `check`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,15 +11,24 @@ from tui.cli import shared
 from tui.cli.output import say, table
 
 if TYPE_CHECKING:
-    from knowledge.workflows.edit import Draft, Preview
+    from knowledge.workflows.edit import Draft, Preview, TrialCycles
     from knowledge.workflows.types import Kind
 
 Many = list[str] | None
+HeldCycle = Annotated[
+    str | None,
+    typer.Option("--cycle", metavar="ID", help="Hold the other values as in this learning cycle."),
+]
+_MOST_LINES = 30
 
 
 def edit(
     folder: shared.StudyFolder,
     decision: shared.DecisionName = None,
+    move: Annotated[
+        Many, typer.Option(metavar="LIMIT", help='Move a limit of the bands, as in "Fn stop from 120".')
+    ] = None,
+    cycle: HeldCycle = None,
     add: Annotated[
         Many, typer.Option(metavar="RULE", help="Add a rule of your own, as a hard bound.")
     ] = None,
@@ -32,14 +42,22 @@ def edit(
     ] = None,
     unlock: Annotated[Many, typer.Option(metavar="ID", help="Leave a rule to the learner again.")] = None,
     preview: Annotated[bool, typer.Option("--preview", help="Show the effect, and save nothing.")] = False,
+    on: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Show the effect on these cycles.")
+    ] = None,
+    settings: Annotated[
+        Path | None, typer.Option(metavar="SHEET", help="The settings of the recordings given with --on.")
+    ] = None,
     message: shared.Message = "",
 ) -> None:
     """Change rules, see the effect, and save a version. Any text editor does too.
 
     \b
     Example: drsa-expert edit line-4 --decision burn --add "IF Fn >= 200 N THEN burn is severe"
+    Example: drsa-expert edit line-4 --decision burn --move "Fn stop from 120" --preview
     """
-    from knowledge.workflows.edit import Draft
+    from knowledge.workflows.edit import Draft, cycles_in, parse_move
+    from tui.cli.output import progress_bar
 
     draft = Draft(shared.open_study(folder), decision)
     for text in add or ():
@@ -51,22 +69,45 @@ def edit(
     for text in note or ():
         rule_id, _, words = text.partition(" ")
         draft.annotate(rule_id, words)
-    for ids, action, on in (
+    for ids, action, state in (
         (disable, draft.disable, True),
         (enable, draft.disable, False),
         (lock, draft.lock, True),
         (unlock, draft.lock, False),
     ):
         for rule_id in ids or ():
-            action(rule_id, on)
+            action(rule_id, state)
     for rule_id in delete or ():
         draft.delete(rule_id)
-    finish(draft, preview, message, "edit")
+    # The limits move last, since any other edit may shift the margin of the escape rate.
+    moves = [parse_move(text) for text in move or ()]
+    draft.move_limits(moves, cycle)
+    for attribute in dict.fromkeys(attribute for attribute, _, _ in moves):
+        _show_move(draft, attribute, cycle)
+    with progress_bar() as progress:
+        cycles = cycles_in(draft, on, settings, progress) if on else None
+    finish(draft, preview, message, "edit", cycles)
 
 
-def finish(draft: "Draft", preview: bool, message: str, kind: "Kind") -> None:
+def _show_move(draft: "Draft", attribute: str, cycle: str | None) -> None:
+    from knowledge.workflows.edit import page_bands
+
+    (before,), (after,) = (
+        page_bands(draft.base, draft.decision, attribute, cycle),
+        draft.bands(attribute, cycle),
+    )
+    say(f"before  {before.text}")
+    say(f"after   {after.text}", "bold")
+    (together,) = page_bands(draft.snapshot, None, attribute, cycle)
+    if together.text != after.text:
+        say(f"With the rules of the other decisions, {together.text}")
+
+
+def finish(
+    draft: "Draft", preview: bool, message: str, kind: "Kind", cycles: "TrialCycles | None" = None
+) -> None:
     """Show what a draft changes, and save it unless that is all that was asked."""
-    _show(draft.preview())
+    _show(draft.preview(cycles=cycles))
     if preview or not draft.dirty:
         say("Nothing was saved.", "bold")
     else:
@@ -75,18 +116,61 @@ def finish(draft: "Draft", preview: bool, message: str, kind: "Kind") -> None:
 
 
 def _show(preview: "Preview") -> None:
-    for line in preview.rules[:30]:
+    for line in preview.rules[:_MOST_LINES]:
         say(line)
-    if preview.rules[30:]:
-        say(f"and {count(len(preview.rules) - 30, 'more change')}")
-    rows = (
-        [when, f.rules, f"{f.right:,} of {f.cycles:,}", f.missed_alarms, f.false_alarms, f.uncovered]
-        for when, f in (("before", preview.before), ("after", preview.after))
-    )
-    say("On the learning cycles (not cross-validated):")
-    table(["", "rules", "right", "missed alarms", "false alarms", "not covered"], rows, range(1, 6))
-    moved = some(f"{c.cycle} ({c.before} → {c.after}; is {c.actual})" for c in preview.cycles)
-    say(f"Cycles that change class: {len(preview.cycles):,}{f': {moved}' if moved else ''}")
+    if len(preview.rules) > _MOST_LINES:
+        say(f"and {count(len(preview.rules) - _MOST_LINES, 'more change')}")
+    headings, rows = ["", "ok", "check", "stop"], []
+    are_measured = preview.after.bad or preview.after.good
+    if are_measured:
+        headings += ["bad given ok", "good not ok"]
+    for when, counts in (("before", preview.before), ("after", preview.after)):
+        row = [when, f"{counts.ok:,}", f"{counts.check:,}", f"{counts.stop:,}"]
+        if are_measured:
+            row += [f"{counts.bad_ok:,} of {counts.bad:,}", f"{counts.good_not_ok:,} of {counts.good:,}"]
+        rows.append(row)
+    say(f"On {preview.title}:")
+    table(headings, rows, range(1, len(headings)))
+    changed = f"{count(len(preview.cycles), 'cycle changes', 'cycles change')} verdict"
+    say(f"{changed}: {some(preview.cycles)}" if preview.cycles else changed)
+    if preview.promise:
+        say(f"Escapes: {preview.promise}")
+    for note in preview.notes:
+        say(f"Note: {note}", "yellow")
+
+
+def bands(
+    folder: shared.StudyFolder,
+    attribute: Annotated[
+        str | None, typer.Argument(help="An input or a formula. By default, each that a rule tests.")
+    ] = None,
+    decision: Annotated[str | None, typer.Option(metavar="NAME", help="Only this decision.")] = None,
+    cycle: HeldCycle = None,
+    version: shared.VersionNumber = None,
+) -> None:
+    """Show where the rules' verdict changes along an attribute, with the others as in a usual cycle.
+
+    \b
+    Example: drsa-expert bands line-4 Fn
+    """
+    from knowledge.workflows.edit import page_bands
+
+    snapshot = shared.open_study(folder).snapshot(version)
+    decisions = snapshot.settings.decisions
+    deciding = [name for name, spec in decisions.items() if not spec.only_informs]
+    names = [snapshot.settings.decision(decision)] if decision or not deciding else deciding
+    pages = {name: page_bands(snapshot, name, attribute, cycle) for name in names}
+    if len(pages) > 1:
+        pages = {name: found for name, found in pages.items() if any(each.limits for each in found)}
+        pages["All decisions together"] = page_bands(snapshot, None, attribute, cycle) if attribute else []
+    held = f"cycle {cycle}" if cycle else "a usual good cycle"
+    say(f"Version {snapshot.number}, with the other values as in {held}")
+    for name, found in pages.items():
+        if found:
+            say(name, "bold")
+        for each in found:
+            unfamiliar = f" ({each.unfamiliar_text}, unlike all that was learned)"
+            say(f"  {each.text}{unfamiliar if each.unfamiliar_text else ''}")
 
 
 def check(
@@ -105,7 +189,7 @@ def check(
     with progress_bar() as progress:
         issues = audit.check(study, progress)
     problems = sum(issue.serious for issue in issues)
-    for issue in issues[: problems + 30]:
+    for issue in issues[: problems + _MOST_LINES]:
         place = f"{issue.decision}: " if issue.decision else ""
         say(
             f"{'problem' if issue.serious else 'note'}: {place}{issue.message}",

@@ -33,7 +33,7 @@ class TryingDialog(Dialog[T]):
                 text(support, against), *effect_lines(("All rules", QUIET), preview)
             )
 
-        before = self.draft.applied
+        before = self.draft.fork()
         self.jobs.start(self, "Trying the edit", lambda _: effect_of(before, tried, rule_id), show)
 
     def forget_trial(self) -> None:

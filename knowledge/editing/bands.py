@@ -1,0 +1,138 @@
+"""Bands: the verdict along one attribute, as in `Fn: ok below 92 N, check from 92, stop from 113`."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from drsa_expert.attributes import Attribute
+from drsa_expert.core.rules import Condition
+from knowledge.base.verdict import Verdict
+from knowledge.base.wording import brief, exact
+
+
+class Edge(NamedTuple):
+    """A cut through an attribute's values. Edges compare by their place, from low to high."""
+
+    code: float
+    """A number; for text, half way between the positions of two levels."""
+    closes_lower: bool = False
+    """Whether the number itself lies below the cut, as in `x > 5` and `x <= 5`."""
+
+    @classmethod
+    def of(cls, condition: Condition, attribute: Attribute) -> "Edge":
+        """Where a comparison changes between true and false."""
+        code, closes_lower = attribute.code(condition.value), condition.operator in (">", "<=")
+        if attribute.levels:
+            return cls(code + 0.5 if closes_lower else code - 0.5)
+        return cls(code, closes_lower)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A place where the verdict changes."""
+
+    edge: Edge
+    below: Verdict
+    above: Verdict
+    value: float | str
+    """The number at the edge; for text, the first level on the graver side."""
+    rules: tuple[str, ...] = ()
+    """The ids of the rules that have a threshold here, or whose margin ends here."""
+    is_margin: bool = False
+    """Whether the escape rate draws it, at a distance from the rules' own thresholds."""
+    through: str = ""
+    """The derived quantity whose threshold draws it, if no rule on the attribute itself does."""
+
+    @property
+    def rises(self) -> bool:
+        """Whether the graver verdict is that of the higher values."""
+        return self.above.level > self.below.level
+
+    @property
+    def verdict(self) -> Verdict:
+        """The graver of the two verdicts, by which people call the limit."""
+        return self.above if self.rises else self.below
+
+    @property
+    def shown(self) -> str:
+        """The value as text. A threshold is never rounded."""
+        if isinstance(self.value, str):
+            return self.value
+        return brief(self.value, 6) if self.through else exact(self.value)
+
+
+@dataclass(frozen=True)
+class Band:
+    """A stretch of values with one verdict. An end without a limit is open."""
+
+    verdict: Verdict
+    start: Limit | None
+    end: Limit | None
+
+
+@dataclass(frozen=True)
+class Bands:
+    """The verdict of some rules along one attribute, while all other values are held."""
+
+    attribute: Attribute
+    unit: str
+    bands: tuple[Band, ...]
+    """From low to high. For text, in the order of its levels."""
+    familiar: tuple[float, float]
+    """Outside this range a value is unlike all that was learned, and is never ok."""
+
+    @property
+    def limits(self) -> list[Limit]:
+        """The places where the verdict changes, from low to high."""
+        return [band.end for band in self.bands if band.end]
+
+    def verdict_at(self, value: float | str) -> Verdict:
+        """The verdict for one value of the attribute."""
+        code = self.attribute.code(value)
+        verdict = self.bands[sum(limit.edge <= Edge(code) for limit in self.limits)].verdict
+        is_familiar = self.familiar[0] <= code <= self.familiar[1]
+        return Verdict.CHECK if verdict == Verdict.OK and not is_familiar else verdict
+
+    @property
+    def text(self) -> str:
+        """The bands in one line."""
+        words = self._level_words() if self.attribute.levels else self._number_words()
+        return f"{self.attribute.name}: {words}"
+
+    @property
+    def unfamiliar_text(self) -> str:
+        """Where an ok band reaches beyond the familiar values: `check also below 41 N`. Else empty."""
+        floor, ceiling = self.familiar
+        sides = []
+        if any(self._is_ok_beyond(band, band.start, floor, -1) for band in self.bands):
+            sides.append(f"below {brief(floor)} {self.unit}".rstrip())
+        if any(self._is_ok_beyond(band, band.end, ceiling, 1) for band in self.bands):
+            sides.append(f"above {brief(ceiling)} {self.unit}".rstrip())
+        return f"check also {' and '.join(sides)}" if sides else ""
+
+    @staticmethod
+    def _is_ok_beyond(band: Band, end: Limit | None, bound: float, direction: int) -> bool:
+        reach = end.edge.code * direction if end else float("inf")
+        return band.verdict == Verdict.OK and reach > bound * direction
+
+    def _level_words(self) -> str:
+        by_verdict: dict[Verdict, list[str]] = {}
+        for level in self.attribute.levels:
+            by_verdict.setdefault(self.verdict_at(level), []).append(level)
+        return "; ".join(f"{verdict} for {', '.join(levels)}" for verdict, levels in by_verdict.items())
+
+    def _number_words(self) -> str:
+        limits = self.limits
+        if not limits:
+            return f"{self.bands[0].verdict} at any value"
+        first = limits[0]
+        side = "up to" if first.edge.closes_lower else "below"
+        parts = [f"{first.below} {side} {first.shown} {self.unit}".rstrip()]
+        for limit, following in pairwise([*limits, None]):
+            assert limit is not None
+            if following and following.edge.code == limit.edge.code:
+                side = "at"
+            else:
+                side = "above" if limit.edge.closes_lower else "from"
+            parts.append(f"{limit.above} {side} {limit.shown}")
+        return ", ".join(parts)
