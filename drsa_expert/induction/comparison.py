@@ -19,7 +19,8 @@ _LEAST_ACCURACY = 0.003
 _SEPARATION_ERRORS = 2.0
 _LEAST_SEPARATION = 0.01
 _LEAST_CLEARED = 0.1
-_BAD_CASES_TO_TELL = 30
+_CLEARED_BY_LUCK = 2.0
+"""Over the number of bad cases: how far the share cleared may differ by luck."""
 _DOUBT_OF_CHANGE = 2.0
 """To change the kind is to change the whole page, which takes more evidence than a first choice."""
 
@@ -101,7 +102,7 @@ def _advantage(
         return "separates better"
     # The area under the curve hardly sees the few hidden bad cases that decide how many good ones are cleared.
     clears_more = one.trial().cleared - other.trial().cleared
-    if len(one.bad_risks) >= _BAD_CASES_TO_TELL and clears_more > _LEAST_CLEARED * doubt:
+    if clears_more > doubt * max(_LEAST_CLEARED, _CLEARED_BY_LUCK / max(len(one.bad_risks), 1)):
         return "separates better"
     return None
 
