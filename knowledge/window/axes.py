@@ -12,6 +12,7 @@ from knowledge.base.wording import brief
 Part = Literal["chosen", "varies", "age"]
 
 _RATIO_FOR_LOGARITHM = 4
+_LEAST_RATIO = 0.001
 _ROUND_STEPS = (1, 2, 2.5, 5, 10, 20)
 
 
@@ -57,7 +58,9 @@ class Axis:
         if not self.ordered:
             return np.sqrt(2) * (self.position(values) - 1 / len(self.run))
         if self._by_ratio:
-            return 2 * (np.log(values / self.run[0]) / np.log(self.run[-1] / self.run[0]))[:, None] - 1
+            # A diagnosed cycle may bring a value that has no logarithm.
+            ratios = np.maximum(values / self.run[0], _LEAST_RATIO)
+            return 2 * (np.log(ratios) / np.log(self.run[-1] / self.run[0]))[:, None] - 1
         return 2 * self.position(values) - 1
 
     def levels(self, most: int) -> np.ndarray:

@@ -160,6 +160,13 @@ def test_there_is_no_advice_where_the_settings_are_fine_or_unknown(with_lives, s
     assert remedies(operating_window(snapshot, limit=0.001), {"speed": 150.0, "feed": 0.2}, None) == []
 
 
+def test_advice_leads_back_from_values_that_were_never_run():
+    frame = turning(speed=[100, 200, 600], coolant=["oil", "mist"])
+    window = operating_window(snapshot_of(frame, ("speed", "feed", "coolant")))
+    [advice] = remedies(window, {"speed": -1.0, "feed": 0.08, "coolant": "milk"}, None)
+    assert advice.startswith("Raise speed from -1 to 100 and set coolant to ")
+
+
 def test_advice_changes_two_settings_where_one_will_not_do(snapshot):
     [advice] = remedies(operating_window(snapshot), {"speed": 50.0, "feed": 0.2}, None)
     assert advice.startswith("Raise speed from 50 to 1")
