@@ -53,7 +53,10 @@ def test_counts_agree_with_plain_pandas(learned, week, diagnose, save, run, suff
     assert set(figures["without_measurement"]) == set(week.cycle) - set(lab.cycle)
     assert sum(period["verdict"]["cycles"] for period in figures["over_time"]) == 150
     for rule in figures["rules"]:
-        assert rule["measured"] == both.burn_rules.str.split().map({rule["rule"]}.issubset).sum()
+        assert (
+            rule["measured"]
+            == both.burn_rules.replace("", "OTHERWISE").str.split().map({rule["rule"]}.issubset).sum()
+        )
 
 
 def test_a_passed_part_stands_for_those_that_were_not_measured(learned, save):
