@@ -1,13 +1,13 @@
 """A whole score: all cycles together, each version, each period, each rule, and the advice."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from knowledge.base.wording import count
+from knowledge.base.wording import count, some
 from knowledge.evaluation.deserved import deserved_verdicts
 from knowledge.evaluation.leaks import separating_inputs
 from knowledge.evaluation.shares import LEVEL
@@ -16,6 +16,7 @@ from knowledge.scoring.advice import Advice, advise
 from knowledge.scoring.judged import JudgedCycles
 from knowledge.scoring.rule_scores import RuleScore, rule_scores
 from knowledge.scoring.scorecard import Scorecard
+from knowledge.settings.sections import UNCLASSIFIED
 
 _MOST_PERIODS = 8
 _MEASURED_IN_A_PERIOD = 20
@@ -114,7 +115,7 @@ class Score:
     @property
     def remarks(self) -> list[str]:
         """What a reader must know to take the figures rightly."""
-        remarks, standard = list(self.file_remarks), self.overall.version
+        remarks, standard = [*self.file_remarks, *self._gaps_in_files()], self.overall.version
         for number, card in self.by_version.items():
             if learned := _learned_from(card):
                 remarks.append(
@@ -127,6 +128,20 @@ class Score:
                     f"It is scored by those of version {standard.number}."
                 )
         return [*remarks, *possible_leaks(standard)]
+
+    def _gaps_in_files(self) -> Iterator[str]:
+        """A column under another heading would otherwise drop out of the figures unnoticed."""
+        cycles, settings = self.cycles, self.cycles.settings
+        for name, deserved in cycles.deserved_by_name.items():
+            if not (deserved >= 0).any():
+                column = settings.decisions[name].column if name in settings.decisions else name
+                yield f"The measurements have no value of `{column}`, so the figures leave {name} out."
+            elif name in settings.targets and name not in self.overall.targets:
+                yield f"The verdicts lack `{name}`, `{name}_low` or `{name}_high`, so its predictions are not scored."
+        for name in settings.decisions:
+            unknown = set(cycles.rows[name][cycles.given_ranks(name) < 0]) - {"", UNCLASSIFIED}
+            if unknown:
+                yield f"In the verdicts, {some(sorted(unknown), 3)} is no class of {name}, and counts as unclassified."
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON, with the keys of an evaluation wherever they apply."""

@@ -223,7 +223,7 @@ def _measured(cycle: EscapedCycle) -> str:
 
 
 def _luck(chance: float) -> str:
-    return "under 0.1 %" if chance < 0.001 else percent(chance, 1)
+    return "under 0.1 %" if chance < 0.001 else percent(chance, 1 if chance < 0.1 else 0)
 
 
 def _of(part: int, whole: int) -> str:

@@ -96,7 +96,10 @@ def test_the_log_of_watch_counts_each_cycles_last_verdict(learned, save, tmp_pat
     lab = save(pd.DataFrame({"part no": ["A", "B", "b"], "burn": ["severe", "none", "severe"]}), "lab.csv")
     result = score(learned, tmp_path / "v.jsonl", [lab])
     assert (result.overall.escapes.bad, [each.cycle for each in result.escaped]) == (2, ["b"])
-    assert result.remarks == ["There are different measurements of 1 cycle (b). The last one counts."]
+    assert result.remarks[:2] == [
+        "There are different measurements of 1 cycle (b). The last one counts.",
+        "The measurements have no value of `diameter`, so the figures leave diameter out.",
+    ]
 
 
 def test_files_that_do_not_fit_are_refused(learned, week, diagnose, save):
