@@ -30,7 +30,7 @@ def few_tools():
 def later_wafers():
     (table,) = number_tables.wafers()
     time = pd.read_csv(BENCHMARK / "more" / "wafers.csv")["TIMESTAMP"].to_numpy()
-    for share in (0.5, 0.75):
+    for share in (0.4, 0.5, 0.6, 0.7, 0.8):
         past = time <= np.quantile(time, share)
         for label, given in (("without time", None), ("with time", time[past])):
             model = BaggedGAELM(random_state=0).fit(

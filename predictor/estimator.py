@@ -86,8 +86,8 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     ) -> Self:
         """Learn from the rows of `X` and their measured outputs `y`.
 
-        Rows of one group are held out together. With `time`, one sortable value a row, held-out rows are always
-        predicted from earlier ones. Raise from `progress(done, total)` to cancel.
+        Rows of one group are held out together. With `time`, one sortable value a row, the held-out rows behind
+        the intervals are predicted from earlier ones. Raise from `progress(done, total)` to cancel.
         """
         self._check_settings()
         X = self._checked(tables.framed(X), reset=True)

@@ -32,22 +32,21 @@ class Timeline:
         np.minimum.at(first, groups, rank)
         return cls(rank, first[groups])
 
-    def splits(self, rows: np.ndarray, periods: int, fewest: int) -> list[Split]:
-        """Up to `periods` stretches of these rows, latest first, each with the rows before it (`fewest` or more).
+    def splits(self) -> list[Split]:
+        """Up to `PERIODS` stretches of time, each held out after all the rows before it.
 
         Time is cut where a group starts. Groups that run side by side allow no such cut, and are cut through.
         """
-        shares = np.linspace(FIRST_CUT, 1, periods, endpoint=False)
-        for starts in (self.group_start[rows], self.rank[rows]):
-            cuts = np.unique(np.quantile(starts, shares, method="higher"))
-            splits = []
-            for cut, end in zip(cuts, [*cuts[1:], np.inf], strict=True):
-                past = rows[self.rank[rows] < cut]
-                if len(past) >= max(fewest, MIN_PAST * len(rows)):
-                    splits.append((past, rows[(cut <= starts) & (starts < end)]))
-            if splits:
-                break
-        return splits[::-1]
+        return self._cut_at(self.group_start) or self._cut_at(self.rank)
+
+    def _cut_at(self, starts: np.ndarray) -> list[Split]:
+        shares = np.linspace(FIRST_CUT, 1, PERIODS, endpoint=False)
+        cuts = np.unique(np.quantile(starts, shares, method="higher"))
+        return [
+            (np.flatnonzero(self.rank < cut), np.flatnonzero((cut <= starts) & (starts < end)))
+            for cut, end in zip(cuts, [*cuts[1:], np.inf], strict=True)
+            if cut >= max(2, MIN_PAST * len(starts))  # a cut's place is the number of rows before it
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +88,8 @@ class HoldingOut:
     def bags(self, learners: int, rng: np.random.Generator) -> list[Split]:
         """A split for each learner of the ensemble. Folds are dealt again and again, so rows are out equally often."""
         rows = np.arange(len(self.units))
+        if self.timeline:  # rehearsals calibrate, so no learner need go without the newest rows
+            return [(rows, rows[:0])] * learners
         splits: list[Split] = []
         while len(splits) < learners:
             splits += deal(rows, self.units, FOLDS, rng)
@@ -101,16 +102,17 @@ class HoldingOut:
         """
         rows = np.arange(len(self.units))
         if self.timeline:
-            return self.timeline.splits(rows, PERIODS, fewest=2)
+            return self.timeline.splits()
         if self.groups is not None and self.groups.max() == 1 and np.bincount(self.groups).min() >= 2:
             first, second = rows[self.groups == 0], rows[self.groups == 1]
             return [(first, second), (second, first)]
         return []
 
     def validation(self, rows: np.ndarray, folds: int, rng: np.random.Generator) -> list[Split]:
-        """Up to `folds` splits of one learner's rows, on which its chromosomes are scored."""
-        if self.timeline:
-            return self.timeline.splits(rows, folds, fewest=1)
+        """Up to `folds` splits of one learner's rows, on which its chromosomes are scored.
+
+        They never go forward in time: all learners would then be chosen on the same few periods, and fail alike.
+        """
         if self.groups is not None and np.ptp(self.groups[rows]):
             return deal(rows, self.groups[rows], folds, rng)
         if np.ptp(self.units[rows]):

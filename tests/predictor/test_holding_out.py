@@ -105,6 +105,11 @@ def test_with_time_a_held_out_prediction_knows_nothing_later(group_at):
     assert "forward in time" in model.calibration_
 
 
+def test_with_time_every_learner_of_the_ensemble_sees_the_newest_rows():
+    bags = HoldingOut.of(50, rank=np.arange(50)).bags(7, np.random.default_rng(0))
+    assert [rows.tolist() for rows, _ in bags] == [list(range(50))] * 7
+
+
 def test_with_time_the_promised_error_holds_under_drift():
     rng, time = np.random.default_rng(0), np.arange(345)
     x = np.column_stack([rng.standard_normal(345), time])
