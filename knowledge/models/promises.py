@@ -111,7 +111,7 @@ def decision_promise(applied: AppliedRules, known: HeldOutRisks, rate: float) ->
     has_stop = Verdict.STOP in problem.decision.strict_verdicts
     bad = feared[ranks] & has_stop
 
-    allowance = _Allowance.of(risk[bad], _some(groups, bad), rate)
+    allowance = _Allowance.of(known.held_out.risk[tried][bad], _some(groups, bad), rate)
     threshold = allowance.threshold(effective[bad])
     if allowance.is_short and has_stop and (neighbours := _next_class(ranks, feared)).any():
         # A bad cycle is no easier to pass than the usual cycle of the class next to it.

@@ -52,6 +52,7 @@ for command in (
     selecting.select,
     selecting.conflicts,
     editing.edit,
+    editing.bands,
     editing.check,
     versions.history,
     versions.diff,
