@@ -32,7 +32,7 @@ class Cycle:
     at_edge: bool = False
     """Whether its log begins or ends with it, so that more of it may be in a file that wasn't read."""
     may_go_on: bool = False
-    """Whether it was still open when the log ended: it has the last row, or takes turns with one that has."""
+    """Whether it was still open when the log ended: it has one of the last two rows, or takes turns."""
 
     @property
     def size(self) -> int:

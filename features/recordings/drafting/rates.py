@@ -5,10 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from features.errors import InputError
-from features.recordings.clocks import SECONDS, Clock, read_clock
+from features.recordings.clocks import SECONDS, Clock
 from features.recordings.drafting.columns import Column
-from features.recordings.drafting.timing import finest_rate, is_uneven, round_rate, unit_from_rate
+from features.recordings.drafting.timing import (
+    finest_rate,
+    is_uneven,
+    rough_clock,
+    round_rate,
+    unit_from_rate,
+)
 from features.recordings.formats.stretch import Stretch
 from features.recordings.samples import repeats_nothing
 from features.recordings.spacing import clock_of_rows, filled_rows
@@ -26,10 +31,9 @@ class Sampling:
     given_rate: float | None
 
     def clock(self, cycle: Stretch) -> Clock | None:
-        """A cycle's time column, if it has one that can be read."""
-        if self.time and self.time_column:
-            with suppress(InputError):
-                return read_clock(cycle.table, self.time, self.time_column.unit)
+        """A cycle's time column, if it has one."""
+        if self.time and self.time_column and self.time in cycle.table.columns:
+            return rough_clock(cycle.table, self.time, self.time_column.unit)
         return None
 
 
@@ -89,12 +93,12 @@ def _steady_rate(sampling: Sampling, name: str, column: Column, clock: Clock | N
         if timing.rate or not has_the_clock:
             return timing.rate
     cells = np.zeros(len(cycle.table)) if column.is_text else cycle.table.numbers_and_faults(name)[0]
-    if clock and clock.unit:
-        with suppress(Unavailable):
-            own = clock_of_rows(filled_rows(cells), clock)
-            if own and (rate := round_rate(own)):
-                return rate
-    return cycle.noted_rate if np.isfinite(cells).mean() > 0.9 else None
+    if np.isfinite(cells).mean() > 0.9:  # a few empty cells are damage, and no slower rate
+        return (round_rate(clock) if clock else None) or cycle.noted_rate
+    with suppress(Unavailable):
+        if clock and (own := clock_of_rows(filled_rows(cells), clock)):
+            return round_rate(own)
+    return None
 
 
 def _is_on_change(channels: dict[str, Column], sampling: Sampling) -> bool:

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 
-from features.errors import InputError
 from features.recordings.clocks import (
     SECONDS,
     TIME_NAME,
@@ -53,9 +52,8 @@ def time_columns(
         return None, []
     times, ranks = [], {}
     for name, column in columns.items():
-        try:
-            clock = read_clock(cycle, name)
-        except InputError:
+        clock = rough_clock(cycle, name)
+        if np.isfinite(clock.times).mean() < 0.5:
             continue
         is_first = name == cycle.columns[0]
         unit = clock.unit or _unit(column, clock)
@@ -70,11 +68,18 @@ def time_columns(
     return max(ranks, key=ranks.__getitem__, default=None), times
 
 
+def rough_clock(cycle: Table, column: str, unit: str = "") -> Clock:
+    """A column as a clock, with NaN for a cell that is no time: damage must not turn a clock into a signal."""
+    if first_stamp(cycle, column):
+        return read_clock(cycle, column)
+    return Clock(cycle.numbers_and_faults(column)[0], unit)
+
+
 def _unit(column: Column, clock: Clock) -> str:
     """From the header, as in `t [ms]` or `time_ms`, or from the size of a Unix time."""
     named = TIME_NAME.fullmatch(fold(column.name))
     stated = time_unit(column.unit or (named and named[1]) or "")
-    return stated or ("" if column.unit else unix_unit(clock.times[0]))
+    return stated or ("" if column.unit else unix_unit(np.nanmin(clock.times)))
 
 
 def _is_unix(column: Column, clock: Clock) -> bool:

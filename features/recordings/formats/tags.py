@@ -111,10 +111,17 @@ def _wanted_rows(stretches: Iterable[Stretch], spec: TagSpec, wanted: Collection
 
 
 def _coded(table: Table, column: str) -> tuple[list[str], np.ndarray]:
-    """A column's distinct cells, and for each row the place of its cell among them."""
+    """A column's distinct cells, letter case aside, and for each row the place of its cell among them."""
     cells = table.cells.column(table.require(column)).combine_chunks()
     coded = pc.utf8_trim_whitespace(cells.cast(pa.string())).dictionary_encode(null_encoding="encode")
-    return [as_text(cell) for cell in coded.dictionary.to_pylist()], coded.indices.to_numpy()
+    spellings = [as_text(cell) for cell in coded.dictionary.to_pylist()]
+    firsts: dict[str, str] = {}
+    for spelling in spellings:
+        firsts.setdefault(fold(spelling), spelling)
+    places = {key: place for place, key in enumerate(firsts)}
+    return list(firsts.values()), np.array([places[fold(each)] for each in spellings])[
+        coded.indices.to_numpy()
+    ]
 
 
 def _times(export: Table, column: str) -> Values:

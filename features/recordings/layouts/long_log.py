@@ -163,7 +163,8 @@ class _Cutter:
         # A cycle that fills its files was plainly logged by itself.
         margins = unfinished.rows_before, unfinished.rows_after
         cycle.at_edge = any(margins) and min(margins) <= self._reach
-        cycle.may_go_on = self._row_count - 1 - unfinished.extent.last <= self._reach
+        # The log's last row doesn't count: half written, its key would look like a new cycle's.
+        cycle.may_go_on = self._row_count - 2 - unfinished.extent.last <= self._reach
         if samples.clock and following:
             samples.until = _held_until(samples.clock, following)
         elif samples.clock and not self._recipe.on_change:

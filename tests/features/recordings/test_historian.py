@@ -35,6 +35,7 @@ EXPORTS = {
     "newest first": lambda rows: rows[::-1],
     "unsynchronised": unsynchronised,
     "other names": lambda rows: rows.set_axis(["Zeit", "Größe", "Ist"], axis=1),
+    "respelled": lambda rows: rows.assign(Tag=rows.Tag.where(rows.index < 500, rows.Tag.str.upper())),
     "influx": lambda rows: rows.set_axis(["_time", "_field", "_value"], axis=1).assign(_measurement="line"),
     "unix ms": lambda rows: rows.assign(Timestamp=(rows.Timestamp - pd.Timestamp(0)) // pd.Timedelta("1ms")),
     "american": lambda rows: rows.assign(Timestamp=rows.Timestamp.dt.strftime("%m/%d/%Y %I:%M:%S.%f %p")),

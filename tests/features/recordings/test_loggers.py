@@ -120,6 +120,14 @@ def test_a_long_file_runs_through_midnight_and_ends_in_a_footer(tmp_path):
     assert learned(tmp_path)[1].table.numbers("Fn_mean")[0] == pytest.approx(frame.Fn.mean())
 
 
+@pytest.mark.parametrize("column", ["Time [s]", "Fn"])
+def test_a_damaged_cell_does_not_change_the_draft(tmp_path, column):
+    frame = FRAME.rename(columns={"time": "Time [s]"}).astype(object)
+    frame.loc[50, column] = "#VALUE!"
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    assert rates(drafted(tmp_path, rates={})) == {"Fn": 1000, "vib": 1000}
+
+
 def test_a_packed_file_has_the_id_of_the_plain_one(tmp_path):
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(TIDY.encode()))
     (tmp_path / "backup.tar.gz").write_bytes(gzip.compress(b"x"))
