@@ -53,7 +53,7 @@ def time_columns(
     times, ranks = [], {}
     for name, column in columns.items():
         clock = rough_clock(cycle, name)
-        if np.isfinite(clock.times).mean() < 0.5:
+        if not np.isfinite(clock.times).any():
             continue
         is_first = name == cycle.columns[0]
         unit = clock.unit or _unit(column, clock)

@@ -116,8 +116,10 @@ def test_a_long_file_runs_through_midnight_and_ends_in_a_footer(tmp_path):
         f"{(23 + ms // 110_000) % 24}:{(58 + (ms + 10_000) // 60_000) % 60:02}:{(ms + 10_000) % 60_000 / 1000:06.3f}"
         for ms in frame.index
     ]
+    frame[:400].to_csv(tmp_path / "a.csv", index=False)
+    recipe = drafted(tmp_path, rates={})
     (tmp_path / "a.csv").write_text(frame.to_csv(index=False) + "End\n")
-    assert learned(tmp_path)[1].table.numbers("Fn_mean")[0] == pytest.approx(frame.Fn.mean())
+    assert diagnosed(recipe, [tmp_path]).numbers("Fn_mean")[0] == pytest.approx(frame.Fn.mean())
 
 
 @pytest.mark.parametrize("column", ["Time [s]", "Fn"])
