@@ -27,16 +27,20 @@ def verdict_remarks(snapshot: Snapshot, decision: str) -> list[str]:
     spec, applied = snapshot.settings.decisions[decision], snapshot.rules[decision]
     remarks = ["Learned from simulated data."] if snapshot.settings.simulated else []
     if spec.only_informs:
-        return [*remarks, "This decision only informs, and has no part in the verdict."]
-    by_class = (
-        f"{quoted(name)} {verdict}" for name, verdict in zip(spec.classes, spec.verdicts, strict=True)
-    )
-    remarks.append(f"Verdict by class: {', '.join(by_class)}.")
+        classes = ", ".join(map(quoted, spec.classes))
+        return [
+            *remarks,
+            f"Classes, in no order: {classes}. They only inform, and have no part in the verdict.",
+        ]
+    marked = zip(spec.classes, spec.verdicts, strict=True)
+    classes = ", ".join(f"{quoted(name)} ({verdict})" for name, verdict in marked)
+    remarks.append(f"Classes, {'worst to best' if spec.ordered else 'in no order'}: {classes}.")
     promise = snapshot.promises.get(decision)
+    can_be_outvoted = applied.book.kind != "plain" or (applied.written & ~applied.warns).any()
     applies: dict[object, object] = {
         about_classes.nothing_learned: promise is not None and not promise.informed,
         about_classes.no_class: applied.book.kind == "classic",
-        about_classes.experts_rule_fires: (applied.binding & ~applied.written).any(),
+        about_classes.experts_rule_fires: can_be_outvoted and (applied.binding & ~applied.written).any(),
         about_classes.stop_overruled: (applied.written & ~applied.warns).any(),
         about_classes.no_escape_rate: promise is None,
     }
@@ -45,7 +49,7 @@ def verdict_remarks(snapshot: Snapshot, decision: str) -> list[str]:
         remarks += [f"Check also {limit}." for limit in check_limits(snapshot, decision)]
         if promise.written_rules_clear:
             remarks.append("A WRITTEN rule for good cycles lifts that check where it fires.")
-        remarks.append(f"Escape rate: {promise_text(snapshot, decision)}.")
+        remarks.append(f"Escapes: {promise_text(snapshot, decision)}.")
     return remarks
 
 

@@ -16,7 +16,8 @@ from knowledge.diagnosis.model import Model
 from knowledge.diagnosis.page_text import promise_change
 from knowledge.diagnosis.reasons.about_inputs import InputFacts
 from knowledge.evaluation.deserved import UNKNOWN, deserved_verdicts
-from knowledge.evaluation.differences import VerdictChange, rule_changes, verdict_changes
+from knowledge.evaluation.differences import VerdictChange, verdict_changes
+from knowledge.evaluation.rule_changes import rule_changes
 from knowledge.models.promises import Promise
 from knowledge.models.snapshot import Snapshot
 

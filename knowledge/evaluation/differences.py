@@ -1,31 +1,27 @@
-"""How two versions differ, in terms of rules and of the cycles whose class changes."""
+"""How two versions differ: in settings, data, predictors and rules, and in the verdicts that follow."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import OK, STOP, VERDICTS
-from knowledge.base.wording import count, exact, some
+from knowledge.base.wording import brief, count, percent, some
 from knowledge.data.cases import Cases
 from knowledge.data.labels import label_codes
-from knowledge.language.book import Entry
-from knowledge.language.printing import conclusion_text, entry_text, premise_text, value_text
-from knowledge.language.vocabulary import Vocabulary
-from knowledge.models.applied_rules import AppliedRules, classify
+from knowledge.diagnosis.inputs import InputValues
+from knowledge.diagnosis.model import Model
+from knowledge.diagnosis.page_text import promise_change
+from knowledge.evaluation.deserved import deserved_verdicts
+from knowledge.evaluation.rule_changes import rule_changes
+from knowledge.evaluation.setting_changes import setting_changes
+from knowledge.models.applied_rules import AppliedRules
+from knowledge.models.prediction import Predictor, measured_rows
 from knowledge.models.snapshot import Snapshot
-from knowledge.settings.file import differences
-from knowledge.settings.sections import UNCLASSIFIED
-
-
-@dataclass(frozen=True)
-class ClassChange:
-    cycle: str
-    actual: str
-    before: str
-    after: str
 
 
 class VerdictChange(NamedTuple):
@@ -55,111 +51,148 @@ def verdict_changes(
 
 @dataclass(frozen=True)
 class Difference:
-    general: list[str]
-    """Settings, data and predictors."""
-    rules: dict[str, list[str]]
-    cycles: dict[str, list[ClassChange]]
-    """Among the newer version's learning cycles."""
+    """What changed from one version to another."""
+
+    parts: dict[str, list[str]]
+    """Lines under headings: the settings, the data, and each decision and target that changed."""
+    cycles: list[VerdictChange] | None
+    """Among the newer version's learning cycles. None if they lack an input that the older one needs."""
+    tried: int
+    """The number of those cycles."""
 
     def lines(self) -> list[str]:
-        lines = list(self.general)
-        for decision, changes in self.rules.items():
-            moved = self.cycles[decision]
-            if changes or moved:
-                verb = "changes" if len(moved) == 1 else "change"
-                lines += [
-                    f"{decision}: {count(len(moved), 'cycle')} {verb} class",
-                    *(f"  {c}" for c in changes),
-                ]
-            if moved:
-                lines.append("  cycles: " + some(f"{c.cycle} ({c.before} → {c.after})" for c in moved))
-        return lines or ["No difference."]
+        """All of it as text."""
+        if not self.parts and not self.cycles:
+            return ["No difference."]
+        lines = []
+        for heading, part in self.parts.items():
+            lines += [heading, *(f"  {line}" for line in part)]
+        if self.cycles is None:
+            return [
+                *lines,
+                "The verdicts can't be compared: the newer cycles lack an input of the older version.",
+            ]
+        verb = "changes" if len(self.cycles) == 1 else "change"
+        lines.append(f"{len(self.cycles):,} of the {count(self.tried, 'learning cycle')} {verb} verdict")
+        return [*lines, f"  {some(self.cycles)}"] if self.cycles else lines
 
 
-def difference(old: Snapshot, new: Snapshot) -> Difference:
-    general = [f"setting {line}" for line in differences(old.settings, new.settings)]
-    if old.cases.fingerprint != new.cases.fingerprint:
-        general.append(f"data changed: {len(old.cases):,} → {count(len(new.cases), 'cycle')}")
-    if [p.fingerprint for p in old.predictors] != [p.fingerprint for p in new.predictors]:
-        general.append("the predictor changed")
-    shared = [name for name in new.books if name in old.books]
-    return Difference(
-        general,
-        {name: rule_changes(old.rules[name], new.rules[name]) for name in shared},
-        {name: class_changes(old.rules[name], new.rules[name]) for name in shared},
-    )
+def difference(
+    old: Snapshot, new: Snapshot, reasons: Mapping[str, Mapping[str, str]] | None = None
+) -> Difference:
+    """What changed. `reasons` has, by decision, why rules came or went in the versions between the two."""
+    parts = {"Settings": setting_changes(old.settings, new.settings), "Data": list(_data_changes(old, new))}
+    for name in new.books:
+        if name in old.books:
+            why = reasons.get(name, {}) if reasons else _latest_reasons(old, new, name)
+            parts[f"Rules for {name}"] = list(_page_changes(old, new, name, why))
+    for name in new.settings.targets:
+        parts[f"Predictor for {name}"] = list(_predictor_changes(old, new, name))
+    parts = {heading: lines for heading, lines in parts.items() if lines}
+    return Difference(parts, _changed_verdicts(old, new), len(new.cases))
 
 
-def rule_changes(old: AppliedRules, new: AppliedRules) -> list[str]:
-    was, now = old.problem.vocabulary, new.problem.vocabulary
-    before = {entry.id: entry for entry in old.book.entries}
-    lines = []
-    for entry in new.book.entries:
-        if (earlier := before.pop(entry.id, None)) is None:
-            lines.append(f"{entry.id} added: {entry_text(entry, now)}")
-        elif changes := _entry_changes(earlier, entry, was, now):
-            lines.append(f"{entry.id}: {'; '.join(changes)}")
-    lines += [f"{entry.id} removed: {entry_text(entry, was)}" for entry in before.values()]
-    if old.book.intercepts != new.book.intercepts:
-        starts = [", ".join(map(exact, applied.book.intercepts or ())) or "none" for applied in (old, new)]
-        lines.append(f"starting values {starts[0]} → {starts[1]}")
-    if old.book.note != new.book.note:
-        lines.append("the page's note changed")
-    return lines
+def _latest_reasons(old: Snapshot, new: Snapshot, decision: str) -> Mapping[str, str]:
+    """The reasons that the last learning gave, if it came after the older version."""
+    reasons = new.books[decision].reasons
+    return reasons if old.number < new.number and reasons != old.books[decision].reasons else {}
 
 
-def _entry_changes(old: Entry, new: Entry, was: Vocabulary, now: Vocabulary) -> list[str]:
-    tests = [[(c.attribute, c.operator) for c in entry.rule.conditions] for entry in (old, new)]
-    if tests[0] == tests[1]:
-        changes = [
-            f"{b.attribute} {value_text(a, was, unit=False)} → {value_text(b, now)}"
-            for a, b in zip(old.rule.conditions, new.rule.conditions, strict=True)
-            if a != b
-        ]
-    else:
-        changes = [f"IF {premise_text(old.rule, was)} → IF {premise_text(new.rule, now)}"]
-    if (before := conclusion_text(old.rule, was)) != (after := conclusion_text(new.rule, now)):
-        changes.append(f"{before} → {after}")
-    if old.rule.weight != new.rule.weight:
-        weights = ["none" if e.rule.weight is None else exact(e.rule.weight) for e in (old, new)]
-        changes.append(f"weight {weights[0]} → {weights[1]}")
-    changes += [f"now {flag}" for flag in new.flags if flag not in old.flags and flag != "edited"]
-    changes += [f"no longer {flag}" for flag in old.flags if flag not in new.flags]
-    if old.note != new.note:
-        changes.append(f"note: {' '.join(new.note.splitlines())}" if new.note else "note removed")
-    return changes
+def _data_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
+    before, after = old.cases, new.cases
+    if before is not after and before.fingerprint != after.fingerprint:
+        known = ~pd.Index(before.ids).duplicated()
+        places = pd.Index(before.ids[known]).get_indexer(after.ids)
+        both, rows = places >= 0, np.flatnonzero(known)[places[places >= 0]]
+        yield (
+            f"{len(before):,} → {count(len(after), 'cycle')}: {np.count_nonzero(~both):,} added, "
+            f"{len(before) - len(rows):,} removed"
+        )
+        changed = {}
+        for name in before.frame.columns.intersection(after.frame.columns):
+            was, now = before.frame[name].to_numpy()[rows], after.frame[name].to_numpy()[both]
+            changed[name] = np.count_nonzero((was != now) & ~(pd.isna(was) & pd.isna(now)))
+        if any(changed.values()):
+            yield "changed cells: " + some(f"{name} ({cells:,})" for name, cells in changed.items() if cells)
+    for name in new.problems:
+        if name in old.problems and (was_by_class := _by_class(old, name)) != (
+            by_class := _by_class(new, name)
+        ):
+            figures = (
+                f"{label} {was_by_class.get(label, 0):,} → {cycles:,}" for label, cycles in by_class.items()
+            )
+            yield f"{name}: {', '.join(figures)}"
+
+
+def _by_class(snapshot: Snapshot, decision: str) -> dict[str, int]:
+    problem = snapshot.problems[decision]
+    classes = problem.decision.classes
+    cycles = np.bincount(problem.all_ranks[problem.rows], minlength=len(classes))
+    return dict(zip(classes, cycles.tolist(), strict=True))
+
+
+def _page_changes(old: Snapshot, new: Snapshot, name: str, reasons: Mapping[str, str]) -> Iterator[str]:
+    yield from rule_changes(old.rules[name], new.rules[name], reasons)
+    was, now = (book.trials.get(book.kind) for book in (old.books[name], new.books[name]))
+    if was and now and percent(was.accuracy) != percent(now.accuracy):
+        yield f"right on held-out cycles: {percent(was.accuracy)} → {percent(now.accuracy)}"
+    yield from _promise_changes(old, new, name)
+
+
+def _promise_changes(old: Snapshot, new: Snapshot, name: str) -> Iterator[str]:
+    if name in new.promises and old.promises.get(name) != new.promises[name]:
+        yield f"escapes: {promise_change(old, new, name)}"
+
+
+def _predictor_changes(old: Snapshot, new: Snapshot, target: str) -> Iterator[str]:
+    was, now = (next((p for p in each.predictors if target in p.targets), None) for each in (old, new))
+    if was and now and was.fingerprint != now.fingerprint:
+        cycles = [len(measured_rows(each.cases, target)) for each in (old, new)]
+        yield f"learned again, from {count(cycles[1], 'measured cycle')} (before: {cycles[0]:,})"
+        errors = [_held_out_error(old, was, target), _held_out_error(new, now, target)]
+        yield f"mean error on held-out cycles: {errors[0]} → {errors[1]} {new.settings.unit(target)}".rstrip()
+        for word, own, other in (("now", now, was), ("no longer", was, now)):
+            if inputs := [name for name in own.ensemble.inputs if name not in other.ensemble.inputs]:
+                yield f"{word} uses {some(inputs)}"
+    yield from _promise_changes(old, new, target)
+
+
+def _held_out_error(snapshot: Snapshot, predictor: Predictor, target: str) -> str:
+    forecast = predictor.ensemble.held_out_forecast()
+    if forecast is None:
+        return "not known"
+    measured = snapshot.cases.column(target)[measured_rows(snapshot.cases, target)]
+    errors = np.abs(forecast.value[:, predictor.targets.index(target)] - measured)
+    return "not known" if np.isnan(errors).all() else brief(float(np.nanmean(errors)), 3)
+
+
+def _changed_verdicts(old: Snapshot, new: Snapshot) -> list[VerdictChange] | None:
+    levels = []
+    for snapshot in (old, new):
+        model = Model(snapshot)
+        names, required = model.inputs.names, model.inputs.required
+        if any(name not in new.cases.frame for name, needed in zip(names, required, strict=True) if needed):
+            return None
+        levels.append(model.assess(InputValues(_recoded(new.cases, names, snapshot.cases))).level)
+    return verdict_changes(new.cases.ids, deserved_verdicts(new), *levels)
 
 
 def values_for(applied: AppliedRules, cases: Cases) -> np.ndarray:
     """Another version's cycles on the attributes of these rules, coded as the rules know them."""
-    attributes = applied.listed.table.attributes
-    values = np.full((len(cases), len(attributes)), np.nan)
-    for column, attribute in enumerate(attributes):
-        if attribute.name not in applied.problem.cases.frame:
-            with suppress(
-                InputError, KeyError, ValueError
-            ):  # The other version may lack an input of the formula.
-                values[:, column] = cases.column(attribute.name)
-        elif attribute.name in cases.frame:
-            cells = cases.frame[attribute.name].to_numpy()
-            if attribute.levels:
-                values[:, column] = label_codes(cells, attribute.levels)
+    return _recoded(cases, list(applied.listed.table.position), applied.problem.cases)
+
+
+def _recoded(cases: Cases, names: Sequence[str], known: Cases) -> np.ndarray:
+    """Some columns or formulas of `cases`, with text coded by the levels of `known`. What they lack is missing."""
+    values = np.full((len(cases), len(names)), np.nan)
+    for column, name in enumerate(names):
+        if name not in known.frame:
+            with suppress(InputError, KeyError, ValueError):  # They may lack an input of the formula.
+                values[:, column] = cases.column(name)
+        elif name in cases.frame:
+            cells = cases.frame[name].to_numpy()
+            if name in known.facts.levels:
+                values[:, column] = label_codes(cells, known.facts.levels[name])
             elif cells.dtype == float:
                 values[:, column] = cells
     return values
-
-
-def class_changes(old: AppliedRules, new: AppliedRules) -> list[ClassChange]:
-    problem = new.problem
-    if old.problem.cases is problem.cases and old.problem.settings is problem.settings:
-        ranks = old.classification.ranks
-    else:
-        columns = [old.listed.table.position[attribute.name] for attribute in old.base.table.attributes]
-        values = values_for(old, problem.cases)[problem.rows][:, columns]
-        ranks = classify(old.base, values, old.problem.verdict_levels).ranks
-    names = np.array([*problem.decision.classes, UNCLASSIFIED], dtype=object)
-    before = np.array([*old.problem.decision.classes, UNCLASSIFIED], dtype=object)[ranks]
-    actual, after = names[problem.whole_table.ranks], names[new.classification.ranks]
-    return [
-        ClassChange(problem.ids[r], actual[r], before[r], after[r]) for r in np.flatnonzero(before != after)
-    ]

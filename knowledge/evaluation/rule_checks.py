@@ -1,12 +1,15 @@
 """Checking a rule base for what its author would want to know."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-import networkx as nx
 import numpy as np
 
+from drsa_expert.attributes import Attribute
+from drsa_expert.core.firing import interval
+from drsa_expert.core.rules import Condition
 from knowledge.base.wording import count, exact, some
 from knowledge.language.book import Entry
 from knowledge.models.applied_rules import AppliedRules
@@ -18,7 +21,10 @@ _SURE = 0.95
 
 @dataclass(frozen=True)
 class Issue:
+    """Something that a check has found."""
+
     kind: str
+    """A few plain words for the sort of finding."""
     message: str
     serious: bool
     """What learning leaves behind in the ordinary way is worth knowing, but is not serious."""
@@ -27,6 +33,7 @@ class Issue:
 
 
 def check_rules(applied: AppliedRules) -> list[Issue]:
+    """What is amiss in a decision's rules, the serious first."""
     checks = _Checks(applied)
     found = [
         *checks.impossible(),
@@ -54,6 +61,24 @@ def rare_classes(problem: Problem) -> Iterator[str]:
         )
 
 
+def _ends(condition: Condition, attribute: Attribute) -> tuple[float, float]:
+    """The lowest and the highest code that meet a condition. A level's code is a whole number."""
+    low, high = interval(condition, attribute)
+    if attribute.levels:
+        return math.ceil(low), math.floor(min(high, len(attribute.levels) - 1))
+    return low, high
+
+
+def _inside(low: float, high: float) -> float:
+    """A short number from `low` to `high`; infinite if both ends are open."""
+    ends = [end for end in (low, high) if math.isfinite(end)]
+    if not ends:
+        return math.inf
+    step = max(abs(ends[0]), 1e-9) / 100
+    inner = [sum(ends) / len(ends), ends[0] + step, ends[0] - step]
+    return next((x for x in (float(f"{each:.12g}") for each in (*ends, *inner)) if low <= x <= high), ends[0])
+
+
 class _Checks:
     """Each active rule is a box: a lowest and a highest value on every attribute in use."""
 
@@ -65,11 +90,9 @@ class _Checks:
         for row, entry in enumerate(self.entries):
             for condition in entry.rule.conditions:
                 column = table.position[condition.attribute]
-                code = table.attributes[column].code(condition.value)
-                if condition.operator != "<=":
-                    self.low[row, column] = max(self.low[row, column], code)
-                if condition.operator != ">=":
-                    self.high[row, column] = min(self.high[row, column], code)
+                low, high = _ends(condition, table.attributes[column])
+                self.low[row, column] = max(self.low[row, column], low)
+                self.high[row, column] = min(self.high[row, column], high)
         self.possible = (self.low <= self.high).all(axis=1)
         self.unions = self.base.unions
         self.own = np.array([entry.rule.written or entry.edited for entry in self.entries], bool)
@@ -87,14 +110,14 @@ class _Checks:
             entry = self.entries[row]
             name = self.base.table.attributes[(self.low[row] > self.high[row]).argmax()].name
             yield self.issue(
-                "impossible", f"{entry.id} can never fire: no `{name}` meets its conditions", True, entry
+                "never fires", f"{entry.id} can never fire: no `{name}` meets its conditions", True, entry
             )
 
     def against(self) -> Iterator[Issue]:
         for entry in self.entries if self.problem.decision.ordered else ():
             for condition in entry.rule.conditions:
                 preference = self.problem.vocabulary.describe(condition.attribute).preference
-                along = condition.operator == entry.rule.relation
+                along = condition.operator[0] == entry.rule.relation[0]
                 if preference in ("gain", "cost") and (
                     condition.operator == "=" or along != (preference == "gain")
                 ):
@@ -103,7 +126,7 @@ class _Checks:
                         f"{entry.id}: `{condition.attribute} {condition.operator}` goes against the declared "
                         f"preference, that {better} is better"
                     )
-                    yield self.issue("against preference", message, True, entry)
+                    yield self.issue("wrong way round", message, True, entry)
 
     def contradictions(self) -> Iterator[Issue]:
         """Weighted rules are meant to outvote each other, so of the learned only the sure ones count."""
@@ -132,7 +155,8 @@ class _Checks:
                 yield self.issue("contradiction", message, serious, *pair)
 
     def _made_up(self, low: np.ndarray, high: np.ndarray) -> str:
-        codes = np.where(np.isfinite(low), low, high)
+        # The end of a strict comparison has 17 digits, so a value well inside is shown.
+        codes = np.array([_inside(least, most) for least, most in zip(low, high, strict=True)])
         values = [
             (a.name, a.value(code))
             for a, code in zip(self.base.table.attributes, codes, strict=True)
@@ -144,6 +168,8 @@ class _Checks:
 
     def subsumed(self) -> Iterator[Issue]:
         """A rule is subsumed by one that fires wherever it does and concludes at least as much."""
+        import networkx as nx  # It takes long to load, and few commands come here.
+
         graph = nx.DiGraph()
         for row in np.flatnonzero(self.possible).tolist():
             rivals = np.flatnonzero(~(self.unions & ~self.unions[row]).any(axis=1))
@@ -158,10 +184,8 @@ class _Checks:
             general = min(condensed.nodes[min(above, default=node)]["members"])
             for row in sorted(condensed.nodes[node]["members"] - {general}):
                 entry, wide = self.entries[row], self.entries[general]
-                message = (
-                    f"{entry.id} is subsumed by {wide.id}, which fires wherever it does and says as much"
-                )
-                yield self.issue("subsumed", message, self.own[row], entry, wide)
+                message = f"{entry.id} adds nothing: {wide.id} fires wherever it does, and says as much"
+                yield self.issue("adds nothing", message, self.own[row], entry, wide)
 
     def _makes_idle(self, wide: int, narrow: int) -> bool:
         """A learned rule can't stand in for a hard bound, and a learned weight counts on top of another."""
@@ -171,10 +195,11 @@ class _Checks:
 
     def gaps(self) -> Iterator[Issue]:
         yield from (self.issue("rare class", message, False) for message in rare_classes(self.problem))
-        support = [record.support for record in self.base.statistics]
-        if thin := [entry for entry, cycles in zip(self.entries, support, strict=True) if cycles < _THIN]:
-            message = f"fewer than {_THIN} cycles support {some(entry.id for entry in thin)}"
-            yield self.issue("thin support", message, False, *thin)
-        if len(rows := self.applied.uncovered):
-            message = f"no rule covers {count(len(rows), 'learning cycle')}: {some(self.problem.ids[rows])}"
-            yield self.issue("not covered", message, False)
+        # A person may well write a rule for what has never happened yet.
+        records = zip(self.entries, self.base.statistics, strict=True)
+        if thin := [entry for entry, record in records if record.support < _THIN and not entry.rule.written]:
+            message = f"fewer than {_THIN} learning cycles bear out {some(entry.id for entry in thin)}"
+            yield self.issue("few cycles", message, False, *thin)
+        if len(rows := self.applied.uncovered) and self.base.kind == "classic":
+            message = f"no rule fires on {count(len(rows), 'learning cycle')}: {some(self.problem.ids[rows])}"
+            yield self.issue("no rule fires", message, False)

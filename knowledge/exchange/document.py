@@ -10,10 +10,11 @@ from drsa_expert.core.rules import Condition, Relation, Rule
 from features.tables import fold
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.files import Record, read_record
+from knowledge.data.columns import bracketed_unit
 from knowledge.language.book import Entry, RuleBook
 from knowledge.language.parsing import parse_rule
 from knowledge.language.printing import rule_text
-from knowledge.language.rulefile import starting_values
+from knowledge.language.rulefile import started_classes, starting_values
 from knowledge.language.vocabulary import Vocabulary
 from knowledge.models.applied_rules import AppliedRules
 
@@ -57,6 +58,7 @@ class _Document(Record):
 
 
 def format_json(books: Iterable[AppliedRules], version: int, simulated: bool) -> str:
+    """The rules of some decisions as one JSON document."""
     document = _Document(version=version, simulated=simulated, decisions=list(map(_decision, books)))
     return document.encode().decode() + "\n"
 
@@ -85,7 +87,7 @@ def _decision(applied: AppliedRules) -> _Decision:
         classes=vocabulary.classes,
         ordered=vocabulary.ordered,
         verdicts=applied.problem.decision.verdicts,
-        units={name: unit for name, unit in vocabulary.units.items() if unit},
+        units={name: each.unit for name, each in vocabulary.attributes.items() if each.unit},
         starting_values=starting_values(applied.book, vocabulary),
         otherwise=None if applied.book.otherwise is None else vocabulary.classes[applied.book.otherwise],
         note=applied.book.note,
@@ -102,19 +104,34 @@ def read_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
     stated = next((d for d in decisions if fold(d.name) == fold(vocabulary.decision)), None)
     if stated is None or (stated.classes, stated.ordered) != (vocabulary.classes, vocabulary.ordered):
         raise InputError(f"{path} has no rules for `{vocabulary.decision}` with the study's classes")
-    theirs, entries = replace(vocabulary, units=stated.units), []
+    entries = []
     for each in stated.rules:
         if each.label not in stated.classes:
             raise InputError(f"{path}, rule {each.id}: there is no class `{each.label}`")
         rule = Rule(each.conditions, each.relation, stated.classes.index(each.label), each.weight)
         try:
-            entry: Entry = parse_rule(" ".join([rule_text(rule, theirs), *each.flags]), vocabulary)
-        except RuleError as error:
-            raise InputError(f"{path}, rule {each.id}: {error.problem}") from None
+            entry = _read_back(rule, each.flags, stated.units, vocabulary)
+        except InputError as error:
+            problem = error.problem if isinstance(error, RuleError) else error
+            raise InputError(f"{path}, rule {each.id}: {problem}") from None
         entries.append(replace(entry, note=each.note))
-    started = stated.classes[int(stated.ordered) :]
-    starts = tuple(stated.starting_values.get(name, 0.0) for name in started)
-    otherwise = stated.classes.index(stated.otherwise) if stated.otherwise in stated.classes else None
-    return RuleBook(
-        tuple(entries), starts if stated.starting_values else None, stated.note, otherwise=otherwise
-    )
+    starts = tuple(stated.starting_values.get(name, 0.0) for name in started_classes(vocabulary))
+    book = RuleBook(tuple(entries), starts if stated.starting_values else None, stated.note)
+    if stated.otherwise is None:
+        return book
+    is_weighted = stated.starting_values or any(each.weight is not None for each in stated.rules)
+    if stated.otherwise not in stated.classes or not stated.ordered or is_weighted:
+        raise InputError(f"{path}: `otherwise` must name one of ordered classes, on a page without weights")
+    return book.as_plain_page(stated.classes.index(stated.otherwise))
+
+
+def _read_back(rule: Rule, flags: list[str], units: dict[str, str], vocabulary: Vocabulary) -> Entry:
+    """A rule spelled with the file's units, and read with the study's."""
+    conditions = [replace(each, attribute=vocabulary.require(each.attribute)) for each in rule.conditions]
+    attributes = {
+        name: replace(attribute, unit=units.get(name, bracketed_unit(name)))
+        for name, attribute in vocabulary.attributes.items()
+    }
+    theirs = replace(vocabulary, attributes=attributes, units=units)
+    text = rule_text(replace(rule, conditions=tuple(conditions)), theirs)
+    return parse_rule(" ".join([text, *flags]), vocabulary)

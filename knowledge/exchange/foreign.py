@@ -7,20 +7,26 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from drsa_expert.attributes import Attribute
+from drsa_expert.core.firing import interval
 from drsa_expert.core.rules import Condition, Relation, Rule
-from features.tables import did_you_mean, fold
+from features.tables import Declaration, did_you_mean, fold
 from knowledge.base.errors import InputError
 from knowledge.base.wording import exact, some
 from knowledge.data.labels import as_number, label_codes
 from knowledge.language.book import Entry
 from knowledge.language.vocabulary import Vocabulary
 from knowledge.models.applied_rules import AppliedRules
+from knowledge.models.problem import Problem
 
+_MISSING = "?"
 SIGNS: dict[str, Literal[">=", "<=", "="]] = {">=": ">=", "<=": "<=", "=": "="}
 
 
 @dataclass(frozen=True)
 class Atom:
+    """One comparison, all in text: `Fn`, `>=`, `142`."""
+
     name: str
     sign: str
     value: str
@@ -28,6 +34,8 @@ class Atom:
 
 @dataclass(frozen=True)
 class ForeignRule:
+    """A rule as it was read, with its place in the file for messages."""
+
     place: str
     conditions: list[Atom]
     conclusion: Atom
@@ -35,21 +43,55 @@ class ForeignRule:
     possible: bool = False
 
 
-def atoms(rule: Rule, vocabulary: Vocabulary) -> tuple[list[Atom], Atom]:
-    """A rule's conditions and conclusion, for a format of another tool."""
-    conditions = [
-        Atom(c.attribute, c.operator, c.value if isinstance(c.value, str) else exact(c.value))
-        for c in rule.conditions
-    ]
-    return conditions, Atom(vocabulary.decision, rule.relation, vocabulary.classes[rule.rank])
+def is_cost(problem: Problem) -> bool:
+    """Whether other tools know the decision as one where less is better, with its best class listed first."""
+    numbers = np.array([as_number(name) for name in problem.decision.classes], dtype=float)
+    return problem.decision.ordered and bool((np.diff(numbers) < 0).all())
+
+
+def declared_decision(problem: Problem) -> Declaration:
+    """The decision as a table of another tool declares it."""
+    classes = problem.decision.classes
+    if is_cost(problem):
+        return Declaration("decision", "cost", classes[::-1])
+    return Declaration("decision", "gain" if problem.decision.ordered else "none", classes)
+
+
+def atoms(rule: Rule, problem: Problem) -> tuple[list[Atom], Atom]:
+    """A rule's conditions and conclusion for another tool. All signs compare values, and not preferences."""
+    vocabulary = problem.vocabulary
+    conditions = [_closed(each, vocabulary.describe(each.attribute)) for each in rule.conditions]
+    sign = {">=": "<=", "<=": ">="}[rule.relation] if is_cost(problem) else rule.relation
+    return conditions, Atom(vocabulary.decision, sign, vocabulary.classes[rule.rank])
+
+
+def _closed(condition: Condition, attribute: Attribute) -> Atom:
+    """The condition with >=, <= or =. Other tools have no > and <, so those take the very next value."""
+    low, high = interval(condition, attribute)
+    sign = {">": ">=", "<": "<="}.get(condition.operator, condition.operator)
+    if attribute.levels:
+        return Atom(
+            attribute.name, sign, attribute.levels[math.ceil(low) if sign == ">=" else math.floor(high)]
+        )
+    return Atom(attribute.name, sign, exact(low if sign == ">=" else high))
 
 
 def portable(applied: AppliedRules) -> list[Entry]:
     """The rules that other tools can state."""
-    return [entry for entry in applied.book.active if entry.rule.relation != "!="]
+
+    def is_past_the_levels(condition: Condition) -> bool:
+        levels = applied.problem.vocabulary.describe(condition.attribute).levels
+        return bool(levels) and (condition.operator, condition.value) in (("<", levels[0]), (">", levels[-1]))
+
+    return [
+        entry
+        for entry in applied.book.active
+        if entry.rule.relation != "!=" and not any(map(is_past_the_levels, entry.rule.conditions))
+    ]
 
 
 def translated(foreign: ForeignRule, vocabulary: Vocabulary) -> Rule:
+    """Another tool's rule in the study's words."""
     conclusion = foreign.conclusion
     if conclusion.sign not in ((">=", "<=") if vocabulary.ordered else ("=",)):
         kind = "has ordered classes" if vocabulary.ordered else "has no order"
@@ -59,16 +101,20 @@ def translated(foreign: ForeignRule, vocabulary: Vocabulary) -> Rule:
         )
     relation: Relation = SIGNS[conclusion.sign]
     rank = _level(foreign.place, conclusion, vocabulary.classes)
-    conditions = tuple(_condition(foreign.place, atom, vocabulary) for atom in foreign.conditions)
+    # ruleLearn can take a threshold from a missing value. Every case meets that condition.
+    known = [atom for atom in foreign.conditions if atom.value != _MISSING]
+    conditions = tuple(_condition(foreign.place, atom, vocabulary) for atom in known)
     return Rule(conditions, relation, rank, possible=foreign.possible)
 
 
 def is_about(foreign: ForeignRule, names: set[str]) -> bool:
+    """Whether the rule concludes on a decision of one of these names."""
     name = foreign.conclusion.name
     return bool({fold(name), fold(unquote(name))} & {fold(known) for known in names})
 
 
 def attribute_of(name: str, vocabulary: Vocabulary) -> str | None:
+    """The study's attribute for a name in a file, which may be escaped as in a URL."""
     return vocabulary.attribute(name) or vocabulary.attribute(unquote(name))
 
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from features.tables import Declaration, parse_attributes
 from knowledge.base.errors import InputError
-from knowledge.exchange.foreign import Atom, ForeignRule, atoms, portable
+from knowledge.exchange.foreign import Atom, ForeignRule, atoms, declared_decision, portable
 from knowledge.models.applied_rules import AppliedRules
 
 _SECTION = re.compile(r"\[([A-Z]+)\]")
@@ -17,6 +17,8 @@ _KINDS = {">=": "AT_LEAST", "<=": "AT_MOST", "=": "EQUAL"}
 
 @dataclass(frozen=True)
 class JmafFile:
+    """The rules of a .rules file, and what it declares about their attributes."""
+
     rules: list[ForeignRule]
     declared: dict[str, Declaration]
     says_direction: bool
@@ -29,27 +31,30 @@ def escaped(name: str) -> str:
 
 
 def format_jmaf(applied: AppliedRules) -> str:
+    """One decision's rules as a .rules file."""
     problem = applied.problem
     vocabulary, decision = problem.vocabulary, escaped(problem.name)
-    used = {attribute.name for attribute in applied.base.table.attributes} | set(problem.attributes)
+    used = {*applied.base.table.position, *problem.attributes}
+    attributes = {a.name: a for a in (*vocabulary.attributes.values(), *applied.base.table.attributes)}
+    outcome = declared_decision(problem)
     declared = [
         (escaped(a.name), a.levels, a.preference if a.preference in ("gain", "cost") else "none", "")
-        for a in vocabulary.attributes.values()
+        for a in attributes.values()
         if a.name in used
     ]
-    declared.append((decision, vocabulary.classes, "gain" if vocabulary.ordered else "none", ", decision"))
+    declared.append((decision, outcome.levels, outcome.preference, ", decision"))
     lines = ["[FILEINFO]", "Program: drsa-expert", f"Objects: {len(problem.rows)}", f"Decision: {decision}"]
     lines += ["", "[PARAMETERS]", "RulesFormat: INFORMATION_TABLE_PARETO"]
     lines += [f"ConsistencyLevel: {1 - problem.decision.consistency}"]
-    lines += [f"Classes: {', '.join(map(escaped, vocabulary.classes))}", "", "[ATTRIBUTES]"]
+    lines += [f"Classes: {', '.join(map(escaped, outcome.levels))}", "", "[ATTRIBUTES]"]
     for name, levels, preference, role in declared:
         domain = f"[{', '.join(map(escaped, levels))}]" if levels else "(continuous)"
         lines.append(f"+ {name}: {domain}, {preference}{role}")
     lines += ["", f"decision: {decision}", "", "[PREFERENCES]"]
     lines += [*(f"{name}: {preference}" for name, _, preference, _ in declared), "", "[RULES]"]
     for number, entry in enumerate(portable(applied), start=1):
-        conditions, conclusion = atoms(entry.rule, vocabulary)
-        tags = f"{'POSSIBLE' if entry.rule.possible else 'CERTAIN'}, {_KINDS[conclusion.sign]}"
+        conditions, conclusion = atoms(entry.rule, problem)
+        tags = f"{'POSSIBLE' if entry.rule.possible else 'CERTAIN'}, {_KINDS[entry.rule.relation]}"
         lines.append(
             f"{number}: {' & '.join(map(_text, conditions))} => {_text(conclusion)} "
             f"|{tags}, {escaped(conclusion.value)}|"
@@ -62,6 +67,7 @@ def _text(atom: Atom) -> str:
 
 
 def parse_jmaf(text: str, source: str) -> JmafFile:
+    """A .rules file, or bare rule lines. `source` names it in messages."""
     section, rules, marked = "RULES", [], []
     attributes: list[str] = []
     first_attribute = 1

@@ -16,17 +16,18 @@ _SIGNS = {word: sign for sign, word in _WORDS.items()}
 
 
 def format_ruleml(books: Iterable[AppliedRules]) -> str:
+    """The rules of some decisions, each decision as one <act>."""
     root = Element("RuleML", xmlns="http://ruleml.org/spec")
     for index, applied in enumerate(books, start=1):
         act = SubElement(root, "act", index=str(index))
         for entry in portable(applied):
             kind = "possible" if entry.rule.possible else "certain"
             implies = SubElement(SubElement(act, "assert"), "implies", type=kind)
-            conditions, conclusion = atoms(entry.rule, applied.problem.vocabulary)
+            conditions, conclusion = atoms(entry.rule, applied.problem)
             premise = SubElement(implies, "if")
-            (SubElement(premise, "and") if conditions[1:] else premise).extend(map(_element, conditions))
+            (SubElement(premise, "and") if len(conditions) > 1 else premise).extend(map(_element, conditions))
             SubElement(implies, "then").append(_element(conclusion))
-            SubElement(implies, "ruleSemantics").text = _WORDS[conclusion.sign]
+            SubElement(implies, "ruleSemantics").text = _WORDS[entry.rule.relation]
             record, evaluations = applied.statistics[entry.id], SubElement(implies, "evaluations")
             for measure, value in {
                 "Support": record.support,
@@ -52,6 +53,7 @@ def _element(atom: Atom) -> Element:
 
 
 def parse_ruleml(content: bytes, source: str) -> list[ForeignRule]:
+    """All rules in a RuleML file, whatever decision they are about."""
     try:
         root = fromstring(content)
     except DefusedXmlException:

@@ -3,39 +3,35 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from knowledge.base.errors import InputError
-from knowledge.base.wording import exact, percent
+from knowledge.base.wording import exact, percent, some
 from knowledge.diagnosis.page_text import rule_file_text, verdict_remarks
 from knowledge.exchange.document import format_json
 from knowledge.exchange.foreign import portable
 from knowledge.exchange.jmaf import escaped, format_jmaf
 from knowledge.exchange.ruleml import format_ruleml
 from knowledge.language.printing import conclusion_text, premise_text
-from knowledge.language.rulefile import how_to_read, starting_values
+from knowledge.language.rulefile import how_to_read, otherwise_text, starting_values
 from knowledge.models.applied_rules import AppliedRules
 from knowledge.models.snapshot import Snapshot
 
-FORMATS = {"text": ".txt", "markdown": ".md", "json": ".json", "ruleml": ".xml", "jmaf": ".rules"}
+RULE_FORMATS = {"text": ".txt", "markdown": ".md", "json": ".json", "ruleml": ".xml", "jmaf": ".rules"}
 
 
 @dataclass(frozen=True)
 class Exported:
+    """The text of an export, and a sentence for each thing that its format could not carry."""
+
     text: str
     losses: list[str]
-
-
-def format_of(path: Path | None) -> str:
-    suffix = path.suffix.lower() if path else ""
-    return next((form for form, known in FORMATS.items() if suffix in (known, f".{form}")), "text")
 
 
 def export_rules(snapshot: Snapshot, form: str = "text", decision: str | None = None) -> Exported:
     """One decision's rules, or all."""
     settings = snapshot.settings
-    if form not in FORMATS:
-        raise InputError(f"no format `{form}`; choose from {', '.join(FORMATS)}")
+    if form not in RULE_FORMATS:
+        raise InputError(f"no format `{form}`; choose from {', '.join(RULE_FORMATS)}")
     whole = decision is None and form != "jmaf" and settings.decisions
     books = [
         snapshot.rules[name] for name in (settings.decisions if whole else [settings.decision(decision)])
@@ -47,6 +43,8 @@ def export_rules(snapshot: Snapshot, form: str = "text", decision: str | None = 
     if form == "json":
         return Exported(format_json(books, snapshot.number, settings.simulated), [])
     losses = list(dict.fromkeys(loss for applied in books for loss in _losses(applied, form)))
+    if any(applied.problem.name in snapshot.promises for applied in books):
+        losses.append("The other tool gets classes, and no verdicts: the escape rate's check stays here.")
     return Exported(format_ruleml(books) if form == "ruleml" else format_jmaf(books[0]), losses)
 
 
@@ -55,10 +53,19 @@ def _losses(applied: AppliedRules, form: str) -> Iterator[str]:
     cannot = f"{'RuleML' if form == 'ruleml' else 'jMAF'} can't carry"
     if book.intercepts is not None:
         yield f"{cannot} weights, so another tool will classify differently. Classic rules carry over exactly."
+    if book.otherwise is not None:
+        yield (
+            f"{cannot} OTHERWISE and that the worst rule wins: a cycle on which no rule fires is left to the "
+            "other tool's default. Classic rules carry over exactly."
+        )
+    if any(c.operator in (">", "<") for entry in book.active for c in entry.rule.conditions):
+        yield f"{cannot} > and <: each is written as >= or <= of the very next value, which means the same."
+    if formulas := [a.name for a in attributes if a.name not in applied.problem.settings.inputs]:
+        yield f"{cannot} formulas: the other tool needs a column with the values of {some(formulas)}."
     if any(entry.rule.written for entry in book.active):
         yield f"{cannot} hard bounds: your written rules become ordinary ones."
     if len(portable(applied)) < len(book.entries):
-        yield f'{cannot} rules that are switched off or conclude "is not"; they are left out.'
+        yield f'{cannot} rules that are switched off, never fire or conclude "is not"; they are left out.'
     if book.note or any(entry.note or entry.locked for entry in book.entries):
         yield f"{cannot} notes and locks."
     if any(vocabulary.unit(attribute.name) for attribute in attributes):
@@ -80,8 +87,8 @@ def _markdown(applied: AppliedRules, snapshot: Snapshot) -> str:
     lines = [f"# Rules for {_plain(vocabulary.decision)}, version {snapshot.number}", ""]
     facts = [
         *book.note.splitlines(),
-        *how_to_read(book, vocabulary),
         *verdict_remarks(snapshot, vocabulary.decision),
+        *how_to_read(book, vocabulary),
     ]
     facts += [
         f"Starting value of {name}: {exact(v)}" for name, v in starting_values(book, vocabulary).items()
@@ -95,4 +102,6 @@ def _markdown(applied: AppliedRules, snapshot: Snapshot) -> str:
         cells += [percent(record.confidence if record.covered else None)]
         cells += ["; ".join(filter(None, [*entry.flags, entry.note]))]
         lines.append(f"| {' | '.join(map(_plain, cells))} |")
+    if book.otherwise is not None:
+        lines.append(f"| | OTHERWISE | {_plain(otherwise_text(book.otherwise, vocabulary))} | | | | |")
     return "\n".join(lines) + "\n"

@@ -11,6 +11,8 @@ from knowledge.base.errors import InputError
 
 @dataclass(frozen=True)
 class Entry:
+    """A rule on a page, with its id and what the expert has done to it."""
+
     id: str
     rule: Rule
     edited: bool = False
@@ -25,6 +27,7 @@ class Entry:
 
     @property
     def flags(self) -> list[str]:
+        """The words that follow the rule in a rule file, in small letters."""
         states = {
             "possible": self.rule.possible,
             "written": self.rule.written,
@@ -70,9 +73,11 @@ class RuleBook:
 
     @property
     def active(self) -> list[Entry]:
+        """The rules that are not switched off."""
         return [entry for entry in self.entries if not entry.disabled]
 
     def entry(self, rule_id: str) -> Entry:
+        """A rule by its id, in any letter case."""
         for entry in self.entries:
             if entry.id == rule_id.upper():
                 return entry
@@ -82,6 +87,14 @@ class RuleBook:
         """Whether both have the same rule text."""
         parts = ("entries", "intercepts", "otherwise", "note")
         return all(getattr(self, part) == getattr(other, part) for part in parts)
+
+    def as_plain_page(self, otherwise: int) -> "RuleBook":
+        """The book with a last line. On such a page a rule for good cycles can only be a written one."""
+        entries = tuple(
+            entry if entry.rule.relation == "<=" else replace(entry, rule=replace(entry.rule, written=True))
+            for entry in self.entries
+        )
+        return replace(self, entries=entries, otherwise=otherwise)
 
     def retyped(self, typed: "RuleBook") -> "RuleBook":
         """The book after its whole text was replaced by that of `typed`."""
@@ -95,23 +108,30 @@ class RuleBook:
         entries = list(entries)
         listed = {entry.id for entry in entries}
         unlisted = {entry.rule: entry.id for entry in self.entries if entry.id not in listed}
+        # A rule that lost only its id is still the same rule.
         next_id, result = self.next_id, []
         for entry in entries:
             rule = tidy(entry.rule)
             old = known.get(entry.id) or known.get(unlisted.pop(rule, ""))
-            unscored = self.intercepts is not None or old is None
-            for_good_cycles = self.kind == "plain" and rule.relation != "<="
-            if rule.written or for_good_cycles or (rule.weight is None and unscored):
+            if self._is_hard_bound(rule, is_new=old is None):
                 rule = replace(rule, written=True, weight=None, possible=False)
             if old is None and (same := unlisted.pop(rule, None)):
                 old = known[same]
             edited = not rule.written and (entry.edited or old is None or rule != old.rule)
-            rule_id, next_id = (old.id, next_id) if old else (f"R{next_id}", next_id + 1)
+            rule_id = old.id if old else f"R{next_id}"
+            if old is None:
+                next_id += 1
             result.append(replace(entry, id=rule_id, rule=rule, edited=edited, note=tidy_note(entry.note)))
         present = {logic(entry.rule) for entry in result}
         gone = [Entry(e.id, e.rule) for e in (*self.retired, *self.entries) if not e.rule.written]
         retired = {logic(entry.rule): entry for entry in gone if logic(entry.rule) not in present}
         return replace(self, entries=tuple(result), retired=tuple(retired.values()), next_id=next_id)
+
+    def _is_hard_bound(self, rule: Rule, *, is_new: bool) -> bool:
+        """Whether a rule is applied after the learned ones, and not among them."""
+        if rule.written or (self.kind == "plain" and rule.relation != "<="):
+            return True
+        return rule.weight is None and (is_new or self.kind == "weighted")
 
 
 def tidy(rule: Rule) -> Rule:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from drsa_expert.core.rules import Rule
 from knowledge.base.errors import RuleError
+from knowledge.language.parsing import RULE_ID, attribute_text
 from knowledge.language.printing import conclusion_text
 from knowledge.language.tokens import Token, quoted, spelled, tokenize
 from knowledge.language.vocabulary import Vocabulary
@@ -14,6 +15,8 @@ _LAST_WORD = re.compile(r'(?:"(?:[^"\\]|\\.)*"|[^"])*?("(?:[^"\\]|\\.)*|[^\s"<>=
 
 @dataclass(frozen=True)
 class Completion:
+    """A word to offer."""
+
     word: str
     text: str
     """The whole rule with the word taken."""
@@ -43,7 +46,8 @@ def _bare(text: str) -> str:
 
 def _premise_words(tokens: list[Token], vocabulary: Vocabulary) -> list[str]:
     if not any(token.keyword == "IF" for token in tokens):
-        return ["IF"]
+        may_begin = not tokens or (len(tokens) == 1 and RULE_ID.fullmatch(tokens[0].text))
+        return ["IF"] if may_begin else []
     clause: list[Token] = []
     for token in tokens:
         keywords = [each.keyword for each in clause]
@@ -53,11 +57,13 @@ def _premise_words(tokens: list[Token], vocabulary: Vocabulary) -> list[str]:
     if not clause:
         return [spelled(name) for name in vocabulary.attributes]
     sign = next((k for k, t in enumerate(clause) if t.kind == "operator" or t.keyword == "BETWEEN"), None)
-    name = vocabulary.attribute(" ".join(token.text for token in clause[:sign]))
+    name = vocabulary.attribute(attribute_text(clause[:sign]))
     if name is None:
-        return []
+        in_a_formula = sign is None and clause[-1].kind == "word" and clause[-1].text[-1] in "+-*/("
+        numbers = [spelled(each.name) for each in vocabulary.attributes.values() if not each.levels]
+        return numbers if in_a_formula else []
     if sign is None:
-        return ["="] if name in vocabulary.categorical else [">=", "<=", "BETWEEN"]
+        return ["="] if name in vocabulary.categorical else [">=", "<=", ">", "<", "BETWEEN"]
     if clause[-1].kind == "operator" or clause[-1].keyword:
         return [quoted(level) for level in vocabulary.describe(name).levels]
     return ["AND"] if [token.keyword for token in clause if token.keyword] == ["BETWEEN"] else ["THEN", "AND"]

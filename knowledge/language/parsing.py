@@ -17,6 +17,7 @@ from knowledge.language.book import Entry, tidy
 from knowledge.language.tokens import FLAGS, Token, tokenize
 from knowledge.language.vocabulary import Vocabulary
 
+RULE_ID = re.compile(r"[Rr]\d+:?")
 _NUMBER = re.compile(r"[-+−]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MOST_POINTS = 1e6
 _OPERATORS: dict[str, Operator] = {">=": ">=", "<=": "<=", "=": "=", ">": ">", "<": "<"}
@@ -134,7 +135,7 @@ class Reader:
 
     def entry(self, note: str) -> Entry:
         """The whole line as a rule."""
-        rule_id = self.take().text.upper().rstrip(":") if re.fullmatch(r"[Rr]\d+:?", self.next.text) else ""
+        rule_id = self.take().text.upper().rstrip(":") if RULE_ID.fullmatch(self.next.text) else ""
         self.expect("IF", "a rule, as in: IF Fn >= 200 THEN burn is severe or worse")
         conditions = [] if self.accept("ALWAYS") else self._conditions()
         while conditions and self.accept("AND"):

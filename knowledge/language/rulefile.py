@@ -20,11 +20,11 @@ from knowledge.language.vocabulary import Vocabulary
 
 _HEADINGS = ("FORMAT", "DECISION", "VERSION", "START", "OTHERWISE")
 _STATISTICS = re.compile(r"^[\d,]+ cycles?(, \d+ %[\s;,#]*|\s*([;#]\s*|$))")
-_WORST_WINS = "The worst class that a fired rule names wins. The last line holds where none fires."
+_WORST_WINS = "The worst class that a fired rule names wins."
 _CLASS_SCORE = "The class whose learning cycles best match those of the fired rules wins (the class score)."
-_ALWAYS = (
-    "A WRITTEN rule is a hard bound, applied last. A condition on a missing value does not hold.\n"
-    "Beside each rule: the learning cycles that support it, and their share of those that it covers."
+_HARD_BOUND = "A WRITTEN rule is a hard bound, applied last."
+_RECORD = (
+    "After each rule: the learning cycles that it is right on, and their share of those that it fires on."
 )
 
 
@@ -34,28 +34,36 @@ def rule_path(decision: str) -> str:
 
 
 def read_rule_text(path: Path) -> str:
+    """The text of a rule file, in whatever encoding an editor saved it."""
     if path.stat().st_size > limits.RULE_FILE_BYTES:
         raise InputError(f"{path} is larger than the limit of {limits.RULE_FILE_BYTES:,} bytes for rules")
     return decode(path)
 
 
 def how_to_read(book: RuleBook, vocabulary: Vocabulary) -> list[str]:
-    order = "Classes, worst to best" if vocabulary.ordered else "Classes, in no order"
-    scoring = {"plain": _WORST_WINS, "classic": _CLASS_SCORE, "weighted": HOW_TO_SCORE[vocabulary.ordered]}[
-        book.kind
-    ]
-    classes = ", ".join(map(quoted, vocabulary.classes))
-    return [f"{order}: {classes}.", *scoring.splitlines(), *_ALWAYS.splitlines()]
+    """How the rules of this page give a class, in a few lines."""
+    scoring = {"plain": _WORST_WINS, "classic": _CLASS_SCORE, "weighted": HOW_TO_SCORE[vocabulary.ordered]}
+    lines = scoring[book.kind].splitlines()
+    if any(entry.rule.written for entry in book.entries):
+        lines.append(_HARD_BOUND)
+    return lines
+
+
+def otherwise_text(rank: int, vocabulary: Vocabulary) -> str:
+    """What stands after OTHERWISE."""
+    return f"{spelled(vocabulary.decision)} is {quoted(vocabulary.classes[rank])}"
 
 
 def starting_values(book: RuleBook, vocabulary: Vocabulary) -> dict[str, float]:
+    """The points of a weighted page's START lines, by class."""
     if book.intercepts is None:
         return {}
-    return dict(zip(_started(vocabulary), book.intercepts, strict=True))
+    return dict(zip(started_classes(vocabulary), book.intercepts, strict=True))
 
 
-def _started(vocabulary: Vocabulary) -> tuple[str, ...]:
-    return vocabulary.classes[int(vocabulary.ordered) :]
+def started_classes(vocabulary: Vocabulary) -> tuple[str, ...]:
+    """The classes that have a START line. The worst of ordered classes starts at 0."""
+    return vocabulary.classes[1:] if vocabulary.ordered else vocabulary.classes
 
 
 def format_book(
@@ -64,7 +72,7 @@ def format_book(
     """The text of a book. Lines that begin with #: are the program's; other comments are notes."""
     lines = [f"# {line}" for line in book.note.splitlines()]
     lines += [f"FORMAT {FORMAT}", f"DECISION {spelled(vocabulary.decision)}", f"VERSION {book.since}"]
-    lines += [f"#: {line}" for line in (*how_to_read(book, vocabulary), *remarks)]
+    lines += [f"#: {line}" for line in (*remarks, *how_to_read(book, vocabulary), _RECORD)]
     lines += [f"START {quoted(name)} {exact(v)}" for name, v in starting_values(book, vocabulary).items()]
     lines.append("")
     width = max((len(entry.id) for entry in book.entries), default=0)
@@ -72,9 +80,7 @@ def format_book(
         lines += [f"# {line}" for line in entry.note.splitlines()]
         lines.append(f"{entry.id:<{width}}  {entry_text(entry, vocabulary)}    # {statistics_text(record)}")
     if book.otherwise is not None:
-        lines.append(
-            f"OTHERWISE {spelled(vocabulary.decision)} is {quoted(vocabulary.classes[book.otherwise])}"
-        )
+        lines.append(f"OTHERWISE {otherwise_text(book.otherwise, vocabulary)}")
     return "\n".join(lines) + "\n"
 
 
@@ -93,9 +99,7 @@ def parse_book(
             page.read(line, number)
         except RuleError as error:
             raise RuleError(error.problem, error.column, number, source) from None
-    if saved:
-        page.refuse_copied_weights(saved)
-    return page.book()
+    return page.book(saved)
 
 
 def page_of(text: str, vocabulary: Vocabulary) -> str:
@@ -107,6 +111,8 @@ def page_of(text: str, vocabulary: Vocabulary) -> str:
 
 
 class _Page:
+    """Collects the lines of a rule file as they are read."""
+
     def __init__(self, vocabulary: Vocabulary, source: str) -> None:
         self.vocabulary, self.source = vocabulary, source
         self.entries: list[Entry] = []
@@ -118,6 +124,7 @@ class _Page:
         self.note: list[str] = []
         self.since = 0
         self.otherwise: int | None = None
+        self.heading_lines: dict[str, int] = {}
 
     def read(self, line: str, number: int) -> None:
         if line.lstrip().startswith("#:"):
@@ -127,7 +134,7 @@ class _Page:
         if reader.next.kind == "end":
             self.comments.append(comment)
         elif reader.next.kind == "word" and reader.next.text.upper() in _HEADINGS:
-            self._heading(reader)
+            self._heading(reader, number)
             self.note += [*self.comments, comment]
             self.comments = []
         else:
@@ -140,32 +147,32 @@ class _Page:
             self.entries.append(entry)
             self.comments = []
 
-    def _heading(self, reader: Reader) -> None:
+    def _heading(self, reader: Reader, number: int) -> None:
         heading = reader.take().text.upper()
+        first = self.heading_lines.setdefault(heading, number)
+        if heading == "OTHERWISE" and first != number:
+            raise RuleError(f"OTHERWISE is also on line {first}; keep one of the two")
         if heading == "FORMAT":
             require_format(int(reader.points()), FORMAT, self.source)
         elif heading == "VERSION":
             self.since = int(reader.points())
         elif heading == "OTHERWISE":
-            reader.name("the decision's name")
-            reader.expect("IS", "`is`")
-            self.otherwise = reader.label(self.vocabulary.classes, "class")
             if not self.vocabulary.ordered:
                 raise RuleError("OTHERWISE needs classes that are ordered from worst to best")
+            if any(token.keyword == "IS" for token in reader.tokens):
+                reader.expect_decision()
+            self.otherwise = reader.label(self.vocabulary.classes, "class")
         elif heading == "DECISION":
             name = reader.name("the decision's name")
             if fold(name.text) != fold(self.vocabulary.decision):
                 raise RuleError(f"these should be the rules of `{self.vocabulary.decision}`", name.column)
         else:
-            classes = _started(self.vocabulary)
-            name_of_class = classes[
-                reader.label(classes, "class with a starting value called", reader.take())
-            ]
-            self.starts[name_of_class] = reader.points()
-        if reader.next.kind != "end":
-            raise reader.unexpected("the end of the line")
+            classes = started_classes(self.vocabulary)
+            position = reader.label(classes, "class with a starting value called", reader.take())
+            self.starts[classes[position]] = reader.points()
+        reader.expect_end()
 
-    def refuse_copied_weights(self, saved: RuleBook) -> None:
+    def _refuse_copied_weights(self, saved: RuleBook) -> None:
         """Who copies a line to write a rule takes its WEIGHT along, and would get a vote in place of a bound."""
         if not any(entry.id in self.lines for entry in saved.entries):
             return  # The whole page was typed anew.
@@ -179,16 +186,43 @@ class _Page:
                 )
                 raise RuleError(problem, column, line, self.source)
 
-    def book(self) -> RuleBook:
-        book = RuleBook(
-            tuple(self.entries), note=tidy_note("\n".join(self.note + self.comments)), since=self.since
-        )
+    def book(self, saved: RuleBook | None) -> RuleBook:
+        """The page that was read, as an edit of `saved` if that is given."""
+        note = tidy_note("\n".join(self.note + self.comments))
+        book = RuleBook(tuple(self.entries), note=note, since=self.since)
+        otherwise = self.otherwise
+        if otherwise is None and saved and not self.starts:
+            otherwise = saved.otherwise  # A plain page can't do without its last line, so that comes back.
+        if otherwise is not None:
+            self._require_plain(saved)
+            return book.as_plain_page(otherwise)
         if not self.starts and not self.weighted:
-            return replace(book, otherwise=self.otherwise)
-        if self.otherwise is not None:
-            raise RuleError("a page with OTHERWISE has no WEIGHT and no START", source=self.source)
-        for name in _started(self.vocabulary):
+            return book
+        if saved:
+            self._refuse_copied_weights(saved)
+        for name in started_classes(self.vocabulary):
             if name not in self.starts:
                 problem = f"rules with a WEIGHT need a line `START {quoted(name)} 0` with a starting value"
                 raise RuleError(problem, line=self.weighted[0][2] if self.weighted else 1, source=self.source)
-        return replace(book, intercepts=tuple(self.starts[name] for name in _started(self.vocabulary)))
+        return replace(book, intercepts=tuple(self.starts[name] for name in started_classes(self.vocabulary)))
+
+    def _require_plain(self, saved: RuleBook | None) -> None:
+        """Name the line that a person has most likely added, where a page is plain only in part."""
+        if saved and saved.entries and saved.kind != "plain":
+            learned = {entry.id for entry in saved.entries if not entry.rule.written}
+            for_good = any(
+                e.id in learned and e.rule.relation != "<=" and not e.rule.written for e in self.entries
+            )
+            if self.starts or self.weighted or for_good:
+                problem = (
+                    f"OTHERWISE ends a plain page, and this one is {saved.kind}. Take the line away; "
+                    "`drsa-expert learn --method plain` gives a plain page"
+                )
+                raise RuleError(problem, line=self.heading_lines["OTHERWISE"], source=self.source)
+        if self.weighted:
+            _, column, line = self.weighted[0]
+            problem = "this page is plain: the worst rule wins, and none has a weight. Take the WEIGHT away"
+            raise RuleError(problem, column, line, self.source)
+        if self.starts:
+            problem = "this page is plain, and has no points. Take the START line away"
+            raise RuleError(problem, line=self.heading_lines["START"], source=self.source)

@@ -15,7 +15,7 @@ from knowledge.editing.moving import moved_book
 from knowledge.editing.preview import Preview, TrialCycles
 from knowledge.editing.sweep import page_bands
 from knowledge.editing.usual_cycle import ChosenCycle
-from knowledge.evaluation.differences import rule_changes
+from knowledge.evaluation.rule_changes import rule_changes
 from knowledge.language.book import Entry, RuleBook
 from knowledge.language.parsing import parse_rule, parse_value
 from knowledge.models.applied_rules import AppliedRules

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from drsa_expert.attributes import Attribute
+from drsa_expert.core.firing import interval
 from drsa_expert.core.rules import Condition, Rule
 from features.recordings import Channel
-from knowledge.models.applied_rules import firing
+from knowledge.models.applied_rules import firing, with_quantities
 from knowledge.models.problem import Problem
 
 _TAIL = 0.002
@@ -33,10 +35,11 @@ class Distribution:
 
     @classmethod
     def of(cls, problem: Problem, attribute: str, others: tuple[Condition, ...] = ()) -> "Distribution":
+        """An attribute over a decision's cycles. `others` are the further conditions of a rule."""
         by_class = {name: np.sort(values) for name, values in problem.values_by_class(attribute).items()}
         eligible = list(by_class.values())
         if others:
-            table = problem.whole_table
+            table = with_quantities(problem.whole_table, [attribute])
             own = table.values[:, table.position[attribute]]
             meets = firing(table, [Rule(others, ">=", 1)])[:, 0] & ~np.isnan(own)
             eligible = [np.sort(own[meets & (table.ranks == rank)]) for rank in range(len(by_class))]
@@ -54,19 +57,24 @@ class Distribution:
     def of_condition(
         cls, problem: Problem, conditions: tuple[Condition, ...], position: int
     ) -> "Distribution":
+        """The attribute of one of a rule's conditions."""
         others = conditions[:position] + conditions[position + 1 :]
         return cls.of(problem, conditions[position].attribute, others)
 
     def code(self, value: float | str) -> float:
+        """A number as it is, and a level as its position."""
         return float(self.levels.index(str(value)) if self.levels else value)
 
     def column(self, code: float, width: int) -> int:
+        """The column of a plot of this width in which a value falls."""
         return int(min(max((code - self.low) / (self.high - self.low) * width, 0), width - 1))
 
     def value_at(self, column: int, width: int) -> float | str:
+        """A round value near the middle of a column."""
         return self._rounded(self.low + (column + 0.5) / width * (self.high - self.low))
 
     def moved(self, value: float | str, steps: int) -> float | str:
+        """A threshold some steps further up or down."""
         return self._rounded(self.code(value) + steps * self.step)
 
     def counts(self, width: int, condition: Condition | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -75,10 +83,9 @@ class Distribution:
         meeting, failing = [], []
         for everything, values in zip(self.by_class.values(), self.eligible, strict=True):
             first, stop = 0, len(values)
-            if condition and condition.operator != "<=":
-                first = int(values.searchsorted(self.code(condition.value), "left"))
-            if condition and condition.operator != ">=":
-                stop = int(values.searchsorted(self.code(condition.value), "right"))
+            if condition:
+                low, high = interval(condition, Attribute(self.attribute, levels=self.levels))
+                first, stop = int(values.searchsorted(low, "left")), int(values.searchsorted(high, "right"))
             meeting.append(np.diff(values[first:stop].searchsorted(edges)))
             failing.append(np.diff(everything.searchsorted(edges)) - meeting[-1])
         return np.array(meeting), np.array(failing)

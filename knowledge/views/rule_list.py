@@ -17,6 +17,8 @@ from knowledge.views.plots import Distribution
 
 @dataclass(frozen=True)
 class RuleRow:
+    """One line of the list of rules."""
+
     entry: Entry
     premise: str
     conclusion: str
@@ -36,6 +38,7 @@ ORDERS: dict[str, Callable[[RuleRow], tuple[float, ...]]] = {
 
 
 def rule_rows(applied: AppliedRules) -> list[RuleRow]:
+    """A row for each rule, in the order of the page."""
     problem, rows = applied.problem, []
     vocabulary = problem.vocabulary
     for entry in applied.book.entries:
@@ -68,6 +71,8 @@ def used_attributes(*books: RuleBook) -> list[str]:
 
 @dataclass(frozen=True)
 class RuleDetail:
+    """One rule with the data behind it."""
+
     entry: Entry
     text: str
     spreads: list[Distribution]
@@ -78,6 +83,7 @@ class RuleDetail:
 
 
 def rule_detail(applied: AppliedRules, rule_id: str) -> RuleDetail:
+    """A rule's text, the values on each of its attributes, and the cycles for and against it."""
     entry, problem = applied.book.entry(rule_id), applied.problem
     supporting, opposing = applied.evidence(rule_id)
     return RuleDetail(

@@ -2,20 +2,53 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from knowledge.base.progress import Progress, quiet
-from knowledge.exchange.importing import read_rules
-from knowledge.exchange.rules import FORMATS, export_rules, format_of
-from knowledge.models.succession import with_new_rules
+from knowledge.exchange.rules import RULE_FORMATS, Exported, export_rules
+from knowledge.models.snapshot import Snapshot
 from knowledge.study import Study
-from knowledge.study.draft import Draft
-from knowledge.workflows.learn import unlearned
 
-__all__ = ["FORMATS", "export_rules", "format_of", "import_draft"]
+if TYPE_CHECKING:
+    from knowledge.study.draft import Draft
+
+__all__ = ["FORMATS", "Exported", "export", "export_rules", "import_draft"]
+
+FORMATS = {**RULE_FORMATS, "card": ".html"}
+"""Each format with the usual suffix of its files."""
 
 
-def import_draft(study: Study, path: Path, decision: str | None = None, progress: Progress = quiet) -> Draft:
+def export(
+    study: Study,
+    snapshot: Snapshot,
+    form: str | None = None,
+    decision: str | None = None,
+    output: Path | None = None,
+) -> Exported:
+    """A version's rules in one of the FORMATS; by default, in that of the output's suffix. Nothing is written."""
+    suffix = output.suffix.lower() if output else ""
+    if suffix == ".htm":
+        suffix = ".html"
+    form = form or next((name for name, usual in FORMATS.items() if suffix in (usual, f".{name}")), "text")
+    if form != "card":
+        return export_rules(snapshot, form, decision)
+    from knowledge.views.card.content import operators_card
+    from knowledge.views.card.printing import card_html, card_text
+
+    card = operators_card(study, snapshot, decision)
+    return Exported(card_html(card) if suffix == ".html" else card_text(card), [])
+
+
+def import_draft(
+    study: Study, path: Path, decision: str | None = None, progress: Progress = quiet
+) -> "Draft":
     """A draft with the file's rules beside the expert's own. Nothing is saved until the draft is."""
+    # An export starts faster without these.
+    from knowledge.exchange.importing import read_rules
+    from knowledge.models.succession import with_new_rules
+    from knowledge.study.draft import Draft
+    from knowledge.workflows.learn import unlearned
+
     draft = Draft(study, decision, study.latest() or unlearned(study, progress))
     imported = read_rules(path, draft.problem)
     book = with_new_rules(draft.problem, draft.book, imported)

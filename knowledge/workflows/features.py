@@ -8,6 +8,7 @@ import pandas as pd
 
 from features.tables import Declaration, format_isf
 from knowledge.base.files import write_whole
+from knowledge.exchange.foreign import declared_decision
 from knowledge.line.writers import write_frames
 from knowledge.models.problem import Problem
 from knowledge.models.snapshot import Snapshot
@@ -48,6 +49,5 @@ def _isf(problem: Problem) -> str:
             "condition", way if way in ("gain", "cost") else "none", attribute.levels
         )
     frame[problem.name] = _labels(problem)[problem.rows]
-    decision = problem.decision
-    declared[problem.name] = Declaration("decision", "gain" if decision.ordered else "none", decision.classes)
+    declared[problem.name] = declared_decision(problem)
     return format_isf(frame, declared)

@@ -13,7 +13,7 @@ def export(
     folder: shared.StudyFolder,
     decision: Annotated[str | None, typer.Option(metavar="NAME", help="Only this decision.")] = None,
     form: Annotated[
-        Literal["text", "markdown", "json", "ruleml", "jmaf"] | None,
+        Literal["text", "card", "markdown", "json", "ruleml", "jmaf"] | None,
         typer.Option("--format", help="By default that of the file's suffix, or text."),
     ] = None,
     output: Annotated[
@@ -21,18 +21,18 @@ def export(
     ] = None,
     version: shared.VersionNumber = None,
 ) -> None:
-    """Write the rules for people or for other tools.
+    """Write the rules for people or for other tools, or the operator's card.
 
     \b
-    Example: drsa-expert export line-4 --format markdown -o rules.md
+    Example: drsa-expert export line-4 --format card -o card.html
     """
-    from knowledge.workflows.exchange import export_rules, format_of
+    from knowledge.workflows.exchange import export as exported_as
 
     study = shared.open_study(folder)
     snapshot = study.snapshot(version)
     if output:
         study.require_free(output)
-    exported = export_rules(snapshot, form or format_of(output), decision)
+    exported = exported_as(study, snapshot, form, decision, output)
     deliver(exported.text, output)
     for loss in exported.losses:
         warn(f"Note: {loss}")

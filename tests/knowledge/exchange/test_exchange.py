@@ -6,8 +6,8 @@ import pytest
 
 from drsa_expert.core.rules import logic
 from knowledge import Draft, Study
-from knowledge.exchange.rules import FORMATS
 from knowledge.workflows.create.plan import DecisionPlan
+from knowledge.workflows.exchange import FORMATS
 from tests.shop import BURN, cycles, make_study
 
 ODD = {"Fn": 'F "n" (x) [N]', "vib": "../振动 >= a&b", "coolant": "cool, <ant>: 100%", "burn": "../brand/é"}

@@ -21,7 +21,7 @@ def effect_lines(subject: Part, preview: Preview) -> tuple[Text, Text]:
     before, after, moved = preview.before, preview.after, len(preview.cycles)
     return (
         dotted(
-            text(subject, (f" on {preview.title}", QUIET)),
+            text(subject, (" on the learning cycles, not held out", QUIET)),
             f"{count(moved, 'cycle changes', 'cycles change')} verdict" if preview.rules else "",
         ),
         dotted(

@@ -16,7 +16,7 @@ from knowledge.base.progress import Progress
 from knowledge.base.wording import some
 from knowledge.views.rule_list import ORDERS, RuleRow, rule_rows
 from knowledge.workflows.edit import Draft, Preview
-from knowledge.workflows.exchange import FORMATS, export_rules
+from knowledge.workflows.exchange import FORMATS, export
 from knowledge.workflows.types import Entry
 from tui.app.looks import QUIET, Part
 from tui.app.parts.dialogs import Blank, Choice, Form, confirm
@@ -33,6 +33,7 @@ from tui.app.rules.writing import RuleDialog
 from tui.app.view import NO_DECISION, NOT_LEARNED, ChangeOrdered, View, WorkEdited
 
 _FORMS = {
+    "card": "one page for the operator",
     "text": "for an operator to read",
     "markdown": "for a wiki or a report",
     "json": "for other programs",
@@ -226,7 +227,7 @@ class RulesView(View):
         study, snapshot, decision = self.workspace.study, self.draft.base, self.draft.decision
 
         def work(path: Path, _: Progress) -> str:
-            exported = export_rules(snapshot, form, decision)
+            exported = export(study, snapshot, form, decision, path)
             write_whole(path, exported.text.encode())
             return f"Wrote {path}. {some(exported.losses)}"
 
