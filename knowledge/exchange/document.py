@@ -10,7 +10,6 @@ from drsa_expert.core.rules import Condition, Relation, Rule
 from features.tables import fold
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.files import Record, read_record
-from knowledge.data.columns import bracketed_unit
 from knowledge.language.book import Entry, RuleBook
 from knowledge.language.parsing import parse_rule
 from knowledge.language.printing import rule_text
@@ -128,10 +127,5 @@ def read_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
 def _read_back(rule: Rule, flags: list[str], units: dict[str, str], vocabulary: Vocabulary) -> Entry:
     """A rule spelled with the file's units, and read with the study's."""
     conditions = [replace(each, attribute=vocabulary.require(each.attribute)) for each in rule.conditions]
-    attributes = {
-        name: replace(attribute, unit=units.get(name, bracketed_unit(name)))
-        for name, attribute in vocabulary.attributes.items()
-    }
-    theirs = replace(vocabulary, attributes=attributes, units=units)
-    text = rule_text(replace(rule, conditions=tuple(conditions)), theirs)
+    text = rule_text(replace(rule, conditions=tuple(conditions)), vocabulary.with_units(units))
     return parse_rule(" ".join([text, *flags]), vocabulary)

@@ -1,7 +1,7 @@
 """The words that one decision's rules may use."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from drsa_expert.attributes import Attribute
@@ -59,6 +59,14 @@ class Vocabulary:
         if attribute not in self.attributes:
             return self.describe(attribute).unit
         return "" if bracketed_unit(attribute) else self.units.get(attribute, "")
+
+    def with_units(self, units: Mapping[str, str]) -> "Vocabulary":
+        """The same words with other units. A rule spelled in them is refused here if a unit differs."""
+        attributes = {
+            name: replace(attribute, unit=units.get(name) or bracketed_unit(name))
+            for name, attribute in self.attributes.items()
+        }
+        return replace(self, attributes=attributes, units=units)
 
     @cached_property
     def _short_names(self) -> dict[str, str]:

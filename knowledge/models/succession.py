@@ -100,12 +100,14 @@ def carried_over(book: RuleBook, old: Vocabulary, new: Vocabulary) -> RuleBook:
         try:
             if label not in new.classes:
                 raise RuleError(f"no class `{label}`")
-            rule = replace(entry.rule, rank=new.classes.index(label))
-            read = parse_rule(rule_text(rule, replace(new, units=_shared_units(old, new))), new).rule
-        except RuleError as error:
+            conditions = [replace(c, attribute=new.require(c.attribute)) for c in entry.rule.conditions]
+            rule = replace(entry.rule, conditions=tuple(conditions), rank=new.classes.index(label))
+            read = parse_rule(rule_text(rule, _with_old_units(old, new)), new).rule
+        except InputError as error:
             if entry.by_expert:
+                problem = error.problem if isinstance(error, RuleError) else error
                 raise InputError(
-                    f"your rule {entry.id} of `{old.decision}` no longer fits the settings: {error.problem}. "
+                    f"your rule {entry.id} of `{old.decision}` no longer fits the settings: {problem}. "
                     "Delete the rule, or undo the change to study.toml."
                 ) from None
             return None
@@ -131,9 +133,9 @@ def _carried_class(rank: int | None, old: Vocabulary, new: Vocabulary) -> int | 
     return new.classes.index(old.classes[rank])
 
 
-def _shared_units(old: Vocabulary, new: Vocabulary) -> dict[str, str]:
-    """Naming or unnaming a unit leaves a rule as it is; changing one does not."""
-    return {name: unit for name, unit in old.units.items() if new.units.get(name)}
+def _with_old_units(old: Vocabulary, new: Vocabulary) -> Vocabulary:
+    """The words in which to spell an old rule. Naming or unnaming a unit leaves it as it is; changing one does not."""
+    return new.with_units({name: unit for name, unit in old.units.items() if new.units.get(name)})
 
 
 def _orphan(entry: Entry, vocabulary: Vocabulary) -> str:
