@@ -49,7 +49,10 @@ class Cases:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the content, which is the same in whatever format it is stored."""
-        facts = self.facts.model_copy(update={"format": 1}).encode()
+        return self.digest_with(self.facts.model_copy(update={"format": 1}).encode())
+
+    def digest_with(self, facts: bytes) -> str:
+        """A digest of the ids and values, and of the facts as these bytes have them."""
         parts = [json.dumps([self.ids.tolist(), list(self.frame)]).encode(), facts]
         for _, column in self.frame.items():
             if column.dtype == float:
@@ -120,13 +123,21 @@ class Cases:
         name = settings.data.time
         return None if name is None else as_times(self.frame[name].to_numpy(), name)
 
+    def order(self, settings: Settings) -> np.ndarray:
+        """The positions of the cycles in the order in which they ran: by time, or else as in the files."""
+        times = self.times(settings)
+        return np.arange(len(self)) if times is None else np.argsort(times, kind="stable")
+
+    def lives(self, settings: Settings) -> np.ndarray:
+        """A code per cycle from 0, equal for cycles of one life. Without lives, all have 0."""
+        return self._keys([settings.data.life] if settings.data.life else [])
+
     def ages(self, settings: Settings) -> np.ndarray | None:
         """Each cycle's number within its life, from 1; None where the study has no lives."""
         if settings.data.life is None:
             return None
-        times = self.times(settings)
-        order = pd.Series(np.arange(len(self)) if times is None else times)
-        return order.groupby(self._keys([settings.data.life])).rank(method="first").to_numpy()
+        places = pd.Series(np.argsort(self.order(settings)))
+        return places.groupby(self.lives(settings)).rank().to_numpy()
 
     def tolerance(self, settings: Settings, target: str) -> tuple[np.ndarray, np.ndarray]:
         """Each cycle's low and high limit for a target, infinite where there is none."""

@@ -14,6 +14,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.wording import some
 from knowledge.data.cases import Cases, CasesFacts
 from knowledge.data.labels import distinct_labels, label_codes
+from knowledge.data.lives import life_feature_values
 from knowledge.data.quantities import quantity_values
 from knowledge.settings.schema import Settings
 
@@ -85,8 +86,8 @@ def blanks(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_cases(frame: pd.DataFrame, settings: Settings, baseline: Baseline | None) -> Cases:
-    """A typed frame as learning cycles, with the named quantities worked out."""
-    ids = frame.index if settings.id_column else range(1, len(frame) + 1)
+    """A typed frame as learning cycles, with the life features and named quantities worked out."""
+    names = frame.index if settings.id_column else range(1, len(frame) + 1)
     levels = {}
     for name, column in settings.inputs.items():
         if column.is_text:
@@ -104,15 +105,15 @@ def as_cases(frame: pd.DataFrame, settings: Settings, baseline: Baseline | None)
                     f'{limits.CATEGORIES}. Give it role = "ignored" in study.toml.'
                 )
     frame = frame.reset_index(drop=True)
-    for name, formula in settings.formulas.items():
-        frame[name] = quantity_values(formula, lambda part: frame[part].to_numpy())
-    cases = Cases(
-        np.array([str(cycle) for cycle in ids], dtype=object),
-        frame,
-        CasesFacts(levels=levels, baseline=baseline),
-    )
+    ids = np.array([str(cycle) for cycle in names], dtype=object)
+    cases = Cases(ids, frame, CasesFacts(levels=levels, baseline=baseline))
     _require_groups(cases, settings)
     cases.times(settings)  # A time that can't be read is refused now.
+    if settings.data.life and len(cases):
+        frame = pd.concat([frame, pd.DataFrame(life_feature_values(cases, settings))], axis=1)
+    for name, formula in settings.formulas.items():
+        frame[name] = quantity_values(formula, lambda part: frame[part].to_numpy())
+    cases = Cases(ids, frame, cases.facts)
     for correction in settings.corrections:
         cases.require_in_place(correction)
     return cases
@@ -122,9 +123,11 @@ def _require_groups(cases: Cases, settings: Settings) -> None:
     """Merged cells leave all but a group's first row blank, and those rows would pass for one group."""
     for name in settings.data.bookkeeping:
         blank = blanks(cases.frame[list({name, *settings.outcomes})])
-        lacking = cases.ids[blank[name] & ~blank[settings.outcomes].all(axis=1)]
+        # In a life, a cycle without an outcome has its place too.
+        matters = ~blank[settings.outcomes].all(axis=1) | bool(settings.data.life)
+        lacking = cases.ids[blank[name] & matters]
         if len(lacking):
-            role = "the time" if name == settings.data.time else "the group"
+            role = {settings.data.time: "the time", settings.data.life: "the life"}.get(name, "the group")
             raise InputError(
                 f"column `{name}` is {role}, and is empty for cycle `{lacking[0]}`. Fill it in on every row "
                 "(a merged cell has its value in its first row only)."

@@ -36,6 +36,29 @@ def as_times(cells: np.ndarray, column: str) -> np.ndarray:
     return times
 
 
+def day_comes_first(cells: np.ndarray, column: str) -> bool | None:
+    """How a readable time column writes dates such as 03/04/2026; None if it has none of those."""
+    known = pd.Series(cells, dtype=str).replace("", None).dropna()
+    return _is_day_first(known, column) if len(known) and _SLASHED_DATE.match(known.iloc[0]) else None
+
+
+def each_as_time(cells: np.ndarray, day_first: bool | None) -> np.ndarray:
+    """As `as_times`, with each cell read by itself. It is NaN where that can't be done for certain."""
+    texts = pd.Series(cells, dtype=str)
+    times = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float, copy=True)
+    others = np.isnan(times)
+    if others.any():
+        slashed, dotted = (
+            texts.str.match(form.pattern).to_numpy(bool) for form in (_SLASHED_DATE, _DOTTED_DATE)
+        )
+        times[dotted] = _seconds(texts[dotted], "mixed", day_first=True)
+        if day_first is not None:
+            times[slashed] = _seconds(texts[slashed], "mixed", day_first)
+        others &= ~slashed & ~dotted
+        times[others] = _seconds(texts[others], "ISO8601", day_first=False)
+    return np.where(np.isfinite(times), times, np.nan)
+
+
 def _is_day_first(dates: pd.Series, column: str) -> bool:
     """A number above 12 tells 13/02 from 02/13. A column of a single date needs no telling."""
     parts = dates.str.extract(r"^(\d+)[/-](\d+)").dropna().astype(int)

@@ -24,6 +24,7 @@ class Model:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.settings, self.version, self.promises = snapshot.settings, snapshot.number, snapshot.promises
+        self.digest = snapshot.digest
         self.baseline = snapshot.cases.facts.baseline
         self.inputs = ModelInputs(snapshot)
         self.decisions = {
@@ -47,7 +48,7 @@ class Model:
     def diagnose(self, cycle: Mapping[str, object], name: str = "", *, what_if: bool = False) -> Diagnosis:
         """One cycle, given as its values by input name. With `what_if`, they need not fit each other."""
         assessment = self.assess(self.inputs.read_one(cycle), what_if=what_if)
-        return diagnosis_of(assessment, name, self.version)
+        return diagnosis_of(assessment, name, self.version, self.digest)
 
     def diagnose_recording(self, path: str | Path, settings: str | Path | None = None) -> list[Diagnosis]:
         """The cycles of a recording, or of a folder of them; `settings` is a sheet with their settings."""
@@ -69,8 +70,8 @@ class Model:
 
     def diagnose_rows(self, readings: InputValues, cycles: Sequence[str] | np.ndarray) -> pd.DataFrame:
         """A row per cycle, with the columns of `Settings.output_columns`."""
-        return diagnosis_rows(self.assess(readings), cycles, self.version)
+        return diagnosis_rows(self.assess(readings), cycles, self.version, self.digest)
 
     def explain(self, readings: InputValues, name: str = "") -> Diagnosis:
         """All that is known of the one cycle in `readings`."""
-        return diagnosis_of(self.assess(readings), name, self.version)
+        return diagnosis_of(self.assess(readings), name, self.version, self.digest)

@@ -76,9 +76,10 @@ class Diagnosis:
     targets: dict[str, TargetResult]
     objections: list[Objection]
     """The gravest first, and one for each decision or target."""
+    version_digest: str
 
 
-def diagnosis_of(assessment: Assessment, cycle: str, version: int) -> Diagnosis:
+def diagnosis_of(assessment: Assessment, cycle: str, version: int, digest: str) -> Diagnosis:
     """The diagnosis of the one cycle in an assessment."""
     (reason,), (cause,) = assessment.sentences()
     readable = assessment.level[0] != ERROR
@@ -92,6 +93,7 @@ def diagnosis_of(assessment: Assessment, cycle: str, version: int) -> Diagnosis:
         {name: _decision(assessment, name) for name in assessment.classes if readable},
         {name: _target(assessment, name) for name in assessment.predictions if readable},
         _objections(assessment)[: None if readable else 1],
+        digest,
     )
 
 

@@ -11,7 +11,9 @@ from knowledge.diagnosis.assessment import Assessment
 from knowledge.diagnosis.decisions import ClassOutcome
 
 
-def diagnosis_rows(assessment: Assessment, cycles: Sequence[str] | np.ndarray, version: int) -> pd.DataFrame:
+def diagnosis_rows(
+    assessment: Assessment, cycles: Sequence[str] | np.ndarray, version: int, digest: str
+) -> pd.DataFrame:
     """A row per cycle, with the columns of `Settings.output_columns`."""
     reasons, causes = assessment.sentences()
     unread = assessment.level == ERROR
@@ -33,7 +35,11 @@ def diagnosis_rows(assessment: Assessment, cycles: Sequence[str] | np.ndarray, v
         columns.append(
             _coded(levels, np.nan_to_num(values).astype(int), ~(values >= 0)) if levels else values
         )
-    columns += [_text(causes), np.full(len(unread), version)]
+    columns += [
+        _text(causes),
+        np.full(len(unread), version),
+        _text([digest]).take(np.zeros(len(unread), int)),
+    ]
     typed = (pd.array(column, dtype="str") if isinstance(column, pa.Array) else column for column in columns)
     names = inputs.settings.output_columns()
     return pd.DataFrame(dict(zip(names, typed, strict=True)), copy=False)

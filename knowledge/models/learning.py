@@ -7,6 +7,12 @@ from functools import partial
 from knowledge.base.progress import Progress, quiet
 from knowledge.language.book import RuleBook
 from knowledge.models.induction import learn_rules, require_learnable
+from knowledge.models.lives.choice import wearing_sensors, with_chosen_features
+from knowledge.models.lives.cycles_left import learn_cycles_left
+from knowledge.models.lives.endings import find_endings
+from knowledge.models.lives.feedback import tune_feedback
+from knowledge.models.lives.freshness import counter_start, fresh_values, learn_freshness
+from knowledge.models.lives.records import LifeModels
 from knowledge.models.prediction import Predictor, require_trainable, train_predictors
 from knowledge.models.snapshot import Snapshot
 
@@ -31,6 +37,9 @@ def learn_models(
     `books` have the expert's rules and, unless learning is `afresh`, the pages to start from. A `known`
     predictor is kept if its cycles are unchanged.
     """
+    if snapshot.settings.data.life:
+        progress("Trying the life features", 0, 0)
+        snapshot = replace(snapshot, settings=with_chosen_features(snapshot.settings, snapshot.cases))
     learned = {
         name: learn_rules(
             problem,
@@ -44,6 +53,32 @@ def learn_models(
         snapshot,
         books={name: rules.book for name, rules in learned.items()},
         held_out={name: rules.held_out for name, rules in learned.items()},
-        predictors=train_predictors(snapshot.settings, snapshot.cases, known, progress),
     )
-    return result.calibrated()
+    return with_predictors(result, known, progress)
+
+
+def with_predictors(
+    snapshot: Snapshot, known: Sequence[Predictor] = (), progress: Progress = quiet
+) -> Snapshot:
+    """The snapshot with all that is learned but the rules, and with its promises."""
+    settings, cases = snapshot.settings, snapshot.cases
+    predictors = train_predictors(settings, cases, known, progress)
+    lives, life_predictor = LifeModels(), None
+    if settings.data.life:
+        endings, sensors = find_endings(settings, cases), wearing_sensors(settings, cases)
+        life_predictor, countdown = learn_cycles_left(settings, cases, endings, sensors, known, progress)
+        lives = LifeModels(
+            lives=endings.lives.max() + 1,
+            ended=len(endings.lengths),
+            wearing=endings.wearing,
+            countdown=countdown,
+            freshness=learn_freshness(settings, cases, endings, sensors),
+            fresh_values=fresh_values(settings, cases, endings),
+            counts_from=counter_start(settings, cases, endings),
+        )
+    if settings.has_feedback:
+        feedback = {
+            name: tune_feedback(settings, cases, each, name) for each in predictors for name in each.targets
+        }
+        lives = lives.model_copy(update={"feedback": feedback})
+    return replace(snapshot, predictors=predictors, lives=lives, life_predictor=life_predictor).calibrated()

@@ -60,6 +60,8 @@ class Problem:
                 continue
             if name in settings.formulas:
                 usual = quantity_attribute(name, attributes, settings.formulas[name])
+            elif feature := settings.life_features.get(name):
+                usual = Attribute(name, preferences.get(feature.source or name, "unknown"))
             else:
                 categories = column.is_text and not column.order
                 usual = Attribute(name, "nominal" if categories else "unknown", unit=bracketed_unit(name))

@@ -7,6 +7,7 @@ from knowledge.data.cases import Cases
 from knowledge.language.book import RuleBook
 from knowledge.models.applied_rules import AppliedRules
 from knowledge.models.induction import held_out_risks
+from knowledge.models.lives.records import LifeModels
 from knowledge.models.prediction import Predictor
 from knowledge.models.problem import Problem
 from knowledge.models.promises import Promise, decision_promise, target_promise
@@ -29,6 +30,11 @@ class Snapshot:
     """By decision: the evidence for its promise, which is worked out again after an edit."""
     promises: dict[str, Promise] = field(default_factory=dict)
     """By decision and target. One that only informs has none, nor has any in a version of format 1."""
+    lives: LifeModels = field(default_factory=LifeModels)
+    life_predictor: Predictor | None = None
+    """Of the cycles left; None without lives, or where too few have ended."""
+    digest: str = ""
+    """Of all that the saved version depends on; empty until it is saved."""
 
     @cached_property
     def problems(self) -> dict[str, Problem]:
@@ -78,8 +84,15 @@ class Snapshot:
         for name in changed:
             if name not in held_out or held_out[name].kind != books[name].kind:
                 held_out[name] = held_out_risks(self.problems[name], books[name].kind)
-        edited = self._replaced(books=self.books | books, held_out=held_out, number=0)
-        return edited.calibrated() if changed else edited
+        edited = self._replaced(books=self.books | books, held_out=held_out, number=0, digest="")
+        if changed and not self.promises:
+            return edited.calibrated()
+        promises = {
+            name: decision_promise(edited.rules[name], held_out[name], self.settings.escape_rate(name))
+            for name in changed
+            if not self.settings.decisions[name].only_informs
+        }
+        return edited._replaced(promises=self.promises | promises)
 
     def _replaced(self, **changes: object) -> "Snapshot":
         """A copy on the same settings and cycles, which shares the work already done on them."""

@@ -11,12 +11,14 @@ from features.tables import ReadOptions, did_you_mean, fold
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT
+from knowledge.settings.life_features import LIFE_COLUMNS, LifeFeature, life_features
 from knowledge.settings.sections import (
     STRICT,
     Column,
     Correction,
     Data,
     Decision,
+    LifeSettings,
     Target,
     VerdictSettings,
     WindowSettings,
@@ -38,6 +40,7 @@ class Settings(BaseModel):
     decisions: dict[str, Decision] = {}
     targets: dict[str, Target] = {}
     verdict: VerdictSettings = VerdictSettings()
+    lives: LifeSettings = LifeSettings()
     window: WindowSettings = WindowSettings()
     corrections: tuple[Correction, ...] = ()
 
@@ -54,13 +57,28 @@ class Settings(BaseModel):
         return {name: column for name, column in columns.items() if column.role in ("setting", "feature")}
 
     @cached_property
+    def sensors(self) -> dict[str, Column]:
+        """The inputs that are measured numbers: no settings, no text and no outcomes."""
+        return {
+            name: column
+            for name, column in self.inputs.items()
+            if column.role == "feature" and not column.is_text and name not in self.outcomes
+        }
+
+    @cached_property
+    def life_features(self) -> dict[str, LifeFeature]:
+        """What a cycle brings from the earlier cycles of its life; nothing in a study without lives."""
+        taken = {*self.columns, *self.inputs, *self.outcomes, *self.data.bookkeeping, self.id_column or ""}
+        return life_features(self.sensors, taken) if self.data.life else {}
+
+    @cached_property
     def formulas(self) -> dict[str, Formula]:
         """The named quantities. Each may use the inputs, and the quantities above it."""
         formulas: dict[str, Formula] = {}
         numbers = [name for name, column in self.inputs.items() if not column.is_text]
         for name, column in self.columns.items():
             if column.formula and column.role != "ignored":
-                key, known = f"columns.{name}.formula", [*numbers, *formulas]
+                key, known = f"columns.{name}.formula", [*numbers, *self.life_features, *formulas]
                 try:
                     formulas[name] = parse_formula(column.formula, known)
                 except InputError as error:
@@ -72,13 +90,16 @@ class Settings(BaseModel):
 
     @cached_property
     def conditions(self) -> dict[str, Column]:
-        """All that a rule or a predictor may use by name: the inputs, then the named quantities."""
-        return self.inputs | {name: self.columns[name] for name in self.formulas}
+        """All that a rule or a predictor may use by name: inputs, life features and named quantities."""
+        of_life = {name: Column(unit=feature.unit) for name, feature in self.life_features.items()}
+        return self.inputs | of_life | {name: self.columns[name] for name in self.formulas}
 
     def sources_of(self, name: str) -> set[str]:
         """The inputs that an attribute rests on: itself, or those in its formula."""
         if name in self.inputs:
             return {name}
+        if feature := self.life_features.get(name):
+            return {feature.source} if feature.source else set()
         formula = self.formulas.get(name) or parse_formula(name, self.conditions)
         return {source for part in formula.names for source in self.sources_of(part)}
 
@@ -105,7 +126,7 @@ class Settings(BaseModel):
 
     def unit(self, name: str) -> str:
         """A column's unit; empty where none is stated."""
-        return (self.inputs.get(name) or self.columns.get(name) or Column()).unit
+        return (self.conditions.get(name) or self.columns.get(name) or Column()).unit
 
     def decision(self, name: str | None = None) -> str:
         """The decision that a user means: by name, or the only one."""
@@ -126,7 +147,7 @@ class Settings(BaseModel):
             name
             for name in self.conditions
             if spec.column not in self.sources_of(name)
-            and (name in asked or not self._rests_on_outcome(name))
+            and (name in asked or self._is_offered(name, decision))
         ]
 
     def attributes(self, decision: str) -> list[str]:
@@ -143,18 +164,27 @@ class Settings(BaseModel):
         """The inputs that a target's predictor learns from."""
         listed = self.targets[target].attributes
         if listed is None:
-            return [name for name in self.conditions if not self._rests_on_outcome(name)]
+            return [name for name in self.conditions if self._is_offered(name, target)]
         return [name for name in self.conditions if name in listed]
 
-    def _rests_on_outcome(self, name: str) -> bool:
-        return not self.sources_of(name).isdisjoint(self.outcomes)
+    def _is_offered(self, name: str, learner: str) -> bool:
+        """Whether a decision or target may learn from an attribute that the user has not asked for."""
+        if name in self.life_features:
+            return name in self.lives.chosen.get(learner, ())
+        return self.sources_of(name).isdisjoint(self.outcomes)
+
+    @property
+    def has_feedback(self) -> bool:
+        """Whether cycles have an order in which measured parts can correct later predictions."""
+        return bool(self.targets and (self.data.life or self.data.time))
 
     def output_columns(self) -> list[str]:
         """The columns of a diagnosis, in order."""
         names = ["cycle", "verdict", "reason"]
         names += [name + suffix for name in self.decisions for suffix in ("", "_score", "_rules")]
         names += [name + suffix for name in self.targets for suffix in ("", "_low", "_high")]
-        return [*names, *self.tolerance_columns, "cause", "version"]
+        names += LIFE_COLUMNS if self.data.life else ()
+        return [*names, *self.tolerance_columns, "cause", "version", "version_digest"]
 
     @property
     def tolerance_columns(self) -> list[str]:
@@ -180,11 +210,13 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not self.decisions and not self.targets:
+        if self.lives.run_to_end and not self.data.life:
+            raise ValueError("`run_to_end` needs the column that names each life: give `life` under [data]")
+        if not self.decisions and not self.targets and not self.lives.run_to_end:
             raise ValueError("a study needs a decision or a target")
         if bool(self.data.files) == bool(self.recordings):
             raise ValueError("a study learns from either `data.files` or `[recordings]`; give one of them")
-        if len(self.conditions) > limits.ATTRIBUTES:
+        if len(self.inputs) + len(self.formulas) > limits.ATTRIBUTES:
             raise ValueError(
                 f"{len(self.inputs):,} inputs are more than the limit of {limits.ATTRIBUTES:,}; ignore some"
             )
@@ -208,7 +240,9 @@ class Settings(BaseModel):
         if decision.column in (*(decision.attributes or ()), *decision.pinned):
             raise ValueError(f"`{decision.column}` defines the decision `{name}`, so it can't be a condition")
         for key in ("attributes", "pinned", "forbidden", "preferences"):
-            known = self.conditions if key in ("attributes", "pinned") else {**self.columns, **self.inputs}
+            known = (
+                self.conditions if key in ("attributes", "pinned") else {**self.columns, **self.conditions}
+            )
             require_among(getattr(decision, key) or (), known, f"decisions.{name}.{key}", "an input")
         for attribute, preference in decision.preferences.items():
             column = self.inputs.get(attribute, Column())
@@ -243,7 +277,16 @@ def explain(error: ValidationError) -> str:
     if first["type"] == "extra_forbidden":
         known = [
             name
-            for section in (Settings, Data, Column, Decision, Target, VerdictSettings, WindowSettings)
+            for section in (
+                Settings,
+                Data,
+                Column,
+                Decision,
+                Target,
+                VerdictSettings,
+                LifeSettings,
+                WindowSettings,
+            )
             for name in section.model_fields
         ]
         return f"`{key}` is not a setting{did_you_mean(str(first['loc'][-1]), known)}"

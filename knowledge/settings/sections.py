@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from drsa_expert.attributes import Preference
+from features.lives.steadiness import LONGEST_WINDOW
 from features.tables import ReadOptions, did_you_mean, fold
 from knowledge.base import limits
 from knowledge.base.verdict import Verdict
@@ -16,6 +17,7 @@ Method = Literal["compact", "plain", "classic"]
 UNCLASSIFIED = "unclassified"
 Share = Annotated[float, Field(gt=0, le=1)]
 EscapeRate = Annotated[float, Field(gt=0, lt=1)]
+_SHORT_LIFE = 30
 
 STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
@@ -252,6 +254,43 @@ class VerdictSettings(BaseModel):
     chance: Share = 0.2
     range_margin: Annotated[float, Field(ge=0)] = 1.0
     interval: Annotated[float, Field(gt=0, lt=1)] = 0.9
+
+
+class LifeSettings(BaseModel):
+    """`[lives]`: how the lives that `data.life` names end, and how their cycles are followed."""
+
+    model_config = STRICT
+
+    run_to_end: bool = False
+    """Whether each learning life ended at its last row, and not at its first lasting stop."""
+    ended_early: tuple[str, ...] = ()
+    """Learning lives that were taken out, or are still running, and so have not shown their end."""
+    smoothing: Annotated[int, Field(ge=2, le=10_000)] = 10
+    confirm: tuple[int, int] = (2, 3)
+    calm: Annotated[int, Field(ge=0)] = 20
+    notice: Annotated[int, Field(ge=0)] = 20
+    chosen: dict[str, tuple[str, ...]] = {}
+    """Set by learning: for each decision and target, the life features that paid on held-out lives."""
+
+    @classmethod
+    def for_length(cls, cycles: float, run_to_end: bool) -> "LifeSettings":
+        """The settings that suit lives of about so many cycles. A short life has no time to wait."""
+        is_short = cycles < _SHORT_LIFE
+        return cls(
+            run_to_end=run_to_end,
+            smoothing=min(max(round(cycles / 20), 2), 50),
+            confirm=(1, 1) if is_short else (2, 3),
+            calm=0 if is_short else min(round(cycles / 10), 50),
+            notice=max(round(cycles / 10), 2),
+        )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not 1 <= self.confirm[0] <= self.confirm[1] <= LONGEST_WINDOW:
+            raise ValueError(
+                f"`confirm` is [k, n], for k of the last n cycles, with n up to {LONGEST_WINDOW}"
+            )
+        return self
 
 
 class WindowSettings(BaseModel):

@@ -10,8 +10,8 @@ from knowledge.diagnosis.page_text import promise_text
 from knowledge.evaluation.weaknesses import weaknesses
 from knowledge.language.book import RuleBook
 from knowledge.language.rulefile import parse_book, read_rule_text, rule_path
-from knowledge.models.learning import learn_models, require_enough_data
-from knowledge.models.prediction import measured_rows, require_trainable, train_predictors
+from knowledge.models.learning import learn_models, require_enough_data, with_predictors
+from knowledge.models.prediction import measured_rows, require_trainable
 from knowledge.models.snapshot import Snapshot
 from knowledge.models.succession import carried_over
 from knowledge.settings import file as settings_file
@@ -77,7 +77,7 @@ def learn(
             snapshot = replace(snapshot, settings=snapshot.settings.with_decision(name, **given))
     require_enough_data(snapshot)
     books = {name: _starting_book(study, snapshot, work.saved, name) for name in snapshot.problems}
-    known = work.saved.predictors if work.saved else ()
+    known = [*work.saved.predictors, *filter(None, [work.saved.life_predictor])] if work.saved else []
     learned = learn_models(snapshot, books, afresh=afresh, known=known, progress=progress)
     return _save(study, learned, work.saved, message or "Learned"), [
         *work.remarks,
@@ -90,10 +90,7 @@ def train(study: Study, progress: Progress = quiet) -> Snapshot:
     work = current_state(study, progress)
     if work.saved is None or not work.is_learned:
         return learn(study, progress=progress)[0]
-    predictors = train_predictors(work.saved.settings, work.saved.cases, (), progress)
-    return _save(
-        study, replace(work.saved, predictors=predictors).calibrated(), work.saved, "Trained the predictor"
-    )
+    return _save(study, with_predictors(work.saved, (), progress), work.saved, "Trained the predictor")
 
 
 def unlearned(study: Study, progress: Progress = quiet) -> Snapshot:
@@ -101,8 +98,7 @@ def unlearned(study: Study, progress: Progress = quiet) -> Snapshot:
     snapshot = current_state(study, progress).snapshot
     require_trainable(snapshot.settings, snapshot.cases)
     books = {name: _starting_book(study, snapshot, None, name) for name in snapshot.problems}
-    predictors = train_predictors(snapshot.settings, snapshot.cases, (), progress)
-    return replace(snapshot, books=books, predictors=predictors).calibrated()
+    return with_predictors(replace(snapshot, books=books), (), progress)
 
 
 def learned_summary(study: Study, snapshot: Snapshot) -> dict[str, list[str]]:

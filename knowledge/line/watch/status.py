@@ -20,6 +20,7 @@ class Status:
 
     state: Literal["watching", "ended"]
     version: int
+    version_digest: str
     last_cycle: dict[str, str] | None
     backlog: int
     backlog_seconds: float

@@ -219,6 +219,7 @@ class Watcher:
         status = Status(
             state=state,
             version=self.model.version,
+            version_digest=self.model.digest,
             last_cycle={name: last.get(name, "") for name in LAST_CYCLE_FIELDS} if last else None,
             backlog=len(waiting),
             backlog_seconds=round(max((now - each.since for each in waiting), default=0.0), 1),
@@ -230,7 +231,7 @@ class Watcher:
 
     def _follow_study(self) -> None:
         snapshot = self.study.in_force(self.version)
-        if snapshot.number != self.model.version:
+        if (snapshot.number, snapshot.digest) != (self.model.version, self.model.digest):
             self._use(Model(snapshot))
             self.remark(f"version {snapshot.number} is now in use.")
 

@@ -1,0 +1,28 @@
+"""Loops over cycles, which are compiled only where there are enough cycles to repay loading the compiler."""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any
+
+import numpy as np
+
+_FEW_CYCLES = 256
+
+
+def cycle_loop(loop: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """A function whose first argument has an entry for each cycle. Compiled or not, it gives the same bits."""
+
+    @cache
+    def compiled() -> Callable[..., np.ndarray]:
+        from numba import njit
+
+        return njit(cache=True, nogil=True)(loop)
+
+    @wraps(loop)
+    def run(*arguments: Any) -> np.ndarray:
+        if len(arguments[0]) < _FEW_CYCLES:
+            return loop(*arguments)
+        # Each layout of an array, and a read-only one, would be compiled by itself.
+        return compiled()(*(np.require(x, None, "CW") if np.ndim(x) else x for x in arguments))
+
+    return run

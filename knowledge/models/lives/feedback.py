@@ -1,0 +1,50 @@
+"""How far measured parts should correct a predictor, by a rehearsal on its held-out predictions."""
+
+import numpy as np
+
+from features.lives.feedback import FEEDBACK_WIDTH, corrections
+from knowledge.data.cases import Cases
+from knowledge.models.lives.records import Feedback
+from knowledge.models.prediction import Predictor, measured_rows
+from knowledge.settings.schema import Settings
+
+_OFFSETS = [Feedback(gain=gain) for gain in (0.2, 0.35, 0.6, 1.0)]
+"""Even where learning saw no drift, a new one must be corrected: so no gain is 0."""
+_LEANING_ON_THE_GAUGE = [
+    Feedback(gain=gain, trust=trust, drift=drift)
+    for gain, drift in ((0.35, 0.0), (0.6, 0.0), (1.0, 0.0), (1.0, 0.3), (1.0, 0.7))
+    for trust in (0.0, 0.2, 0.5)
+]
+_CLEARLY_BETTER = 0.85
+_MEASURED_EVERY = (4, 10)
+_FEWEST_CYCLES, _MOST_CYCLES = 30, 5_000
+
+
+def tune_feedback(settings: Settings, cases: Cases, predictor: Predictor, target: str) -> Feedback:
+    """The best offset, unless trusting the predictor less does clearly better."""
+    forecast = predictor.ensemble.held_out_forecast()
+    if forecast is None:
+        return Feedback()
+    predicted = np.full(len(cases), np.nan)
+    predicted[measured_rows(cases, target)] = forecast.value[:, predictor.targets.index(target)]
+    order, lives = cases.order(settings), cases.lives(settings)
+    order = order[np.argsort(lives[order], kind="stable")]
+    places = np.flatnonzero(~np.isnan(predicted[order]))[-_MOST_CYCLES:]
+    if len(places) < _FEWEST_CYCLES:
+        return Feedback()
+    rows = order[places]
+    slots, predicted, measured = lives[rows], predicted[rows], cases.column(target)[rows]
+
+    def error(way: Feedback) -> float:
+        total = 0.0
+        for every in _MEASURED_EVERY:
+            shown = np.where(np.arange(len(rows)) % every == 0, measured, np.nan)
+            table = np.zeros((slots.max() + 1, FEEDBACK_WIDTH))
+            offsets = corrections(
+                slots, places + 1.0, predicted, shown, table, way.gain, way.trust, way.drift
+            )
+            total += np.abs(predicted + offsets - measured).mean()
+        return total
+
+    offset, leaning = min(_OFFSETS, key=error), min(_LEANING_ON_THE_GAUGE, key=error)
+    return leaning if error(leaning) < _CLEARLY_BETTER * error(offset) else offset
