@@ -165,10 +165,24 @@ class _Limit:
         # A later rule may have only patched an earlier one's coarse threshold, and be needless now.
         for index in reversed(range(len(given), len(page))):
             own = self._left_by(page[:index] + page[index + 1 :])
-            page[index] = self._settled(page[index], own)
+            page[index] = self._trimmed(self._settled(page[index], own), own, price)
             if own[holds(self._table, page[index])].sum() <= price * length(page[index]):
                 del page[index]
         return page[:most]
+
+    def _trimmed(self, rule: Conditions, gains: np.ndarray, price: float) -> Conditions:
+        """A rule's conditions, without those that no longer earn their price on the exact values."""
+
+        def profit(conditions: Conditions) -> float:
+            return float(gains[holds(self._table, conditions)].sum()) - price * length(conditions)
+
+        while len(rule) > 1:
+            shorter = [self._settled(rule[:place] + rule[place + 1 :], gains) for place in range(len(rule))]
+            best = max(shorter, key=profit)
+            if profit(best) < profit(rule) or not self._admit(self._rule(best)):
+                break
+            rule = best
+        return rule
 
     def _settled(self, rule: Conditions, gains: np.ndarray, inertia: float | None = None) -> Conditions:
         """A rule's conditions with their thresholds where they cover the most of the gains.

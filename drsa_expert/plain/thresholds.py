@@ -90,13 +90,20 @@ def settled(table: DecisionTable, condition: Condition, gains: np.ndarray) -> Co
 
 
 def short_between(low: float, high: float, taken: np.ndarray) -> float:
-    """The number with the fewest digits that is well inside the gap, and is none of the `taken` values."""
-    middle, reach = low / 2 + high / 2, (high / 2 - low / 2) * (1 - 2 * _CLEARANCE)
+    """The number with the fewest digits that is well inside the gap, and not beside a `taken` value (sorted)."""
+    fences = np.concatenate([[low], taken[(taken > low) & (taken < high)], [high]])
     coarsest = -math.floor(math.log10(max(abs(low), abs(high))))
     for digits in range(coarsest, coarsest + 17):
-        nearest = round(middle, digits)
-        beside = (round(nearest + side * 10.0**-digits, digits) for side in (-1, 1))
-        for number in (nearest, *beside):
-            if abs(number - middle) <= reach and low < number < high and number not in taken:
+        nearest = round(low / 2 + high / 2, digits)
+        # Five steps aside is halfway to the next shorter number.
+        for steps in (0, -5, 5, -1, 1, -2, 2):
+            number = round(nearest + steps * 10.0**-digits, digits)
+            above = np.searchsorted(fences, number)
+            if _well_inside(number, low, high) and _well_inside(number, fences[above - 1], fences[above]):
                 return number
     return high  # Two neighbouring floats have nothing between them.
+
+
+def _well_inside(number: float, low: float, high: float) -> bool:
+    clearance = _CLEARANCE * high - _CLEARANCE * low
+    return low + clearance < number < high - clearance

@@ -48,7 +48,14 @@ def test_a_threshold_lies_between_the_levels_that_were_run():
 
 @pytest.mark.parametrize(
     ("low", "high", "taken", "expected"),
-    [(91, 108, [], 100), (99.9, 104, [], 102), (3, 4, [], 3.5), (-1, 2, [], 0), (10, 14, [12], 11)],
+    [
+        (91, 108, [], 100),
+        (99.9, 104, [], 102),
+        (3, 4, [], 3.5),
+        (-1, 2, [], 0),
+        (10, 14, [12], 11),
+        (1379, 1381, [1380], 1379.5),
+    ],
 )
 def test_a_threshold_is_short_and_well_inside_its_gap(low, high, taken, expected):
     assert short_between(low, high, np.array(taken)) == expected
