@@ -2,7 +2,7 @@
 
 from features.errors import InputError
 
-__all__ = ["ConflictError", "InputError", "RuleError"]
+__all__ = ["ConflictError", "InputError", "ProblemsError", "RuleError"]
 
 
 class RuleError(InputError):
@@ -19,3 +19,7 @@ class RuleError(InputError):
 
 class ConflictError(InputError):
     """Someone else saved first."""
+
+
+class ProblemsError(InputError):
+    """A version is not released, since its checks have problems. The user may overrule that."""

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -55,18 +55,49 @@ def parse_record(content: bytes, kind: type[R], path: Path) -> R:
         fields = json.loads(content)
         require_format(fields["format"], FORMAT, path)
         return kind.model_validate(fields)
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
+    except (json.JSONDecodeError, RecursionError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
         raise damaged(path) from None
 
 
 def read_record(path: Path, kind: type[R]) -> R:
     """A record from its file."""
-    return parse_record(path.read_bytes(), kind, path)
+    try:
+        return parse_record(path.read_bytes(), kind, path)
+    except FileNotFoundError:
+        raise damaged(path) from None
 
 
 def numbered(folder: Path, suffix: str = ".json") -> list[int]:
     """The numbers of the files 000001.json, 000002.json, … in a folder."""
     return sorted(int(path.stem) for path in folder.glob("[0-9]" * 6 + suffix))
+
+
+def numbered_files(folder: Path, suffix: str = ".json") -> list[Path]:
+    """A folder's files 000001-TAG.json, 000002-TAG.json, … in order. Those of format 1 have no tag."""
+    name = re.compile(r"\d{6}(-[0-9a-f]+)?" + re.escape(suffix))
+    return sorted(
+        (path for path in folder.glob("*" + suffix) if name.fullmatch(path.name)), key=lambda p: p.stem
+    )
+
+
+def file_number(path: Path) -> int:
+    """The number in a numbered file's name."""
+    return int(path.name[:6])
+
+
+def distinct_numbers(paths: Iterable[Path]) -> dict[int, Path]:
+    """Numbered files by their numbers. Where two clones have used one number, the later files move up."""
+    files, number = {}, 0
+    for path in paths:
+        number = max(number + 1, file_number(path))
+        files[number] = path
+    return files
+
+
+def next_numbered(folder: Path, suffix: str, tag: str) -> Path:
+    """The name for a folder's next file. The tag keeps it apart from the next file of another clone."""
+    number = max(distinct_numbers(numbered_files(folder, suffix)), default=0) + 1
+    return folder / f"{number:06d}-{tag}{suffix}"
 
 
 def digest(content: bytes) -> str:

@@ -21,10 +21,18 @@ def write_frame(path: Path, frame: pd.DataFrame, record: Record) -> None:
 
 def read_frame(path: Path, kind: type[R]) -> tuple[pd.DataFrame, R]:
     """A stored table, and its record."""
+    frame, facts = read_frame_and_facts(path)
+    return frame, parse_record(facts, kind, path)
+
+
+def read_frame_and_facts(path: Path) -> tuple[pd.DataFrame, bytes]:
+    """A stored table, and its record as the JSON that was stored."""
     try:
         # Given a path, pyarrow would take `run-08:20/…` for a URL.
         with path.open("rb") as opened, pq.ParquetFile(opened) as file:
             table, facts = file.read(), file.metadata.metadata[_KEY]
-    except (pa.ArrowException, FileNotFoundError, KeyError, TypeError):
+    except (pa.ArrowException, OSError, KeyError, TypeError) as error:
+        if isinstance(error, PermissionError):
+            raise
         raise damaged(path) from None
-    return table.to_pandas(), parse_record(facts, kind, path)
+    return table.to_pandas(), facts

@@ -124,7 +124,9 @@ def decision_promise(applied: AppliedRules, known: HeldOutRisks, rate: float) ->
     clear = bool(applied.clearing.any()) and allowance.threshold(with_clearing[bad]) > -math.inf
     if clear:
         effective, threshold = with_clearing, min(threshold, allowance.threshold(with_clearing[bad]))
-    informed = bool(base.rules) and tried.any() and _separates(risk, ~good, groups)
+    # A person's wide rule blurs the risks, and takes nothing from what the learned rules tell.
+    views = (now.risk[tried], risk)
+    informed = bool(base.rules) and tried.any() and any(_separates(each, ~good, groups) for each in views)
     return allowance.promise(threshold, effective[good], bool(informed), clear)
 
 

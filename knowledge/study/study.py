@@ -1,24 +1,27 @@
 """A study folder: its settings, its versions, and saving a new one."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from knowledge.base.errors import ConflictError, InputError, RuleError
-from knowledge.base.files import OWN_FOLDERS, digest, store, write_whole
-from knowledge.base.wording import some
+from knowledge.base.errors import ConflictError, InputError, ProblemsError, RuleError
+from knowledge.base.files import OWN_FOLDERS, digest, file_number, store, write_whole
+from knowledge.base.wording import count, some
 from knowledge.diagnosis.model import Model
 from knowledge.diagnosis.page_text import rule_file_text
-from knowledge.language.book import RuleBook
-from knowledge.language.rulefile import parse_book, read_rule_text, rule_path
+from knowledge.evaluation.setting_changes import setting_changes
+from knowledge.language.rulefile import rule_path
 from knowledge.models.snapshot import Snapshot
 from knowledge.settings import file as settings_file
 from knowledge.settings.schema import Settings
 from knowledge.study import transaction
+from knowledge.study.audit import problems_of
+from knowledge.study.contents import Contents
 from knowledge.study.history import History
+from knowledge.study.rule_files import touched_decisions, typed_book, unsaved_copies
 from knowledge.study.version import Kind, Release, Version, current_author, now
 
 
@@ -30,10 +33,10 @@ class Study:
         self.history = History(self.folder)
         if not self.history.numbers():
             settings_file.read_text(self.folder)
-        # A saved version never changes, so it is read once.
-        self._cases = lru_cache(maxsize=2)(self.history.cases)
-        self._version = lru_cache(maxsize=4)(self.history.version)
-        self._snapshot = lru_cache(maxsize=4)(self._load)
+        self.contents = Contents(self.folder)
+        # What is saved never changes, so it is read once.
+        self._cases = lru_cache(maxsize=2)(self.contents.cases)
+        self._loaded = lru_cache(maxsize=4)(self._load)
 
     def settings(self) -> Settings:
         """What study.toml says now. A saved version has its own settings."""
@@ -57,7 +60,7 @@ class Study:
     def require_free(self, output: Path, inputs: Iterable[Path] = ()) -> None:
         """Refuse an output that would replace one of `inputs`, the study's data, or a file of the study."""
         output, folder = output.resolve(), self.folder.resolve()
-        version = self._latest_version()
+        version = self.history.last_readable()
         settings = version.settings if version else self.settings()
         own = [settings_file.SETTINGS_FILE, *OWN_FOLDERS]
         for path in (*inputs, *(folder / name for name in (*settings.sources, *own))):
@@ -70,10 +73,10 @@ class Study:
 
     def changed_settings(self) -> list[str]:
         """How study.toml differs from what the latest version was learned with."""
-        version = self._latest_version()
+        version = self.history.last_readable()
         if version is None:
             return []
-        return settings_file.differences(settings_file.parse(version.settings_text), self.settings())
+        return setting_changes(settings_file.parse(version.settings_text), self.settings())
 
     def has_unreleased_changes(self) -> bool:
         """Whether anything was saved or typed since the released version. A half-typed file counts."""
@@ -86,6 +89,7 @@ class Study:
 
     def latest(self) -> Snapshot | None:
         """The newest version, after recording any hand edit of a rule file as one."""
+        self._require_one_head()
         if transaction.unfinished(self.folder) or self._touched():
             with self.writing() as snapshot:
                 return snapshot
@@ -100,8 +104,9 @@ class Study:
         return snapshot
 
     def released(self) -> int | None:
-        releases = self.history.releases()
-        return releases[-1].number if releases else None
+        """The number of the released version; None until one is."""
+        release = self.history.released()
+        return release.number if release else None
 
     def in_force(self, number: int | None = None) -> Snapshot:
         """The version asked for, else the released one, else the latest. Only the last case may write."""
@@ -111,38 +116,69 @@ class Study:
         """The version in force, loaded for diagnosis."""
         return Model(self.in_force(number))
 
-    def release(self, number: int | None = None) -> int:
-        """Make a version, by default the latest, the one that the line uses."""
-        if number is None and self.latest() and (changes := self.changed_settings()):
+    def release(self, number: int | None = None, message: str = "", *, force: bool = False) -> int:
+        """Make a version, by default the latest, the one that the line uses.
+
+        One whose checks have problems is refused, unless `force` is given.
+        """
+        snapshot = self.snapshot(number)
+        if number is None and (changes := self.changed_settings()):
             raise InputError(
                 f"study.toml has changes that no version holds yet ({some(changes, 3)}). Run `drsa-expert learn` "
                 "first, or name the version to release without them."
             )
-        number = self.snapshot(number).number
+        if not force and (problems := problems_of(self.history, snapshot)):
+            listed = "".join(f"\n  {issue.decision}: {issue.message}" for issue in problems[:5])
+            raise ProblemsError(
+                f"version {snapshot.number} has {count(len(problems), 'problem')}, and is not released:{listed}\n"
+                "Mend them, or release it all the same with --force."
+            )
+        stored_number = file_number(self.history.path(snapshot.number))
+        release = Release(
+            number=stored_number, digest=snapshot.digest, message=message, time=now(), author=current_author()
+        )
         with transaction.locked(self.folder):
-            self.history.add_release(Release(number=number, time=now(), author=current_author()))
-        return number
+            self.history.seal()
+            self.history.add_release(release)
+        return snapshot.number
 
     def restore(self, number: int, message: str = "") -> Snapshot:
         """Save an earlier version again as the newest, with its rule files and its study.toml."""
         old = self._snapshot(number)
-        with ExitStack() as stack:
+        with transaction.locked(self.folder):
             try:
-                latest = stack.enter_context(self.writing())
+                self._require_one_head()
+                self._record_hand_edits()
             except RuleError as error:
                 raise InputError(f"correct this file or move it away, then restore: {error}") from None
-            assert latest is not None
-            files = {settings_file.SETTINGS_FILE: old.settings_text.encode()}
-            path = self.folder / settings_file.SETTINGS_FILE
-            if path.exists() and settings_file.read_text(self.folder) != latest.settings_text:
-                files[self.settings_before(latest.number + 1).name] = path.read_bytes()
-            books = {
-                name: replace(book, next_id=max(book.next_id, latest.books.get(name, book).next_id))
-                for name, book in old.books.items()
-            }
-            return self.commit(
-                old.with_books(books), "restore", message or f"Restored version {number}", files
+            except InputError:
+                pass  # A damaged latest version is what a restore is for. Typed rules are kept as a copy.
+            return self.replace_with(old, "restore", message or f"Restored version {number}")
+
+    def replace_with(
+        self, snapshot: Snapshot, kind: Kind, message: str, *, keep_settings: bool = False
+    ) -> Snapshot:
+        """Save a snapshot on top of whatever was saved last. The caller holds the lock.
+
+        Rule files and a study.toml that no version holds are kept as copies.
+        """
+        versions, number = self.history.readable()[0], self.history.numbers()[-1] + 1
+        files = unsaved_copies(self.folder, versions, number)
+        path = self.folder / settings_file.SETTINGS_FILE
+        if not keep_settings:
+            files[settings_file.SETTINGS_FILE] = snapshot.settings_text.encode()
+            if path.exists() and all(
+                settings_file.read_text(self.folder) != v.settings_text for v in versions
+            ):
+                files[self.settings_before(number).name] = path.read_bytes()
+        books = {
+            name: replace(
+                book,
+                next_id=max([book.next_id, *(v.books[name].next_id for v in versions if name in v.books)]),
             )
+            for name, book in snapshot.books.items()
+        }
+        return self.commit(snapshot.with_books(books), kind, message, files)
 
     def settings_before(self, number: int) -> Path:
         """Where the restore that made a version has kept a study.toml with unlearned changes, if it met one."""
@@ -152,14 +188,17 @@ class Study:
     def writing(self) -> Iterator[Snapshot | None]:
         """Hold the study for `commit`, and give its latest version with hand edits recorded."""
         with transaction.locked(self.folder):
+            self._require_one_head()
             yield self._record_hand_edits()
 
     def commit(
         self, snapshot: Snapshot, kind: Kind, message: str, files: Mapping[str, bytes] | None = None
     ) -> Snapshot:
         """Save a snapshot as the next version. Call it inside `writing`."""
-        parent = self._latest_version()
-        number = parent.number + 1 if parent else 1
+        parent, saved = self.history.last_readable(), self.history.files()
+        number = max(saved, default=0) + 1
+        heads = self.history.heads()
+        parents = heads if len(heads) > 1 else [parent.number] if parent else []
         books, digests, files = {}, {}, dict(files or {})
         for name, applied in snapshot.rules.items():
             since = parent.books[name].since if parent and name in parent.books else number
@@ -169,70 +208,79 @@ class Study:
                 since = number
             files[rule_path(name)] = rule_file_text(snapshot, name, since).encode()
             books[name], digests[name] = replace(applied.book, since=since), digest(files[rule_path(name)])
-        self.history.keep_cases(snapshot.cases)
-        for predictor in snapshot.predictors:
-            self.history.keep_predictor(predictor)
         version = Version(
             number=number,
-            parent=parent.number if parent else None,
+            parent=parents[0] if parents else None,
+            parents=tuple(saved[each].stem for each in parents),
             time=now(),
             author=current_author(),
             kind=kind,
             message=message,
             settings=snapshot.settings,
             settings_text=snapshot.settings_text,
-            data=snapshot.cases.fingerprint,
+            data=self.contents.keep_cases(snapshot.cases),
             books=books,
             rule_files=digests,
-            predictors=tuple(predictor.fingerprint for predictor in snapshot.predictors),
+            predictors=tuple(map(self.contents.keep_predictor, snapshot.predictors)),
             figures={name: applied.figures for name, applied in snapshot.rules.items()},
             promises=snapshot.promises,
-            held_out={name: self.history.keep_held_out(risks) for name, risks in snapshot.held_out.items()},
+            held_out={name: self.contents.keep_held_out(risks) for name, risks in snapshot.held_out.items()},
         )
-        transaction.commit(self.folder, self.history.path(number), version.encode(), files)
+        self.history.seal()
+        transaction.commit(self.folder, self.history.next_file(version), version.encode(), files)
         for name in parent.books if parent else ():
             path = self.folder / rule_path(name)
             # On Windows the file of `burn` is also that of `Burn`.
             if path.exists() and not any(path.samefile(self.folder / rule_path(kept)) for kept in books):
                 path.unlink()
-        return replace(snapshot, books=books, number=number)
+        return replace(snapshot, books=books, number=number, digest=self.history.version(number).digest)
 
-    def _load(self, number: int) -> Snapshot:
-        version = self._version(number)
-        predictors = tuple(self.history.predictor(name) for name in version.predictors)
-        cases = self._cases(version.data)
-        held_out = {name: self.history.held_out(file) for name, file in version.held_out.items()}
+    def _snapshot(self, number: int) -> Snapshot:
+        return self._loaded(number, self.history.path(number))
+
+    def _load(self, number: int, _: Path) -> Snapshot:
+        """The file is part of the cache's key, since numbers move when two clones are brought together."""
+        version = self.history.version(number)
         return Snapshot(
             version.settings,
             version.settings_text,
-            cases,
+            self._cases(version.data),
             version.books,
-            predictors,
+            tuple(map(self.contents.predictor, version.predictors)),
             number,
-            held_out,
-            version.promises,
+            held_out={name: self.contents.held_out(file) for name, file in version.held_out.items()},
+            promises=version.promises,
+            digest=version.digest,
         )
 
     def _latest_version(self) -> Version | None:
         numbers = self.history.numbers()
-        return self._version(numbers[-1]) if numbers else None
+        try:
+            return self.history.version(numbers[-1]) if numbers else None
+        except InputError as error:
+            if earlier := self.history.last_readable():
+                raise InputError(
+                    f"{error} Or go back: drsa-expert restore {self.folder} {earlier.number}"
+                ) from None
+            raise
+
+    def _require_one_head(self) -> None:
+        if len(heads := self.history.heads()) > 1:
+            raise ConflictError(
+                f"versions {some(heads)} were saved in different clones of the study. "
+                f"Bring them together: drsa-expert merge {self.folder}"
+            )
 
     def _touched(self) -> list[str]:
-        """The decisions whose rule file is not as the latest version wrote it."""
         version = self._latest_version()
-        return [
-            name
-            for name, written in (version.rule_files.items() if version else ())
-            if not (path := self.folder / rule_path(name)).exists()
-            or digest(read_rule_text(path).replace("\r\n", "\n").encode()) != written
-        ]
+        return touched_decisions(self.folder, version) if version else []
 
     def _record_hand_edits(self) -> Snapshot | None:
         version = self._latest_version()
         if version is None:
             return None
         latest, touched = self._snapshot(version.number), self._touched()
-        books = {name: self._typed_book(latest, name) for name in touched}
+        books = {name: typed_book(self.folder, latest, name) for name in touched}
         edited = {name: book for name, book in books.items() if not book.reads_like(latest.books[name])}
         if edited:
             message = "Edited by hand: " + ", ".join(rule_path(name) for name in edited)
@@ -240,17 +288,3 @@ class Study:
         for name in touched:
             store(self.folder / rule_path(name), rule_file_text(latest, name).encode())
         return latest
-
-    def _typed_book(self, latest: Snapshot, decision: str) -> RuleBook:
-        path, saved = self.folder / rule_path(decision), latest.books[decision]
-        if not path.exists():
-            return saved
-        typed = parse_book(read_rule_text(path), latest.problems[decision].vocabulary, str(path), saved)
-        book = saved.retyped(typed)
-        if typed.since not in (0, saved.since) and not book.reads_like(saved):
-            raise ConflictError(
-                f"{path} was edited from version {typed.since}, but version {saved.since} has changed these "
-                f"rules since. Both are kept. To use your text, change its line to VERSION {saved.since}; "
-                "to get the saved rules, move the file away."
-            )
-        return book

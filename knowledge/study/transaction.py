@@ -5,15 +5,15 @@ renames bring the working files up to date. After a crash the next command finis
 discards the folder if the version never came to exist. Neither step needs free disk space.
 """
 
+import math
 import shutil
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from knowledge.base.errors import ConflictError
-from knowledge.base.files import Record, digest, read_record, write_through
+from knowledge.base.files import OWN_FOLDERS, Record, digest, read_record, write_through
 
 _WAIT_SECONDS = 60
 
@@ -32,15 +32,19 @@ def _state(path: Path) -> str:
 
 
 def unfinished(folder: Path) -> bool:
+    """Whether a save is under way, or was cut short."""
     return _staging(folder).exists()
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Hold the study for writing, after mending what a crashed writer left. Not re-entrant."""
+    from filelock import FileLock, Timeout  # Here, since commands that only read never need it.
+
     try:
         with FileLock(folder / ".lock", timeout=_WAIT_SECONDS):
             _finish(folder)
+            _clear_leftovers(folder)
             yield
     except Timeout:
         raise ConflictError(f"another program is still saving {folder}; try again when it is done") from None
@@ -60,6 +64,17 @@ def commit(folder: Path, target: Path, content: bytes, files: Mapping[str, bytes
         (staging / "version").replace(target)
     finally:
         _finish(folder)
+
+
+def _clear_leftovers(folder: Path) -> None:
+    """Remove the half-written files of a writer that was killed."""
+    for name in ("", *OWN_FOLDERS):
+        # These are also written without the lock, so a young file there may still be in use.
+        grace = _WAIT_SECONDS if name in ("", ".cache", ".drafts") else -math.inf
+        for path in (folder / name).glob("**/.*.partial" if name else ".*.partial"):
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > grace:
+                    path.unlink()
 
 
 def _finish(folder: Path) -> None:

@@ -1,25 +1,44 @@
 """A saved version: all that a verdict depends on, and who saved it, when and why."""
 
 import getpass
+import json
 import os
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from knowledge.base.files import Record
+from knowledge.base.files import Record, digest
 from knowledge.language.book import RuleBook
 from knowledge.models.applied_rules import LearningFigures
 from knowledge.models.promises import Promise
 from knowledge.settings.schema import Settings
 
-Kind = Literal["learn", "edit", "hand edit", "import", "restore"]
+Kind = Literal["learn", "edit", "hand edit", "import", "restore", "merge"]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]+$")]
+
+_CIRCUMSTANCES = (
+    "number",
+    "parent",
+    "parents",
+    "time",
+    "author",
+    "kind",
+    "message",
+    "settings_text",
+    "rule_files",
+)
 
 
 class Version(Record):
+    """The record of one saved version. Its cycles and predictors are in files that it names."""
+
     number: int
     parent: int | None
+    parents: tuple[str, ...] = ()
+    """The names of the versions that it was saved on top of: several, where it joins two clones' work."""
+    digest: str = Field("", exclude=True)
+    """Of all that a verdict depends on. It is worked out when the record is read."""
     time: datetime
     author: str
     kind: Kind
@@ -40,12 +59,34 @@ class Version(Record):
 
 
 class Release(Record):
+    """Who put which version on the line, when and why."""
+
     number: int
+    digest: str = ""
+    """That of the version; empty in format 1."""
+    message: str = ""
     time: datetime
     author: str
 
 
+def content_digest(fields: dict[str, Any]) -> str:
+    """The digest of a version, from its record as stored. Who saved it, and where its data lay, are no part."""
+    content = {key: value for key, value in fields.items() if key not in _CIRCUMSTANCES}
+    settings = content["settings"] = dict(content["settings"])
+    for section, places in (("data", ("files", "metadata")), ("recordings", ("paths", "sheet"))):
+        settings[section] = {
+            key: value for key, value in (settings[section] or {}).items() if key not in places
+        }
+    return checksum(content)
+
+
+def checksum(fields: dict[str, Any]) -> str:
+    """A digest of some JSON, whatever its line endings and layout."""
+    return digest(json.dumps(fields, sort_keys=True).encode())[:12]
+
+
 def current_author() -> str:
+    """The name to record for whoever saves or releases."""
     try:
         return os.environ.get("DRSA_EXPERT_AUTHOR") or getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
@@ -53,4 +94,5 @@ def current_author() -> str:
 
 
 def now() -> datetime:
+    """The local time, to the second."""
     return datetime.now().astimezone().replace(microsecond=0)

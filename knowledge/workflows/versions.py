@@ -1,5 +1,15 @@
-"""Comparing the saved versions of a study."""
+"""The saved versions of a study: what one promises, and joining the work of two clones."""
 
-from knowledge.evaluation.differences import difference
+from knowledge.diagnosis.page_text import promise_text
+from knowledge.models.snapshot import Snapshot
+from knowledge.study.clones import merge_clones
 
-__all__ = ["difference"]
+__all__ = ["merge_clones", "promise_lines"]
+
+
+def promise_lines(snapshot: Snapshot) -> list[str]:
+    """A line for the escape figure of each decision and target."""
+    lines = [f"{name}: {promise_text(snapshot, name)}" for name in snapshot.promises]
+    if snapshot.is_without_promises:
+        lines.append("It was learned before there were escape rates, and keeps none. Learn again.")
+    return lines

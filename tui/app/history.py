@@ -9,8 +9,8 @@ from textual.containers import VerticalScroll
 
 from knowledge.base.progress import Progress
 from knowledge.base.wording import count
+from knowledge.workflows.diff import version_difference
 from knowledge.workflows.types import Version
-from knowledge.workflows.versions import difference
 from tui.app.looks import KEY, QUIET, Part
 from tui.app.parts.dialogs import confirm
 from tui.app.parts.listing import Column, Listing
@@ -65,7 +65,7 @@ class HistoryView(View):
         history = self.workspace.study.history
 
         def read(_: Progress) -> list[Version]:
-            return [history.version(number) for number in reversed(history.numbers())]
+            return history.readable()[0][::-1]
 
         self.jobs.start(self, "Reading the history", read, self._list)
 
@@ -95,7 +95,7 @@ class HistoryView(View):
         def compare(_: Progress) -> list[str]:
             if old is None:
                 return ["This is the first version, so there is none before it to compare with."]
-            return difference(study.snapshot(old), study.snapshot(version.number)).lines()
+            return version_difference(study, old, version.number).lines()
 
         def show(lines: list[str]) -> None:
             more = [(f"and {count(len(lines) - _MOST_LINES, 'more line')}", QUIET)] * (

@@ -58,6 +58,7 @@ for command in (
     versions.diff,
     versions.restore,
     versions.release,
+    versions.merge,
     exchanging.export,
 ):
     app.command()(command)

@@ -1,4 +1,4 @@
-"""`history`, `diff`, `restore` and `release`."""
+"""`history`, `diff`, `restore`, `release` and `merge`."""
 
 from typing import Annotated
 
@@ -16,29 +16,36 @@ def history(folder: shared.StudyFolder) -> None:
     Example: drsa-expert history line-4
     """
     study = shared.open_study(folder)
+    released = None
     try:
+        released = study.released()
         study.latest()
-    except InputError as error:  # A half-typed rule is no reason to hide the past.
-        warn(f"Note: a hand edit is not recorded yet. {error}")
-    released = study.released()
-    versions = [study.history.version(number) for number in study.history.numbers()]
-    if not versions:
+    except InputError as error:  # A half-typed rule or a damaged file is no reason to hide the past.
+        warn(f"Note: {error}")
+    versions, faults = study.history.readable()
+    if not versions and not faults:
         say(f"No version yet. Next: drsa-expert learn {folder}")
         return
-    rows = (
-        [
-            v.number,
-            "released" if v.number == released else "",
-            f"{v.time:%Y-%m-%d %H:%M}",
-            v.author,
-            v.kind,
-            sum(figures.rules for figures in v.figures.values()),
-            v.data[:8],
-            v.message,
+    rows: dict[int, list[object]] = {
+        number: [number, "damaged", "", "", "", "", "", fault] for number, fault in faults.items()
+    }
+    for version in versions:
+        rows[version.number] = [
+            version.number,
+            "released" if version.number == released else "",
+            version.digest,
+            f"{version.time:%Y-%m-%d %H:%M}",
+            version.author,
+            version.kind,
+            sum(figures.rules for figures in version.figures.values()),
+            version.message,
         ]
-        for v in versions
-    )
-    table(["version", "", "time", "author", "by", "rules", "data", "message"], rows, (0, 5))
+    headings = ["version", "", "digest", "time", "author", "by", "rules", "message"]
+    table(headings, (rows[number] for number in sorted(rows)), (0, 6))
+    if releases := study.history.releases():
+        say("\nReleases", "bold")
+        lines = ([r.number, r.digest, f"{r.time:%Y-%m-%d %H:%M}", r.author, r.message] for r in releases)
+        table(["version", "digest", "time", "author", "message"], lines, (0,))
 
 
 def diff(
@@ -51,7 +58,7 @@ def diff(
     \b
     Example: drsa-expert diff line-4 3 5
     """
-    from knowledge.workflows.versions import difference
+    from knowledge.workflows.diff import version_difference
 
     study = shared.open_study(folder)
     after = study.snapshot(new)
@@ -60,7 +67,7 @@ def diff(
         return
     before = study.snapshot(after.number - 1 if old is None else old)
     say(f"From version {before.number} to version {after.number}", "bold")
-    say("\n".join(difference(before, after).lines()))
+    say("\n".join(version_difference(study, before.number, after.number).lines()))
 
 
 def restore(
@@ -84,11 +91,36 @@ def restore(
 def release(
     folder: shared.StudyFolder,
     number: Annotated[int | None, typer.Argument(metavar="[VERSION]", help="By default, the latest.")] = None,
+    message: shared.Message = "",
+    force: Annotated[
+        bool, typer.Option("--force", help="Release it though its checks have problems.")
+    ] = False,
 ) -> None:
     """Mark the version that `diagnose` and `watch` use, whatever is edited later.
 
     \b
-    Example: drsa-expert release line-4
+    Example: drsa-expert release line-4 -m "Agreed at the Monday meeting"
     """
+    from knowledge.workflows.versions import promise_lines
+
     study = shared.open_study(folder)
-    say(f"Version {study.release(number)} is released.")
+    snapshot = study.snapshot(study.release(number, message, force=force))
+    say(f"Version {snapshot.number} is released. Its digest is {snapshot.digest}.", "bold")
+    for line in promise_lines(snapshot):
+        say(f"  {line}")
+
+
+def merge(folder: shared.StudyFolder, message: shared.Message = "") -> None:
+    """After a git merge of two clones that both saved: join their work in a new version.
+
+    \b
+    Example: drsa-expert merge line-4
+    """
+    from knowledge.workflows.versions import merge_clones
+
+    study = shared.open_study(folder)
+    merged, remarks = merge_clones(study, message)
+    say(f"Saved version {merged.number}, with the edits of both clones.", "bold")
+    for remark in remarks:
+        say(f"  {remark}")
+    shared.note_release(study)

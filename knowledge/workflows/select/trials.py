@@ -6,7 +6,16 @@ from datetime import datetime
 from drsa_expert.attributes import Preference
 from drsa_expert.core.approximations import quality
 from knowledge.base.errors import InputError
-from knowledge.base.files import Record, numbered, read_record, store
+from knowledge.base.files import (
+    Record,
+    digest,
+    distinct_numbers,
+    file_number,
+    next_numbered,
+    numbered_files,
+    read_record,
+    store,
+)
 from knowledge.base.progress import Progress, quiet
 from knowledge.evaluation.classes import ClassFigures, cross_validate
 from knowledge.language.book import RuleBook
@@ -97,15 +106,19 @@ def log_trial(study: Study, trial: Trial) -> Trial:
     """Add a trial to the study's log, and give it with its number."""
     folder = study.folder / "trials"
     with transaction.locked(study.folder):
-        logged = trial.model_copy(update={"number": max(numbered(folder), default=0) + 1})
-        store(folder / f"{logged.number:06d}.json", logged.encode())
+        path = next_numbered(folder, ".json", digest(trial.encode())[:8])
+        logged = trial.model_copy(update={"number": file_number(path)})
+        store(path, logged.encode())
     return logged
 
 
 def logged_trials(study: Study, decision: str | None = None) -> list[Trial]:
     """The study's log of trials, oldest first."""
     folder = study.folder / "trials"
-    trials = (read_record(folder / f"{number:06d}.json", Trial) for number in numbered(folder))
+    files = distinct_numbers(numbered_files(folder))
+    trials = (
+        read_record(path, Trial).model_copy(update={"number": number}) for number, path in files.items()
+    )
     return [trial for trial in trials if decision in (None, trial.decision)]
 
 

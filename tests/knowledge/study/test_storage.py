@@ -90,7 +90,7 @@ def test_a_newer_or_a_damaged_file_is_refused_clearly(study, run):
     path.write_text(json.dumps(json.loads(text) | {"format": 3}))
     assert "Upgrade drsa-expert" in run("export", study.folder, status=2).err
     path.write_text(text[:200], encoding="utf-8")
-    assert "000001.json is missing or damaged" in run("export", study.folder, status=2).err
+    assert f"{path.name} is missing or damaged" in run("export", study.folder, status=2).err
     path.write_text(text, encoding="utf-8")
     next((study.folder / "history" / "cases").iterdir()).write_bytes(b"PAR1")
     assert "damaged" in run("export", study.folder, status=2).err

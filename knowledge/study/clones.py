@@ -1,0 +1,145 @@
+"""Bringing together the work of two clones of a study that have both saved.
+
+Every version of both stays in the history. A new one on top of them takes the cycles, settings and learned rules
+of the clone that learned last, and the edits that people made in either.
+"""
+
+from dataclasses import replace
+
+from drsa_expert.core.rules import logic
+from knowledge.base.errors import InputError
+from knowledge.base.wording import listed
+from knowledge.language.book import Entry, RuleBook
+from knowledge.models.snapshot import Snapshot
+from knowledge.models.succession import carried_over
+from knowledge.study import transaction
+from knowledge.study.history import History
+from knowledge.study.study import Study
+from knowledge.study.version import Version
+
+
+def merge_clones(study: Study, message: str = "") -> tuple[Snapshot, list[str]]:
+    """Save a version that joins all clones' latest ones. Also gives what the user should look at."""
+    with transaction.locked(study.folder):
+        heads = study.history.heads()
+        if len(heads) < 2:
+            raise InputError(
+                f"{study.folder} has one line of versions, so there is nothing to bring together"
+            )
+        lines = [_ancestry(study.history, head) for head in heads]
+        shared = set.intersection(*({version.number for version in line} for line in lines))
+        ancestor = study.snapshot(max(shared)) if shared else None
+
+        def last_learned(line: list[Version]) -> tuple[object, ...]:
+            own = [
+                v.time for v in line if v.number not in shared and v.kind in ("learn", "import", "restore")
+            ]
+            return bool(own), max(own, default=line[0].time)
+
+        first, *others = sorted(lines, key=last_learned, reverse=True)
+        merged, remarks = study.snapshot(first[0].number), list[str]()
+        for line in others:
+            other = study.snapshot(line[0].number)
+            merged = _with_edits_of(other, ancestor, merged, remarks)
+            if last_learned(line)[0]:
+                remarks.append(
+                    f"Both clones have learned. Version {first[0].number} gave the settings and the cycles; "
+                    f"learn again to take in those of version {other.number}."
+                )
+        message = message or f"Brought together versions {listed([str(head) for head in heads])}"
+        return study.replace_with(merged, "merge", message, keep_settings=True), remarks
+
+
+def _ancestry(history: History, head: int) -> list[Version]:
+    """A version, and all that it was built on, the newest first."""
+    files, line = history.files(), []
+    wanted = {files[head].stem}
+    for version in reversed(history.readable()[0]):
+        if files[version.number].stem in wanted:
+            line.append(version)
+            wanted.update(version.parents)
+    return line
+
+
+def _with_edits_of(
+    other: Snapshot, ancestor: Snapshot | None, merged: Snapshot, remarks: list[str]
+) -> Snapshot:
+    books = {}
+    for name in other.books:
+        if name not in merged.books:
+            remarks.append(
+                f"`{name}` is a decision in one clone only. Its rules are kept in version {other.number}."
+            )
+            continue
+        words = merged.problems[name].vocabulary
+        before, theirs = (
+            carried_over(each.books[name], each.problems[name].vocabulary, words)
+            if each and name in each.books
+            else RuleBook()
+            for each in (ancestor, other)
+        )
+        books[name], clashes = _merged_book(before, merged.books[name], theirs, other.number)
+        remarks += [f"{name}: {clash}" for clash in clashes]
+    return merged.with_books(books)
+
+
+def _merged_book(
+    before: RuleBook, mine: RuleBook, theirs: RuleBook, version: int
+) -> tuple[RuleBook, list[str]]:
+    """My rules with their edits. Where both changed one rule, both forms stay, and the worse verdict wins."""
+    old = {entry.id: entry for entry in before.entries}
+    entries, clashes = {entry.id: entry for entry in mine.entries}, []
+    added: list[Entry] = []
+    for entry in theirs.entries:
+        earlier, own = old.get(entry.id), entries.get(entry.id) if entry.id in old else None
+        if entry == earlier or entry == own:
+            continue
+        same_rule = own is not None and (not entry.by_expert or logic(entry.rule) == logic(own.rule))
+        if own is not None and earlier is not None and (same_rule or not _was_edited(earlier, own)):
+            entries[entry.id] = _with_changes(earlier, own, entry)
+        elif entry.by_expert and all(logic(entry.rule) != logic(each.rule) for each in entries.values()):
+            added.append(replace(entry, id=""))
+            if earlier:
+                clashes.append(
+                    f"both clones changed {entry.id}. Its form in version {version} is added as a new rule."
+                )
+    deleted = {logic(entry.rule) for entry in theirs.retired} - {
+        logic(entry.rule) for entry in before.retired
+    }
+    present = {entry.id for entry in theirs.entries}
+    for gone in (entry for entry in before.entries if entry.id not in present and entry.id in entries):
+        if gone.by_expert or logic(gone.rule) in deleted:
+            if _was_edited(gone, entries[gone.id]):
+                clashes.append(
+                    f"{gone.id} was changed in one clone and deleted in version {version}. It stays."
+                )
+            else:
+                del entries[gone.id]
+    note = "\n".join(dict.fromkeys([*mine.note.splitlines(), *theirs.note.splitlines()]))
+    book = replace(mine, note=note, next_id=max(mine.next_id, theirs.next_id))
+    return book.revised([*entries.values(), *(_for_page(entry, book) for entry in added)]), clashes
+
+
+def _was_edited(earlier: Entry, now: Entry) -> bool:
+    """Whether a person, and not the learner, has changed what a rule says."""
+    return now.by_expert and now.rule != earlier.rule
+
+
+def _with_changes(earlier: Entry, mine: Entry, theirs: Entry) -> Entry:
+    """My form of a rule, with each part that they changed and I didn't."""
+    flags = {
+        part: getattr(theirs, part)
+        for part in ("locked", "disabled")
+        if getattr(theirs, part) != getattr(earlier, part)
+    }
+    notes = [each.note for each in (mine, theirs) if each.note != earlier.note] or [earlier.note]
+    rule = mine.rule
+    if _was_edited(earlier, theirs) and not _was_edited(earlier, mine):
+        weighted_alike = (theirs.rule.weight is None) == (mine.rule.weight is None)
+        rule = theirs.rule if weighted_alike else replace(theirs.rule, weight=mine.rule.weight)
+    return replace(mine, rule=rule, note="\n".join(dict.fromkeys(filter(None, notes))), **flags)
+
+
+def _for_page(entry: Entry, book: RuleBook) -> Entry:
+    """A weight means nothing on a page without any."""
+    return entry if book.kind == "weighted" else replace(entry, rule=replace(entry.rule, weight=None))

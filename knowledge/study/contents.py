@@ -1,0 +1,122 @@
+"""The large parts of versions: cycles, predictors and held-out risks. Each is stored once, under its digest."""
+
+import io
+import re
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from drsa_expert.core.rulebase import Kind
+from knowledge.base.errors import InputError
+from knowledge.base.files import FORMAT, Record, damaged, parse_record, read_record, require_format, store
+from knowledge.base.frames import read_frame, read_frame_and_facts, write_frame
+from knowledge.data.cases import Cases, CasesFacts
+from knowledge.models.prediction import Predictor
+from knowledge.models.risk import HeldOutRisks, Risks
+from predictor import Ensemble
+
+
+class _PredictorFacts(Record):
+    targets: tuple[str, ...]
+    learned_from: str
+    ensemble: dict[str, Any]
+
+
+class _RiskFacts(Record):
+    kind: Kind
+
+
+class Contents:
+    """Reads and keeps those files. One whose content does not match its name is refused as damaged."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def cases(self, name: str) -> Cases:
+        """The learning cycles with this fingerprint."""
+        path = self._cases_path(name)
+        frame, facts = read_frame_and_facts(path)
+        cases = Cases(
+            frame.iloc[:, 0].to_numpy(object), frame.iloc[:, 1:], parse_record(facts, CasesFacts, path)
+        )
+        # The fingerprint was taken of the facts as they were then, with 1 for the format.
+        if cases.digest_with(re.sub(rb"\d+", b"1", facts, count=1)) != name:
+            raise damaged(path)
+        return cases
+
+    def keep_cases(self, cases: Cases) -> str:
+        """Store some cycles unless they are there, and give their name."""
+        if not _is_sound(self.cases, cases.fingerprint):
+            write_frame(self._cases_path(cases.fingerprint), cases.with_ids(), cases.facts)
+        return cases.fingerprint
+
+    def held_out(self, name: str) -> HeldOutRisks:
+        """A decision's held-out risks."""
+        path = self._held_out_path(name)
+        frame, facts = read_frame(path, _RiskFacts)
+        held_out, learned = (
+            Risks(frame[f"{part}_risk"].to_numpy(), frame[f"{part}_flagged"].to_numpy())
+            for part in ("held_out", "learned")
+        )
+        risks = HeldOutRisks(facts.kind, held_out, learned)
+        if risks.fingerprint != name:
+            raise damaged(path)
+        return risks
+
+    def keep_held_out(self, risks: HeldOutRisks) -> str:
+        """Store a decision's held-out risks unless they are there, and give their name."""
+        name = risks.fingerprint
+        if not _is_sound(self.held_out, name):
+            write_frame(self._held_out_path(name), pd.DataFrame(risks.columns()), _RiskFacts(kind=risks.kind))
+        return name
+
+    def predictor(self, name: str) -> Predictor:
+        """The predictor with this fingerprint."""
+        path = self.folder / "models" / f"{name}.npz"
+        facts = read_record(path.with_suffix(".json"), _PredictorFacts)
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                arrays = dict(file)
+            require_format(int(arrays.pop("format")), FORMAT, path)
+            predictor = Predictor(
+                facts.targets, Ensemble.from_arrays(facts.ensemble, arrays), facts.learned_from
+            )
+        except InputError:
+            raise
+        except (FileNotFoundError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile):
+            raise damaged(path) from None
+        if predictor.fingerprint != name:
+            raise damaged(path)
+        return predictor
+
+    def keep_predictor(self, predictor: Predictor) -> str:
+        """Store a predictor unless it is there, and give its name."""
+        if not _is_sound(self.predictor, predictor.fingerprint):
+            path = self.folder / "models" / f"{predictor.fingerprint}.json"
+            ensemble, arrays = predictor.ensemble.to_arrays()
+            buffer = io.BytesIO()
+            np.savez(buffer, allow_pickle=False, format=FORMAT, **arrays)
+            store(path.with_suffix(".npz"), buffer.getvalue())
+            facts = _PredictorFacts(
+                targets=predictor.targets, learned_from=predictor.learned_from, ensemble=ensemble
+            )
+            store(path, facts.encode())
+        return predictor.fingerprint
+
+    def _cases_path(self, name: str) -> Path:
+        return self.folder / "history" / "cases" / f"{name}.parquet"
+
+    def _held_out_path(self, name: str) -> Path:
+        return self.folder / "history" / "held-out" / f"{name}.parquet"
+
+
+def _is_sound(read: Callable[[str], object], name: str) -> bool:
+    try:
+        read(name)
+    except InputError:
+        return False
+    return True
