@@ -51,7 +51,10 @@ def damage(history: History) -> list[str]:
     found = [*faults.values(), *history.release_faults()]
     for read, names in (
         (contents.cases, {version.data for version in versions}),
-        (contents.predictor, {name for version in versions for name in version.predictors}),
+        (
+            contents.predictor,
+            {name for version in versions for name in (*version.predictors, version.life_predictor) if name},
+        ),
         (contents.held_out, {name for version in versions for name in version.held_out.values()}),
     ):
         for name in sorted(names):

@@ -92,7 +92,7 @@ def _merged_book(
     added: list[Entry] = []
     for entry in theirs.entries:
         earlier, own = old.get(entry.id), entries.get(entry.id) if entry.id in old else None
-        if entry == earlier or entry == own:
+        if entry in (earlier, own):
             continue
         same_rule = own is not None and (not entry.by_expert or logic(entry.rule) == logic(own.rule))
         if own is not None and earlier is not None and (same_rule or not _was_edited(earlier, own)):

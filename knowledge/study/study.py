@@ -208,6 +208,7 @@ class Study:
                 since = number
             files[rule_path(name)] = rule_file_text(snapshot, name, since).encode()
             books[name], digests[name] = replace(applied.book, since=since), digest(files[rule_path(name)])
+        life_predictor = snapshot.life_predictor
         version = Version(
             number=number,
             parent=parents[0] if parents else None,
@@ -224,6 +225,8 @@ class Study:
             predictors=tuple(map(self.contents.keep_predictor, snapshot.predictors)),
             figures={name: applied.figures for name, applied in snapshot.rules.items()},
             promises=snapshot.promises,
+            lives=snapshot.lives,
+            life_predictor=self.contents.keep_predictor(life_predictor) if life_predictor else None,
             held_out={name: self.contents.keep_held_out(risks) for name, risks in snapshot.held_out.items()},
         )
         self.history.seal()
@@ -251,6 +254,10 @@ class Study:
             held_out={name: self.contents.held_out(file) for name, file in version.held_out.items()},
             promises=version.promises,
             digest=version.digest,
+            lives=version.lives,
+            life_predictor=self.contents.predictor(version.life_predictor)
+            if version.life_predictor
+            else None,
         )
 
     def _latest_version(self) -> Version | None:

@@ -11,6 +11,7 @@ from pydantic import Field
 from knowledge.base.files import Record, digest
 from knowledge.language.book import RuleBook
 from knowledge.models.applied_rules import LearningFigures
+from knowledge.models.lives.records import LifeModels
 from knowledge.models.promises import Promise
 from knowledge.settings.schema import Settings
 
@@ -56,6 +57,8 @@ class Version(Record):
     promises: dict[str, Promise] = Field(default_factory=dict)
     held_out: dict[str, Digest] = Field(default_factory=dict)
     """By decision: the name of the file with the held-out risks that its promise rests on."""
+    lives: LifeModels = Field(default_factory=LifeModels)
+    life_predictor: Digest | None = None
 
 
 class Release(Record):
