@@ -1,7 +1,7 @@
 """Bands: the verdict along one attribute, as in `Fn: ok below 92 N, check from 92, stop from 113`."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import takewhile
 from typing import NamedTuple
 
 from drsa_expert.attributes import Attribute
@@ -125,14 +125,16 @@ class Bands:
         limits = self.limits
         if not limits:
             return f"{self.bands[0].verdict} at any value"
-        first = limits[0]
-        side = "up to" if first.edge.closes_lower else "below"
-        parts = [f"{first.below} {side} {first.shown} {self.unit}".rstrip()]
-        for limit, following in pairwise([*limits, None]):
-            assert limit is not None
-            if following and following.edge.code == limit.edge.code:
-                side = "at"
-            else:
-                side = "above" if limit.edge.closes_lower else "from"
-            parts.append(f"{limit.above} {side} {limit.shown}")
+        # While the verdict gets milder from the low end, each band is told by its end: `stop up to 3`.
+        by_end = max(len(list(takewhile(lambda limit: not limit.rises, limits))), 1)
+        parts = [
+            f"{limit.below} {'up to' if limit.edge.closes_lower else 'below'} {limit.shown}"
+            for limit in limits[:by_end]
+        ]
+        parts[0] = f"{parts[0]} {self.unit}".rstrip()
+        for band in self.bands[by_end:]:
+            assert band.start is not None
+            side = "above" if band.start.edge.closes_lower else "from"
+            is_one_value = band.end is not None and band.end.edge.code == band.start.edge.code
+            parts.append(f"{band.verdict} {'at' if is_one_value else side} {band.start.shown}")
         return ", ".join(parts)

@@ -6,7 +6,6 @@ and only one that lands on the wanted value is given back.
 
 import bisect
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -16,15 +15,15 @@ import numpy as np
 
 from drsa_expert.core.rules import Condition, Rule
 from knowledge.base.errors import InputError
-from knowledge.base.verdict import CHECK, STOP, Verdict
+from knowledge.base.verdict import CHECK, Verdict
 from knowledge.base.wording import brief, listed, rate_text
 from knowledge.diagnosis.decisions import DecisionModel
 from knowledge.diagnosis.inputs import ModelInputs
 from knowledge.editing.bands import Bands, Edge, Limit
 from knowledge.editing.sweep import Sweep
+from knowledge.editing.typed_moves import Place, chosen_limit
 from knowledge.editing.usual_cycle import ChosenCycle, held_values
 from knowledge.language.book import Entry, RuleBook
-from knowledge.language.parsing import parse_value
 from knowledge.models.applied_rules import AppliedRules
 from knowledge.models.induction import held_out_risks
 from knowledge.models.promises import decision_promise
@@ -33,11 +32,6 @@ from knowledge.models.snapshot import Snapshot
 
 _MOST_TRIES = 5
 _RATES = (0.001, 0.002, 0.005, *(percent / 100 for percent in range(1, 51)))
-_TYPED_MOVE = re.compile(
-    r"(?P<attribute>.+?):?\s+(?:from\s+)?(?P<limit>check|stop|[-+−.]*\d.*?|\"[^\"]*\")"
-    r"\s*(?:\s(?:up to|to|from|at|above|below)\s|->|→)\s*(?P<value>.+)",
-    re.IGNORECASE,
-)
 
 
 class RateForbidsError(InputError):
@@ -47,14 +41,6 @@ class RateForbidsError(InputError):
         super().__init__(message)
         self.rate = rate
         """The nearest escape rate that would do; None if none would."""
-
-
-def parse_move(text: str) -> tuple[str, str, str]:
-    """The attribute, the limit and the new value in `Fn stop from 120` or `Fn from 113 to 120`."""
-    match = _TYPED_MOVE.fullmatch(text.strip()) if len(text) < 1000 else None
-    if not match:
-        raise InputError(f'`{text}` is no move. Write it as "Fn stop from 120" or "Fn from 113 to 120".')
-    return match["attribute"], match["limit"], match["value"]
 
 
 def moved_book(
@@ -68,7 +54,7 @@ def moved_book(
     """A decision's rules with one limit of its bands moved to `value`.
 
     `limit` is one of the bands' limits, its value, or its verdict where only one limit has that. Text is read
-    as a user types it.
+    as a user types it, and `value` may say its side: "above 120 N".
     """
     page = snapshot.rules[decision]
     if page.problem.decision.only_informs:
@@ -79,30 +65,9 @@ def moved_book(
         raise InputError(f"the values of `{name}` have no order, so it has no limit. Change the rule itself.")
     sweep = Sweep.along(name, page, inputs, held_values(snapshot, inputs, cycle))
     bands = sweep.bands([page], snapshot.promises)
-    if isinstance(limit, str):
-        is_verdict = limit.lower() in (Verdict.CHECK, Verdict.STOP)
-        limit = Verdict(limit.lower()) if is_verdict else parse_value(limit, name, vocabulary)
-    chosen = _chosen(bands, limit)
-    code = sweep.attribute.code(parse_value(str(value), name, vocabulary))
-    if sweep.attribute.levels:
-        code += -0.5 if chosen.rises else 0.5
-    return _Move(snapshot, page, sweep, bands, chosen, chosen.edge._replace(code=code)).book()
-
-
-def _chosen(bands: Bands, wanted: Limit | float | str) -> Limit:
-    """The one limit that is meant."""
-    if isinstance(wanted, Limit):
-        found = [limit for limit in bands.limits if limit.edge == wanted.edge]
-    elif isinstance(wanted, Verdict):
-        found = [limit for limit in bands.limits if limit.verdict == wanted]
-    elif isinstance(wanted, str):
-        found = [limit for limit in bands.limits if limit.value == wanted]
-    else:
-        found = [limit for limit in bands.limits if wanted in (limit.value, float(limit.shown))]
-    if len(found) == 1:
-        return found[0]
-    problem = "several limits fit; name one by its value" if found else "there is no such limit"
-    raise InputError(f"{problem}. The bands are {bands.text}")
+    place = Place.read(value, name, vocabulary)
+    chosen = chosen_limit(bands, limit, place, vocabulary)
+    return _Move(snapshot, page, sweep, bands, chosen, place.edge(chosen, sweep.attribute)).book()
 
 
 @dataclass(frozen=True, eq=False)
@@ -246,10 +211,10 @@ class _Move:
         return self.page.book.revised(entries)
 
     def _takes_part(self, index: int) -> bool:
-        """Whether a rule bears on the held cycle. A stop rule never moves for the sake of its margin."""
+        """Whether a rule bears on the held cycle. On a plain page, only a rule for the limit's verdict does."""
         rule, levels = self.page.base.rules[index], self.page.problem.verdict_levels
-        stops = self.page.book.kind == "plain" and self.page.warns[index] and levels[rule.rank] == STOP
-        if stops and self.limit.verdict == Verdict.CHECK:
+        is_plain_warning = self.page.book.kind == "plain" and self.page.warns[index]
+        if is_plain_warning and levels[rule.rank] != self.limit.verdict.level:
             return False
         return self.sweep.may_hold(self._model.margins.get(index, rule.conditions), self._model)
 
@@ -317,17 +282,16 @@ class _Move:
         name, goal, rate = self.sweep.attribute.name, self._shown(self.goal), self._rate
         start = f"the {self.limit.verdict} limit of `{name}` can't be put at {goal}"
         drawn_by = listed(self.limit.rules) if self.limit.rules else "the rules"
-        if self.limit.verdict == Verdict.STOP:
-            return InputError(f"{start} by moving thresholds. Change {drawn_by}, or write a rule.")
         if self._is_the_rates_alone:
             why = f"it is the margin that the escape rate of {rate_text(rate)} keeps before {drawn_by}"
-        elif self._is_stricter:
+        elif self._is_stricter or self.limit.verdict == Verdict.STOP:
             return InputError(f"{start} by moving thresholds. Change {drawn_by}, or write a rule.")
         else:
             why = f"bad cycles would then get ok more often than the escape rate of {rate_text(rate)} allows"
         other = self._nearest_rate()
         if other is None:
-            return RateForbidsError(f"{start}: {why}. No other rate would put it there.")
+            remedy = "Move the stop limit instead" if self._is_stricter else "Choose a nearer value"
+            return RateForbidsError(f"{start}: {why}. No other rate would put it there. {remedy}.")
         outcome = "move it that far or further" if self._is_the_rates_alone else "allow it"
         return RateForbidsError(
             f"{start}: {why}. A rate of {rate_text(other)} would {outcome}: set escape_rate = {brief(other)} "

@@ -14,10 +14,11 @@ from knowledge.editing.bands import Bands, Limit
 from knowledge.editing.moving import moved_book
 from knowledge.editing.preview import Preview, TrialCycles
 from knowledge.editing.sweep import page_bands
+from knowledge.editing.typed_moves import Place
 from knowledge.editing.usual_cycle import ChosenCycle
 from knowledge.evaluation.rule_changes import rule_changes
 from knowledge.language.book import Entry, RuleBook
-from knowledge.language.parsing import parse_rule, parse_value
+from knowledge.language.parsing import parse_rule
 from knowledge.models.applied_rules import AppliedRules
 from knowledge.models.snapshot import Snapshot
 from knowledge.study.study import Study
@@ -97,10 +98,10 @@ class Draft:
         for attribute, limit, value in moves:
             tried.move_limit(attribute, limit, value, cycle)
             name = self.problem.vocabulary.require(attribute)
-            placed.append((name, parse_value(value, name, self.problem.vocabulary)))
+            placed.append((name, Place.read(value, name, self.problem.vocabulary)))
         for name, place in placed[:-1]:
             (bands,) = tried.bands(name, cycle)
-            if place not in [limit.value for limit in bands.limits]:
+            if not any(limit.edge == place.edge(limit, bands.attribute) for limit in bands.limits):
                 raise InputError(f"these moves push each other aside, and would end as {bands.text}")
         self.apply(tried.book)
 

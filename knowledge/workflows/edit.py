@@ -11,9 +11,10 @@ from knowledge.base.wording import count, some
 from knowledge.diagnosis.inputs import InputValues
 from knowledge.diagnosis.model import Model
 from knowledge.editing.bands import Band, Bands, Limit
-from knowledge.editing.moving import RateForbidsError, parse_move
+from knowledge.editing.moving import RateForbidsError
 from knowledge.editing.preview import Preview, TrialCycles, VerdictCounts
 from knowledge.editing.sweep import page_bands
+from knowledge.editing.typed_moves import parse_move
 from knowledge.evaluation.differences import VerdictChange
 from knowledge.language.completion import Completion, completions
 from knowledge.language.printing import rule_text

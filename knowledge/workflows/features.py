@@ -10,6 +10,7 @@ from features.tables import Declaration, format_isf
 from knowledge.base.files import write_whole
 from knowledge.exchange.foreign import declared_decision
 from knowledge.line.writers import write_frames
+from knowledge.models.applied_rules import AppliedRules, with_quantities
 from knowledge.models.problem import Problem
 from knowledge.models.snapshot import Snapshot
 from knowledge.study import Study
@@ -26,7 +27,7 @@ def write_cases(study: Study, snapshot: Snapshot, output: Path | TextIO, decisio
     if isinstance(output, Path):
         study.require_free(output)
         if output.suffix.lower() == ".isf":
-            write_whole(output, _isf(snapshot.problems[snapshot.settings.decision(decision)]).encode())
+            write_whole(output, _isf(snapshot.rules[snapshot.settings.decision(decision)]).encode())
             return
     write_frames([study_table(snapshot)], output)
 
@@ -35,14 +36,18 @@ def _labels(problem: Problem) -> np.ndarray:
     return np.array([*problem.decision.classes, ""], dtype=object)[problem.all_ranks]
 
 
-def _isf(problem: Problem) -> str:
+def _isf(applied: AppliedRules) -> str:
+    """The attributes that the decision learns from, and all others that its rules test."""
+    problem = applied.problem
+    names = list(dict.fromkeys([*problem.attributes, *applied.base.table.position]))
+    table = with_quantities(problem.whole_table, names).project(names)
     frame, declared = pd.DataFrame(), {}
     if name := problem.settings.id_column:
         frame[name], declared[name] = problem.ids, Declaration("id")
-    for attribute, values in zip(problem.table.attributes, problem.table.values.T, strict=True):
-        names = np.array([*attribute.levels, ""], dtype=object)
+    for attribute, values in zip(table.attributes, table.values.T, strict=True):
+        levels = np.array([*attribute.levels, ""], dtype=object)
         frame[attribute.name] = (
-            names[np.nan_to_num(values, nan=-1).astype(int)] if attribute.levels else values
+            levels[np.nan_to_num(values, nan=-1).astype(int)] if attribute.levels else values
         )
         way = attribute.preference
         declared[attribute.name] = Declaration(

@@ -3,15 +3,26 @@ import re
 
 import pandas as pd
 import pytest
+from defusedxml.ElementTree import fromstring
 
 from drsa_expert.core.rules import logic
+from features.tables import read_table
 from knowledge import Draft, Study
+from knowledge.exchange.importing import read_rules
+from knowledge.models.applied_rules import firing
 from knowledge.workflows.create.plan import DecisionPlan
-from knowledge.workflows.exchange import FORMATS
+from knowledge.workflows.exchange import FORMATS, export_rules
+from knowledge.workflows.features import write_cases
 from tests.shop import BURN, cycles, make_study
 
 ODD = {"Fn": 'F "n" (x) [N]', "vib": "../振动 >= a&b", "coolant": "cool, <ant>: 100%", "burn": "../brand/é"}
 CLASSES = dict(zip(BURN, ("très <mal>", "so | so (2)", "хорошо"), strict=True))
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    """A study that no test saves to."""
+    return make_study(tmp_path_factory.mktemp("learned"))
 
 
 def odd_study(folder, **options):
@@ -45,12 +56,56 @@ def test_a_round_trip_keeps_rules_and_classes_for_any_name(tmp_path, run, form, 
 
 def test_export_says_what_a_format_cannot_carry(study, run):
     run("edit", study.folder, "--add", "IF Fn >= 200 THEN burn is severe", "--note", "R1 <b>|x")
+    run("edit", study.folder, "--add", "IF fn*vib > 90 THEN burn is severe")
     for form in ("ruleml", "jmaf"):
         said = run("export", study.folder, "--format", form).err
-        assert all(loss in said for loss in ("weights", "hard bounds", "notes", "units"))
+        assert all(
+            loss in said for loss in ("OTHERWISE", "hard bounds", "notes", "units", "> and <", "Fn * vib")
+        )
     assert run("export", study.folder, "--format", "json").err == ""
     markdown = run("export", study.folder, "--format", "markdown").out
     assert r"\<b\>\|x" in markdown and r"Fn \>= 200 N" in markdown
+
+
+@pytest.mark.parametrize("form", ["text", "json", "ruleml", "jmaf"])
+def test_a_formula_and_a_strict_comparison_mean_the_same_after_a_round_trip(learned, tmp_path, form):
+    draft = Draft(learned)
+    draft.add(f"IF Fn/vib > 300 AND Fn < {draft.base.cases.frame.Fn[0]} THEN burn is severe")
+    (tmp_path / "rules").write_text(export_rules(draft.snapshot, form).text, encoding="utf-8")
+    book = read_rules(tmp_path / "rules", draft.problem)
+    fired = firing(draft.problem.whole_table, [entry.rule for entry in book.entries])
+    assert (fired == draft.applied.classification.fired).all() and fired[:, -1].any()
+    assert book.otherwise == (2 if form in ("text", "json") else None)
+
+
+def test_a_table_for_another_tool_has_the_formulas_of_the_rules(learned, tmp_path):
+    draft = Draft(learned)
+    draft.add("IF Fn / vib > 300 THEN burn is severe")
+    write_cases(learned, draft.snapshot, tmp_path / "table.isf")
+    table, frame = read_table(tmp_path / "table.isf"), cycles()
+    assert table.numbers_and_faults("Fn / vib")[0] == pytest.approx((frame.Fn / frame.vib).to_numpy())
+
+
+def test_a_missing_threshold_is_met_by_every_cycle(learned, tmp_path):
+    (tmp_path / "theirs.rules").write_text("(vib >= ?) & (Fn >= 165) => (burn <= severe)\n")
+    (entry,) = read_rules(tmp_path / "theirs.rules", learned.snapshot().problems["burn"]).entries
+    assert [condition.attribute for condition in entry.rule.conditions] == ["Fn"]
+
+
+def test_a_cost_decision_is_exported_as_rulelearn_writes_it(shared, tmp_path, run):
+    files = shared / "faults/exchange"
+    run("init", tmp_path, "--data", files / "cost-decision.csv", "--metadata", files / "cost-decision.json")
+    run("learn", tmp_path, "--method", "classic")
+
+    def conclusions(text):
+        rules = fromstring(text).iterfind(".//{*}implies")
+        paths = ("{*}then//{*}rel", "{*}then//{*}ind", "{*}ruleSemantics")
+        return [[rule.findtext(path) for path in paths] for rule in rules]
+
+    theirs = conclusions((files / "cost-decision.by-rulelearn.xml").read_bytes())
+    assert sorted(conclusions(run("export", tmp_path, "--format", "ruleml").out)) == sorted(theirs)
+    (tmp_path / "ours.rules").write_text(run("export", tmp_path, "--format", "jmaf").out)
+    assert "Nothing was saved" in run("import", tmp_path, tmp_path / "ours.rules").out
 
 
 def test_export_replaces_no_input_and_no_file_of_the_study(study, run, tmp_path):
@@ -84,10 +139,10 @@ def test_an_import_keeps_the_experts_own_rules(study, run, tmp_path):
         ('{"a": 1}', "export --format json"),
     ],
 )
-def test_a_file_that_does_not_fit_is_refused(study, run, tmp_path, text, says):
+def test_a_file_that_does_not_fit_is_refused(learned, run, tmp_path, text, says):
     (tmp_path / "theirs").write_text(text)
-    assert says in run("import", study.folder, tmp_path / "theirs", status=2).err
-    assert study.history.numbers() == [1]
+    assert says in run("import", learned.folder, tmp_path / "theirs", status=2).err
+    assert learned.history.numbers() == [1]
 
 
 def test_a_study_written_as_isf_gives_the_same_rules(tmp_path, run):

@@ -1,19 +1,24 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drsa_expert.attributes import Attribute
 from drsa_expert.core.rules import Condition, Rule, RuleStatistics
+from features.signals.formula import parse_formula
 from features.tables import fold
 from knowledge import InputError, RuleError
+from knowledge.base.files import FORMAT
 from knowledge.exchange.foreign import translated
 from knowledge.exchange.jmaf import parse_jmaf
 from knowledge.exchange.ruleml import parse_ruleml
 from knowledge.language.book import Entry, RuleBook, tidy, tidy_note
+from knowledge.language.completion import completions
 from knowledge.language.parsing import parse_rule
+from knowledge.language.printing import rule_text
 from knowledge.language.rulefile import format_book, parse_book, rule_path
 from knowledge.language.vocabulary import Vocabulary
 
@@ -22,8 +27,8 @@ WORDS = Vocabulary(
     ("severe", "slight", "none"),
     True,
     {
-        "Fn": Attribute("Fn"),
-        "Ra [µm]": Attribute("Ra [µm]"),
+        "Fn": Attribute("Fn", unit="N"),
+        "Ra [µm]": Attribute("Ra [µm]", unit="µm"),
         "wheel speed": Attribute("wheel speed"),
         "coolant": Attribute("coolant", "nominal", ("emulsion", "oil")),
     },
@@ -49,7 +54,9 @@ def pages(draw):
         conditions = []
         for attribute in draw(st.lists(st.sampled_from(list(attributes.values())), max_size=4)):
             value = draw(st.sampled_from(attribute.levels) if attribute.levels else numbers)
-            conditions.append(Condition(attribute.name, draw(st.sampled_from([">=", "<=", "="])), value))
+            conditions.append(
+                Condition(attribute.name, draw(st.sampled_from([">=", "<=", "=", ">", "<"])), value)
+            )
         relation = draw(st.sampled_from([">=", "<="] if ordered else ["=", "!="]))
         rank = draw(st.integers(int(relation == ">="), len(classes) - 1 - (relation == "<=")))
         written = draw(st.booleans())
@@ -59,6 +66,8 @@ def pages(draw):
         entries.append(Entry(f"R{number + 1}", rule, *flags, tidy_note(draw(st.text(max_size=12)))))
     starts = tuple(draw(points) for _ in classes[int(ordered) :]) if weighted else None
     book = RuleBook(tuple(entries), starts, tidy_note(draw(st.text(max_size=12))), since=3)
+    if ordered and not weighted and draw(st.booleans()):
+        book = book.as_plain_page(draw(st.integers(0, len(classes) - 1)))
     return book, Vocabulary(draw(names), classes, ordered, attributes, units)
 
 
@@ -96,7 +105,12 @@ def test_a_name_with_a_unit_may_be_typed_without_it():
         ("IF Fn >= 200 THEN burn is sever", "sever", "did you mean `severe`?"),
         ("IF Fn >= 0.2 kN THEN burn is severe", "kN", "`Fn` is in N"),
         ("IF Fn >= 0,2 THEN burn is severe", "0,2", "decimal point"),
-        ("IF Fn > 200 THEN burn is severe", ">", "expected >=, <="),
+        ("IF Fn <> 200 THEN burn is severe", "<>", "expected >=, >, <=, <"),
+        ("IF Fn - Ra >= 2 THEN burn is severe", "Fn", "N and µm can't be added"),
+        ("IF Fn / Fm >= 2 THEN burn is severe", "Fn", "no attribute `Fm`; did you mean"),
+        ("IF Fn * coolant >= 2 THEN burn is severe", "Fn", "`coolant` is text"),
+        ("IF Fn * Ra >= 2 N THEN burn is severe", "N T", "is in N·µm"),
+        ("OTHERWISE wear is none", "wear", "expected `burn is"),
         ("IF Fn >= 1e999 THEN burn is severe", "1e999", "too large"),
         ("IF Fn >= 200 OR Fn <= 3 THEN burn is severe", "OR", "write a second rule"),
         ("IF coolant >= oil THEN burn is severe", ">=", "no order"),
@@ -113,9 +127,97 @@ def test_a_mistake_gets_its_line_its_column_and_a_suggestion(typed, at, says):
     assert str(caught.value).startswith(f"burn.rules, line 3, column {typed.index(at) + 1}: ")
 
 
+@pytest.mark.parametrize(
+    ("typed", "printed"),
+    [
+        ("fn/ra", 'Fn / "Ra [µm]" > 2 N/µm'),
+        ('"Fn" ÷ “ra [µm]”', 'Fn / "Ra [µm]" > 2 N/µm'),
+        ('"Fn / Ra [µm]"', 'Fn / "Ra [µm]" > 2 N/µm'),
+        ("FN*Wheel  Speed", 'Fn * "wheel speed" > 2'),
+        ("((Fn)) + Fn*2.0", "Fn + Fn * 2 > 2"),
+        ("abs(Fn-(Fn-Fn))", "abs(Fn - (Fn - Fn)) > 2 N"),
+        ("(fn)", "Fn > 2 N"),
+    ],
+)
+def test_a_formula_has_one_spelling_however_it_is_typed(typed, printed):
+    rule = parse_rule(f"IF {typed}>2 THEN burn is severe", WORDS).rule
+    assert rule_text(rule, WORDS) == f'IF {printed} THEN burn is "severe"'
+    assert parse_rule(rule_text(rule, WORDS), WORDS).rule == rule
+
+
+formulas = st.recursive(
+    st.sampled_from(["`a`", "`b c`", "`a - b`", "`b`", "`if`", "2", "0.5"]),
+    lambda part: (
+        st.builds("({} {} {})".format, part, st.sampled_from("+-*/^"), part)
+        | st.builds("(-{})".format, part)
+        | st.builds("max({}, {})".format, part, part)
+    ),
+    max_leaves=6,
+)
+
+
+@given(formulas.filter(lambda text: "`" in text and "(" in text))
+def test_a_formula_keeps_its_value_when_it_is_printed_and_read_back(typed):
+    values = {"a": 1.5, "b c": 2.5, "a - b": 0.7, "b": 3.0, "if": 1.1}
+    words = replace(WORDS, attributes={name: Attribute(name) for name in values})
+    rule = parse_rule(f"IF {typed.replace('`', chr(34))} >= 1 THEN burn is severe", words).rule
+    assert parse_rule(rule_text(rule, words), words).rule == rule
+    results = [
+        parse_formula(text, values).evaluate_columns(values) for text in (typed, rule.conditions[0].attribute)
+    ]
+    np.testing.assert_equal(*results)
+
+
+def test_completion_offers_signs_after_a_formula_and_nothing_after_nonsense():
+    assert [offer.word for offer in completions("IF fn/ra ", WORDS)] == [">=", "<=", ">", "<", "BETWEEN"]
+    assert [offer.text for offer in completions("IF Fn / wh", WORDS)] == ['IF Fn / "wheel speed" ']
+    assert completions(" <", WORDS) == []
+
+
+PLAIN = "R1 IF Fn >= 113 THEN burn is severe\nR2 IF Fn > 96 THEN burn is slight or worse\nOTHERWISE burn is none\n"
+
+
+def edited(text, saved=PLAIN):
+    book = replace(parse_book(saved, WORDS), next_id=3)
+    return book.retyped(parse_book(text, WORDS, "f", book))
+
+
+def test_a_plain_page_keeps_its_last_line_and_takes_rules_after_it():
+    assert edited(PLAIN.partition("OTHERWISE")[0]).reads_like(edited(PLAIN))
+    assert edited(PLAIN.replace("burn is none", "slight")).otherwise == 1
+    added = edited(PLAIN + "IF Ra < 1 THEN burn is none").entries[-1]
+    assert (added.id, added.flags) == ("R3", ["written"])
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        (PLAIN.replace("worse", "worse WEIGHT 2"), "line 2, column 44: this page is plain"),
+        (PLAIN + "IF Fn > 9 THEN burn is severe WEIGHT 1 EDITED", "line 4, column 31: this page is plain"),
+        ("START none 1\n" + PLAIN, "line 1, column 1: this page is plain"),
+        (PLAIN + "OTHERWISE burn is slight", "line 4, column 1: OTHERWISE is also on line 3"),
+    ],
+)
+def test_what_a_plain_page_cannot_hold_is_named_by_its_line(text, says):
+    with pytest.raises(RuleError, match=says):
+        edited(text)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "START slight 0\nSTART none 1\nR1 IF Fn > 9 THEN burn is severe WEIGHT 1\n",
+        "\n\nR1 IF Fn < 9 THEN burn is none\n",
+    ],
+)
+def test_a_last_line_does_not_turn_another_page_into_a_plain_one(page):
+    with pytest.raises(RuleError, match="line 4, column 1: OTHERWISE ends a plain page"):
+        edited(page + "OTHERWISE burn is none", page)
+
+
 def test_a_newer_rule_file_is_refused():
     with pytest.raises(InputError, match="Upgrade drsa-expert"):
-        parse_book("FORMAT 2\n", WORDS)
+        parse_book(f"FORMAT {FORMAT + 1}\n", WORDS)
 
 
 @given(names)
@@ -144,6 +246,10 @@ def soup(*pieces):
             "\\",
             "#",
             "ALWAYS",
+            "OTHERWISE",
+            "Fn /",
+            "(",
+            ">",
         ),
     )
 )

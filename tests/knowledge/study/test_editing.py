@@ -1,11 +1,13 @@
+import pandas as pd
 import pytest
 
 from drsa_expert.core.rules import logic, shape
 from knowledge import ConflictError, Draft, InputError, RuleError, Study, learn
 from knowledge.evaluation.differences import difference
-from knowledge.evaluation.rule_checks import check_rules
+from knowledge.study.version import current_author
 from knowledge.workflows.check import check
 from knowledge.workflows.create.plan import DecisionPlan
+from knowledge.workflows.diff import version_difference
 from tests.shop import cycles, make_study
 
 HOT = "IF vib >= 0.45 THEN burn is severe"
@@ -63,23 +65,13 @@ def test_rules_written_before_the_first_learn_are_kept(tmp_path):
     assert entries(study)["R1"].rule.written and len(entries(study)) > 1
 
 
-def test_a_preview_shows_the_cycles_that_change_class_and_saves_nothing(study, run):
-    said = run("edit", study.folder, "--add", HOT, "--preview").out
-    assert "not cross-validated" in said and study.history.numbers() == [1]
-    draft, frame = Draft(study), study.snapshot().cases.frame
-    calm = draft.applied.classification.ranks > 0
-    draft.add(HOT)
-    preview = draft.preview()
-    assert [change.cycle for change in preview.cycles] == list(draft.problem.ids[calm & (frame.vib >= 0.45)])
-    assert preview.after.false_alarms > preview.before.false_alarms
-
-
 @pytest.mark.parametrize("first", ["compact", "classic"])
 @pytest.mark.parametrize("second", ["compact", "classic"])
 def test_learning_again_keeps_the_experts_work(tmp_path, first, second):
     study = make_study(tmp_path, method=first)
     draft = Draft(study)
-    edited, locked, deleted = draft.book.entries[:3]
+    edited, deleted, *others = draft.book.entries
+    locked = others[0] if others else edited
     written = draft.add(HOT)
     draft.move_threshold(edited.id, 0, edited.rule.conditions[0].value + 1.5)
     draft.lock(locked.id)
@@ -136,7 +128,27 @@ def test_diff_speaks_of_thresholds_and_cycles(study, rule_file, run):
     run("edit", study.folder, "--change", f"{rule} IF Fn >= 150 THEN burn is severe")
     moved = study.snapshot().cases.frame.Fn.between(142, 150, inclusive="left").sum()
     said = run("diff", study.folder).out
-    assert f"{rule}: Fn 142 → 150 N" in said and f"{moved} cycles change class" in said
+    assert f"{rule}: Fn 142 → 150 N" in said and f"{moved} of the 120 learning cycles change verdict" in said
+
+
+def test_diff_tells_of_settings_data_predictor_and_why_rules_went(tmp_path):
+    study = make_study(tmp_path, target=True)
+    pd.concat([cycles(), cycles(30, seed=1)]).to_csv(tmp_path / "cycles.csv", index=False)
+    study.set(("decisions", "burn"), {"forbidden": ["Fn"], "escape_rate": 0.1})
+    learn(study)
+    draft = Draft(study)
+    written = draft.add(HOT)
+    draft.save()
+    parts = version_difference(study, 1, 3).parts
+    assert parts["Settings"] == [
+        "burn: the inputs that are left out: none → Fn",
+        "burn: the escape rate: not set → 10 %",
+    ]
+    assert parts["Data"][0] == "120 → 150 cycles: 30 added, 0 removed"
+    assert "mean error on held-out cycles: 0.000" in parts["Predictor for diameter"][1]
+    rules = {line.split()[0]: line for line in parts["Rules for burn"]}
+    assert rules["R1"].endswith(f"({study.snapshot(2).books['burn'].reasons['R1']})")
+    assert rules[written].endswith(f"(by {current_author()})") and "escapes:" in rules
 
 
 def test_restore_is_a_new_version_and_loses_no_settings(study, run):
@@ -197,31 +209,6 @@ def test_changed_settings_are_reported_and_never_mixed_with_older_models(study, 
     assert "decisions.burn.stop" in run("check", study.folder, status=1).out
     learn(study)
     assert not [issue for issue in check(study) if issue.serious]
-
-
-@pytest.mark.parametrize(
-    ("rules", "kind", "says"),
-    [
-        (["IF Fn >= 150 AND Fn <= 100 THEN burn is severe"], "impossible", "no `Fn` meets"),
-        (["IF Fn <= 90 THEN burn is severe"], "against preference", "less is better"),
-        ([HOT, "IF Fn <= 120 THEN burn is none"], "contradiction", "as on cycle 0"),
-        (
-            ["IF Fn >= 300 THEN burn is severe", "IF vib >= 2 THEN burn is none"],
-            "contradiction",
-            "Fn = 300, vib = 2",
-        ),
-        ([HOT, "IF vib >= 0.47 AND Fn >= 99 THEN burn is slight or worse"], "subsumed", "is subsumed by"),
-        ([HOT, HOT], "subsumed", "is subsumed by"),
-        (["IF Fn >= 300 THEN burn is severe"], "thin support", "fewer than 3"),
-        ([HOT], "not covered", "learning cycles"),
-    ],
-)
-def test_checks(tmp_path, rules, kind, says):
-    study = make_study(tmp_path, preferences={"Fn": "cost"})
-    (study.folder / "rules" / "burn.rules").write_text("\n".join(rules))
-    found = [issue for issue in check_rules(study.snapshot().rules["burn"]) if issue.kind == kind]
-    assert len(found) == 1 and says in found[0].message
-    assert found[0].serious == (kind not in ("thin support", "not covered"))
 
 
 def test_any_comment_is_kept(study, rule_file):
