@@ -15,7 +15,7 @@ import numpy as np
 
 from drsa_expert.core.rules import Condition, Rule
 from knowledge.base.errors import InputError
-from knowledge.base.verdict import CHECK, Verdict
+from knowledge.base.verdict import Verdict
 from knowledge.base.wording import brief, listed, rate_text
 from knowledge.diagnosis.decisions import DecisionModel
 from knowledge.diagnosis.inputs import ModelInputs
@@ -166,7 +166,7 @@ class _Move:
             if landed and self.page.book.kind == "plain":
                 shortfall = (_decimal(self.goal.code) - _decimal(landed.code)) * self._direction
                 margins.append(max(margin + shortfall, Decimal(0)))
-        if self._is_stricter and (rule := self._rule_for_check()):
+        if self._is_stricter and (rule := self._written_rule()):
             book = self.page.book.revised([*self.page.book.entries, Entry("", rule)])
             yield book, self._landing(book, rate)
 
@@ -249,11 +249,11 @@ class _Move:
         upper = [edge for edge, condition in ends if not self._looks_upward(condition)]
         return bool(lower and upper) and max(lower) >= min(upper)
 
-    def _rule_for_check(self) -> Rule | None:
-        """A written rule that gives check from the goal on, if some class has that verdict."""
+    def _written_rule(self) -> Rule | None:
+        """A written rule that gives the limit's verdict from the goal on, if some class has that verdict."""
         problem = self.page.problem
-        check_classes = np.flatnonzero(problem.verdict_levels == CHECK)
-        if self.limit.verdict != Verdict.CHECK or not problem.decision.ordered or not len(check_classes):
+        classes = np.flatnonzero(problem.verdict_levels == self.limit.verdict.level)
+        if not len(classes):
             return None
         name = self.sweep.attribute.name
         condition = self._put_on(Condition(name, ">=" if self.limit.rises else "<=", 0), self.goal)
@@ -261,7 +261,9 @@ class _Move:
         if self.limit.is_margin:
             index = self._model.ids.index(self.limit.rules[0])
             others = [each for each in self._model.margins[index] if each.attribute != name]
-        return Rule((condition, *others), "<=", int(check_classes.max()), written=True)
+        return Rule(
+            (condition, *others), "<=" if problem.decision.ordered else "=", int(classes.max()), written=True
+        )
 
     def _landing(self, book: RuleBook, rate: float) -> Edge | None:
         """Where the limit lies under other rules, with the promise worked out again; None if it is gone."""

@@ -7,14 +7,21 @@ from knowledge.language.book import RuleBook
 from knowledge.study import Study
 from knowledge.study.version import Version
 
-_BY_A_PERSON = {"edit": "by", "hand edit": "by", "import": "in an import by", "restore": "in a restore by"}
+_BY_A_PERSON = {
+    "edit": "by",
+    "hand edit": "by",
+    "import": "in an import by",
+    "restore": "in a restore by",
+    "merge": "in a merge by",
+}
 
 
 def version_difference(study: Study, old: int, new: int) -> Difference:
     """The difference, in which each rule that came or went has the reason of the version that made it so."""
     before, after = study.snapshot(old), study.snapshot(new)
     reasons: dict[str, dict[str, str]] = {name: {} for name in after.books}
-    for earlier, later in pairwise(study.history.version(number) for number in range(old, new + 1)):
+    between = [version for version in study.history.readable()[0] if old <= version.number <= new]
+    for earlier, later in pairwise(between):
         for name in reasons.keys() & later.books.keys():
             ids = [
                 {entry.id for entry in each.books.get(name, RuleBook()).entries} for each in (earlier, later)

@@ -91,7 +91,7 @@ def test_a_rule_on_a_formula_has_plots_and_evidence(pages):
 @pytest.mark.parametrize(
     ("rules", "kind", "says"),
     [
-        (["IF Fn > 150 AND Fn <= 150 THEN burn is severe"], "never fires", "no `Fn` meets"),
+        (["IF vib > 0.3 AND vib <= 0.3 THEN burn is severe"], "never fires", "no `vib` meets"),
         (["IF Fn < 90 THEN burn is severe"], "wrong way round", "less is better"),
         ([HOT, "IF Fn <= 120 THEN burn is none"], "contradiction", "as on cycle 0"),
         (
