@@ -21,6 +21,7 @@ _MODES = ((780, 1.0), (1560, 0.6), (2340, 0.3))
 
 
 def record(state: State, rng: np.random.Generator) -> dict[str, Values]:
+    """Each sensor's samples, with noise and rounded to its converter's step."""
     duration = round(state.sparkout_end + _RUN_OUT, 1)
     coarse = np.arange(0, duration, 0.002)
     curve = state.load(coarse)
