@@ -15,7 +15,7 @@ from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, printable, some
 from knowledge.workflows.edit import Draft
 from knowledge.workflows.learn import learn
-from knowledge.workflows.select import choices
+from knowledge.workflows.select import adoption
 from knowledge.workflows.workspace import StudyState, Workspace, read
 from tui.app.attributes.view import AttributesView
 from tui.app.cycles.view import CyclesView
@@ -236,7 +236,7 @@ class StudyScreen(Guarded, Screen[None]):
 
         def work(progress: Progress) -> str:
             for problem in tried:
-                choices.keep(study, problem, bases[problem.name])
+                adoption.keep(study, problem, bases[problem.name], progress)
             snapshot, remarks[:] = learn(study, progress=progress)
             rules = sum(len(book.active) for book in snapshot.books.values())
             return f"Learned version {snapshot.number}" + (f": {count(rules, 'rule')}." if rules else ".")

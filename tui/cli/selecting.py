@@ -78,11 +78,12 @@ def select(
     \b
     Example: drsa-expert select line-4 --decision burn --pin Fn --forbid ae_kurtosis
     """
-    from knowledge.workflows.select import search, trials
+    from knowledge.workflows.select import adoption, search, trials
 
     study = shared.open_study(folder)
     if adopt is not None:
-        trial = trials.adopt(study, adopt)
+        with progress_bar() as progress:
+            trial = adoption.adopt(study, adopt, progress)
         say(
             f"{trial.decision} now learns from: {', '.join(trial.attributes)}\nNext: drsa-expert learn {folder}"
         )

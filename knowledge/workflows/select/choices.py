@@ -1,21 +1,19 @@
-"""The expert's moves in the selection loop. Each gives a new problem, and only `keep` writes."""
+"""The expert's moves in the selection loop. Each gives a new problem, and none writes study.toml."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from drsa_expert.attributes import Preference
-from knowledge.base.errors import ConflictError
-from knowledge.models.induction import require_learnable
 from knowledge.models.problem import Problem
 from knowledge.study import Study
 from knowledge.workflows.select.trials import Trial, log_trial, logged_trials
 
-_CHOICES = {"attributes", "pinned", "forbidden", "preferences", "method", "consistency"}
+CHOICES = {"attributes", "pinned", "forbidden", "preferences", "method", "consistency"}
 
 
 def choices_of(problem: Problem) -> dict[str, Any]:
     """The settings of a decision that selection may change."""
-    return problem.decision.model_dump(include=_CHOICES)
+    return problem.decision.model_dump(include=CHOICES)
 
 
 def alike(one: Problem, other: Problem) -> bool:
@@ -85,20 +83,6 @@ def as_in(problem: Problem, trial: Trial) -> Problem:
     """With the choices of a logged trial."""
     wanted = trial.model_dump(include={"preferences", "method", "consistency"})
     return using(problem, trial.attributes).changed(**wanted)
-
-
-def keep(study: Study, problem: Problem, base: Problem) -> None:
-    """Write a problem's choices to study.toml, for the next `learn`. They were made starting from `base`."""
-    require_learnable(problem)
-    settings = study.settings()
-    written = settings.decisions[settings.decision(problem.name)]
-    if written.model_dump(include=_CHOICES) not in (choices_of(base), choices_of(problem)):
-        raise ConflictError(
-            f"someone has changed the choices for `{problem.name}` in study.toml, and they stay. "
-            "Look at them, and make yours again."
-        )
-    changes = {key: value for key, value in choices_of(problem).items() if value != getattr(written, key)}
-    study.set(("decisions", problem.name), changes)
 
 
 def log_new(study: Study, decision: str, trials: Iterable[Trial] = ()) -> list[Trial]:

@@ -53,25 +53,30 @@ def propose(problem: Problem, progress: Progress = quiet) -> list[Trial]:
 
 
 def select_unattended(problem: Problem, progress: Progress = quiet) -> Selection:
-    """Run the loop to its end. The whole search is repeated in every outer fold, to see what it is worth."""
+    """Run the loop to its end, and see what that is worth by nested cross-validation."""
+    nested = nested_figures(problem, progress)
+    results = _search(problem, within(progress, "Selecting attributes", 0, 0))
+    trials = [run_trial(results[0][0], "unattended", nested)]
+    trials += [run_trial(subset, origin, figures) for subset, figures, origin in results]
+    chosen, *tried = (trial.model_copy(update={"nested_accuracy": nested.accuracy}) for trial in trials)
+    return Selection(chosen, tried)
+
+
+def nested_figures(problem: Problem, progress: Progress = quiet) -> ClassFigures:
+    """The figures of a search that is repeated in every fold, without the cycles that it is tried on."""
     require_learnable(problem)
     folds = folds_of(problem, quick=True)
-    steps = iter(range(len(folds) + 1))
-
-    def step() -> Progress:
-        return within(progress, "Selecting attributes", next(steps), len(folds) + 1)
+    steps = iter(range(len(folds)))
 
     def learn(rows: np.ndarray) -> RuleBase:
+        step = within(progress, "Holding out the search", next(steps), len(folds))
         part = Problem(problem.settings, problem.cases.take(problem.rows[rows]), problem.name)
         if len(np.unique(part.whole_table.ranks)) > 1:
-            part = _search(part, step())[0][0]
+            part = _search(part, step)[0][0]
         return induce(part, part.whole_table, RuleBook())
 
     nested = held_out(problem, folds, learn, quiet)
-    results = _search(problem, step())
-    tried = [run_trial(subset, origin, figures) for subset, figures, origin in results]
-    honest = replace(nested, scheme=f"nested cross-validation: {nested.scheme}")
-    return Selection(run_trial(results[0][0], "unattended", honest), tried)
+    return replace(nested, scheme=f"nested cross-validation: {nested.scheme}")
 
 
 def _search(problem: Problem, progress: Progress) -> list[tuple[Problem, ClassFigures, str]]:

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from drsa_expert.attributes import Preference
 from drsa_expert.core.approximations import quality
-from knowledge.base.errors import InputError
 from knowledge.base.files import (
     Record,
     digest,
@@ -50,6 +49,13 @@ class Trial(Record):
     unclassified: int
     missed_alarms: int
     false_alarms: int
+    nested_accuracy: float | None = None
+    """Of the search that came upon this subset, on cycles that the search never saw."""
+
+    @property
+    def was_searched(self) -> bool:
+        """Whether the program found the subset by looking at these cycles, which flatters its figures."""
+        return self.origin not in ("chosen", "in use", "tried again")
 
     @property
     def accuracy(self) -> float:
@@ -120,18 +126,3 @@ def logged_trials(study: Study, decision: str | None = None) -> list[Trial]:
         read_record(path, Trial).model_copy(update={"number": number}) for number, path in files.items()
     )
     return [trial for trial in trials if decision in (None, trial.decision)]
-
-
-def adopt(study: Study, number: int) -> Trial:
-    """Write a logged trial's attributes, preferences and method to study.toml, for the next `learn`."""
-    trial = next((trial for trial in logged_trials(study) if trial.number == number), None)
-    if trial is None:
-        raise InputError(f"{study.folder} has no trial {number}; `drsa-expert select --log` lists them")
-    settings = study.settings()
-    decision = settings.decisions[settings.decision(trial.decision)]
-    wanted = trial.model_dump(include={"attributes", "preferences", "method", "consistency"})
-    # A pin or a ban from another day would make the adopted subset another than the one that was tried.
-    wanted["pinned"] = tuple(name for name in decision.pinned if name in trial.attributes)
-    wanted["forbidden"] = tuple(name for name in decision.forbidden if name not in trial.attributes)
-    study.set(("decisions", trial.decision), {k: v for k, v in wanted.items() if v != getattr(decision, k)})
-    return trial

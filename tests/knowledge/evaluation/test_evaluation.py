@@ -90,7 +90,9 @@ def test_select_follows_the_expert_logs_trials_and_adopts_one(tmp_path, run):
     assert tuple(settings.attributes("burn")) == trials[0].attributes
     assert settings.decisions["burn"].preferences == {"Fn": "cost"}
     run("learn", study.folder)
-    assert evaluate(study.snapshot()).decisions["burn"].right == trials[0].right
+    evaluation = evaluate(study.snapshot())
+    assert evaluation.decisions["burn"].right == trials[0].right
+    assert "chosen by a search" in evaluation.caveats[0] and settings.decisions["burn"].nested_accuracy > 0.8
     assert "reduct" in run("select", study.folder, "--log").out + run("reducts", study.folder).out
 
 

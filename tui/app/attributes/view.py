@@ -11,7 +11,7 @@ from textual.containers import Horizontal
 
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
-from knowledge.workflows.select import choices
+from knowledge.workflows.select import adoption, choices
 from knowledge.workflows.select.trials import Trial, first_look, run_trial
 from knowledge.workflows.types import Preference, Problem
 from tui.app.attributes.by_class import ByClass
@@ -170,7 +170,7 @@ class AttributesView(View):
         base = self.workspace.today.problems[problem.name]
 
         def work(_: Progress) -> str:
-            choices.keep(study, problem, base)
+            adoption.keep(study, problem, base)
             return "Adopted. The rules follow at the next learning."
 
         self.post_message(ChangeOrdered("Adopting the attributes", work))
