@@ -1,8 +1,8 @@
 """Do the parts that `measure` names teach more than as many at random?
 
-For each public class task and each of some folds: learn from a few cycles, take the rest of the other folds
+For each public class task and each fold in turn: learn from a few cycles, take the rest of the other folds
 as the batch, measure a budget of it either way, learn again, and judge the fold. An argument sets the number
-of folds.
+of trials for a task.
 """
 
 import sys
@@ -24,7 +24,7 @@ from knowledge.workflows.create.plan import DecisionPlan, Plan
 from knowledge.workflows.learn import current_state
 from knowledge.workflows.measure import parts_to_measure
 
-FOLDS = int(sys.argv[1]) if len(sys.argv) > 1 else 5
+REPEATS = int(sys.argv[1]) if len(sys.argv) > 1 else 10
 MOST_KNOWN, MOST_BUDGET = 100, 60
 
 
@@ -52,7 +52,7 @@ def trials(task, table, folder):
     decisions = {task["outcome"]: DecisionPlan(tuple(map(str, task["classes"])))}
     plan = Plan(folder / "table.csv", decisions, group=group, preferences=task["preferences"])
     whole = current_state(create_study(folder / "study", plan).study).snapshot
-    for seed, fold in enumerate(np.unique(table["fold"])[:FOLDS]):
+    for seed, fold in enumerate(np.resize(np.unique(table["fold"]), REPEATS)):
         testing = np.flatnonzero(table["fold"] == fold)
         others = np.random.default_rng(seed).permutation(np.flatnonzero(table["fold"] != fold))
         known, batch = np.split(others, [min(MOST_KNOWN, len(others) // 4)])
