@@ -1,8 +1,6 @@
 """A rule while it is being learned, and the way to and from a finished rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,31 +41,33 @@ class Cut(NamedTuple):
 
 def all_hold(cuts: Sequence[Cut], grid: Grid) -> np.ndarray:
     """For each case, whether it meets every one of the conditions."""
-    met = np.ones(len(grid.table), bool)
-    for cut in cuts:
+    if not cuts:
+        return np.ones(len(grid.table), bool)
+    met = cuts[0].holds(grid)
+    for cut in cuts[1:]:
         met &= cut.holds(grid)
     return met
 
 
-@dataclass(frozen=True, eq=False)
 class Draft:
     """A rule without its weight, and the learning cases on which it fires."""
 
-    conclusion: Conclusion
-    cuts: tuple[Cut, ...]
-    fires: np.ndarray
-    inherited: bool = False
-    """Whether the rule comes from an earlier page."""
+    def __init__(
+        self, conclusion: Conclusion, cuts: Sequence[Cut], grid: Grid, inherited: bool = False
+    ) -> None:
+        self.conclusion, self.cuts = conclusion, tuple(cuts)
+        self.inherited = inherited
+        """Whether the rule comes from an earlier page."""
+        self.columns = [cut.column for cut in cuts]
+        self.column_set = set(self.columns)
+        self.fires = all_hold(cuts, grid)
+        self.bits = int.from_bytes(np.packbits(self.fires).tobytes())
+        """`fires` as the bits of a number, in which overlaps are quick to count."""
+        self.covered = self.bits.bit_count()
 
-    @cached_property
-    def columns(self) -> list[int]:
-        """The column of each condition."""
-        return [cut.column for cut in self.cuts]
-
-    @cached_property
-    def covered(self) -> int:
-        """On how many cases the rule fires."""
-        return int(np.count_nonzero(self.fires))
+    def with_cuts(self, cuts: Sequence[Cut], grid: Grid) -> "Draft":
+        """The rule with other conditions; the very same object if they are its own."""
+        return self if tuple(cuts) == self.cuts else Draft(self.conclusion, cuts, grid, self.inherited)
 
     @property
     def signs(self) -> np.ndarray:
@@ -99,7 +99,7 @@ def draft_of_box(box: np.ndarray, conclusion: Conclusion, grid: Grid) -> Draft:
             cuts.append(Cut(column, AT_LEAST, grid.ends[column, first, 0]))
         else:
             cuts.append(Cut(column, AT_MOST, grid.ends[column, last, 1]))
-    return Draft(conclusion, tuple(cuts), all_hold(cuts, grid))
+    return Draft(conclusion, cuts, grid)
 
 
 def draft_of_rule(rule: Rule, grid: Grid) -> Draft | None:
@@ -116,4 +116,4 @@ def draft_of_rule(rule: Rule, grid: Grid) -> Draft | None:
         as_printed = condition.operator in _SYMBOLS.values()
         cuts.append(Cut(column, operator, high if operator == AT_MOST else low, inherited=as_printed))
     conclusion = Conclusion(rule.rank - 1 if rule.relation == ">=" else rule.rank, 1 if upward else -1)
-    return Draft(conclusion, tuple(cuts), all_hold(cuts, grid), inherited=True)
+    return Draft(conclusion, cuts, grid, inherited=True)

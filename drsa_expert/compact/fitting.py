@@ -12,7 +12,7 @@ import numpy as np
 from drsa_expert.core.kernels import kernel
 
 _INTERCEPT_RIDGE = 0.005
-_LARGE_WEIGHT = 1.0
+_LARGE_WEIGHT = 1.5
 """The penalty grows with a weight's square up to about here, and then in step with it. So noisy rules are held
 back, while a law that never fails can earn a large weight from a few cases."""
 _TOLERANCE = 0.001
@@ -101,7 +101,8 @@ def answers(chances: np.ndarray, ordered: bool) -> np.ndarray:
 class Fit:
     """Terms and their best weights: first an intercept per split, then the rules.
 
-    `offset` has fixed points, cases × classes, and `counts` how much each case counts.
+    `offset` has fixed points, cases × classes, and `counts` how much each case counts. No array is changed in
+    place, so a shallow copy can be fitted on its own.
     """
 
     def __init__(
@@ -112,7 +113,6 @@ class Fit:
         self.signs = np.ones((self.n_splits, len(offset)), np.int8)
         self.splits = np.arange(self.n_splits)
         self.weights = np.zeros(self.n_splits)
-        self.ridges = np.full(self.n_splits, _INTERCEPT_RIDGE)
         self.aim(targets, ridge)
 
     @property
@@ -123,7 +123,7 @@ class Fit:
     def aim(self, targets: np.ndarray, ridge: float) -> None:
         """From now on fit to these chances, cases × classes, with a penalty of this strength on the weights."""
         self.targets, self.wanted, self.ridge = targets, answers(targets, self.ordered), ridge
-        self.ridges[self.n_splits :] = ridge
+        self.ridges = np.where(np.arange(len(self.weights)) < self.n_splits, _INTERCEPT_RIDGE, ridge)
         self._solve()
 
     def add(self, split: int, signs: np.ndarray) -> None:
@@ -136,6 +136,7 @@ class Fit:
 
     def replace(self, rule: int, signs: np.ndarray) -> None:
         """Let a rule fire on slightly other cases, and fit again."""
+        self.signs = self.signs.copy()
         self.signs[self.n_splits + rule] = signs
         self._solve(least_steps=0)
 

@@ -1,7 +1,7 @@
 """A page of rules while it is being learned: finding, adding, adjusting and dropping one rule."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from copy import copy
 
 import numpy as np
 
@@ -16,15 +16,17 @@ from drsa_expert.table import DecisionTable
 
 Admit = Callable[[Rule], bool]
 
-_BINS = 64
+_BINS = 48
 _FEW_CASES = 60
 _WEIGHTLESS = 0.05
 """A weight below this would be printed as 0."""
 _COPY = 0.95
 """Two rules are near copies if both fire on this share of the cases on which either does."""
-_COPY_ON_SAME_COLUMNS = 0.85
+_COPY_ON_SAME_COLUMNS = 0.8
+"""The same for rules on the same attributes, which a reader takes for copies sooner.
+
+It is measured on the cases left out if those are fewer: steps near one end of a scale are no copies."""
 _TRIES_AFTER_A_COPY = 2
-_SHORTLIST = 16
 
 
 class Page:
@@ -73,13 +75,15 @@ class Page:
         """The rule with short thresholds, and without a weight."""
         return shortened(draft, self.grid).rule(self.table)
 
-    def search(self, conclusion: Conclusion, favour: np.ndarray, damping: float) -> Draft | None:
+    def search(
+        self, conclusion: Conclusion, favour: np.ndarray, damping: float, price: float
+    ) -> Draft | None:
         """The most promising rule for a conclusion that may go on the page. See `grow` for the arguments."""
         split, sign = conclusion
         pull = self.fit.pull(split, sign, self._votes[split])
         operators, copies = self._operators[sign].copy(), 0
         while copies <= _TRIES_AFTER_A_COPY:
-            box = grow(self.grid.codes, self.grid.sizes, operators, favour, pull, damping, _SHORTLIST)
+            box = grow(self.grid.codes, self.grid.sizes, operators, favour, pull, damping, price)
             if not len(box):
                 break
             found = draft_of_box(box, conclusion, self.grid)
@@ -117,17 +121,27 @@ class Page:
             self.rules[index] = new
             self.fit.replace(index, new.signs)
 
+    def without(self, columns: list[int]) -> "Page":
+        """A copy that has no rule on some columns, and will find none."""
+        page = copy(self)
+        page.fit, page.rules = copy(self.fit), list(self.rules)
+        page._operators = {sign: allowed.copy() for sign, allowed in self._operators.items()}
+        for allowed in page._operators.values():
+            allowed[columns] = 0
+        for index in reversed(range(len(self.rules))):
+            if not self.rules[index].column_set.isdisjoint(columns):
+                page.remove(index)
+        return page
+
     def drop_weightless(self) -> None:
         """Drop the rules that the others leave nothing to say, or that point the wrong way."""
         while self.rules and self.fit.rule_weights.min() < _WEIGHTLESS:
             self.remove(int(self.fit.rule_weights.argmin()))
 
     def _is_copy(self, draft: Draft, instead_of: Draft | None = None) -> bool:
-        return any(
-            other.conclusion.split == draft.conclusion.split and _alike(draft, other)
-            for other in (*self.rules, *self.outside)
-            if other is not instead_of
-        )
+        split = draft.conclusion.split
+        rivals = [other for other in self.rules + self.outside if other.conclusion.split == split]
+        return any(_alike(draft, other) for other in rivals if other is not instead_of)
 
     def _admitted(self, draft: Draft) -> bool:
         return self._admit is None or self._admit(self.printed(draft))
@@ -135,18 +149,20 @@ class Page:
     def _blamed(self, refused: Draft) -> int:
         """The column to search without: one that is refused even alone, else the first."""
         for cut in refused.cuts:
-            if not self._admitted(replace(refused, cuts=(cut,), fires=cut.holds(self.grid))):
+            if not self._admitted(refused.with_cuts([cut], self.grid)):
                 return cut.column
         return refused.columns[0]
 
 
 def _alike(one: Draft, other: Draft) -> bool:
     """Whether two rules on one split are near copies, or mirror images: one fires where the other does not."""
-    limit = _COPY_ON_SAME_COLUMNS if set(one.columns) == set(other.columns) else _COPY
-    both = np.count_nonzero(one.fires & other.fires)
-    either = one.covered + other.covered - both
+    both = (one.bits & other.bits).bit_count()
+    neither = len(one.fires) - one.covered - other.covered + both
+    only_one, only_other = one.covered - both, other.covered - both
     if one.conclusion.sign == other.conclusion.sign:
-        return both >= limit * either
-    neither = len(one.fires) - either
-    alone = max(one.covered, other.covered) - both
-    return alone >= limit * (alone + both + neither)
+        overlap, smaller_side, differ = both, min(both, neither), only_one + only_other
+    else:
+        overlap, smaller_side, differ = max(only_one, only_other), min(only_one, only_other), both + neither
+    if one.column_set == other.column_set and smaller_side >= _COPY_ON_SAME_COLUMNS * (smaller_side + differ):
+        return True
+    return overlap >= _COPY * (overlap + differ)

@@ -17,42 +17,72 @@ from drsa_expert.derived.proposals import propose, usable_inputs
 from drsa_expert.table import DecisionTable
 
 MOST_QUANTITIES = 4
+"""On one page."""
 
 _ROUNDS = 10
 _LEAST_CASES = 40
 _MOST_OF_A_CLASS = 2000
 _LEAST_GROUPS = 6
+"""Fewer groups give no usable standard error, and that of the cases is taken instead."""
 _LEAST_CHANCE = 0.01
-_STANDARD_ERRORS = 1.0
-_EACH = 0.0
+"""A lower chance counts as this, so that one surprising case can't decide a trial."""
+_LEAST_SAVED = 3.0
+"""The least held-out log loss that quantities must save, however small its standard error is."""
 
 
 def quantities_that_pay(table: DecisionTable, most: int, admit: Admit | None = None) -> list[Attribute]:
-    """Up to `most` new quantities, the best first."""
-    inputs = [name for name in usable_inputs(table) if admit is None or not _barred(name, admit)]
-    if most < 1 or len(inputs) < 2 or len(table) < _LEAST_CASES:
+    """Up to `most` new quantities, the best first.
+
+    Quantities are proposed on each half of the cases, and tried on the other half. Together they must beat a
+    sketch without them by a standard error, and each must beat the rules that could take its place.
+    """
+    if most < 1 or len(table) < _LEAST_CASES:
         return []
     table = _sample(table)
-    halves = _halves(table)
-    importance, saved = np.zeros(len(table.attributes)), np.zeros(len(table))
-    for half in halves:
+    inputs = [name for name in usable_inputs(table) if admit is None or not _barred(name, admit)]
+    if len(inputs) < 2:
+        return []
+
+    saved = np.zeros(len(table))
+    useful: list[str] = []
+    trials: list[tuple[Page, DecisionTable]] = []
+    for half in _halves(table):
         learning, held_out = table.take(half), table.take(~half)
         without = _sketch(learning)
-        own = _importance(without)
-        importance += own
-        saved[~half] = _losses(without, held_out) - _losses(
-            _sketch(_with_proposals(learning, inputs, own)), held_out
-        )
-    if _standard_errors(saved, table) < _STANDARD_ERRORS:
+        used = _used(without)
+        ranked = [name for name in used if name in inputs] + [name for name in inputs if name not in used]
+        page = _sketch(_narrowed(learning, used, propose(learning, ranked)))
+        saved[~half] = _losses(without, held_out) - _losses(page, held_out)
+        useful += used
+        trials.append((page, held_out))
+    if saved.sum() < max(_LEAST_SAVED, _standard_error(saved, table)):
         return []
-    page = _sketch(_with_proposals(table, inputs, importance))
-    worths = _importance(page)
-    best = [
-        page.table.attributes[column]
-        for column in np.argsort(-worths, kind="stable")
-        if worths[column] > _EACH
-    ]
-    return [attribute for attribute in best if attribute.name not in table.position][:most]
+
+    paying = {each.name: each for trial in trials for each in _paying(*trial)}
+    # The halves often find two forms of one quantity. A sketch on all cases takes the better.
+    best = _used(_sketch(_narrowed(table, useful, list(paying.values()))))
+    return [paying[name] for name in best if name in paying][:most]
+
+
+def _paying(page: Page, held_out: DecisionTable) -> list[Attribute]:
+    """The page's new quantities without which as many other rules would do worse on the held-out cases."""
+    new = [column for column, each in enumerate(page.table.attributes) if each.name not in held_out.position]
+    importance, loss = _importance(page), _losses(page, held_out).sum()
+    unused = [column for column in new if not importance[column]]
+    paying = []
+    for column in sorted(set(new) - set(unused)):
+        rival = page.without([column, *unused])
+        sketch(rival, len(page.rules) - len(rival.rules))
+        if _losses(rival, held_out).sum() > loss:
+            paying.append(page.table.attributes[column])
+    return paying
+
+
+def _used(page: Page) -> list[str]:
+    """The attributes that the page's rules use, the most important first."""
+    importance = _importance(page)
+    columns = np.argsort(-importance, kind="stable")[: np.count_nonzero(importance > 0)]
+    return [page.table.attributes[column].name for column in columns]
 
 
 def _barred(name: str, admit: Admit) -> bool:
@@ -96,25 +126,21 @@ def _importance(page: Page) -> np.ndarray:
     return importance
 
 
-def _with_proposals(table: DecisionTable, inputs: list[str], importance: np.ndarray) -> DecisionTable:
-    """The table's columns that matter, and the quantities that are worth a try."""
-    ranked = sorted(inputs, key=lambda name: -importance[table.position[name]])
-    proposals = [each for each in propose(table, ranked) if each.name not in table.position]
-    useful = [each.name for each, worth in zip(table.attributes, importance, strict=True) if worth > 0]
-    return extended(table, proposals).project([*useful, *(each.name for each in proposals)])
+def _narrowed(table: DecisionTable, names: list[str], quantities: list[Attribute]) -> DecisionTable:
+    """The table on some of its attributes and some quantities, since a sketch takes time for every column."""
+    return extended(table, quantities).project([*names, *(quantity.name for quantity in quantities)])
 
 
 def _losses(page: Page, cases: DecisionTable) -> np.ndarray:
-    """For each of some other cases, minus the log of the chance that the page gives to its true class."""
-    base = page.as_rule_base()
-    used = {condition.attribute for rule in base.rules for condition in rule.conditions}
-    cases = extended(cases, [each for each in page.table.attributes if each.name in used])
-    chances = replace(base, table=cases).classify(cases.values).scores
-    return -np.log(np.maximum(chances[np.arange(len(cases)), cases.ranks], _LEAST_CHANCE))
+    """For each of some other cases, its weight times minus the log of the page's chance for its true class."""
+    used = _used(page)
+    cases = extended(cases, [attribute for attribute in page.table.attributes if attribute.name in used])
+    chances = replace(page.as_rule_base(), table=cases).classify(cases.values).scores
+    losses = -np.log(np.maximum(chances[np.arange(len(cases)), cases.ranks], _LEAST_CHANCE))
+    return losses if cases.weights is None else losses * cases.weights
 
 
-def _standard_errors(saved: np.ndarray, table: DecisionTable) -> float:
-    """By how many standard errors the loss saved is above zero. The cases of a group count as one."""
-    weighted = saved if table.weights is None else saved * table.weights
-    totals = np.bincount(_groups(table, _LEAST_GROUPS), weighted)
-    return totals.mean() * math.sqrt(len(totals)) / (totals.std() + 1e-9)
+def _standard_error(values: np.ndarray, table: DecisionTable) -> float:
+    """Of the sum of a value for each case. The cases of a group count as one."""
+    totals = np.bincount(_groups(table, _LEAST_GROUPS), values)
+    return totals.std() * math.sqrt(len(totals))

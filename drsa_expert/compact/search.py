@@ -13,10 +13,12 @@ MISSING = 255
 TOP = MISSING - 1
 AT_LEAST, AT_MOST, EQUAL = 1, 2, 4
 MAX_CONDITIONS = 5
+_SHORTLIST = 12
+"""Only so many columns, the best on their own, are tried for the conditions after the first."""
 
 
 @kernel
-def covered(codes: np.ndarray, box: np.ndarray) -> np.ndarray:
+def _covered(codes: np.ndarray, box: np.ndarray) -> np.ndarray:
     """The rows that meet every condition of the box."""
     count = codes.shape[1]
     rows = np.empty(count, np.uint32)
@@ -43,10 +45,14 @@ def _best_conditions(
     rows: np.ndarray,
     total: float,
     damping: float,
-    any_kind: np.ndarray,
-    honest_kind: np.ndarray,
+    best_condition: np.ndarray,
+    honest_condition: np.ndarray,
 ) -> tuple[float, float]:
-    """The gains of the best condition on the rows and of the best honest one; the last two arguments get them."""
+    """The gains of the best condition on the rows, and of the best honest one.
+
+    Those conditions are written to the last two arguments. `merits` gets the best gain of each column in either
+    direction; a column with a negative merit is passed over. `total` is the whole table's curvature.
+    """
     sums = np.zeros((MISSING + 1, 3))
     best = honest = 0.0
     share = 1 / total
@@ -85,18 +91,18 @@ def _best_conditions(
                     )
                     if signal > best * spread:
                         best = signal / spread
-                        any_kind[0], any_kind[1], any_kind[2] = column, first, last
+                        best_condition[0], best_condition[1], best_condition[2] = column, first, last
                     if votes > 0:
                         honest = signal / spread
-                        honest_kind[0], honest_kind[1], honest_kind[2] = column, first, last
+                        honest_condition[0], honest_condition[1], honest_condition[2] = column, first, last
         merits[column] = merit
     return best, honest
 
 
 @kernel
-def _strike_out(merits: np.ndarray, shortlist: int) -> None:
+def _strike_out(merits: np.ndarray) -> None:
     """Mark all but the best few columns with a negative merit, so that the search passes them over."""
-    for _ in range(len(merits) - shortlist):
+    for _ in range(len(merits) - _SHORTLIST):
         worst, least = 0, np.inf
         for column in range(len(merits)):
             if 0 <= merits[column] < least:
@@ -112,11 +118,12 @@ def grow(
     favour: np.ndarray,
     pull: np.ndarray,
     damping: float,
-    shortlist: int,
+    price: float,
 ) -> np.ndarray:
     """The best honest box that greedy growth finds; one without conditions if there is none.
 
-    A box gains slope² / (curvature + damping), times the `favour` of each condition's column.
+    A box gains slope² / (curvature + damping), times the `favour` of each condition's column, less
+    `price` for each condition after the first.
     """
     total = 0.0
     for row in range(len(pull)):
@@ -127,23 +134,23 @@ def grow(
     best_length, best_gain, reached = 0, 0.0, 0.0
     for last in range(MAX_CONDITIONS):
         # A second condition is always kept for a closer look, since a pair may be good only together.
-        to_beat = reached if last > 1 else 0.0
+        to_beat = reached if last > 1 else -price * last
         for _ in range(2 if last else 1):
             scale = 1.0
             for index in range(last):
                 scale *= favour[box[index, 0]]
-            rows = covered(codes, box[:last])
+            rows = _covered(codes, box[:last])
             gain, honest_gain = _best_conditions(
                 codes, sizes, operators, favour, pull, merits, rows, total, damping, box[last], honest
             )
             if last == 0:
-                _strike_out(merits, shortlist)
-            if honest_gain * scale > best_gain + 1e-9:
-                best_length, best_gain = last + 1, honest_gain * scale
+                _strike_out(merits)
+            if honest_gain * scale - price * last > best_gain + 1e-9:
+                best_length, best_gain = last + 1, honest_gain * scale - price * last
                 for index in range(best_length):
                     for part in range(3):
                         best[index, part] = box[index, part] if index < last else honest[part]
-            reached = gain * scale
+            reached = gain * scale - price * last
             if reached <= to_beat:
                 return best[:best_length]
             # The first condition goes last, to be chosen again in the light of the newest.

@@ -10,7 +10,7 @@ import numpy as np
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.search import MISSING
 
-_SHRINKAGE = 0.4
+_SHRINKAGE = 0.6
 """Added to the diagonal of the standardised columns' covariance."""
 
 

@@ -1,7 +1,6 @@
 """Where a rule's thresholds lie: first between which cases, and then at which short number."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from drsa_expert.core.kernels import kernel
 
 _INERTIA = 2.0
 """An earlier page's threshold stays while its log likelihood is within this of the best one's."""
-_SHARPNESS = 2.0
-"""The power to which the likelihood of each place for a threshold is raised."""
 
 
 def settled(draft: Draft, gains: np.ndarray, grid: Grid) -> Draft:
@@ -31,44 +28,26 @@ def settled(draft: Draft, gains: np.ndarray, grid: Grid) -> Draft:
                 deciding = deciding[::-1]
             values = sign * grid.columns[cut.column, deciding]
             inertia = _INERTIA if cut.inherited else 0.0
-            bound = sign * _upper_bound(values, gains[deciding], sign * cut.bound, inertia, _SHARPNESS)
+            bound = sign * _upper_bound(values, gains[deciding], sign * cut.bound, inertia)
             if bound != cut.bound:
                 cuts[index] = Cut(cut.column, cut.operator, bound)
-    if tuple(cuts) == draft.cuts:
-        return draft
-    return replace(draft, cuts=tuple(cuts), fires=all_hold(cuts, grid))
+    return draft.with_cuts(cuts, grid)
 
 
 @kernel
-def _upper_bound(
-    values: np.ndarray, gains: np.ndarray, bound: float, inertia: float, sharpness: float
-) -> float:
-    """The highest of the rising `values` that a condition should cover.
+def _upper_bound(values: np.ndarray, gains: np.ndarray, bound: float, inertia: float) -> float:
+    """The highest of the rising `values` that a condition should cover, in order to gain the most.
 
-    The likeliest place of a threshold jumps about with the noise, so this takes the median of the likely ones.
-    With `inertia`, the present bound stays unless it is that much less likely than the best.
+    The present `bound` stays unless it gains less than that by more than `inertia`.
     """
-    places, totals = np.empty(len(values)), np.empty(len(values))
-    count, total, present, best = 0, 0.0, 0.0, -np.inf
+    total, present, most, best = 0.0, 0.0, -np.inf, bound
     for row in range(len(values)):
         total += gains[row]
         if values[row] <= bound:
             present = total
-        if row + 1 < len(values) and values[row + 1] > values[row]:
-            places[count], totals[count] = values[row], total
-            best = max(best, total)
-            count += 1
-    if count == 0 or (inertia > 0 and present >= best - inertia):
-        return bound
-    mass = 0.0
-    for place in range(count):
-        if totals[place] > best - 20:
-            mass += np.exp(sharpness * (totals[place] - best))
-        totals[place] = mass
-    median = 0
-    while totals[median] < mass / 2:
-        median += 1
-    return places[median]
+        if total > most and row + 1 < len(values) and values[row + 1] > values[row]:
+            most, best = total, values[row]
+    return best if most > present + inertia else bound
 
 
 def without_redundancy(draft: Draft, grid: Grid) -> Draft:
@@ -78,7 +57,7 @@ def without_redundancy(draft: Draft, grid: Grid) -> Draft:
         others = cuts[:index] + cuts[index + 1 :]
         if others and np.count_nonzero(all_hold(others, grid)) == draft.covered:
             cuts = others
-    return draft if len(cuts) == len(draft.cuts) else replace(draft, cuts=tuple(cuts))
+    return draft.with_cuts(cuts, grid)
 
 
 def shortened(draft: Draft, grid: Grid) -> Draft:
@@ -89,7 +68,7 @@ def shortened(draft: Draft, grid: Grid) -> Draft:
         if cut.operator != EQUAL and not stays:
             others = all_hold(cuts[:index] + cuts[index + 1 :], grid)
             cuts[index] = cut._replace(bound=_short_bound(cut, others, grid))
-    return without_redundancy(replace(draft, cuts=tuple(cuts)), grid)
+    return without_redundancy(draft.with_cuts(cuts, grid), grid)
 
 
 def _short_bound(cut: Cut, others: np.ndarray, grid: Grid) -> float:
