@@ -11,7 +11,7 @@ from pydantic import Field
 from features.recordings import Baseline, Recipe, learning_table
 from features.tables import Table
 from features.tables.cells import Marks
-from knowledge.base.files import Record, digest, numbered
+from knowledge.base.files import Record, digest, next_numbered, numbered_files
 from knowledge.base.frames import read_frame, write_frame
 from knowledge.base.progress import Progress
 from knowledge.data.columns import number_columns, typed_addition
@@ -72,12 +72,13 @@ class StoredTable:
 
 def additions(folder: Path) -> list[Path]:
     """The files that `add` has written, oldest first."""
-    return [folder / "added" / f"{number:06d}.parquet" for number in numbered(folder / "added", ".parquet")]
+    return numbered_files(folder / "added", ".parquet")
 
 
-def next_addition(folder: Path) -> Path:
+def next_addition(folder: Path, kept: StoredTable) -> Path:
     """The file for the next addition. Hold the study's lock until it is written."""
-    return folder / "added" / f"{max(numbered(folder / 'added', '.parquet'), default=0) + 1:06d}.parquet"
+    content = pd.util.hash_pandas_object(kept.frame).to_numpy().tobytes()
+    return next_numbered(folder / "added", ".parquet", digest(content + kept.origin.encode())[:8])
 
 
 def recipe_digest(recipe: Recipe) -> str:

@@ -24,7 +24,7 @@ from knowledge.study.sources import read_learning_data
 from knowledge.study.stored_tables import StoredTable, next_addition
 from knowledge.workflows.intake import Intake, diagnosed, take_in
 from knowledge.workflows.new_cycles import NewCycles, read_new_cycles
-from knowledge.workflows.score import score_tables
+from knowledge.workflows.score import score_tables, with_todays_numbers
 
 _MOST_DIFFERING = 0.1
 
@@ -87,7 +87,8 @@ def _save(folder: Path, intake: Intake) -> None:
         for kept, merged in intake.pieces:
             if merged.new or merged.measured:
                 origin = kept.origin.model_copy(update={"measured": merged.measured})
-                StoredTable(kept.frame, origin).write(next_addition(folder))
+                addition = StoredTable(kept.frame, origin)
+                addition.write(next_addition(folder, addition))
 
 
 def _score(study: Study, new: NewCycles, intake: Intake, changed: set[int]) -> Score | None:
@@ -114,7 +115,10 @@ def _require_source(study: Study, new: NewCycles, verdicts: Table, settings: Set
             "Give the table that was diagnosed, and the measurements."
         )
     sources = [source for source in new.sources if source.by_row]
-    for number in versions_named(verdicts) if sources else ():
+    if not sources:
+        return
+    verdicts = with_todays_numbers(study, verdicts)
+    for number in versions_named(verdicts):
         version = study.snapshot(number)
         logged, _ = verdict_rows(verdicts, version.settings, number)
         logged = logged[logged["version"] == number]

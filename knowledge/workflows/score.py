@@ -1,6 +1,7 @@
 """Scoring verdicts against the measurements that came back."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from features.recordings import CYCLE
@@ -70,6 +71,7 @@ def score(
 
 def score_tables(study: Study, verdicts: Table, measurements: Sequence[Table]) -> Score:
     """As `score`, for files that have been read."""
+    verdicts = with_todays_numbers(study, verdicts)
     versions = {number: study.snapshot(number) for number in versions_named(verdicts)}
     standard = versions[max(versions)] if versions else study.in_force()
     settings = standard.settings
@@ -87,6 +89,26 @@ def score_tables(study: Study, verdicts: Table, measurements: Sequence[Table]) -
         )
     versions = versions or {standard.number: standard}
     return Score(cycles, versions, measured.without_cycle, [*remarks, *measured.remarks])
+
+
+def with_todays_numbers(study: Study, verdicts: Table) -> Table:
+    """The verdicts with each version found by its digest, since numbers shift when two clones are merged."""
+    digest_column, number_column = verdicts.find("version_digest"), verdicts.find("version")
+    if not digest_column or not number_column:
+        return verdicts
+    digests = {version.number: version.digest for version in study.history.readable()[0]}
+    named = list(zip(verdicts.numbers(number_column).tolist(), verdicts.text(digest_column), strict=True))
+    today = {}
+    for number, digest in set(named):
+        found = number if not digest or digests.get(number) == digest else study.history.find(digest)
+        if found is None:
+            raise InputError(
+                f"{verdicts.source} has verdicts of a version `{digest}`, which {study.folder} doesn't have. "
+                "Name the study that gave them."
+            )
+        today[number, digest] = float(found)
+    cells = verdicts.cells.drop_columns(number_column)
+    return replace(verdicts, cells=cells.append_column(number_column, [[today[each] for each in named]]))
 
 
 def require_page(study: Study, output: Path, inputs: Sequence[Path]) -> None:

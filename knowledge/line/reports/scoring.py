@@ -62,6 +62,7 @@ def comparison_page(
 def _version_table(comparison: Comparison, records: Sequence[Version]) -> TextTable:
     snapshots = (comparison.first.version, comparison.second.version)
     rows = [
+        ["Digest", *(record.digest for record in records)],
         ["Saved", *(f"{record.time:%Y-%m-%d %H:%M} by {record.author}" for record in records)],
         ["Message", *(record.message for record in records)],
         ["Learning cycles", *(f"{len(each.cases):,} ({each.cases.fingerprint})" for each in snapshots)],

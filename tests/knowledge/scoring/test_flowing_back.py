@@ -118,7 +118,7 @@ def test_an_addition_is_merged_once_and_the_cache_changes_nothing(own, save, mon
         assert fingerprint() == before
     cache.write_bytes(b"damaged")
     assert fingerprint() == before
-    (own.folder / "added" / "000002.parquet").unlink()
+    next((own.folder / "added").glob("000002*")).unlink()
     assert len(current_state(own).snapshot.cases) == 135
     cycles().head(100).to_csv(own.folder.parent / "cycles.csv", index=False)
     assert len(current_state(own).snapshot.cases) == 115

@@ -102,6 +102,13 @@ def test_the_log_of_watch_counts_each_cycles_last_verdict(learned, save, tmp_pat
     ]
 
 
+def test_a_version_is_found_by_its_digest(learned, week, diagnose, save):
+    verdicts, lab = pd.read_csv(diagnose(week), dtype=str), [save(week, "lab.csv")]
+    assert list(score(learned, save(verdicts.assign(version=7), "moved.csv"), lab).by_version) == [1]
+    with pytest.raises(InputError, match="doesn't have"):
+        score(learned, save(verdicts.assign(version_digest="abc"), "foreign.csv"), lab)
+
+
 def test_files_that_do_not_fit_are_refused(learned, week, diagnose, save):
     verdicts, lab = diagnose(week), week[["cycle", "burn"]]
     for measurements, message in (

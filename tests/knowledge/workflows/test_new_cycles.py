@@ -60,7 +60,7 @@ def test_add_shows_which_rules_no_longer_hold_and_diff_what_learning_made_of_it(
     assert "newest cycles" in run("check", study.folder, status=1).out
     run("learn", study.folder)
     said = run("diff", study.folder).out
-    assert "120 → 380 cycles" in said and "change class" in said
+    assert "120 → 380 cycles" in said and "change verdict" in said
 
 
 def test_a_label_is_corrected_or_excluded_without_touching_the_data(study, tmp_path):
@@ -139,7 +139,7 @@ def test_added_recordings_outlive_their_folder_until_the_recipe_changes(tmp_path
     study.set(("recordings", "formulas"), {"twice": "2 * Fn_mean"})
     assert not np.isnan(current_state(study).snapshot.cases.column("twice")).any()
     (tmp_path / "inbox" / "bad" / "1-1.csv").unlink()
-    with pytest.raises(InputError, match=r"000001\.parquet.*no longer in"):
+    with pytest.raises(InputError, match=r"000001-\w+\.parquet.*no longer in"):
         current_state(study)
     study.set(("recordings", "formulas"), {"twice": None})
     study.set(("data",), {"code_page": "cp1250"})
