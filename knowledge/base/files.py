@@ -67,11 +67,6 @@ def read_record(path: Path, kind: type[R]) -> R:
         raise damaged(path) from None
 
 
-def numbered(folder: Path, suffix: str = ".json") -> list[int]:
-    """The numbers of the files 000001.json, 000002.json, … in a folder."""
-    return sorted(int(path.stem) for path in folder.glob("[0-9]" * 6 + suffix))
-
-
 def numbered_files(folder: Path, suffix: str = ".json") -> list[Path]:
     """A folder's files 000001-TAG.json, 000002-TAG.json, … in order. Those of format 1 have no tag."""
     name = re.compile(r"\d{6}(-[0-9a-f]+)?" + re.escape(suffix))
