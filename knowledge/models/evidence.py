@@ -17,20 +17,31 @@ def share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 def independent_count(values: np.ndarray, groups: np.ndarray | None) -> float:
     """How many independent cycles these are worth: all, if the groups are alike; one a group, if they differ.
 
-    This is their number over Kish's design effect, with the correlation within groups from an analysis of
-    variance.
+    This is their number over Kish's design effect.
     """
     count = len(values)
     if groups is None or count < 2:
         return float(count)
-    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    sizes = np.unique(groups, return_counts=True)[1]
     if len(sizes) in (1, count):
         return float(len(sizes))
-    means = np.bincount(group, values) / sizes
-    between = sizes @ (means - values.mean()) ** 2 / (len(sizes) - 1)
+    between, within = _variances(values, groups)
+    correlation = between / (between + within) if between + within > 0 else 1.0
+    return float(count / (1 + (sizes @ sizes / count - 1) * correlation))
+
+
+def spread_between(values: np.ndarray, groups: np.ndarray) -> float:
+    """The standard deviation of the groups' own levels, beyond what the scatter within them explains."""
+    if not 1 < len(np.unique(groups)) < len(values):
+        return 0.0
+    return float(np.sqrt(_variances(values, groups)[0]))
+
+
+def _variances(values: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+    """The variance between groups and that within them, by a one-way analysis of variance."""
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    count, means = len(values), np.bincount(group, values) / sizes
+    of_means = sizes @ (means - values.mean()) ** 2 / (len(sizes) - 1)
     within = ((values - means[group]) ** 2).sum() / (count - len(sizes))
-    weighted_size = sizes @ sizes / count
-    usual_size = (count - weighted_size) / (len(sizes) - 1)
-    total = between + (usual_size - 1) * within
-    correlation = max((between - within) / total, 0.0) if total > 0 else 1.0
-    return float(count / (1 + (weighted_size - 1) * correlation))
+    usual_size = (count - sizes @ sizes / count) / (len(sizes) - 1)
+    return max(float(of_means - within), 0.0) / usual_size, float(within)

@@ -6,6 +6,7 @@ stands at the escape rate among the held-out ones.
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -13,11 +14,13 @@ from pydantic import BaseModel, ConfigDict
 from knowledge.base.verdict import OK, Verdict
 from knowledge.data.cases import Cases
 from knowledge.models.applied_rules import NO_LIMIT, AppliedRules
-from knowledge.models.evidence import independent_count, mid_ranks, share_below
+from knowledge.models.evidence import independent_count, mid_ranks, share_below, spread_between
+from knowledge.models.folds import forward_times
 from knowledge.models.prediction import Predictor, measured_rows
 from knowledge.models.risk import HeldOutRisks, Risks, feared_classes, log_odds, rule_risks, tolerance_risk
 from knowledge.settings.schema import Settings
 
+_SPANS = 6
 _CLEAR_SEPARATION = 0.8
 _STANDARD_ERRORS = 2.0
 _BETTER_THAN_MEDIAN = 0.98
@@ -55,9 +58,16 @@ class _Allowance:
     evidence: float
 
     @classmethod
-    def of(cls, risks: np.ndarray, groups: np.ndarray | None, rate: float) -> "_Allowance":
-        evidence = independent_count(mid_ranks(risks), groups) if len(risks) else 0.0
-        return cls(rate, len(risks), evidence)
+    def of(
+        cls, risks: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None, rate: float
+    ) -> "_Allowance":
+        """From the bad cycles. Those of one group repeat each other, and so do those of one span of time."""
+        if not len(risks):
+            return cls(rate, 0, 0.0)
+        spans = None if times is None else _spans(times)
+        return cls(
+            rate, len(risks), min(independent_count(mid_ranks(risks), each) for each in (groups, spans))
+        )
 
     @property
     def escapes(self) -> float:
@@ -111,7 +121,10 @@ def decision_promise(applied: AppliedRules, known: HeldOutRisks, rate: float) ->
     has_stop = Verdict.STOP in problem.decision.strict_verdicts
     bad = feared[ranks] & has_stop
 
-    allowance = _Allowance.of(known.held_out.risk[tried][bad], _some(groups, bad), rate)
+    bad_rows = np.flatnonzero(tried)[bad]
+    allowance = _Allowance.of(
+        known.held_out.risk[bad_rows], _some(groups, bad), _some(problem.times, bad_rows), rate
+    )
     threshold = allowance.threshold(effective[bad])
     if allowance.is_short and has_stop and (neighbours := _next_class(ranks, feared)).any():
         # A bad cycle is no easier to pass than the usual cycle of the class next to it.
@@ -146,8 +159,12 @@ def target_promise(
     risk, excess = (tolerance_risk(values, low[rows], high[rows]) for values in (predicted, measured))
     bad = excess > 0
 
-    allowance = _Allowance.of(risk[bad], _some(_some(cases.related(settings), rows), bad), rate)
+    times = _some(forward_times(settings, cases), rows)
+    allowance = _Allowance.of(risk[bad], _some(cases.related(settings), rows[bad]), _some(times, bad), rate)
     threshold = min(allowance.threshold(risk[bad]), 0.0)
+    if times is not None and len(rows):
+        # Bad parts come in a few spells, which miss most of the drift that the good ones show.
+        threshold -= max(NormalDist().inv_cdf(1 - rate), 0.0) * _drift(predicted - measured, times)
     if allowance.is_short and (~bad).any():
         # The good parts nearest to a limit stand in, moved as far outside as the bad ones usually are.
         nearest = np.argsort(-excess[~bad], kind="stable")[: math.ceil(1 / rate - 1 - allowance.evidence)]
@@ -203,6 +220,17 @@ def _beats_median(measured: np.ndarray, predicted: np.ndarray) -> bool:
     """By the squared error, since it is the far parts that are out of tolerance."""
     errors = [np.sqrt(np.mean((measured - guess) ** 2)) for guess in (predicted, np.median(measured))]
     return bool(errors[0] < _BETTER_THAN_MEDIAN * errors[1])
+
+
+def _drift(errors: np.ndarray, times: np.ndarray) -> float:
+    """How far the usual error moves from one span of time to another. A few wild errors are no drift."""
+    low, high = np.quantile(errors, [0.25, 0.75])
+    return spread_between(errors.clip(low - 1.5 * (high - low), high + 1.5 * (high - low)), _spans(times))
+
+
+def _spans(times: np.ndarray) -> np.ndarray:
+    """For each cycle, which of a few equally full spans of time it lies in."""
+    return (mid_ranks(times) * _SPANS).astype(int)
 
 
 def _some(groups: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
