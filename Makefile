@@ -31,7 +31,7 @@ test-lowest:
 
 # pip compiles on one core, which takes longer than the rest of the install. A file that fails is no fault.
 INSTALL := $(BIN)/python -m pip install -q --no-compile -e
-COMPILE := -$(BIN)/python -m compileall -qq -j0 -x ".tests.test_" .venv
+COMPILE := -$(BIN)/python -m compileall -qq -j0 -x ".tests.test_" .venv drsa_expert features knowledge predictor tui
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
