@@ -154,7 +154,8 @@ class _Move:
     def _tries(self, rate: float) -> Iterator[tuple[RuleBook, Edge | None]]:
         """Edits that may do, the smallest first, each with the edge where the limit then lies."""
         # A rule with a margin stands that far behind its limit. The margin itself changes with each try.
-        margins, tried = [self._margin, Decimal(0)], set()
+        margins = [self._margin, Decimal(0)]
+        tried: set[Decimal] = set()
         while margins and len(tried) < _MOST_TRIES:
             margin = margins.pop(0)
             if margin in tried:

@@ -8,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from drsa_expert.attributes import Attribute
-from drsa_expert.core.rules import Condition
+from drsa_expert.core.firing import Firing
+from drsa_expert.core.rules import Condition, Rule
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import OK, VERDICTS
 from knowledge.data.quantities import quantity_values
@@ -122,8 +123,8 @@ class Sweep:
     def may_hold(self, conditions: tuple[Condition, ...], model: DecisionModel) -> bool:
         """Whether the held cycle meets those of the conditions that don't depend on the attribute."""
         fixed = tuple(each for each in conditions if each.attribute not in self._dependent)
-        base = replace(model.base, rules=(replace(model.base.rules[0], conditions=fixed),))
-        return bool(base.fire(self.rows(np.zeros(1))[:, model.columns], missing_fires=False)[0, 0])
+        firing = Firing(model.base.table, [Rule(fixed, "<=", 0)])
+        return bool(firing(self.rows(np.zeros(1))[:, model.columns], missing_fires=False)[0, 0])
 
     @cached_property
     def _dependent(self) -> set[str]:

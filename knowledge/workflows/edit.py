@@ -62,7 +62,9 @@ def _read_whole(
 ) -> tuple[np.ndarray, InputValues]:
     """The ids and the values of all cycles in some files."""
     ids: list[str] = []
-    values, errors, notes = [], {}, {}
+    values = []
+    errors: dict[int, str] = {}
+    notes: dict[tuple[int, str], str] = {}
     for chunk in diagnose_files(model, paths, settings=settings, progress=progress):
         errors |= {len(ids) + row: why for row, why in chunk.readings.errors.items()}
         notes |= {(len(ids) + row, name): why for (row, name), why in chunk.readings.notes.items()}
