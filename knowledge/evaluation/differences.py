@@ -15,7 +15,7 @@ from knowledge.data.cases import Cases
 from knowledge.data.labels import label_codes
 from knowledge.diagnosis.inputs import InputValues
 from knowledge.diagnosis.model import Model
-from knowledge.diagnosis.page_text import promise_change
+from knowledge.diagnosis.page_text import promise_change, promise_text
 from knowledge.evaluation.deserved import deserved_verdicts
 from knowledge.evaluation.rule_changes import rule_changes
 from knowledge.evaluation.setting_changes import setting_changes
@@ -140,7 +140,8 @@ def _page_changes(old: Snapshot, new: Snapshot, name: str, reasons: Mapping[str,
 
 
 def _promise_changes(old: Snapshot, new: Snapshot, name: str) -> Iterator[str]:
-    if name in new.promises and old.promises.get(name) != new.promises[name]:
+    texts = [promise_text(each, name) if name in each.promises else "" for each in (old, new)]
+    if texts[1] and texts[0] != texts[1]:
         yield f"escapes: {promise_change(old, new, name)}"
 
 

@@ -40,10 +40,11 @@ _WORDS = {
 }
 _NAMED = {"decisions": "decision", "targets": "target", "columns": "column"}
 """The sections whose tables bear the user's own names."""
+_LONG_LISTS = 8
 _SHARES = ("escape_rate", "chance", "interval", "nested_accuracy", "consistency")
 _DIRECTIONS = {"gain": "more is better", "cost": "less is better", "nominal": "categories"}
 
-Path = tuple[str, ...]
+Keys = tuple[str, ...]
 
 
 def setting_changes(old: Settings, new: Settings) -> list[str]:
@@ -52,7 +53,7 @@ def setting_changes(old: Settings, new: Settings) -> list[str]:
     return [*(_line(*change) for change in _changes(before, after, ())), *_corrections(old, new)]
 
 
-def _changes(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:
+def _changes(old: Any, new: Any, path: Keys) -> Iterator[tuple[Keys, Any, Any]]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
             yield from _changes(old.get(key), new.get(key), (*path, key))
@@ -60,7 +61,7 @@ def _changes(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:
         yield path, old, new
 
 
-def _line(path: Path, old: Any, new: Any) -> str:
+def _line(path: Keys, old: Any, new: Any) -> str:
     section, *rest = path
     if section in _NAMED and len(rest) == 1:
         return f"the {_NAMED[section]} {rest[0]} is {'new' if old is None else 'gone'}"
@@ -71,20 +72,19 @@ def _line(path: Path, old: Any, new: Any) -> str:
     else:
         owner, key, names = "", section, []
     subject = " ".join([_WORDS.get(key, key.replace("_", " ")), *names])
-    shown = [_shown(key, value) for value in (old, new)]
-    change = "changed" if shown[0] == shown[1] else f"{shown[0]} → {shown[1]}"
-    if (
-        isinstance(old, list)
-        and isinstance(new, list)
-        and len(old) + len(new) > 8
-        and set(map(str, old)) != set(map(str, new))
-    ):
+    return ": ".join(filter(None, [owner, subject, _change(key, old, new)]))
+
+
+def _change(key: str, old: Any, new: Any) -> str:
+    """Both values, or of long lists only what came and went."""
+    if isinstance(old, list) and isinstance(new, list) and len(old) + len(new) > _LONG_LISTS:
         added, removed = [x for x in new if x not in old], [x for x in old if x not in new]
         parts = [
             f"{word} {_shown(key, items)}" for word, items in (("with", added), ("without", removed)) if items
         ]
-        change = f"now {' and '.join(parts)}"
-    return ": ".join(filter(None, [owner, subject, change]))
+        return f"now {' and '.join(parts) or 'in another order'}"
+    before, after = _shown(key, old), _shown(key, new)
+    return "changed" if before == after else f"{before} → {after}"
 
 
 def _shown(key: str, value: Any) -> str:
@@ -95,10 +95,10 @@ def _shown(key: str, value: Any) -> str:
     if isinstance(value, int | float):
         return rate_text(value) if key in _SHARES else exact(value)
     if isinstance(value, list):
-        return some(_shown(key, each) for each in value) or "none"
+        return some(_shown(key, each) for each in value) or "(empty)"
     if isinstance(value, dict):
         return some(f"{name} {_shown(name, each)}" for name, each in value.items() if each) or "set"
-    return (_DIRECTIONS.get(value, value) if key == "preferences" else str(value)) or "none"
+    return (_DIRECTIONS.get(value, value) if key == "preferences" else str(value)) or "(empty)"
 
 
 def _corrections(old: Settings, new: Settings) -> Iterator[str]:

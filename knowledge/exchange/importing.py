@@ -82,6 +82,7 @@ def _require_same_orders(
 
 
 def _require_same_direction(rules: list[Rule], problem: Problem, path: Path) -> None:
+    """Refuse bare rule lines that fit the cycles better with every conclusion turned round."""
     mirrored = [replace(rule, relation="<=" if rule.relation == ">=" else ">=") for rule in rules]
     support = [
         sum(s.support for s in rule_base(problem.whole_table, r, None).statistics) for r in (rules, mirrored)

@@ -10,6 +10,7 @@ from knowledge.language.printing import conclusion_text
 from knowledge.language.tokens import Token, quoted, spelled, tokenize
 from knowledge.language.vocabulary import Vocabulary
 
+# The word being typed, or an open quotation, after all that is complete.
 _LAST_WORD = re.compile(r'(?:"(?:[^"\\]|\\.)*"|[^"])*?("(?:[^"\\]|\\.)*|[^\s"<>=≥≤]*)')
 
 
@@ -48,6 +49,7 @@ def _premise_words(tokens: list[Token], vocabulary: Vocabulary) -> list[str]:
     if not any(token.keyword == "IF" for token in tokens):
         may_begin = not tokens or (len(tokens) == 1 and RULE_ID.fullmatch(tokens[0].text))
         return ["IF"] if may_begin else []
+    # The condition being typed: the tokens since IF, or since an AND that is not that of BETWEEN.
     clause: list[Token] = []
     for token in tokens:
         keywords = [each.keyword for each in clause]

@@ -31,7 +31,7 @@ def with_new_rules(problem: Problem, book: RuleBook, page: RuleBook) -> RuleBook
     own = {logic(entry.rule) for entry in entries}
     new = [replace(entry, rule=tidy(entry.rule)) for entry in page.entries if logic(entry.rule) not in own]
     earlier = [entry for entry in book.entries if not entry.by_expert]
-    lineage, next_id = _lineage(problem, earlier, new), book.next_id
+    lineage, next_id = _lineage(problem, earlier, new) if book.entries else Lineage(), book.next_id
     for index, entry in enumerate(new):
         if index in lineage.continues:
             ancestor = earlier[lineage.continues[index]]
@@ -50,7 +50,7 @@ def with_new_rules(problem: Problem, book: RuleBook, page: RuleBook) -> RuleBook
         note="\n".join(filter(None, [book.note, *notes])),
         next_id=next_id,
         trials=page.trials,
-        reasons=dict(_reasons(lineage, earlier, new, changed_kind)) if earlier else {},
+        reasons=dict(_reasons(problem, lineage, earlier, new, changed_kind)) if book.entries else {},
     )
 
 
@@ -62,15 +62,13 @@ def _in_form(rule: Rule, kind: Kind, learned_weight: float | None) -> Rule:
 
 
 def _lineage(problem: Problem, earlier: Sequence[Entry], new: Sequence[Entry]) -> Lineage:
-    if not earlier:
-        return Lineage()
     pages = [tuple(entry.rule for entry in entries) for entries in (earlier, new)]
     table = with_quantities(problem.whole_table, attributes_in([*pages[0], *pages[1]]))
     return trace(RuleBase(table, pages[0], ()), RuleBase(table, pages[1], ()))
 
 
 def _reasons(
-    lineage: Lineage, earlier: Sequence[Entry], new: Sequence[Entry], changed_kind: str
+    problem: Problem, lineage: Lineage, earlier: Sequence[Entry], new: Sequence[Entry], changed_kind: str
 ) -> Iterator[tuple[str, str]]:
     """For each rule that came or went, its id and why."""
     for index, change in lineage.came.items():
@@ -79,7 +77,14 @@ def _reasons(
         else:
             yield new[index].id, f"it takes the place of {earlier[change.other].id}"
     for index, change in lineage.went.items():
-        if change.other is not None:
+        tested = attributes_in([earlier[index].rule])
+        if unused := [
+            name
+            for name in tested
+            if name in problem.vocabulary.attributes and name not in problem.attributes
+        ]:
+            yield earlier[index].id, f"{unused[0]} is not among the inputs to learn from"
+        elif change.other is not None:
             yield earlier[index].id, f"{new[change.other].id} takes its place"
         elif change.why == "wrong":
             yield earlier[index].id, f"it no longer holds: {_record(change)}"

@@ -110,9 +110,8 @@ def _exceptions(page: PageLines) -> Section | None:
 
 def _track_record(snapshot: Snapshot, names: list[str]) -> Iterator[Line]:
     source = "simulated cycle" if snapshot.settings.simulated else "cycle"
-    yield Line(
-        f"Learned from {count(len(snapshot.cases), source)}, and tried on cycles held out from learning."
-    )
+    tried = ", and tried on cycles held out from learning" if snapshot.held_out or snapshot.promises else ""
+    yield Line(f"Learned from {count(len(snapshot.cases), source)}{tried}.")
     for name in names:
         parts = []
         if (book := snapshot.books.get(name)) and (trial := book.trials.get(book.kind)):

@@ -141,13 +141,13 @@ def test_diff_tells_of_settings_data_predictor_and_why_rules_went(tmp_path):
     draft.save()
     parts = version_difference(study, 1, 3).parts
     assert parts["Settings"] == [
-        "burn: the inputs that are left out: none → Fn",
+        "burn: the inputs that are left out: (empty) → Fn",
         "burn: the escape rate: not set → 10 %",
     ]
     assert parts["Data"][0] == "120 → 150 cycles: 30 added, 0 removed"
     assert "mean error on held-out cycles: 0.000" in parts["Predictor for diameter"][1]
     rules = {line.split()[0]: line for line in parts["Rules for burn"]}
-    assert rules["R1"].endswith(f"({study.snapshot(2).books['burn'].reasons['R1']})")
+    assert rules["R1"].endswith("(Fn is not among the inputs to learn from)")
     assert rules[written].endswith(f"(by {current_author()})") and "escapes:" in rules
 
 
@@ -206,7 +206,7 @@ def test_changed_settings_are_reported_and_never_mixed_with_older_models(study, 
     assert run("check", study.folder).status == 0
     study.set(("decisions", "burn"), {"stop": [], "check": []})
     assert study.model().diagnose({"Fn": 178, "vib": 0.2, "coolant": "oil"}).verdict == "stop"
-    assert "decisions.burn.stop" in run("check", study.folder, status=1).out
+    assert "the classes that stop the machine" in run("check", study.folder, status=1).out
     learn(study)
     assert not [issue for issue in check(study) if issue.serious]
 
