@@ -126,8 +126,8 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """The ensemble's networks, what held-out rows showed, and the networks' mean convergence."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         bags = holding_out.bags(self.n_learners, rng)
-        # Each is run by as many learners as leave one row out of their bags.
-        rehearsals = holding_out.rehearsals() * math.ceil(self.n_learners / FOLDS)
+        # A row is judged by as many learners as leave it out of their bags.
+        rehearsals = holding_out.rehearsals(math.ceil(self.n_learners / FOLDS), rng)
         splits = bags + rehearsals
         genome = GENOMES[self.genes]
         search = Search(self.population, self.generations, self.crossover, self.mutation)

@@ -55,7 +55,7 @@ def widening(scores: np.ndarray, groups: np.ndarray) -> float:
     """
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     offsets = np.bincount(group, scores) / sizes
-    if len(sizes) == len(scores) or not scores.any():
+    if len(sizes) == len(scores) or not scores.any():  # rows are the evidence, or nothing was missed
         return 1.0
     scatter_variance = np.square(scores - offsets[group]).sum() / (len(scores) - len(sizes))
     # A small group's mean is partly scatter.

@@ -88,18 +88,29 @@ class HoldingOut:
     def bags(self, learners: int, rng: np.random.Generator) -> list[Split]:
         """A split for each learner of the ensemble. Folds are dealt again and again, so rows are out equally often."""
         rows = np.arange(len(self.units))
-        if self.timeline:  # rehearsals calibrate, so no learner need go without the newest rows
-            return [(rows, rows[:0])] * learners
         splits: list[Split] = []
         while len(splits) < learners:
             splits += deal(rows, self.units, FOLDS, rng)
         return splits[:learners]
 
-    def rehearsals(self) -> list[Split]:
+    def rehearsals(self, learners: int, rng: np.random.Generator) -> list[Split]:
         """Splits for further learners, which only calibrate. There are none where the bags are a fair test.
 
-        A bag is not one when it holds later rows than those left out of it, or rows of the same group.
+        Each fair test gets a small ensemble of its own, bagged like the real one so that it disagrees as much.
         """
+        splits = []
+        for learning, held_out in self._fair_tests():
+            if len(learning) < MIN_ROWS:
+                splits += [(learning, held_out)] * learners
+                continue
+            groups = None if self.groups is None else np.unique(self.groups[learning], return_inverse=True)[1]
+            rank = ranks(self.timeline.rank[learning]) if self.timeline else None
+            bags = HoldingOut.of(len(learning), groups, rank).bags(learners, rng)
+            splits += [(learning[bag], held_out) for bag, _ in bags]
+        return splits
+
+    def _fair_tests(self) -> list[Split]:
+        """Needed where a bag holds later rows than those left out of it, or rows of the same group."""
         rows = np.arange(len(self.units))
         if self.timeline:
             return self.timeline.splits()

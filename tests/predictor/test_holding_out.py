@@ -34,7 +34,7 @@ def test_groups_stay_whole(genes, count):
     times_out = np.bincount(np.concatenate([unseen for _, unseen in bags]))
     assert len(times_out) == 96
     assert np.ptp(times_out) == 0
-    for rows, unseen in holding_out.rehearsals() or bags:
+    for rows, unseen in holding_out.rehearsals(3, rng) or bags:
         assert set(groups[unseen]).isdisjoint(groups[rows])
     for rows, unseen in bags:
         splits, sample = GENOMES[genes](4, 8, rng).plan(rows, holding_out)
@@ -105,9 +105,11 @@ def test_with_time_a_held_out_prediction_knows_nothing_later(group_at):
     assert "forward in time" in model.calibration_
 
 
-def test_with_time_every_learner_of_the_ensemble_sees_the_newest_rows():
-    bags = HoldingOut.of(50, rank=np.arange(50)).bags(7, np.random.default_rng(0))
-    assert [rows.tolist() for rows, _ in bags] == [list(range(50))] * 7
+def test_time_changes_the_intervals_and_not_the_predictions():
+    (x, y), groups = smooth_table(80), np.arange(80) // 10
+    without, timed = quick().fit(x, y, groups), quick().fit(x, y, groups, time=np.arange(80))
+    np.testing.assert_array_equal(timed.predict(x), without.predict(x))
+    assert not np.array_equal(timed.predict_interval(x), without.predict_interval(x))
 
 
 def test_with_time_the_promised_error_holds_under_drift():
