@@ -6,6 +6,7 @@ from pathlib import Path
 
 
 def run(folder: Path | None) -> None:
+    """Run the app until the user quits: in a study, or else at Start."""
     from tui.app.application import ExpertApp
 
     favour_keys()

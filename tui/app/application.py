@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
@@ -15,10 +15,11 @@ from textual.worker import Worker
 from knowledge.base.compiling import on_first_compile
 from knowledge.base.progress import Progress
 from knowledge.workflows.edit import Draft
+from knowledge.workflows.libraries import load_libraries
 from knowledge.workflows.types import Study
 from knowledge.workflows.workspace import Workspace, kept_drafts, read
 from tui.app import looks
-from tui.app.failures import Guarded
+from tui.app.failures import Guarded, Reporting
 from tui.app.jobs import WRITING, Jobs
 from tui.app.parts.help import Help, described_keys
 from tui.app.start.columns import ColumnsScreen
@@ -30,6 +31,8 @@ _THREADS = 32
 
 
 class ExpertApp(Guarded, App[None]):
+    """Start, and on top of it the open study."""
+
     TITLE = "drsa-expert"
     CSS_PATH = Path(__file__).with_name("app.tcss")
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -75,6 +78,8 @@ class ExpertApp(Guarded, App[None]):
     def on_study_chosen(self, event: StudyChosen) -> None:
         def load(progress: Progress) -> tuple[Workspace, list[Draft], list[str]]:
             study = event.make(progress)
+            progress("Opening the study", 0, 0)
+            load_libraries()
             workspace = Workspace(study, read(study, progress))
             return workspace, *kept_drafts(study, workspace.saved)
 
@@ -90,6 +95,12 @@ class ExpertApp(Guarded, App[None]):
         for node, binding in described_keys(screen):
             run = partial(self.run_action, binding.action, node)
             yield SystemCommand(binding.tooltip, f"key: {self.get_key_display(binding)}", run)
+
+    async def run_action(self, *arguments: Any, **keywords: Any) -> bool:
+        """Run the action of a key or a button, and report its failure."""
+        with Reporting(self.app):
+            return await super().run_action(*arguments, **keywords)
+        return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "command_palette" or not isinstance(self.screen, ModalScreen)

@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
@@ -11,6 +10,7 @@ from knowledge.base.progress import Progress
 from knowledge.base.wording import count
 from knowledge.workflows.diff import version_difference
 from knowledge.workflows.types import Version
+from tui.app.failures import on
 from tui.app.looks import KEY, QUIET, Part
 from tui.app.parts.dialogs import confirm
 from tui.app.parts.listing import Column, Listing

@@ -1,5 +1,6 @@
 """The two themes, and text that is safe to show: never markup, never a control character."""
 
+import re
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -52,6 +53,8 @@ QUIET, KEY = "bright_black", "bold blue"
 COLOURS = {"ok": "green", "check": "yellow", "stop": "red", "error": "magenta", "": "cyan"}
 SIGNS = {"ok": "✓", "check": "▲", "stop": "■", "error": "?"}
 
+_NUMBER = re.compile(r"[-+±<]?[\d.,]*(e[-+]?\d*)?$")
+
 Part = str | Text | tuple[str, str]
 
 
@@ -67,6 +70,18 @@ def text(*parts: Part) -> Text:
     return whole
 
 
+def shortened(line: Text, width: int) -> Text:
+    """A line that fits a width. It ends after a whole word, and no part of a number is ever left."""
+    if line.cell_len <= width:
+        return line
+    short = line.copy()
+    short.truncate(max(width - 1, 0), overflow="crop")
+    kept = short.plain.rstrip()
+    if " " in short.plain.lstrip():
+        return text(short[: short.plain.rindex(" ") + 1], "…")
+    return text("…") if _NUMBER.match(kept.lstrip()) else text(short, "…")
+
+
 def drawn(cells: Iterable[tuple[str, str]]) -> Text:
     """A line of (character, style) pairs. Runs of one style are joined, as every span costs time to paint."""
     runs = groupby(cells, key=lambda cell: cell[1])
@@ -74,10 +89,12 @@ def drawn(cells: Iterable[tuple[str, str]]) -> Text:
 
 
 def lines(*rows: Part) -> Text:
+    """Rows, one below the other."""
     return Text("\n").join(map(text, rows))
 
 
 def dotted(*parts: Part) -> Text:
+    """The parts that are not empty, with a dot between them."""
     return text((" · ", QUIET)).join(text(part) for part in parts if part)
 
 
@@ -87,9 +104,11 @@ def marked(label: str, mark: str) -> Text:
 
 
 def verdict(name: str) -> Text:
+    """A verdict in bold, with its sign and colour."""
     return text((f"{SIGNS[name]} {name}", f"bold {COLOURS[name]}"))
 
 
 def bar(share: float, width: int, style: str) -> Text:
+    """A share as a bar that is filled so far."""
     filled = round(min(max(share, 0), 1) * width)
     return text(("━" * filled, style), ("─" * (width - filled), QUIET))

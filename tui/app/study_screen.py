@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import ClassVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
@@ -21,7 +20,7 @@ from tui.app.attributes.view import AttributesView
 from tui.app.cycles.view import CyclesView
 from tui.app.diagnosis.view import DiagnosisView
 from tui.app.evaluation.view import EvaluationView
-from tui.app.failures import Guarded, explain
+from tui.app.failures import Guarded, explain, on
 from tui.app.history import HistoryView
 from tui.app.jobs import WRITING, Jobs
 from tui.app.looks import KEY, QUIET, Part, dotted, text

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.containers import Center, Vertical
 from textual.message import Message
@@ -14,7 +13,7 @@ from textual.widgets import Button
 from knowledge.base.progress import Progress
 from knowledge.base.wording import printable
 from knowledge.workflows.workspace import Workspace
-from tui.app.failures import Guarded
+from tui.app.failures import Guarded, on
 from tui.app.jobs import Jobs
 from tui.app.parts.panes import Filter, Note, Panels
 

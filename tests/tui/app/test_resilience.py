@@ -5,6 +5,7 @@ import threading
 from knowledge import Draft
 from tests.tui.app.driving import in_the_app, sitting
 from tui.app.attributes import view as attributes_view
+from tui.app.rules.listing import RuleList
 from tui.app.rules.view import RulesView
 
 RULE = "Fn >= 177.7 THEN burn is severe"
@@ -26,7 +27,7 @@ async def test_a_broken_study_is_a_message_and_can_be_opened_once_mended(study):
 @in_the_app
 async def test_the_app_outlives_a_fault_in_a_handler_and_in_a_worker(study, monkeypatch):
     monkeypatch.setattr(RulesView, "action_lock", lambda self: 1 / 0)
-    monkeypatch.setattr(RulesView, "on_filter_left", lambda self: {}["gone"])
+    monkeypatch.setattr(RuleList, "narrow", lambda self, query: {}["gone"])
     monkeypatch.setattr(attributes_view, "first_look", lambda *_: [][0])
     async with sitting(study.folder, faults=3) as user:
         await user.press("2")

@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
@@ -16,7 +15,7 @@ from knowledge.workflows.diagnosed_batch import DiagnosedBatch
 from knowledge.workflows.types import Diagnosis
 from tui.app.diagnosis.explanation import Explanation
 from tui.app.diagnosis.values import Values
-from tui.app.failures import explain
+from tui.app.failures import explain, on
 from tui.app.looks import QUIET, Part, dotted, marked, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, Form
 from tui.app.parts.listing import Column, Listing

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from rich.text import Text
-from textual import on
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.coordinate import Coordinate
@@ -17,7 +16,7 @@ from knowledge.views.cycle_table import CycleTable
 from knowledge.views.rule_list import used_attributes
 from knowledge.workflows.evaluate import ClassFigures, Evaluation
 from knowledge.workflows.types import Snapshot
-from tui.app.failures import Guarded
+from tui.app.failures import Guarded, on
 from tui.app.looks import QUIET, Part, dotted, marked, text
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Note, entitle

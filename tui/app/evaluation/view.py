@@ -3,7 +3,6 @@
 from functools import partial
 from typing import ClassVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -18,7 +17,7 @@ from knowledge.workflows.learn import train
 from knowledge.workflows.types import Snapshot
 from tui.app.evaluation.matrix import MatrixPane
 from tui.app.evaluation.predictor import ConvergencePane, TargetPane
-from tui.app.failures import explain
+from tui.app.failures import explain, on
 from tui.app.looks import QUIET, Part
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Note, entitle

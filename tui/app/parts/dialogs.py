@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
-from textual import on
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -12,7 +11,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Select
 
 from knowledge.base.errors import InputError
-from tui.app.failures import Guarded, Reporting, explain
+from tui.app.failures import Guarded, Reporting, explain, on
 from tui.app.looks import QUIET, Part, text
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Line, Note, entitle

@@ -20,13 +20,15 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from tui.app.failures import Guarded
-from tui.app.looks import QUIET, Part, text
+from tui.app.looks import QUIET, Part, shortened, text
 
 _WIDEST = 28
 
 
 @dataclass(frozen=True)
 class Column:
+    """A heading, and how to get an item's cell."""
+
     heading: str
     cell: Callable[[Any], Part]
     right: bool = False
@@ -35,8 +37,24 @@ class Column:
     least: int = 10
 
 
+def _fitted(cell: Text, width: int, right: bool) -> Text:
+    cell.plain = cell.plain.replace("\n", " ")
+    cell = shortened(cell, width)
+    cell.align("right" if right else "left", width)
+    return cell
+
+
+def _joined(cells: Sequence[Text], width: int) -> Text:
+    """One line of the table. The fixed columns alone may be too wide."""
+    line = text(" ", Text("  ").join(cells))
+    line.rstrip()
+    return shortened(line, width)
+
+
 @dataclass
 class ListingMessage(Message):
+    """Something has happened to an item of a listing."""
+
     listing: "Listing"
     item: Any
 
@@ -46,6 +64,8 @@ class ListingMessage(Message):
 
 
 class Listing(Guarded, Widget, can_focus=True):
+    """Items as the rows of a table, with a cursor on one of them."""
+
     class Moved(ListingMessage):
         """The cursor is on another item, or the items are new."""
 
@@ -88,6 +108,7 @@ class Listing(Guarded, Widget, can_focus=True):
 
     @property
     def item(self) -> Any:
+        """The item under the cursor; None if there is none."""
         return self.items[self.index] if len(self.items) else None
 
     @property
@@ -110,9 +131,11 @@ class Listing(Guarded, Widget, can_focus=True):
             self.post_message(self.Moved(self, self.item))
 
     def say(self, words: str) -> None:
+        """Show some words in place of a table."""
         self.show((), (), nothing=words)
 
     def go_to(self, index: int, scroll: int = 0) -> None:
+        """Put the cursor on an item, and move the page by `scroll` rows."""
         before, self.index = self.index, max(min(index, len(self.items) - 1), 0)
         self._top += scroll
         if scroll or not self._top <= self.index < self._top + self._page:
@@ -136,10 +159,13 @@ class Listing(Guarded, Widget, can_focus=True):
         cells = self._fit(page) if total else {}
         said = text((self._nothing, QUIET)).wrap(console, max(self.size.width - 2, 1))
         rows = list(zip(*cells.values(), strict=True))[1 - self._header :] or [(line,) for line in said]
-        self._lines = [Strip(text(" ", Text("  ").join(row)).render(console)) for row in rows]
-        place = [f"{self._top + 1:,}–{self._top + len(page):,} of {total:,}"] * (len(page) < total)
+        self._lines = [Strip(_joined(row, self.size.width - 1).render(console)) for row in rows]
+        place = []
+        if len(page) < total:
+            place.append(f"{self._top + 1:,}–{self._top + len(page):,} of {total:,}")
         if cells and len(cells) < len(self._columns):
-            place.append(f"{'← ' * bool(self._slid)}more columns{' →' * self._more_to_the_right}")
+            left, right = "← " if self._slid else "", " →" if self._more_to_the_right else ""
+            place.append(f"{left}more columns{right}")
         self.border_subtitle = " · ".join(place)
         self.refresh()
 
@@ -157,11 +183,10 @@ class Listing(Guarded, Widget, can_focus=True):
             cells[position], self._widths[position], room = texts, width, room - width - 2
         for position, texts in cells.items():
             column = self._columns[position]
-            self._widths[position] = width = max(self._widths[position] + room * column.stretch, 1)
-            for cell in texts:
-                cell.plain = cell.plain.replace("\n", " ")
-                cell.truncate(width, overflow="ellipsis")
-                (cell.pad_left if column.right else cell.pad_right)(width - cell.cell_len)
+            if column.stretch:
+                self._widths[position] = max(self._widths[position] + room, 1)
+            width = self._widths[position]
+            cells[position] = [_fitted(cell, width, column.right) for cell in texts]
         return cells
 
     def render_lines(self, crop: Region) -> list[Strip]:
@@ -186,8 +211,9 @@ class Listing(Guarded, Widget, can_focus=True):
         row = at.y - self._header
         if row < 0:
             ends = zip(self._widths, accumulate(width + 2 for width in self._widths.values()), strict=True)
-            for position in [position for position, end in ends if at.x < end][:1]:
-                self.post_message(self.HeadingClicked(self, position))
+            clicked = next((position for position, end in ends if at.x < end), None)
+            if clicked is not None:
+                self.post_message(self.HeadingClicked(self, clicked))
         elif at.x == self.size.width - 1:
             self.go_to(round(row / max(self._page - 1, 1) * len(self.items)))
         elif self._top + row == self.index:

@@ -10,11 +10,11 @@ from textual.widget import Widget
 from textual.widgets import Input, TabbedContent, TabPane, Tabs
 
 from knowledge.base.wording import printable
-from tui.app.looks import Part, lines
+from tui.app.looks import Part, lines, shortened
 
 
 def entitle(pane: Widget, title: str) -> None:
-    """A plain string would be read as markup."""
+    """Give a pane its title. A plain string would be read as markup."""
     pane.border_title = Content(printable(title))
 
 
@@ -26,11 +26,14 @@ class Note(Widget):
         self.content = lines(*rows)
 
     def say(self, *rows: Part) -> None:
+        """Show these rows in place of the present ones."""
         if (content := lines(*rows)) != self.content:
             self.content = content
             self.refresh(layout=self.styles.is_auto_height)
 
     def render(self) -> Text:
+        if self.styles.text_wrap == "nowrap":
+            return lines(*(shortened(row, self.size.width) for row in self.content.split()))
         return self.content
 
 
@@ -43,10 +46,12 @@ class Panels(TabbedContent):
         self.query_one(Tabs).can_focus = False
 
     def turn(self) -> None:
+        """Show the next pane."""
         names = [str(pane.id) for pane in self.query(TabPane) if self.get_tab(pane).display]
         self.open(names[(names.index(self.active) + 1) % len(names)], focus=self.has_focus_within)
 
     def open(self, name: str, *, focus: bool = False) -> None:
+        """Show a pane by its id."""
         self.active = name
         if focus:
             within = self.get_pane(name).query("*")
@@ -69,7 +74,7 @@ class Filter(Line):
     """A line that narrows a table. It takes room only while it is in use."""
 
     class Left(Message):
-        pass
+        """The user has done typing."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,down", "leave", "Done"),
@@ -81,6 +86,7 @@ class Filter(Line):
         self.display = False
 
     def open(self) -> None:
+        """Appear, and take the focus."""
         self.screen.minimize()
         self.display = True
         self.screen.set_focus(self)

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from tui.app.jobs import Jobs
-from tui.app.looks import KEY, QUIET, bar, text
+from tui.app.looks import KEY, QUIET, bar, shortened, text
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _UNNOTICED = 0.25
@@ -14,6 +14,8 @@ _UNNOTICED = 0.25
 
 
 class Status(Widget):
+    """Shows the foremost job's progress, and `notice` while there is none."""
+
     def __init__(self, jobs: Jobs) -> None:
         super().__init__()
         self.jobs, self.notice, self._line = jobs, Text(), Text()
@@ -22,12 +24,13 @@ class Status(Widget):
         self.set_interval(0.1, self.look)
 
     def look(self) -> None:
+        """Redraw, if there is something new to say."""
         if (line := self._progress() or self.notice) != self._line:
             self._line = line
             self.refresh()
 
     def render(self) -> Text:
-        return self._line
+        return shortened(self._line, self.size.width)
 
     def _progress(self) -> Text | None:
         job = self.jobs.foremost
@@ -36,6 +39,5 @@ class Status(Widget):
         done, total = job.steps
         steps = text(bar(done / total, 14, "blue"), f" {100 * done // total:>3} %  ") if total else ""
         end = text(("cancelling…", QUIET)) if job.cancelled else text(("esc", KEY), (" cancels", QUIET))
-        stage = text(job.stage)
-        stage.truncate(max(self.size.width - 38, 10), overflow="ellipsis")
+        stage = shortened(text(job.stage), max(self.size.width - 38, 10))
         return text((_SPINNER[int(monotonic() * 10) % len(_SPINNER)], "blue"), " ", stage, "  ", steps, end)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from textual import on
 from textual.message import Message
 
 from knowledge.base.progress import Progress
@@ -10,6 +9,7 @@ from knowledge.workflows import check as audit
 from knowledge.workflows.check import Issue, check_rules
 from knowledge.workflows.edit import Draft
 from knowledge.workflows.workspace import Workspace
+from tui.app.failures import on
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, marked
 from tui.app.parts.listing import Column, Listing

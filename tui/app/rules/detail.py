@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widget import Widget
@@ -10,6 +9,7 @@ from textual.widget import Widget
 from knowledge.views.cycle_table import Field
 from knowledge.views.rule_list import RuleDetail, rule_detail
 from knowledge.workflows.types import AppliedRules, Problem
+from tui.app.failures import on
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, marked, text
 from tui.app.parts.listing import Column, Listing

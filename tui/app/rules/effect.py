@@ -1,10 +1,10 @@
 """What edits do to the learning cycles: figures before and after, and the cycles that change verdict."""
 
 from rich.text import Text
-from textual import on
 
 from knowledge.base.wording import count
 from knowledge.workflows.edit import Preview, VerdictChange
+from tui.app.failures import on
 from tui.app.looks import QUIET, Part, dotted, text
 from tui.app.parts.listing import Column, Listing
 from tui.app.view import CyclesPicked

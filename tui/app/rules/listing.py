@@ -1,9 +1,8 @@
 """The list of a decision's rules."""
 
-from textual import on
-
 from knowledge.base.wording import count, exact, percent
 from knowledge.views.rule_list import RuleRow, arranged
+from tui.app.failures import on
 from tui.app.looks import QUIET, Part, marked, text
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import entitle

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, TabPane
@@ -18,6 +17,7 @@ from knowledge.views.rule_list import ORDERS, RuleRow, rule_rows
 from knowledge.workflows.edit import Draft, Preview
 from knowledge.workflows.exchange import FORMATS, export
 from knowledge.workflows.types import Entry
+from tui.app.failures import on
 from tui.app.looks import QUIET, Part
 from tui.app.parts.dialogs import Blank, Choice, Form, confirm
 from tui.app.parts.listing import Listing
