@@ -18,6 +18,7 @@ CONFIDENCE = 0.9
 """How sure an upper or a lower bound is."""
 
 _WIDENINGS = (1.0, 1.1, 1.25, 1.5, 2.0, 3.0)
+_LEAST_SKILL = 0.2
 _SURPRISING = 0.02
 _RARE_MISHAP = 0.005
 _NEAR = 0.15
@@ -78,6 +79,9 @@ class ChanceModel:
         low, high = self._bounds(beliefs, check.widening)
         low, high = _any_of([background, low]), _any_of([background_high, high])
         high = np.maximum.reduce([high, expected, self._seen_nearby(where, limit)])
+        if not check.setups and not self._foretells_bad_parts:
+            # Nothing held out shows that the settings matter, so none can be trusted to beat the average.
+            high = np.maximum(high, self.experience.bad.mean())
         return Chances(expected, np.minimum(low, expected), high)
 
     def expected_in_cells(self) -> np.ndarray:
@@ -119,6 +123,15 @@ class ChanceModel:
         unexplained = bad > 0 and (surprising or not keeps_limit)
         setups = len(np.unique(self.cells.sites.setups[passes]))
         return HeldOutCheck(setups, parts, bad, widening, bool(unexplained))
+
+    @cached_property
+    def _foretells_bad_parts(self) -> bool:
+        """Whether the chances of held-out set-ups have clearly less squared error than the average scrap has."""
+        chances = np.empty(len(self._parts))
+        for setup, beliefs in enumerate(self._held_out):
+            chances[self.cells.sites.setups == setup] = _any_of([belief.chance() for belief in beliefs])
+        bad = self.experience.bad
+        return bool(np.mean((bad - chances[self.cells.of_cycle]) ** 2) < (1 - _LEAST_SKILL) * bad.var())
 
     def _held_out_bounds(self, widening: float) -> np.ndarray:
         """The upper bound in each cell, had its set-up never been run."""

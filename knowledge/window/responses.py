@@ -8,9 +8,10 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 from knowledge.window.cells import Cells
 from knowledge.window.latent import latent_surface
-from knowledge.window.surface import Estimate, Surface
+from knowledge.window.surface import Estimate, Sites, Surface
 
 _ENOUGH_REPEATS = 10
+_NOISE_IN_ERRORS = 0.5
 _ENOUGH_BAD = 10
 _MOST_KURTOSIS = 5.5
 _RATIO_FOR_LOGARITHM = 1.5
@@ -140,12 +141,8 @@ def _fit_measurement(
     rounding = step**2 / 12
     values, counts = cells.centred(values), cells.sums(known)
     if known.sum() - np.count_nonzero(counts) < _ENOUGH_REPEATS:
-        # Too few repeats to learn the scatter from: it is what the surface leaves unexplained.
         sites = cells.sites.take(cells.of_cycle[known])
-        level = Surface(sites, Estimate(values[known], np.full(known.sum(), rounding)), centre, scale).tuned()
-        variance = level.scatter * level.overconfidence**2 + rounding
-        freedom = max(level.freedom - sites.coordinates.shape[1], 1)
-        return Response(level, limits, (np.log(variance), 2 / freedom), sites_are_parts=True), level.misfit
+        return _fit_single_parts(sites, values[known], limits, rounding, centre, scale)
 
     means = cells.sums(values) / np.maximum(counts, 1)
     repeats = np.maximum(counts - 1, 0)
@@ -157,6 +154,28 @@ def _fit_measurement(
     level = Surface(sites, Estimate(means[seen], variances / counts[seen]), centre, scale).tuned()
     within_cells = (repeats[seen] * np.log(variances) + squares[seen] / variances).sum() / 2
     return Response(level, limits, spread), level.misfit + within_cells
+
+
+def _fit_single_parts(
+    sites: Sites,
+    values: np.ndarray,
+    limits: tuple[float, float],
+    rounding: float,
+    centre: float,
+    scale: float,
+) -> tuple[Response, float]:
+    """With too few repeats to learn the scatter from, it is what the surface leaves unexplained."""
+
+    def fitted(noise: float) -> Surface:
+        return Surface(sites, Estimate(values, np.full(len(values), noise)), centre, scale).tuned()
+
+    # A surface can bend through pure noise, and only its errors on held-out parts give that away.
+    errors = values - fitted(rounding).from_other_sites().mean
+    noise = rounding + _NOISE_IN_ERRORS * float(np.mean(errors**2))
+    level = fitted(noise)
+    variance = level.scatter * level.overconfidence**2 + noise
+    freedom = max(level.freedom - sites.coordinates.shape[1], 1)
+    return Response(level, limits, (np.log(variance), 2 / freedom), sites_are_parts=True), level.misfit
 
 
 def _kurtosis(cells: Cells, values: np.ndarray) -> float:

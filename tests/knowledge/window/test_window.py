@@ -64,6 +64,13 @@ def test_shuffled_outcomes_give_trials_or_nothing(outcome):
     assert "The best that was run" in text.best_line(window)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_shuffled_measurements_without_repeats_are_not_taken_for_a_bumpy_surface(seed):
+    frame = turning(1, seed, depth=[0.3, 0.6])
+    frame["Ra"] = np.random.default_rng(seed).permutation(frame["Ra"])
+    assert operating_window(snapshot_of(frame, ("speed", "feed", "depth"))).ranges is None
+
+
 def test_a_near_miss_names_trials_that_lie_apart_where_parts_are_best():
     window = operating_window(snapshot_of(turning(2), targets={"Ra": {"high": 0.55}}))
     assert window.ranges is None
