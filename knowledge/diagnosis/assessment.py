@@ -1,17 +1,18 @@
 """The one place where a verdict is decided: every reason is asked, and the gravest that holds wins."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from knowledge.base.verdict import OK
+from knowledge.base.verdict import CHECK, ERROR, OK
 from knowledge.diagnosis.decisions import ClassOutcome
 from knowledge.diagnosis.findings import MOST_REASONS, Finding, levels, sentences
-from knowledge.diagnosis.reasons import CLASS_REASONS, INPUT_REASONS, TARGET_REASONS
+from knowledge.diagnosis.reasons import CLASS_REASONS, INPUT_REASONS, LIFE_REASONS, TARGET_REASONS
 from knowledge.diagnosis.reasons.about_classes import ClassFacts
 from knowledge.diagnosis.reasons.about_inputs import InputFacts
+from knowledge.diagnosis.reasons.about_lives import LIFE, LifeFacts, confirmed
 from knowledge.diagnosis.reasons.about_targets import TargetFacts
 from knowledge.diagnosis.targets import Prediction
 from knowledge.models.promises import Promise
@@ -30,16 +31,22 @@ class Assessment:
     def findings(self) -> list[Finding]:
         """Every reason against these cycles."""
         findings = [finding for reason in INPUT_REASONS for finding in reason.findings(self.inputs)]
-        for name, outcome in self.classes.items():
-            if not outcome.model.decision.only_informs:
-                about_class = ClassFacts(outcome, self.promises.get(name))
-                findings += [
-                    found for reason in CLASS_REASONS for found in reason.findings(about_class, name)
-                ]
-        for name in self.predictions:
-            about_target = self._target_facts(name)
-            findings += [found for reason in TARGET_REASONS for found in reason.findings(about_target, name)]
+        for name in (*self.classes, *self.predictions):
+            findings += self._findings_about(name)
+        if self.life:
+            findings += [found for reason in LIFE_REASONS for found in reason.findings(self.life, LIFE)]
+        elif not self.classes and not self.predictions and not self.inputs.what_if:
+            everywhere = np.ones(len(self.inputs.values), bool)
+            findings.append(
+                replace(Finding.saying("a cycle by itself can't be judged", everywhere), level=CHECK)
+            )
         return findings
+
+    @cached_property
+    def life(self) -> LifeFacts | None:
+        """Where the cycles stand in their lives; None if they have not been followed through any."""
+        past = self.inputs.read.past
+        return LifeFacts(self.inputs.inputs, past.life) if past and past.life else None
 
     @cached_property
     def level(self) -> np.ndarray:
@@ -48,8 +55,7 @@ class Assessment:
 
     def level_of(self, subject: str) -> np.ndarray:
         """Each cycle's verdict by one decision or target alone."""
-        own = [finding for finding in self.findings if finding.subject == subject]
-        return levels(own, len(self.inputs.values))
+        return levels(self._findings_about(subject), len(self.inputs.values))
 
     @property
     def risks(self) -> dict[str, np.ndarray]:
@@ -59,7 +65,32 @@ class Assessment:
 
     def sentences(self) -> tuple[np.ndarray, np.ndarray]:
         """Each cycle's reason and its cause. A flagged cycle's reason has only what is wrong."""
-        return sentences([*self.findings, *self._all_clear()], self.level)
+        reasons, causes = sentences([*self.findings, *self._all_clear()], self.level)
+        if self.life:
+            is_judged_by_it = self.inputs.inputs.settings.lives.run_to_end
+            gives_notice = self.life.is_due & (self.level != ERROR) & (not is_judged_by_it)
+            rows = np.flatnonzero((self.level == OK) | gives_notice)
+            reasons[rows] += "; " if self.classes or self.predictions else ""
+            reasons[rows] += self.life.outlook(rows)
+        return reasons, causes
+
+    def _findings_about(self, name: str) -> list[Finding]:
+        if name not in self._by_subject:
+            found: list[Finding] = []
+            if name in self.predictions:
+                facts = self._target_facts(name)
+                found = [each for reason in TARGET_REASONS for each in reason.findings(facts, name)]
+            elif name in self.classes and not self.classes[name].model.decision.only_informs:
+                about_class = ClassFacts(self.classes[name], self.promises.get(name))
+                found = [each for reason in CLASS_REASONS for each in reason.findings(about_class, name)]
+            if self.life and name in self.life.inputs.lives.wearing:
+                found = [part for each in found for part in confirmed(each, self.life.life)]
+            self._by_subject[name] = found
+        return self._by_subject[name]
+
+    @cached_property
+    def _by_subject(self) -> dict[str, list[Finding]]:
+        return {}
 
     def _target_facts(self, name: str) -> TargetFacts:
         return TargetFacts(self.predictions[name], self.promises.get(name), self.inputs.inputs.settings)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from drsa_expert.attributes import UNSEEN
+from features.lives.repeats import REPEATS_WIDTH, Repeats
 from features.signals.formula import Formula, parse_formula
 from features.tables import Table, fold
 from knowledge.base.errors import InputError
@@ -18,13 +19,17 @@ from knowledge.data.quantities import quantity_values
 from knowledge.data.ranges import accepted_range, usual_range
 from knowledge.diagnosis.agreement import Relation, find_relations
 from knowledge.diagnosis.findings import briefs
+from knowledge.diagnosis.lives.past import Past
+from knowledge.diagnosis.lives.places import PlaceReader, Places
 from knowledge.models.prediction import measured_rows
 from knowledge.models.snapshot import Snapshot
+from knowledge.settings.life_features import AGE
 
 SAMPLE = 4_000
 """The most learning cycles that are kept to compare new ones with."""
 _MOST_WATCHED = 100
 _FEW_VALUES = 10
+_REPEATS_BY_CHANCE = 2
 
 
 @dataclass(frozen=True)
@@ -36,24 +41,36 @@ class InputValues:
     errors: Mapping[int, str] = field(default_factory=dict)
     notes: Mapping[tuple[int, str], str] = field(default_factory=dict)
     """By row and input: why the value is missing or doubtful, or the unknown category as it was typed."""
+    places: Places | None = None
+    past: Past | None = None
+    """None until the cycles have been followed in order. Without it, each is judged as if it were alone."""
+
+    def take(self, rows: Sequence[int]) -> "InputValues":
+        """The cycles at some positions."""
+        rows, new_row = list(rows), {row: place for place, row in enumerate(rows)}
+        return InputValues(
+            self.values[rows],
+            {new_row[row]: why for row, why in self.errors.items() if row in new_row},
+            {(new_row[row], name): why for (row, name), why in self.notes.items() if row in new_row},
+            self.places and self.places.take(rows),
+            self.past and self.past.take(rows),
+        )
 
     def row(self, row: int) -> "InputValues":
         """One of the cycles by itself."""
-        errors = {0: self.errors[row]} if row in self.errors else {}
-        notes = {(0, name): note for (at, name), note in self.notes.items() if at == row}
-        return InputValues(self.values[row : row + 1], errors, notes)
+        return self.take([row])
 
 
 class ModelInputs:
     """The inputs that a version reads, and the quantities that it works out from them.
 
     A cycle must bring those that the models use. Machine settings, and sensors that can vouch for one in use,
-    are read where a file has them.
+    are read where a file has them. So are those that only tell the cycles left.
     """
 
     def __init__(self, snapshot: Snapshot) -> None:
         settings, cases = snapshot.settings, snapshot.cases
-        self.settings = settings
+        self.settings, self.lives, self.places = settings, snapshot.lives, PlaceReader(snapshot)
         uses = _uses(snapshot)
         learned_rows: dict[str, list[np.ndarray]] = {}
         for name, rows in uses:
@@ -64,10 +81,25 @@ class ModelInputs:
         optional = {name for relation in self.relations for name in relation.witnesses}
         optional |= {name for name, column in settings.inputs.items() if column.role == "setting"}
 
-        self.names = [name for name in settings.inputs if name in learned_rows or name in optional]
-        """The inputs that are read: the columns of `InputValues.values`."""
-        self.required = np.array([name in learned_rows for name in self.names], bool)
         self.quantities = _quantities(snapshot, [name for name, _ in uses])
+        used = {name for name, _ in uses} | {part for each in self.quantities.values() for part in each.names}
+        counting = snapshot.life_predictor.ensemble.inputs if snapshot.life_predictor else ()
+        self.life_features = [name for name in settings.life_features if name in used or name in counting]
+        self.needs_the_start = any(
+            settings.life_features[name].kind in (AGE, "rise") for name in self.life_features if name in used
+        )
+        """Whether a verdict rests on knowing how a life began."""
+        followed = {source for name in self.life_features for source in settings.sources_of(name)}
+        if self.life_features and self.lives.freshness:
+            followed |= set(self.lives.freshness.weights)
+
+        self.read_names = [name for name in settings.inputs if name in {*learned_rows, *optional, *followed}]
+        """The inputs that are read."""
+        self.names = [*self.read_names, *self.life_features]
+        """The columns of `InputValues.values`. Following a life fills in its features."""
+        self.required = np.array([name in learned_rows or name in used for name in self.names], bool)
+        self.checked = np.array([name in learned_rows or name in optional for name in self.names], bool)
+        """Whether a value outside the accepted range gives `check`."""
         self.attributes = [*self.names, *self.quantities]
         """The columns that `with_quantities` gives."""
         self.units = [_unit(snapshot, name) for name in self.attributes]
@@ -84,6 +116,13 @@ class ModelInputs:
         for column, name in enumerate(self.names):
             for rows in learned_rows.get(name, [np.arange(len(cases))]):
                 self._narrow(column, cases.column(name)[rows])
+        sensors = [
+            name
+            for name, values, is_checked in zip(self.names, self.sample.T, self.checked, strict=True)
+            if is_checked and name in settings.sensors and len(np.unique(values)) > _FEW_VALUES
+        ]
+        self.longest_repeats = _longest_repeats(snapshot, sensors)
+        """By measured input: for how many cycles in a row it may stay exactly the same."""
 
     def _narrow(self, column: int, values: np.ndarray) -> None:
         """A value must be familiar to every model that uses it."""
@@ -93,7 +132,7 @@ class ModelInputs:
             self.seen[column] = np.intersect1d(self.seen.get(column, values), values)
         elif len(values):
             least, most = usual_range(values)
-            is_setting = settings.inputs[name].role == "setting"
+            is_setting = settings.conditions[name].role == "setting"
             floor, ceiling = accepted_range(values, settings.verdict.range_margin, is_setting)
             self.least[column], self.most[column] = (
                 max(self.least[column], least),
@@ -120,7 +159,7 @@ class ModelInputs:
         """A table's rows. A required column that is not there is an error; a bad cell spoils only its cycle."""
         values = np.full((len(table), len(self.names)), np.nan, order="F")
         errors, notes = dict(table.errors), dict(table.notes)
-        for column, name in enumerate(self.names):
+        for column, name in enumerate(self.read_names):
             try:
                 found = matching_column(table, name, self.settings)
             except InputError:
@@ -136,7 +175,7 @@ class ModelInputs:
                 values[:, column], faults = table.numbers_and_faults(found)
                 for row, fault in faults.items() if self.required[column] else ():
                     errors.setdefault(row, f"{table.place(row, found)}: {fault}")
-        return InputValues(values, errors, notes)
+        return InputValues(values, errors, notes, self.places.read(table))
 
     def read_one(self, cycle: Mapping[str, object]) -> InputValues:
         """One cycle by input name. An absent name, None and NaN are missing values."""
@@ -193,6 +232,8 @@ def _uses(snapshot: Snapshot) -> list[tuple[str, np.ndarray]]:
         rows = measured_rows(snapshot.cases, predictor.targets[0])
         uses += [(name, rows) for name in predictor.ensemble.inputs]
     everything = np.arange(len(snapshot.cases))
+    if snapshot.life_predictor and snapshot.settings.lives.run_to_end:
+        uses += [(name, everything) for name in snapshot.life_predictor.ensemble.inputs]
     return uses + [(target.by, everything) for target in snapshot.settings.targets.values() if target.by]
 
 
@@ -201,7 +242,7 @@ def _quantities(snapshot: Snapshot, used: Sequence[str]) -> dict[str, Formula]:
     settings, formulas = snapshot.settings, dict[str, Formula]()
 
     def include(name: str) -> None:
-        if name not in settings.inputs and name not in formulas:
+        if name not in settings.inputs and name not in settings.life_features and name not in formulas:
             formula = settings.formulas.get(name) or parse_formula(name, settings.conditions)
             for part in formula.names:
                 include(part)
@@ -212,8 +253,18 @@ def _quantities(snapshot: Snapshot, used: Sequence[str]) -> dict[str, Formula]:
     return formulas
 
 
+def _longest_repeats(snapshot: Snapshot, names: Sequence[str]) -> dict[str, int]:
+    settings, cases = snapshot.settings, snapshot.cases
+    order, lives = cases.order(settings), cases.lives(settings)
+    repeats, longest = Repeats(lives[order]), {}
+    for name in names:
+        lengths = repeats.lengths(cases.column(name)[order], np.zeros((lives.max() + 1, REPEATS_WIDTH)))
+        longest[name] = max(int(lengths.max()), _REPEATS_BY_CHANCE)
+    return longest
+
+
 def _unit(snapshot: Snapshot, name: str) -> str:
-    if name in snapshot.settings.inputs:
+    if name in snapshot.settings.inputs or name in snapshot.settings.life_features:
         return snapshot.settings.unit(name)
     tables = (rules.base.table for rules in snapshot.rules.values() if name in rules.base.table.position)
     return next((table.attributes[table.position[name]].unit for table in tables), "")

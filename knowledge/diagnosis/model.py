@@ -6,16 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from features.lives.memory import Remembered
 from features.recordings import Job, plan_jobs, run_job
 from features.tables import ReadOptions, Table
 from knowledge.base.errors import InputError
 from knowledge.diagnosis.assessment import Assessment
 from knowledge.diagnosis.decisions import DecisionModel
 from knowledge.diagnosis.inputs import InputValues, ModelInputs
+from knowledge.diagnosis.lives.follower import Follower
+from knowledge.diagnosis.lives.past import Past
 from knowledge.diagnosis.reasons.about_inputs import InputFacts
 from knowledge.diagnosis.result import Diagnosis, diagnosis_of
 from knowledge.diagnosis.rows import diagnosis_rows
-from knowledge.diagnosis.targets import Prediction, TargetModel
+from knowledge.diagnosis.targets import TargetModel
 from knowledge.models.snapshot import Snapshot
 
 
@@ -31,22 +34,32 @@ class Model:
             name: DecisionModel(rules, self.inputs, self.promises.get(name))
             for name, rules in snapshot.rules.items()
         }
-        self.predictors = [TargetModel(each, self.settings, self.inputs) for each in snapshot.predictors]
+        self.predictors = [TargetModel(each, snapshot, self.inputs) for each in snapshot.predictors]
+        self.lives = snapshot.lives
+        self.life_ensemble = snapshot.life_predictor.ensemble if snapshot.life_predictor else None
+
+    def follow(self, state: Remembered | None = None) -> Follower:
+        """A follower for cycles that come one after another. `state` is what an earlier one remembered."""
+        return Follower(self, state)
 
     def assess(self, readings: InputValues, *, rules_only: bool = False, what_if: bool = False) -> Assessment:
         """Apply the models to some cycles. With `what_if`, their values need not fit each other."""
         values = self.inputs.with_quantities(readings.values)
         classes = {name: decision.apply(values) for name, decision in self.decisions.items()}
-        predictions: dict[str, Prediction] = {}
-        for predictor in () if rules_only else self.predictors:
-            predictions |= predictor.predict(values)
+        past = readings.past or Past()
+        predictions = dict(past.predictions or {})
+        for predictor in () if rules_only or predictions else self.predictors:
+            predictions |= predictor.predict(values, past.offsets)
         predictions = {name: predictions[name] for name in self.settings.targets if name in predictions}
         return Assessment(
             InputFacts(self.inputs, readings, values, what_if), classes, predictions, self.promises
         )
 
     def diagnose(self, cycle: Mapping[str, object], name: str = "", *, what_if: bool = False) -> Diagnosis:
-        """One cycle, given as its values by input name. With `what_if`, they need not fit each other."""
+        """One cycle, given as its values by input name. With `what_if`, they need not fit each other.
+
+        Nothing is remembered. If a model needs the cycle's life, it gets `check`: `follow` is for that.
+        """
         assessment = self.assess(self.inputs.read_one(cycle), what_if=what_if)
         return diagnosis_of(assessment, name, self.version, self.digest)
 
@@ -55,21 +68,29 @@ class Model:
         recipe, options = self.settings.recordings, self.settings.data.options
         if recipe is None:
             raise InputError("this study learned from a table, so it has no recipe for recordings")
-        jobs = plan_jobs(recipe, [Path(path)], None if settings is None else Path(settings), options)
-        return [
-            self.explain(self.inputs.read(table.rows(row, row + 1)), cycle)
-            for table in map(self.extract, jobs)
-            for row, cycle in enumerate(table.text("cycle"))
-        ]
+        sheet = None if settings is None else Path(settings)
+        follower, diagnoses = self.follow(), []
+        for table in map(
+            self.extract, plan_jobs(recipe, [Path(path)], sheet, options, self.inputs.places.columns)
+        ):
+            cycles = table.text("cycle")
+            readings = follower.follow(self.inputs.read(table), cycles)
+            diagnoses += [self.explain(readings.row(row), cycle) for row, cycle in enumerate(cycles)]
+        return diagnoses
 
     def extract(self, job: Job, options: ReadOptions | None = None) -> Table:
         """The features that the models use, for the recordings of one job."""
         recipe, options = self.settings.recordings, options or self.settings.data.options
         assert recipe is not None and self.baseline is not None
-        return run_job(job, recipe, self.inputs.names, self.baseline, options)
+        return run_job(job, recipe, self.inputs.read_names, self.baseline, options)
 
     def diagnose_rows(self, readings: InputValues, cycles: Sequence[str] | np.ndarray) -> pd.DataFrame:
-        """A row per cycle, with the columns of `Settings.output_columns`."""
+        """A row per cycle, with the columns of `Settings.output_columns`.
+
+        Rows that come straight from a table are followed as one piece, from its first row.
+        """
+        if readings.places and not readings.past:
+            readings = self.follow().follow(readings, cycles)
         return diagnosis_rows(self.assess(readings), cycles, self.version, self.digest)
 
     def explain(self, readings: InputValues, name: str = "") -> Diagnosis:

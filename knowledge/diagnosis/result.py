@@ -1,6 +1,6 @@
 """The diagnosis of one cycle, in full."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from knowledge.base.verdict import ERROR, VERDICTS, Verdict
 from knowledge.diagnosis.assessment import Assessment
 from knowledge.diagnosis.citations import evidence
 from knowledge.diagnosis.findings import gravest_first
+from knowledge.diagnosis.reasons.about_lives import LifeFacts
 from knowledge.settings.sections import Tolerance
 
 
@@ -57,7 +58,7 @@ class Objection:
 
     verdict: Verdict
     subject: str
-    """The decision or target; empty for doubt about the inputs."""
+    """The decision or target, or `life`; empty for doubt about the inputs."""
     text: str
 
 
@@ -77,13 +78,22 @@ class Diagnosis:
     objections: list[Objection]
     """The gravest first, and one for each decision or target."""
     version_digest: str
+    life: str | None = None
+    """None, like all that follows, unless the cycle was followed through a life."""
+    age: int | None = None
+    """Its number in the life; None where the life was joined in the middle."""
+    cycles_left: int | None = None
+    cycles_left_low: int | None = None
+    cycles_left_high: int | None = None
+    outlook: str = ""
+    """The cycles left in words, while the life goes on."""
 
 
 def diagnosis_of(assessment: Assessment, cycle: str, version: int, digest: str) -> Diagnosis:
     """The diagnosis of the one cycle in an assessment."""
     (reason,), (cause,) = assessment.sentences()
     readable = assessment.level[0] != ERROR
-    return Diagnosis(
+    diagnosis = Diagnosis(
         cycle,
         VERDICTS[assessment.level[0]],
         reason,
@@ -94,6 +104,21 @@ def diagnosis_of(assessment: Assessment, cycle: str, version: int, digest: str) 
         {name: _target(assessment, name) for name in assessment.predictions if readable},
         _objections(assessment)[: None if readable else 1],
         digest,
+    )
+    return _within_life(diagnosis, assessment.life) if assessment.life and readable else diagnosis
+
+
+def _within_life(diagnosis: Diagnosis, facts: LifeFacts) -> Diagnosis:
+    life = facts.life
+    left, low, high = (None if np.isnan(x[0]) else int(x[0]) for x in life.cycles_left(facts.inputs.lives))
+    return replace(
+        diagnosis,
+        life=life.names[0],
+        age=None if life.joined[0] else int(life.ages[0]),
+        cycles_left=left,
+        cycles_left_low=low,
+        cycles_left_high=high,
+        outlook="" if life.held_since[0] else facts.outlook(np.array([0]))[0],
     )
 
 

@@ -30,6 +30,8 @@ def diagnosis_rows(
     for prediction in assessment.predictions.values():
         columns += [np.where(unread, np.nan, x) for x in (prediction.value, prediction.low, prediction.high)]
     inputs = assessment.inputs.inputs
+    if inputs.settings.data.life:
+        columns += _life_columns(assessment, unread)
     for column in inputs.columns(inputs.settings.tolerance_columns):
         values, levels = assessment.inputs.values[:, column], inputs.levels[column]
         columns.append(
@@ -43,6 +45,15 @@ def diagnosis_rows(
     typed = (pd.array(column, dtype="str") if isinstance(column, pa.Array) else column for column in columns)
     names = inputs.settings.output_columns()
     return pd.DataFrame(dict(zip(names, typed, strict=True)), copy=False)
+
+
+def _life_columns(assessment: Assessment, unread: np.ndarray) -> list[pa.Array | np.ndarray]:
+    """The life, the age where it is known, and the cycles left with their interval."""
+    if assessment.life is None:
+        return [_text([""] * len(unread)), *np.full((4, len(unread)), np.nan)]
+    life = assessment.life.life
+    left = life.cycles_left(assessment.life.inputs.lives)
+    return [_text(life.names), np.where(life.joined, np.nan, life.ages), *np.where(unread, np.nan, left)]
 
 
 def _text(cells: Sequence[str] | np.ndarray) -> pa.Array:

@@ -1,17 +1,22 @@
 """One predictor's part in a diagnosis: each target's prediction beside its tolerance."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from knowledge.data.labels import label_codes
+from knowledge.data.ranges import usual_range
 from knowledge.data.tolerances import limits_of, tolerances_of
 from knowledge.diagnosis.inputs import ModelInputs
-from knowledge.models.prediction import Predictor
+from knowledge.models.lives.records import Feedback
+from knowledge.models.prediction import Predictor, measured_rows
 from knowledge.models.risk import tolerance_risk
-from knowledge.settings.schema import Settings
+from knowledge.models.snapshot import Snapshot
 from knowledge.settings.sections import Tolerance
+
+_CREDIBLE_WIDTHS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +31,30 @@ class Prediction:
     tolerances: list[Tolerance]
     own_tolerance: np.ndarray
     """The position of each cycle's tolerance; -1 where it has none."""
+    uncorrected: np.ndarray | None = None
+    """Where measured parts have corrected the values: what the predictor itself said."""
 
     @cached_property
     def risk(self) -> np.ndarray:
         """How far outside its tolerance each prediction lies; below 0 inside."""
-        return tolerance_risk(self.value, *limits_of(self.tolerances, self.own_tolerance))
+        return self.risk_of(self.value)
+
+    def risk_of(self, values: np.ndarray) -> np.ndarray:
+        """The risk that the cycles would have with other predictions."""
+        return tolerance_risk(values, *limits_of(self.tolerances, self.own_tolerance))
 
 
 class TargetModel:
     """A predictor, ready for new cycles."""
 
-    def __init__(self, predictor: Predictor, settings: Settings, inputs: ModelInputs) -> None:
+    def __init__(self, predictor: Predictor, snapshot: Snapshot, inputs: ModelInputs) -> None:
+        settings, cases = snapshot.settings, snapshot.cases
+        self.feedback = {name: snapshot.lives.feedback.get(name, Feedback()) for name in predictor.targets}
+        self.credible = {
+            name: _credible_range(cases.column(name)[measured_rows(cases, name)])
+            for name in predictor.targets
+        }
+        """By target: the range outside which a measurement is taken for a slip, and corrects nothing."""
         self.targets, self.ensemble, self.settings = predictor.targets, predictor.ensemble, settings
         self.fingerprint, self.inputs = predictor.fingerprint, inputs
         self.columns = inputs.columns(self.ensemble.inputs)
@@ -55,19 +73,24 @@ class TargetModel:
             own[known, position] = codes[own[known, position].astype(int)]
         return own
 
-    def predict(self, values: np.ndarray) -> dict[str, Prediction]:
-        """Each target's prediction, for rows of all the version's attributes."""
+    def predict(
+        self, values: np.ndarray, offsets: Mapping[str, np.ndarray] | None = None
+    ) -> dict[str, Prediction]:
+        """Each target's prediction, for rows of all the version's attributes. `offsets` are added, by target."""
+        offsets = offsets or {}
+        shift = np.column_stack([offsets.get(name, np.zeros(len(values))) for name in self.targets])
         tolerances = [self._tolerances(name, values) for name in self.targets]
-        low, high = np.array([limits_of(*each) for each in tolerances]).transpose(1, 2, 0)
+        low, high = np.array([limits_of(*each) for each in tolerances]).transpose(1, 2, 0) - shift
         cast = self.ensemble.forecast(self.encoded(values), self.settings.verdict.interval, low, high)
         return {
             name: Prediction(
                 name,
-                cast.value[:, k],
-                cast.low[:, k],
-                cast.high[:, k],
+                cast.value[:, k] + shift[:, k],
+                cast.low[:, k] + shift[:, k],
+                cast.high[:, k] + shift[:, k],
                 cast.chance_outside[:, k],
                 *tolerances[k],
+                cast.value[:, k] if name in offsets else None,
             )
             for k, name in enumerate(self.targets)
         }
@@ -78,3 +101,9 @@ class TargetModel:
             return tolerances_of(target, np.zeros(len(values)))
         (column,) = self.inputs.columns([target.by])
         return tolerances_of(target, values[:, column], self.inputs.levels[column])
+
+
+def _credible_range(measured: np.ndarray) -> tuple[float, float]:
+    least, most = usual_range(measured)
+    margin = _CREDIBLE_WIDTHS * (most - least)
+    return least - margin, most + margin

@@ -8,10 +8,12 @@ import numpy as np
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet, within
 from knowledge.diagnosis.inputs import InputValues
+from knowledge.diagnosis.lives.places import Places
 from knowledge.diagnosis.model import Model
 from knowledge.evaluation.classes import ClassFigures
 from knowledge.evaluation.deserved import UNKNOWN, deserved_by_name, deserved_verdicts
 from knowledge.evaluation.leaks import caveats
+from knowledge.evaluation.lives import HeldOutLives, LifeFigures, deserved_by_the_end
 from knowledge.evaluation.verdicts import VerdictFigures
 from knowledge.models.folds import Folds, forward_times, group_word, make_folds
 from knowledge.models.learning import learn_models, require_enough_data
@@ -46,6 +48,7 @@ class Evaluation:
     verdict: VerdictFigures
     scheme: str
     """How cycles were held out."""
+    lives: LifeFigures | None = None
 
     @property
     def has_experts_rules(self) -> bool:
@@ -66,6 +69,8 @@ class Evaluation:
                     f"`{name}` is measured in too few groups to be tried on a group that it did not learn from, "
                     "so it has no part in these figures. Measure it in another group."
                 )
+        if settings.data.life and self.lives is None:
+            notes.append("Without each held-out life, too few have ended to try the cycles left.")
         return notes
 
     def as_dict(self) -> dict[str, Any]:
@@ -85,6 +90,7 @@ class Evaluation:
                 }
                 for name, t in self.targets.items()
             },
+            "cycles_left": self.lives.as_dict() if self.lives else None,
             "verdict": {
                 "scheme": self.scheme,
                 "escape_rate": settings.verdict.escape_rate,
@@ -96,7 +102,8 @@ class Evaluation:
 def evaluate(snapshot: Snapshot, progress: Progress = quiet) -> Evaluation:
     """Cross-validate the way in which a version was learned. Each fold learns afresh."""
     require_enough_data(snapshot)
-    rows = np.flatnonzero(deserved_verdicts(snapshot) != UNKNOWN)
+    # In a life, a cycle without an outcome has its place too.
+    rows = np.flatnonzero((deserved_verdicts(snapshot) != UNKNOWN) | bool(snapshot.settings.data.life))
     folds, results = _folds(snapshot, rows), _HeldOutResults(snapshot)
     for done, (learning, testing) in enumerate(folds):
         step = within(progress, "Cross-validating", done, len(folds))
@@ -130,7 +137,7 @@ def _learnable_part(snapshot: Snapshot, rows: np.ndarray) -> Snapshot | None:
     targets = {
         name: target for name, target in settings.targets.items() if is_trainable(settings, cases, name)
     }
-    if not decisions and not targets:
+    if not decisions and not targets and not settings.lives.run_to_end:
         return None
     return Snapshot(
         settings.model_copy(update={"decisions": decisions, "targets": targets}),
@@ -146,15 +153,26 @@ class _HeldOutResults:
         size = len(snapshot.cases)
         self.snapshot, self.deserved_by_name = snapshot, deserved_by_name(snapshot)
         self.deserved, self.given = np.full(size, UNKNOWN), np.zeros(size, int)
+        self.tried = np.zeros(size, bool)
         self.causes = np.full(size, "", dtype=object)
         self.given_at = {rate: np.zeros(size, int) for rate in TRADE_OFF_RATES}
         self.classes = {name: np.full(size, _NOT_TRIED) for name in snapshot.settings.decisions}
         self.forecasts = {name: np.full((4, size), np.nan) for name in snapshot.settings.targets}
+        self.lives = HeldOutLives(snapshot) if snapshot.settings.data.life else None
+        if self.lives and snapshot.settings.lives.run_to_end:
+            self.deserved = deserved_by_the_end(self.lives.endings, snapshot.settings.lives.notice)
 
     def add(self, learned: Snapshot, rows: np.ndarray) -> None:
         """Diagnose some cycles as the line would, by a version that did not learn from them."""
         model = Model(learned)
-        assessment = model.assess(InputValues(self.snapshot.cases.matrix(model.inputs.names)[rows]))
+        if self.lives:
+            rows, readings = self._followed(model, rows)
+            assert readings.past is not None and readings.past.life is not None
+            self.lives.add(learned.lives, rows, readings.past.life)
+        else:
+            readings = InputValues(self.snapshot.cases.matrix(model.inputs.names)[rows])
+        assessment = model.assess(readings)
+        self.tried[rows] = True
         self.given[rows], self.causes[rows] = assessment.level, assessment.sentences()[1]
         for rate, given in self.given_at.items():
             given[rows] = replace(assessment, promises=learned.promises_at(rate)).level
@@ -166,9 +184,20 @@ class _HeldOutResults:
             median = np.full(len(rows), np.nanmedian(learned.cases.column(name)))
             self.forecasts[name][:, rows] = prediction.value, prediction.low, prediction.high, median
 
+    def _followed(self, model: Model, rows: np.ndarray) -> tuple[np.ndarray, InputValues]:
+        """Some cycles in their order, each after all earlier ones of its life. No part counts as measured."""
+        settings, cases = self.snapshot.settings, self.snapshot.cases
+        order, lives, times = cases.order(settings), cases.lives(settings), cases.times(settings)
+        order = order[np.isin(lives[order], lives[rows])]
+        names = cases.frame[settings.data.life].astype(str).to_numpy(object)
+        places = Places(lives=names[order], times=None if times is None else times[order])
+        readings = InputValues(cases.matrix(model.inputs.names)[order], places=places)
+        tested = np.flatnonzero(np.isin(order, rows))
+        return order[tested], model.follow().follow(readings, cases.ids[order]).take(tested.tolist())
+
     def evaluation(self, scheme: str) -> Evaluation:
         """The figures of all folds together."""
-        snapshot, rows = self.snapshot, np.flatnonzero(self.deserved != UNKNOWN)
+        snapshot, rows = self.snapshot, np.flatnonzero(self.tried & (self.deserved != UNKNOWN))
         if not len(rows):
             raise InputError(
                 "the outcomes are known in too few groups to be tried on a group that was not learned from. "
@@ -191,6 +220,7 @@ class _HeldOutResults:
             {name: figures for name, figures in targets.items() if figures},
             verdict,
             scheme,
+            self.lives.figures() if self.lives else None,
         )
 
     def _class_figures(self, name: str, scheme: str) -> ClassFigures | None:

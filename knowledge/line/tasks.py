@@ -1,7 +1,7 @@
 """Pieces of work that any thread or machine can do. A task is read into `Cycles`, which are judged into a `Chunk`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +13,7 @@ from features.recordings import CYCLE
 from features.tables import ReadOptions, Table
 from knowledge.base.wording import printable
 from knowledge.diagnosis.inputs import InputValues
+from knowledge.diagnosis.lives.follower import Follower
 from knowledge.diagnosis.model import Model
 
 if TYPE_CHECKING:
@@ -33,12 +34,7 @@ class Cycles:
 
     def take(self, rows: Sequence[int]) -> "Cycles":
         """The cycles at some positions."""
-        places = {row: place for place, row in enumerate(rows)}
-        old = self.readings
-        errors = {places[row]: why for row, why in old.errors.items() if row in places}
-        notes = {(places[row], name): why for (row, name), why in old.notes.items() if row in places}
-        readings = replace(old, values=old.values[list(rows)], errors=errors, notes=notes)
-        return Cycles(self.ids[list(rows)], readings)
+        return Cycles(self.ids[list(rows)], self.readings.take(rows))
 
 
 @dataclass(frozen=True)
@@ -100,6 +96,11 @@ def read_task(model: Model, options: ReadOptions, task: Task) -> Cycles:
         table = model.extract(task.job, options)
         return Cycles(table.text(CYCLE), model.inputs.read(table))
     return task
+
+
+def follow(follower: Follower, cycles: Cycles) -> Cycles:
+    """The cycles with what went before them. Each cycle must come here once, and in order."""
+    return Cycles(cycles.ids, follower.follow(cycles.readings, cycles.ids))
 
 
 def judge(model: Model, cycles: Cycles) -> Chunk:

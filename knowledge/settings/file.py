@@ -1,6 +1,6 @@
-"""Reading `study.toml`, changing it with the user's comments kept, and telling what has changed."""
+"""Reading `study.toml`, and changing it with the user's comments kept."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -59,21 +59,3 @@ def with_values(text: str, path: tuple[str, ...], values: Mapping[str, Any]) -> 
         else:
             table[key] = list(value) if isinstance(value, tuple) else value
     return tomlkit.dumps(whole)
-
-
-def differences(old: Settings, new: Settings) -> list[str]:
-    """A line for each setting that differs."""
-    return list(_differences(old.model_dump(mode="json"), new.model_dump(mode="json"), ()))
-
-
-def _differences(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in {**old, **new}:
-            yield from _differences(old.get(key), new.get(key), (*path, key))
-    elif old != new:
-        key = ".".join(path)
-        if old is None or new is None:
-            yield f"{key}: {'set' if old is None else 'removed'}"
-        else:
-            change = f"{old} → {new}"
-            yield f"{key}: {change if len(change) < 90 else 'changed'}"

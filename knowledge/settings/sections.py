@@ -111,6 +111,8 @@ class Decision(BaseModel):
     check: tuple[str, ...] | None = None
     ok: tuple[str, ...] = ()
     warning_only: bool = False
+    declared_as_cost: bool = False
+    """The source table lists the classes best first. Exports to other tools then do so too."""
     attributes: tuple[str, ...] | None = None
     pinned: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()

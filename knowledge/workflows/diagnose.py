@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -21,18 +21,23 @@ from knowledge.line.batch.listing import expand
 from knowledge.line.batch.pipeline import diagnose_files
 from knowledge.line.batch.results import require_replaceable, write_results
 from knowledge.line.batch.resume import Journal, resuming
+from knowledge.line.batch.state import ResumingFollower
+from knowledge.line.life_traces import LifeTrace, LifeTraces
+from knowledge.line.measurements import MeasurementFile
 from knowledge.line.summary import Summary, gravity
 from knowledge.line.tasks import Chunk
 from knowledge.settings.schema import read_options
 from knowledge.study import Study
+from knowledge.workflows.lives import joined_lives
 
 __all__ = ["Batch", "Summary", "exiting_on_sigterm", "expand", "similar_cycles", "what_would_clear"]
 
 
 class Batch:
-    """Some files, folders and globs, to be diagnosed by the version in force or by `version`.
+    """Some files, folders and globs, to be diagnosed by the version in force or by `version`, once.
 
-    `reading` holds the options for reading files that the user gave.
+    `reading` holds the options for reading files that the user gave. `state` is a file that keeps the lives from
+    one run to the next, `measurements` one of measured parts, and `joined` names lives as `LIFE[=CYCLES]`.
     """
 
     def __init__(
@@ -46,12 +51,25 @@ class Batch:
         workers: int | None,
         chunk_rows: int | None,
         scheduler: str | None,
+        state: Path | None = None,
+        measurements: Path | None = None,
+        joined: Sequence[str] = (),
     ) -> None:
         self._study, self._paths, self._sheet = study, expand(paths), sheet
         self._workers, self._chunk_rows, self._scheduler = workers, chunk_rows, scheduler
         self.snapshot = study.in_force(version)
         self.model = Model(self.snapshot)
         self._options = read_options(self.model.settings.data.options_for_new_files, **reading)
+        self._besides = state, measurements
+        if state:
+            if not self.model.settings.data.life and not self.model.settings.has_feedback:
+                raise InputError("--state keeps lives and gauge feedback, and this study has neither.")
+            study.require_free(state)
+        self._follower = ResumingFollower(self.model, state) if state else self.model.follow()
+        for life, cycles in joined_lives(joined).items():
+            self._follower.joined(life, cycles)
+        if measurements:
+            MeasurementFile(measurements, self.model).pass_on(self._follower, self._options)
         self.remarks: list[str] = []
         """What the user should know about the files, such as which were left out."""
         self.resumed = 0
@@ -59,19 +77,22 @@ class Batch:
 
     def save(self, output: Path, progress: Progress) -> Summary:
         """Write the diagnoses to a file, going on where an interrupted run for that file ended."""
-        require_replaceable(self._study, output, [*self._paths, self._sheet] if self._sheet else self._paths)
+        require_replaceable(self._study, output, [*self._paths, *filter(None, [self._sheet, *self._besides])])
         with (
             resuming(output, self.model, self._options) as journal,
             self._chunks(progress, output, journal) as chunks,
         ):
             summary = write_results(self.model, chunks, output, self._study.folder.resolve().name)
         self.resumed = journal.recalled
+        self._keep_lives()
         return summary
 
     def write_csv(self, stream: TextIO, progress: Progress) -> Summary:
         """Write the diagnoses to a stream."""
         with self._chunks(progress) as chunks:
-            return write_results(self.model, chunks, stream)
+            summary = write_results(self.model, chunks, stream)
+        self._keep_lives()
+        return summary
 
     def gravest(self, most: int, progress: Progress) -> tuple[Summary, pd.DataFrame]:
         """The summary, and the cycle, verdict and reason of the `most` gravest cycles, in their order."""
@@ -81,24 +102,34 @@ class Batch:
                 kept = pd.concat([kept, chunk.rows[["cycle", "verdict", "reason"]]], ignore_index=True)
                 if len(kept) > most:
                     kept = kept.iloc[np.sort(np.argsort(gravity(kept), kind="stable")[:most])]
+        self._keep_lives()
         return summary, kept
 
-    def explain(self, cycle: str, progress: Progress) -> Diagnosis:
-        """All that is known of the one cycle with this id."""
+    def explain(self, cycle: str, progress: Progress) -> tuple[Diagnosis, LifeTrace | None]:
+        """All that is known of the one cycle with this id, and its life up to there. No state is saved."""
+        traces = LifeTraces(self.model)
         found: list[InputValues] = []
         first_ids: list[str] = []
         with self._chunks(progress) as chunks:
             for chunk in chunks:
                 ids = chunk.rows["cycle"]
                 first_ids += ids.iloc[: 3 - len(first_ids)].tolist()
-                found += [chunk.readings.row(row) for row in np.flatnonzero(ids == cycle)[:2].tolist()]
+                rows = np.flatnonzero(ids == cycle)[:2].tolist()
+                if not found:
+                    traces.add(chunk, rows[0] + 1 if rows else None)
+                found += [chunk.readings.row(row) for row in rows]
                 if len(found) > 1:
                     raise InputError(
                         f"several cycles are called `{cycle}`. Name a file that has only one of them."
                     )
         if not found:
             raise InputError(f"there is no cycle `{cycle}`. The first ones are called {some(first_ids)}.")
-        return self.model.explain(found[0], cycle)
+        diagnosis = self.model.explain(found[0], cycle)
+        return diagnosis, traces.of(diagnosis.life) if diagnosis.life else None
+
+    def _keep_lives(self) -> None:
+        if isinstance(self._follower, ResumingFollower):
+            self._follower.save()
 
     def _chunks(
         self, progress: Progress, output: Path | None = None, journal: Journal | None = None
@@ -114,7 +145,9 @@ class Batch:
             chunk_rows=self._chunk_rows,
             scheduler=self._scheduler,
             output=output,
+            besides=self._besides,
             journal=journal,
+            follower=self._follower,
         )
         return closing(chunks)
 

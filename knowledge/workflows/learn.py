@@ -5,16 +5,20 @@ from dataclasses import dataclass, replace
 
 from knowledge.base.errors import ConflictError
 from knowledge.base.progress import Progress, quiet
-from knowledge.base.wording import count, percent
+from knowledge.base.wording import count, listed, percent
 from knowledge.diagnosis.page_text import promise_text
+from knowledge.diagnosis.reasons.about_lives import too_few_lives_text
 from knowledge.evaluation.weaknesses import weaknesses
 from knowledge.language.book import RuleBook
 from knowledge.language.rulefile import parse_book, read_rule_text, rule_path
 from knowledge.models.learning import learn_models, require_enough_data, with_predictors
+from knowledge.models.lives.choice import FEWEST_LIVES
+from knowledge.models.lives.endings import find_endings, lives_text
 from knowledge.models.prediction import measured_rows, require_trainable
 from knowledge.models.snapshot import Snapshot
 from knowledge.models.succession import carried_over
 from knowledge.settings import file as settings_file
+from knowledge.settings.life_features import CYCLES_LEFT
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Method
 from knowledge.study import Study
@@ -114,7 +118,21 @@ def learned_summary(study: Study, snapshot: Snapshot) -> dict[str, list[str]]:
         }
     for name in snapshot.promises:
         summary[name].append(f"escapes: {promise_text(snapshot, name)}")
+    if snapshot.settings.data.life:
+        for name, features in snapshot.settings.lives.chosen.items():
+            summary[name].append(f"life features pay on held-out lives, so {len(features)} were on offer")
+        summary[CYCLES_LEFT] = _lives_summary(snapshot)
     return summary
+
+
+def _lives_summary(snapshot: Snapshot) -> list[str]:
+    lives = snapshot.lives
+    lines = [f"from {lives_text(find_endings(snapshot.settings, snapshot.cases))}"]
+    if lives.countdown is None:
+        lines = [f"{too_few_lives_text(lives.ended)}; it takes {FEWEST_LIVES}"]
+    if lives.wearing:
+        lines.append(f"a stop for {listed(lives.wearing)} is taken for wear, and holds until the life ends")
+    return lines
 
 
 def _page_choice(book: RuleBook) -> list[str]:

@@ -14,6 +14,7 @@ from knowledge.line.watch.outlet import Outlet
 from knowledge.line.writers import json_line
 from knowledge.settings.schema import read_options
 from knowledge.study import Study
+from knowledge.workflows.lives import joined_lives
 
 __all__ = ["Line", "WatchService", "json_line"]
 
@@ -39,6 +40,8 @@ class WatchService:
         reading: Mapping[str, object],
         command: str | None,
         also_on: Sequence[str],
+        measurements: Path | None,
+        joined: Sequence[str],
         settle: float,
         patience: float,
         show_line: Callable[[Line], None],
@@ -56,6 +59,8 @@ class WatchService:
             version=version,
             options=lambda own: read_options(own, **reading),
             alarm=None if command is None else Alarm(command, verdicts),
+            measurements=measurements,
+            joined=joined_lives(joined),
             settle=settle,
             patience=patience,
             remark=lambda text: self._messages.put(f"Note: {text}"),

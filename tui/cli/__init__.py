@@ -42,6 +42,7 @@ for command in (
     learning.evaluate,
     diagnosing.diagnose,
     watching.watch,
+    watching.clear,
     scoring.score,
     scoring.measure,
     adding.add,

@@ -48,6 +48,13 @@ def init(
     time: Annotated[
         str | None, _option("COLUMN", "When each cycle ran: figures then go forward in time.")
     ] = None,
+    life: Annotated[
+        str | None, _option("COLUMN", "Names the wheel life or tool, to follow it and count its cycles left.")
+    ] = None,
+    run_to_end: Annotated[
+        bool,
+        typer.Option("--run-to-end", help="Each life ended at its last row. Needs no decision or target."),
+    ] = False,
     cycle_id: Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="Names each cycle.")] = None,
     ignore: Annotated[Many, _option("COLUMN", "Leave this column or channel out.")] = None,
     measured: Annotated[Many, _option("COLUMN", "Known only after the cycle, so no input.")] = None,
@@ -130,6 +137,8 @@ def init(
         read_options(columns=columns and items(columns), metadata=metadata, **reading),
         {key: value for key, value in recordings.items() if value} or None,
         time=time,
+        life=life,
+        run_to_end=run_to_end,
     )
     created = create_study(folder, plan)
     show_created(created)
@@ -225,6 +234,7 @@ def show_created(created: "CreatedStudy") -> None:
         "Id": [settings.id_column or "the row number"],
         "Group": [name if name in settings.inputs else f"{name} (no input)" for name in settings.data.group],
         "Time": [settings.data.time] if settings.data.time else [],
+        "Life": [f"{settings.data.life} ({created.lives})"] if settings.data.life else [],
         "Features computed": list(settings.inputs) if settings.recordings else [],
         "Every new cycle must bring": brought,
         "Taken as text": texts,
@@ -235,7 +245,10 @@ def show_created(created: "CreatedStudy") -> None:
             say(f"  {heading}: {some(names, 12 if heading == 'Features computed' else 60)}")
     if created.holds_out_neighbours:
         say("  Neighbouring rows resemble each other, so they are held out together. --group says it better.")
-    say("  The data implies: " + ", ".join(f"{percent(share)} {v}" for v, share in created.shares.items()))
+    if created.shares:
+        say(
+            "  The data implies: " + ", ".join(f"{percent(share)} {v}" for v, share in created.shares.items())
+        )
 
 
 def _ask_about_suspects(created: "CreatedStudy") -> None:

@@ -21,6 +21,14 @@ Sheet = Annotated[
     Path | None,
     typer.Option("--settings", metavar="FILE", help="A sheet with the settings of the recordings."),
 ]
+Measurements = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Measured parts, by cycle. They correct the later predictions."),
+]
+Joined = Annotated[
+    list[str] | None,
+    typer.Option(metavar="LIFE[=CYCLES]", help="This life had run before its first cycle here."),
+]
 
 
 def diagnose(
@@ -40,6 +48,11 @@ def diagnose(
         bool,
         typer.Option("--exit-status", help="Exit with the worst verdict: 3 check, 4 error, 5 stop."),
     ] = False,
+    state: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keeps the lives under way from one run to the next.")
+    ] = None,
+    measurements: Measurements = None,
+    joined: Joined = None,
     version: shared.VersionNumber = None,
     workers: Annotated[int | None, typer.Option(min=1, max=256, help="Cores to use; all by default.")] = None,
     chunk_rows: Annotated[int | None, typer.Option(min=1, help="Table rows in one piece of work.")] = None,
@@ -74,6 +87,9 @@ def diagnose(
         workers=workers,
         chunk_rows=chunk_rows,
         scheduler=scheduler,
+        state=state,
+        measurements=measurements,
+        joined=joined or [],
     )
     shared.note_changed_settings(study, batch.model.version)
 
@@ -87,8 +103,8 @@ def diagnose(
 
     if explain is not None:
         with working() as progress:
-            diagnosis = batch.explain(explain, progress)
-        verdicts.show_cycle(batch.model, batch.snapshot, diagnosis)
+            diagnosis, life = batch.explain(explain, progress)
+        verdicts.show_cycle(batch.model, batch.snapshot, diagnosis, life)
         raise typer.Exit(VERDICT_STATUS[diagnosis.verdict] if exit_status else 0)
     stream = sys.stdout  # the bar stands in for it while it is on show
     if output or not stream.isatty():

@@ -4,7 +4,7 @@ from itertools import islice
 
 from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS
 from knowledge.base.wording import brief, count, percent, rate_text, some
-from knowledge.workflows.evaluate import ClassFigures, Evaluation, Tally, TargetFigures
+from knowledge.workflows.evaluate import ClassFigures, Evaluation, LifeFigures, Tally, TargetFigures
 from tui.cli.output import say, table
 
 _MOST_GROUPS = 6
@@ -17,6 +17,30 @@ def show_evaluation(evaluation: Evaluation) -> None:
         _decision(name, figures)
     for name, target in evaluation.targets.items():
         _target(name, target, evaluation)
+    if evaluation.lives:
+        show_lives(evaluation.lives, evaluation.snapshot.settings.verdict.interval)
+
+
+def show_lives(figures: LifeFigures, interval: float) -> None:
+    """The cycles left, and what dressing by them gains over a fixed count."""
+    say(f"\ncycles left: {count(figures.lives, 'life', 'lives')} that ended", "bold")
+    say(
+        f"  RMSE {brief(figures.rmse, 3)} cycles, counting up to {figures.horizon:,}; "
+        f"the age alone gives {brief(figures.rmse_by_age, 3)}"
+    )
+    say(
+        f"  The {percent(interval)} intervals cover {percent(figures.coverage)} of the cycles; "
+        f"the count rose on {percent(figures.rises, 1)}"
+    )
+    policies = {
+        "by the cycles left": figures.by_count,
+        f"after {count(figures.fixed_age, 'cycle')}": figures.by_fixed_age,
+    }
+    rows = (
+        [name, brief(policy.parts_per_life, 3), f"{policy.ran_too_long:,} of {figures.lives:,}"]
+        for name, policy in policies.items()
+    )
+    table(["dressing", "parts per life", "ran too long"], rows, (1, 2))
 
 
 def show_verdict_figures(evaluation: Evaluation) -> None:

@@ -10,7 +10,9 @@ from rich.text import Text
 
 from knowledge.base.wording import brief, count, percent, printable
 from knowledge.workflows.diagnose import Summary, similar_cycles, what_would_clear
+from knowledge.workflows.lives import LifeTrace
 from knowledge.workflows.types import Diagnosis, Model, Snapshot, influences
+from tui.cli.life_lines import show_life
 from tui.cli.output import VERDICT_STYLES, say, table, warn
 
 _MOST_LINES = 10
@@ -58,7 +60,7 @@ def show_summary(model: Model, summary: Summary, output: Path | None) -> None:
         warn(f"Wrote {output}")
 
 
-def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
+def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis, life: LifeTrace | None = None) -> None:
     """One cycle in full: what is wrong, what to do, and the evidence."""
     say(f"Cycle {diagnosis.cycle} ({version_in_use(model)})", "bold")
     say(diagnosis.reason, VERDICT_STYLES[diagnosis.verdict])
@@ -66,6 +68,8 @@ def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
         return
     if diagnosis.verdict != "ok":
         _show_machine_advice(snapshot, diagnosis)
+    if life:
+        show_life(life, diagnosis.outlook)
     for name, result in diagnosis.decisions.items():
         say(f"\n{name}: {result.label}", "bold")
         shown = percent if result.are_chances else brief
@@ -80,6 +84,11 @@ def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
         _show_targets(model, diagnosis)
     if diagnosis.verdict != "ok" and diagnosis.decisions:
         _show_clearing(model, snapshot, diagnosis)
+    if diagnosis.decisions or diagnosis.targets:
+        _show_similar(model, snapshot, diagnosis)
+
+
+def _show_similar(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
     say("\nThe most similar learning cycles", "bold")
     neighbours = similar_cycles(model, snapshot, diagnosis)
     names = [*model.settings.decisions, *model.settings.targets]
@@ -93,7 +102,7 @@ def show_cycle(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
 def _show_machine_advice(snapshot: Snapshot, diagnosis: Diagnosis) -> None:
     from knowledge.workflows.window import machine_advice  # Here, since it loads SciPy.
 
-    if advice := machine_advice(snapshot, diagnosis):
+    if advice := machine_advice(snapshot, diagnosis, diagnosis.age):
         say("\nWhat can be done at the machine", "bold")
         say("\n".join(f"  {sentence}" for sentence in advice))
 
@@ -126,7 +135,7 @@ def _show_clearing(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> No
     if clearing is None:
         say("  No change was found that the rules would pass.")
     elif not clearing.changes:
-        say("  The rules have no objection; the verdict comes from the predictor.")
+        say("  The rules have no objection; the verdict comes from the predictor, or from earlier cycles.")
     else:
         for change in clearing.changes:
             say(f"  {change.text}")

@@ -1,4 +1,4 @@
-"""`watch`: verdicts as the logger writes."""
+"""`watch`: verdicts as the logger writes. `clear`: lifting a stop that holds."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tui.cli import shared
-from tui.cli.diagnosing import Sheet
+from tui.cli.diagnosing import Joined, Measurements, Sheet
 from tui.cli.output import VERDICT_STYLES, say, warn
 
 
@@ -29,6 +29,8 @@ def watch(
         list[str] | None,
         typer.Option(metavar="VERDICTS", help="Run that command on these too: check, error, or check,error."),
     ] = None,
+    measurements: Measurements = None,
+    joined: Joined = None,
     settle: Annotated[float, typer.Option(min=0, help="Seconds for which a recording must be still.")] = 0.3,
     patience: Annotated[
         float,
@@ -68,6 +70,8 @@ def watch(
         reading=reading,
         command=on_stop,
         also_on=also_on or [],
+        measurements=measurements,
+        joined=joined or [],
         settle=settle,
         patience=patience,
         show_line=show_line,
@@ -78,3 +82,20 @@ def watch(
     service.run_until_signal(
         lambda: f"Watching {watched} with {version_in_use(watcher.model)}. Verdicts go to {watcher.log}."
     )
+
+
+def clear(
+    place: Annotated[
+        Path,
+        typer.Argument(metavar="WHERE", help="The watched folder, its log, or the file given to --state."),
+    ],
+    life: Annotated[str, typer.Argument(metavar="LIFE", help="The wheel life or tool.")],
+) -> None:
+    """Lift a stop for wear, which otherwise holds until the life ends.
+
+    \b
+    Example: drsa-expert clear incoming wheel-17
+    """
+    from knowledge.workflows.lives import clear_stop
+
+    say(clear_stop(place, life))

@@ -6,6 +6,7 @@ header of a rule file is made from these, and a test holds the manual's table to
 
 from knowledge.diagnosis.reasons.about_classes import CLASS_REASONS
 from knowledge.diagnosis.reasons.about_inputs import INPUT_REASONS
+from knowledge.diagnosis.reasons.about_lives import LIFE_REASONS
 from knowledge.diagnosis.reasons.about_targets import TARGET_REASONS
 
-__all__ = ["CLASS_REASONS", "INPUT_REASONS", "TARGET_REASONS"]
+__all__ = ["CLASS_REASONS", "INPUT_REASONS", "LIFE_REASONS", "TARGET_REASONS"]

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from knowledge.base.verdict import Verdict
-from knowledge.base.wording import brief, listed
+from knowledge.base.wording import brief, listed, some
 from knowledge.diagnosis.agreement import Relation, blame
 from knowledge.diagnosis.findings import Finding, briefs
 from knowledge.diagnosis.inputs import InputValues, ModelInputs
@@ -48,7 +48,13 @@ def missing_value(facts: InputFacts) -> Iterator[Finding]:
 
     for column in np.flatnonzero(missing[:, : len(inputs.names)].any(axis=0) & inputs.required).tolist():
         name = inputs.names[column]
-        yield Finding(f"{name} is missing", missing[:, column], partial(words, name))
+        if name not in inputs.life_features:
+            yield Finding(f"{name} is missing", missing[:, column], partial(words, name))
+        elif facts.read.past is None:
+            yield Finding.saying("the life's earlier cycles are not known", missing[:, column])
+            return
+        else:
+            yield Finding.saying(f"{name} can't be worked out", missing[:, column])
     for column, (name, formula) in enumerate(inputs.quantities.items(), len(inputs.names)):
         undefined = missing[:, column] & ~missing[:, inputs.columns(formula.names)].any(axis=1)
         yield Finding.saying(f"{name} can't be worked out", undefined)
@@ -58,7 +64,7 @@ def unfamiliar_value(facts: InputFacts) -> Iterator[Finding]:
     """A category was never seen, a setting lies outside the range that was run, or a measured value lies far
     outside what was learned."""
     inputs, values = facts.inputs, facts.read.values
-    strange = (values < inputs.floor) | (values > inputs.ceiling)
+    strange = ((values < inputs.floor) | (values > inputs.ceiling)) & inputs.checked
     for column, seen in inputs.seen.items():
         strange[:, column] = ~np.isin(values[:, column], seen) & ~np.isnan(values[:, column])
 
@@ -108,6 +114,22 @@ def inputs_disagree(facts: InputFacts) -> Iterator[Finding]:
         )
 
 
+def frozen_logger(facts: InputFacts) -> Iterator[Finding]:
+    """A measured value has stayed exactly the same for longer than it ever did in learning."""
+    frozen = facts.read.past.frozen if facts.read.past else {}
+    if not frozen:
+        return
+    names, lengths = np.array(list(frozen), dtype=object), np.column_stack(list(frozen.values()))
+
+    def words(rows: np.ndarray) -> list[str]:
+        return [
+            f"the logger may be frozen: no change in {some(names[own > 0], 3)} for {own[own > 0].min():,.0f} cycles"
+            for own in lengths[rows]
+        ]
+
+    yield Finding("the logger may be frozen", lengths.any(axis=1), words)
+
+
 def _among(rows: Iterable[int], facts: InputFacts) -> np.ndarray:
     holds = np.zeros(len(facts.values), bool)
     holds[list(rows)] = True
@@ -118,6 +140,7 @@ INPUT_REASONS = (
     Reason(Verdict.ERROR, unreadable),
     Reason(Verdict.CHECK, unusual_recording),
     Reason(Verdict.CHECK, missing_value),
+    Reason(Verdict.CHECK, frozen_logger),
     Reason(Verdict.CHECK, unfamiliar_value),
     Reason(Verdict.CHECK, inputs_disagree),
 )

@@ -86,9 +86,33 @@ def near_tolerance(facts: TargetFacts) -> Iterator[Finding]:
     yield Finding(f"{prediction.name} near its tolerance", near, words)
 
 
+def cleared_only_by_gauge(facts: TargetFacts) -> Iterator[Finding]:
+    """A prediction would be too near its tolerance, were it not corrected by measured parts."""
+    prediction = facts.prediction
+    if prediction.uncorrected is None:
+        return
+    near = ~passing(
+        prediction.risk_of(prediction.uncorrected), facts.promise.threshold if facts.promise else 0.0
+    )
+    uncorrected = prediction.uncorrected
+
+    def words(rows: np.ndarray) -> list[str]:
+        parts = zip(facts.values(rows), briefs(uncorrected[rows]), facts.bands(rows), strict=True)
+        return [
+            f"{value} by the gauge, but {own} by the sensors alone ({band})" for value, own, band in parts
+        ]
+
+    yield Finding(
+        f"{prediction.name}: the gauge and the sensors differ",
+        near & (uncorrected != prediction.value),
+        words,
+    )
+
+
 TARGET_REASONS = (
     Reason(Verdict.STOP, out_of_tolerance),
     Reason(Verdict.CHECK, nothing_predicted),
     Reason(Verdict.CHECK, no_tolerance),
     Reason(Verdict.CHECK, near_tolerance),
+    Reason(Verdict.CHECK, cleared_only_by_gauge),
 )

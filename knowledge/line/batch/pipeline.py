@@ -7,6 +7,7 @@ from features.tables import ReadOptions
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import some
+from knowledge.diagnosis.lives.follower import Follower
 from knowledge.diagnosis.model import Model
 from knowledge.line.batch.cluster import cluster_pool
 from knowledge.line.batch.listing import expand
@@ -14,7 +15,7 @@ from knowledge.line.batch.planning import CHUNK_ROWS, Planner
 from knowledge.line.batch.pools import core_count, local_pool
 from knowledge.line.batch.resume import Journal
 from knowledge.line.batch.sources import Remark, find_sources
-from knowledge.line.tasks import Chunk, Cycles, Task
+from knowledge.line.tasks import Chunk, Cycles, Task, follow
 
 SHEET_WITHOUT_RECORDINGS = "--settings is for recordings. A table has its settings in its own columns."
 
@@ -31,17 +32,22 @@ def diagnose_files(
     chunk_rows: int | None = None,
     scheduler: str | None = None,
     output: Path | None = None,
+    besides: Iterable[Path | None] = (),
     journal: Journal | None = None,
+    follower: Follower | None = None,
 ) -> Generator[Chunk, None, None]:
     """A row for every cycle in some files, folders and globs, in order.
 
-    `settings` is a sheet with the settings of recordings. `output` is never taken for an input.
+    `settings` is a sheet with the settings of recordings. `output` and `besides` are never taken for inputs.
+    `follower` has the lives that are under way; without one, all begin here.
     """
     sheet = None if settings is None else Path(settings)
     given = expand(paths)
     options = options or model.settings.data.options_for_new_files
     workers = workers or core_count()
-    sources = find_sources(given, [sheet, output], model.settings, options, workers, progress, remark)
+    sources = find_sources(
+        given, [sheet, output, *besides], model.settings, options, workers, progress, remark
+    )
     recordings = sum(source.kind == "recording" for source in sources)
     if sheet and sources and not recordings:
         raise InputError(SHEET_WITHOUT_RECORDINGS)
@@ -57,7 +63,7 @@ def diagnose_files(
         cluster_pool(model, options, scheduler) if scheduler else local_pool(model, options, workers) as pool
     ):
         read = pool.read(map(journal.recall, tasks) if journal else tasks, report)
-        for chunk in pool.judge(_in_order(read, journal), report):
+        for chunk in pool.judge(_in_order(read, journal, follower or model.follow()), report):
             done += len(chunk.rows)
             yield chunk
     if not done:
@@ -65,9 +71,11 @@ def diagnose_files(
     report()
 
 
-def _in_order(read: Iterable[tuple[Task, Cycles]], journal: Journal | None) -> Iterator[Cycles]:
+def _in_order(
+    read: Iterable[tuple[Task, Cycles]], journal: Journal | None, follower: Follower
+) -> Iterator[Cycles]:
     """The one stage that sees every cycle in order, and so may have state. It must stay cheap."""
     for task, cycles in read:
         if journal:
             journal.keep(task, cycles)
-        yield cycles
+        yield follow(follower, cycles)

@@ -45,7 +45,13 @@ class Planner:
             from features.recordings import plan_jobs
 
             assert self.model.settings.recordings is not None
-            for job in plan_jobs(self.model.settings.recordings, recordings, sheet, self.options):
+            for job in plan_jobs(
+                self.model.settings.recordings,
+                recordings,
+                sheet,
+                self.options,
+                self.model.inputs.places.columns,
+            ):
                 yield from tables_before(places.get(job.files[0], 0))
                 yield Recordings(job)
         yield from tables_before(len(sources))

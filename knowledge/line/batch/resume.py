@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 from features.tables import ReadOptions
 from knowledge.base.files import FORMAT, digest
 from knowledge.diagnosis.inputs import InputValues
+from knowledge.diagnosis.lives.places import Places
 from knowledge.diagnosis.model import Model
 from knowledge.line.tasks import Cycles, Recordings, Task
 
@@ -21,7 +23,14 @@ class Journal:
     def __init__(self, path: Path, model: Model, options: ReadOptions) -> None:
         self.path, self.recalled = path, 0
         inputs = model.inputs
-        basis = (model.settings.recordings, model.baseline, inputs.names, inputs.levels, options)
+        basis = (
+            model.settings.recordings,
+            model.baseline,
+            inputs.names,
+            inputs.levels,
+            inputs.places.columns,
+            options,
+        )
         self._basis = digest(ascii((FORMAT, version("drsa-expert"), basis)).encode())
         self._places: dict[str, int] = {}
         with suppress(FileNotFoundError), path.open("rb") as file:
@@ -42,7 +51,13 @@ class Journal:
             kept = json.loads(file.readline())
         self.recalled += len(kept["cycles"])
         notes = {(row, name): why for row, name, why in kept["notes"]}
-        readings = InputValues(np.array(kept["values"], float), notes=notes)
+        places = Places(
+            kept["source"],
+            kept["lives"] and np.array(kept["lives"], dtype=object),
+            kept["times"] and np.array(kept["times"], float),
+            {name: np.array(values, float) for name, values in kept["measured"].items()},
+        )
+        readings = InputValues(np.array(kept["values"], float), notes=notes, places=places)
         return Cycles(np.array(kept["cycles"], dtype=object), readings)
 
     def keep(self, task: Task, cycles: Cycles) -> None:
@@ -53,9 +68,10 @@ class Journal:
                 "cycles": cycles.ids.tolist(),
                 "values": cycles.readings.values.tolist(),
                 "notes": [[*place, why] for place, why in cycles.readings.notes.items()],
+                **asdict(cycles.readings.places or Places()),
             }
             with self.path.open("ab") as file:
-                file.write(b"\n" + json.dumps(kept).encode())
+                file.write(b"\n" + json.dumps(kept, default=np.ndarray.tolist).encode())
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Reading a watched file's cycles, each with a digest by which the log knows it."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
@@ -35,6 +35,8 @@ class Examiner:
 
     planner: Planner
     sheet: Path | None
+    met_again: Callable[[Cycles], None]
+    """Told of rows that were read again, and have their lines."""
 
     @property
     def layout(self) -> str | None:
@@ -75,6 +77,11 @@ class Examiner:
     def read(self, task: Task) -> Cycles:
         """The values of a task's cycles."""
         return read_task(self.planner.model, self.planner.options, task)
+
+    def digests(self, task: Task, place: str) -> list[str]:
+        """For each cycle, a digest of its place and content. A touch changes none, nor does a measurement."""
+        settings = self.planner.model.settings
+        return _digests(task, place, list(settings.targets) if settings.has_feedback else [])
 
     def lacking(self, task: Task, cycles: Cycles) -> set[int]:
         """The positions of the cycles to which the rest of the file, or of the sheet, may yet add something."""
@@ -124,13 +131,13 @@ class Examiner:
                 cycle.unset[name] = fault
 
 
-def digests_of(task: Task, place: str) -> list[str]:
-    """For each cycle, a digest of its place and content. A touch, or a new version of the study, changes none."""
+def _digests(task: Task, place: str, targets: list[str]) -> list[str]:
     facts: list[object]
     if isinstance(task, Recordings):
         facts = [(place, cycle.id, _content(cycle)) for cycle in task.job.cycles]
     elif isinstance(task, TableRows):
-        columns = [task.table.text(column) for column in task.table.columns]
+        measured = set(map(task.table.find, targets))
+        columns = [task.table.text(column) for column in task.table.columns if column not in measured]
         facts = [_without_empty_end((place, *row)) for row in zip(task.ids(), *columns, strict=True)]
     else:
         facts = [(place, task.readings.errors)]

@@ -7,7 +7,7 @@ from features.tables.following import Position, read_new_rows, read_unfinished_r
 from knowledge.base.errors import InputError
 from knowledge.line.tasks import Task
 from knowledge.line.watch.arrivals import Arrival, is_open_for_writing
-from knowledge.line.watch.examining import DueCycles, Examiner, digests_of
+from knowledge.line.watch.examining import DueCycles, Examiner
 from knowledge.line.watch.ledger import Ledger
 
 _MOST_FOLLOWED = 256
@@ -102,17 +102,22 @@ class GrowingTables:
     def _unrecorded(
         self, task: Task, visit: int, arrival: Arrival, examiner: Examiner, is_done: bool
     ) -> Iterator[DueCycles]:
-        cycles, digests = examiner.read(task), digests_of(task, arrival.name)
-        if rows := self._ledger.unrecorded(digests, visit):
+        cycles, digests = examiner.read(task), examiner.digests(task, arrival.name)
+        rows = self._ledger.unrecorded(digests, visit)
+        if len(rows) < len(cycles):
+            examiner.met_again(cycles.take(sorted(set(range(len(cycles))) - set(rows))))
+        if rows:
             stamp = arrival.stamp if is_done else None
             yield DueCycles(cycles.take(rows), [digests[row] for row in rows], visit, stamp)
 
     def _errors(self, task: Task, arrival: Arrival, examiner: Examiner) -> Iterator[DueCycles]:
         """`error` lines for what can't be judged yet. Their digests leave the rows free to get verdicts later."""
-        digests = digests_of(task, f"{arrival.name}, unfinished")
+        digests = examiner.digests(task, f"{arrival.name}, unfinished")
         rows = self._ledger.unrecorded(digests, self._ledger.new_visit())
         if rows:
             # With no visit of their own, they count as outdated as soon as the whole row has come.
             cycles = examiner.read(task).take(rows)
+            # They take their place in a life only then.
+            cycles = replace(cycles, readings=replace(cycles.readings, places=None))
             yield DueCycles(cycles, [digests[row] for row in rows], 0, arrival.stamp)
         self._ledger.set_stamp(arrival.name, arrival.stamp)

@@ -1,5 +1,7 @@
 """The JSON lines of a watched folder. They are also its only memory, so the two can't disagree after a crash."""
 
+from features.lives.memory import MOST_OPEN, Remembered
+from contextlib import suppress
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -14,6 +16,8 @@ from knowledge.base.errors import InputError
 from knowledge.line.watch.ledger import Ledger, Line
 from knowledge.line.writers import json_line
 
+STATE = "state"
+"""In a study with lives: what is remembered of them, on the last of the lines that were written together."""
 _OPENING = b'{"cycle":'
 
 
@@ -26,6 +30,8 @@ class Log:
 
     def __init__(self, path: Path, lock_file: Path, ledger: Ledger) -> None:
         self.path, self.ledger = path, ledger
+        self.lives: Remembered = {}
+        """What the lines remember of the lives, when the log is opened."""
         self._lock_file, self._locked = lock_file, lock_file.stat()
         with path.open("a+b") as file:
             file.seek(0)
@@ -54,21 +60,49 @@ class Log:
             self.ledger.add(line, visit)
 
     def _recall(self, file: BinaryIO) -> None:
-        text = b"\n"
+        """Lines whose state was lost in a crash are dropped, like a torn one: their cycles are diagnosed again."""
+        text, whole_size, unclosed = b"
+", 0, list[Line]()
         for number, text in enumerate(file, 1):
             try:
-                if text.strip():
-                    self._note(json.loads(text))
+                unclosed += [json.loads(text)] if text.strip() else []
+                if unclosed and unclosed[-1].get(STATE, {}) is None:
+                    continue
+                for line in unclosed:
+                    self._note(line)
+                    _remember(self.lives, line)
+                whole_size, unclosed = file.tell(), []
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 if not (isinstance(error, ValueError) and _is_torn(text)):
                     raise InputError(
                         f"{self.path}, line {number}: this is no line of `watch`. "
                         "Remove the line, or name another file with -o."
                     ) from None
-                file.truncate(file.tell() - len(text))  # its cycle is diagnosed again
-                return
-        if not text.endswith(b"\n"):
-            file.write(b"\n")
+        if whole_size < file.tell():
+            file.truncate(whole_size)
+        elif not text.endswith(b"
+"):
+            file.write(b"
+")
+
+
+def lives_in(path: Path) -> Remembered:
+    """What a log remembers of the lives. It may be open in a watch."""
+    lives: Remembered = {}
+    with path.open("rb") as file:
+        for text in file:
+            with suppress(ValueError, AttributeError):
+                _remember(lives, json.loads(text))
+    return lives
+
+
+def _remember(lives: Remembered, line: Line) -> None:
+    """The life that was seen last stands last."""
+    for life, topics in (line.get(STATE) or {}).items():
+        lives.pop(life, None)
+        lives[life] = topics
+    while len(lives) > MOST_OPEN:
+        del lives[next(iter(lives))]
 
 
 def _is_torn(text: bytes) -> bool:

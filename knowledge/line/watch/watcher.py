@@ -2,27 +2,31 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Literal
 
+from features.lives.memory import Remembered
 from features.tables import ReadOptions
 from features.tables.following import is_text_table
 from knowledge.base.errors import InputError
+from knowledge.diagnosis.lives.follower import ONE_LINE, Follower
 from knowledge.diagnosis.model import Model
 from knowledge.line.batch.listing import STATUS_SUFFIX
 from knowledge.line.batch.planning import Planner
 from knowledge.line.batch.sources import Remark
-from knowledge.line.tasks import judge
+from knowledge.line.measurements import MeasurementFile
+from knowledge.line.tasks import Cycles, follow, judge
 from knowledge.line.watch.alarm import Alarm, Outcome
-from knowledge.line.watch.arrivals import Arrival, Arrivals, ticks
+from knowledge.line.watch.arrivals import Arrival, Arrivals, stamp_of, ticks
+from knowledge.line.watch.clearing import clearing_requests
 from knowledge.line.watch.examining import DueCycles, Examiner
 from knowledge.line.watch.growing_tables import GrowingTables
 from knowledge.line.watch.ledger import Line
-from knowledge.line.watch.log import LockLostError, Log, local_time, open_log
+from knowledge.line.watch.log import STATE, LockLostError, Log, local_time, open_log
 from knowledge.line.watch.status import LAST_CYCLE_FIELDS, STATUS_EVERY, Status
 from knowledge.line.watch.whole_files import WholeFiles
 from knowledge.line.writers import records
@@ -53,6 +57,8 @@ class Watcher:
     """Gives each new cycle in a folder one line in a log. The cycles of a file keep their order.
 
     `settings` is a sheet with the settings of recordings. `options` may change how the study reads files.
+    `measurements` is a file of measured parts that grows. `joined` has the lives that had run before their first
+    cycle here, each with the number of those cycles if it is known.
     """
 
     def __init__(
@@ -65,6 +71,8 @@ class Watcher:
         version: int | None = None,
         options: Callable[[ReadOptions], ReadOptions] = lambda own: own,
         alarm: Alarm | None = None,
+        measurements: Path | None = None,
+        joined: Mapping[str, int | None] | None = None,
         settle: float = 0.3,
         patience: float = 10.0,
         remark: Remark = lambda _: None,
@@ -83,7 +91,11 @@ class Watcher:
         self._troubles: dict[str, list[str]] = {}
         self._commands_failed = 0
         self._next_version_check = self._next_status = 0.0
-        self._use(study.model(version))
+        model, self._joined = study.model(version), joined or {}
+        self._follower = self._new_follower(model, {})
+        self._measurements = MeasurementFile(measurements, model) if measurements else None
+        self._measurements_stamp: str | None = None
+        self._use(model)
 
     def run(self, stop: Event | None = None, ready: Callable[[], None] = lambda: None) -> Iterator[Line]:
         """Each new line, once it is on the disk, until `stop` is set. `ready` is called once the log is open."""
@@ -102,7 +114,12 @@ class Watcher:
                     break
 
     def _watch(self, log: Log, stop: Event) -> Iterator[Line]:
-        besides = {path.resolve() for path in (self.log, self.sheet) if path}
+        besides = {
+            path.resolve()
+            for path in (self.log, self.sheet, self._measurements and self._measurements.path)
+            if path
+        }
+        self._follower = self._new_follower(self.model, log.lives)
         session = _Session(
             log,
             Arrivals(self.folder, log.ledger, besides),
@@ -117,6 +134,8 @@ class Watcher:
             if time.monotonic() >= self._next_version_check:
                 self._try("study", self._follow_study)
                 self._next_version_check = time.monotonic() + _VERSION_EVERY
+            self._try("measurements", self._read_measurements)
+            yield from self._clear_stops(log)
             yield from self._keep_up(session)
             yield from self._attend_to_files(session, stop)
         if self.alarm:
@@ -162,19 +181,59 @@ class Watcher:
 
     def _record(self, due: DueCycles, arrival: Arrival, log: Log) -> list[Line]:
         """Judge cycles and log them. They come here once each and in order, so this stage may have state."""
-        lines, now = list(records(judge(self.model, due.cycles).rows)), local_time()
+        cycles = follow(self._follower, due.cycles)
+        lines, now = list(records(judge(self.model, cycles).rows)), local_time()
         for line, digest in zip(lines, due.digests, strict=True):
             line |= {"file": arrival.name, "time": now, "digest": digest, "stamp": None}
             if outdated := log.ledger.outdated(arrival.name, line["cycle"], due.visit):
                 line["replaces"] = outdated
         lines[-1]["stamp"] = due.stamp
+        life = cycles.readings.past.life if cycles.readings.past else None
+        for line, repeats_stop in zip(lines, life.repeats_stop.tolist() if life else (), strict=False):
+            line["held"] = repeats_stop and line["verdict"] == "stop"
         log.require_lock()
         if self.alarm:
             # The command goes first: after a crash in between, a machine is stopped twice and not never.
             for line in lines:
-                self.alarm.sound(line | {"file": str(arrival.path)})
-        log.append(lines, due.visit)
+                if not line.get("held"):
+                    self.alarm.sound(line | {"file": str(arrival.path)})
+        if life or self.model.settings.has_feedback:
+            state = self._follower.memory.dump(dict.fromkeys(life.names) if life else [ONE_LINE])
+            log.append(
+                [*(line | {STATE: None} for line in lines[:-1]), lines[-1] | {STATE: state}], due.visit
+            )
+        else:
+            log.append(lines, due.visit)
         return lines
+
+    def _new_follower(self, model: Model, lives: Remembered) -> Follower:
+        follower = model.follow(lives)
+        follower.gauge.awaits = True
+        for life, cycles in self._joined.items():
+            follower.joined(life, cycles)
+        return follower
+
+    def _read_measurements(self) -> None:
+        """The file may not be there yet."""
+        if self._measurements and (stamp := stamp_of(self._measurements.path)) != self._measurements_stamp:
+            self._measurements.pass_on(self._follower, self._examiner.planner.options)
+            self._measurements_stamp = stamp
+
+    def _met_again(self, cycles: Cycles) -> None:
+        """Rows that have their lines may have had a measurement filled in since."""
+        if cycles.readings.places:
+            self._follower.gauge.filled_in(cycles.ids, cycles.readings.places.measured)
+
+    def _clear_stops(self, log: Log) -> Iterator[Line]:
+        for life in clearing_requests(self.log) if self.model.settings.data.life else ():
+            if life in self._follower.memory:
+                self._follower.clear(life)
+                reason = f"the stop of {life} was cleared"
+                line = {"cycle": None, "verdict": None, "reason": reason, "event": "cleared", "life": life}
+                line["time"] = local_time()
+                log.append([line | {STATE: self._follower.memory.dump([life])}])
+                self.remark(f"{reason}.")
+                yield line
 
     def _record_outcomes(self, outcomes: Iterable[Outcome], log: Log) -> list[Line]:
         """Pass on what the commands printed, and log those that failed."""
@@ -238,7 +297,11 @@ class Watcher:
     def _use(self, model: Model) -> None:
         model.diagnose({})  # so that the first cycle does not wait for what is loaded on first use
         options = self.options(model.settings.data.options_for_new_files)
-        self.model, self._examiner = model, Examiner(Planner(model, options, self.remark), self.sheet)
+        self.model, self._examiner = (
+            model,
+            Examiner(Planner(model, options, self.remark), self.sheet, self._met_again),
+        )
+        self._follower.model = model
 
     def _try(self, topic: str, work: Callable[[], None]) -> None:
         """Do something whose failure, such as a half-typed rule, must not end the watch."""

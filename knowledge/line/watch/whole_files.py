@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 from knowledge.line.tasks import Recordings, Task
 from knowledge.line.watch.arrivals import Arrival, is_open_for_writing, stamp_of
-from knowledge.line.watch.examining import DueCycles, Examiner, digests_of
+from knowledge.line.watch.examining import DueCycles, Examiner
 from knowledge.line.watch.ledger import Ledger
 
 
@@ -83,7 +83,7 @@ class WholeFiles:
         """Go through a file's tasks. From the first cycle that is not due, all are held back."""
         visit, held = self.ledger.new_visit(), dict[str, float]()
         for task, is_last in _with_last_marked(tasks):
-            digests = digests_of(task, place)
+            digests = examiner.digests(task, place)
             rows = self.ledger.unrecorded(digests, visit)
             since = {row: arrival.waiting_since.get(digests[row], arrival.since) for row in rows}
             due: list[int] = []

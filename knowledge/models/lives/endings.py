@@ -7,6 +7,7 @@ import pandas as pd
 
 from features.tables import fold
 from knowledge.base.verdict import STOP
+from knowledge.base.wording import count
 from knowledge.data.cases import Cases
 from knowledge.models.deserved import UNKNOWN, deserved_levels
 from knowledge.settings.schema import Settings
@@ -63,6 +64,15 @@ def find_endings(settings: Settings, cases: Cases) -> Endings:
         is_end &= ~cases.frame[settings.data.life].astype(str).map(fold).isin(early).to_numpy()
     ends = pd.Series(np.where(is_end, ages, np.nan)).groupby(lives).transform("min").to_numpy()
     return Endings(lives, ages, ends, tuple(wearing))
+
+
+def lives_text(endings: Endings) -> str:
+    """How many lives there are, and how they ended."""
+    lives, lengths = endings.lives.max() + 1, endings.lengths
+    if not len(lengths):
+        return f"{count(lives, 'life', 'lives')}, and none was seen to end"
+    text = f"{count(lives, 'life', 'lives')}; {len(lengths):,} ended, after {lengths.min():,.0f} to {lengths.max():,.0f} cycles"
+    return f"{text}, and {lives - len(lengths):,} stopped short of that" if lives > len(lengths) else text
 
 
 def _lasting_stops(levels: np.ndarray, lives: np.ndarray, ages: np.ndarray) -> np.ndarray:

@@ -18,11 +18,13 @@ from knowledge.data.merging import without_repeats
 from knowledge.evaluation.deserved import deserved_verdicts
 from knowledge.evaluation.leaks import restating_inputs, separating_inputs
 from knowledge.models.learning import require_enough_data
+from knowledge.models.lives.endings import find_endings, lives_text
 from knowledge.models.prediction import measured_rows
 from knowledge.models.problem import Problem
 from knowledge.models.snapshot import Snapshot
 from knowledge.settings import file as settings_file
 from knowledge.settings.schema import Settings, validated
+from knowledge.settings.sections import LifeSettings
 from knowledge.study import Study
 from knowledge.workflows.create.plan import Fields, Plan, column_fields, decision_fields, declared_preferences
 from knowledge.workflows.create.survey import ColumnGuess, classes_found, survey
@@ -48,6 +50,8 @@ class CreatedStudy:
     """The inputs that separate a decision's classes without one miss, each with that decision."""
     holds_out_neighbours: bool
     """Whether neighbouring rows resemble each other, so that they are held out together."""
+    lives: str
+    """How many lives there are, and how they ended; empty without lives."""
 
 
 def preview(plan: Plan, folder: Path) -> tuple[Table, Recipe | None, TomlTable | None]:
@@ -85,6 +89,8 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
     """Write study.toml for a plan. The study has not learned yet."""
     if folder.is_file() or (folder / settings_file.SETTINGS_FILE).exists() or (folder / "history").exists():
         raise InputError(f"{folder} already exists, and is left as it is. Choose another name for the study.")
+    if plan.run_to_end and not plan.life:
+        raise InputError("--run-to-end needs the column that names each life. Give it with --life COLUMN.")
     table, recipe, drafted = preview(plan, folder)
     if recipe:
         _require_sheet(plan, table, recipe)
@@ -129,7 +135,7 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
     counts = np.bincount(deserved[deserved >= 0], minlength=3)
     labelled = {name: len(problem.rows) for name, problem in snapshot.problems.items()}
     labelled |= {name: len(measured_rows(snapshot.cases, name)) for name in settings.targets}
-    shares = dict(zip(VERDICTS, (counts / counts.sum()).tolist(), strict=False))
+    shares = dict(zip(VERDICTS, (counts / counts.sum()).tolist(), strict=False)) if counts.any() else {}
     suspects = _by_decision(snapshot, separating_inputs)
     neighbours = cases.groups(settings) is None and cases.related(settings) is not None
     return CreatedStudy(
@@ -142,6 +148,7 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
         shares,
         suspects,
         neighbours,
+        lives_text(find_endings(settings, cases)) if settings.data.life else "",
     )
 
 
@@ -180,18 +187,19 @@ def _fields(
     outcomes = {*(spec["column"] for spec in decisions.values()), *targets}
     group = tuple(table.require(name) for name in plan.group)
     time = plan.time and table.require(plan.time)
-    data: Fields = {"group": group or None, "group_runs": plan.group_runs or None, "time": time}
+    life = plan.life and table.require(plan.life)
+    data: Fields = {"group": group or None, "group_runs": plan.group_runs or None, "time": time, "life": life}
     data |= plan.options.model_dump(exclude_defaults=True)
     if plan.options.metadata:
         data["metadata"] = stored_path(Path(plan.options.metadata), folder)
     if recipe:
         columns = _sheet_columns(plan, table, recipe, guesses)
     else:
-        taken = {*outcomes, *group, time, *map(table.find, plan.roles)}
+        taken = {*outcomes, *group, time, life, *map(table.find, plan.roles)}
         found = next((name for name, g in guesses.items() if g.role == "id" and name not in taken), None)
         cycle = table.require(plan.id) if plan.id else found
         data = {"files": (stored_path(plan.data, folder),), "id": cycle} | data
-        columns = column_fields(plan, table, guesses, outcomes, {*group, cycle or "", time or ""})
+        columns = column_fields(plan, table, guesses, outcomes, {*group, cycle or "", time or "", life or ""})
     known = {**(recipe.inputs() if recipe else {}), **columns}
     wished = {name if name in known else table.require(name): way for name, way in plan.preferences.items()}
     preferences = (recipe.preferences() if recipe else declared_preferences(table)) | wished
@@ -199,7 +207,12 @@ def _fields(
         usable = {name: way for name, way in preferences.items() if spec["ordered"] or way == "nominal"}
         spec["preferences"] = {name: way for name, way in usable.items() if name != spec["column"]}
     data = {key: value for key, value in data.items() if value is not None}
-    return {"data": data, "columns": columns, "decisions": decisions, "targets": targets}
+    fields = {"data": data, "columns": columns, "decisions": decisions, "targets": targets}
+    if life:
+        lengths = np.unique(table.text(life), return_counts=True)[1]
+        lives = LifeSettings.for_length(float(np.median(lengths)), plan.run_to_end)
+        fields["lives"] = lives.model_dump(exclude={"chosen"})
+    return fields
 
 
 def _sheet_columns(

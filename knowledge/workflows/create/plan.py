@@ -51,6 +51,9 @@ class Plan:
     recordings: Fields | None = None
     """The keywords of `draft_recipe`. A folder is taken as recordings, unless it is a Parquet table."""
     time: str | None = None
+    life: str | None = None
+    """The column that names each wheel life or tool."""
+    run_to_end: bool = False
 
 
 def decision_fields(plan: Plan, table: Table) -> dict[str, Fields]:
@@ -58,7 +61,7 @@ def decision_fields(plan: Plan, table: Table) -> dict[str, Fields]:
     plans = dict(plan.decisions)
     if not plans and not plan.targets:
         plans = {name: DecisionPlan() for name, each in table.declared.items() if each.role == "decision"}
-    if not plans and not plan.targets:
+    if not plans and not plan.targets and not plan.run_to_end:
         raise InputError(
             f"{table.source}: a study needs a decision or a target. Name one with --decision COLUMN=WORST,…,BEST "
             f"or --target COLUMN=LOW:HIGH. The columns are {some(table.columns, 30)}."
@@ -70,6 +73,9 @@ def decision_fields(plan: Plan, table: Table) -> dict[str, Fields]:
             (wanted.classes, wanted.ordered) if wanted.classes else _classes(table, column, wanted)
         )
         fields: Fields = {"column": column, "classes": classes, "ordered": ordered}
+        declared = table.declared.get(column)
+        if declared and declared.preference == "cost" and classes == declared.levels[::-1]:
+            fields["declared_as_cost"] = True
         if wanted.cut_from:
             fields |= {"limits": wanted.limits, "worse": wanted.worse}
         # The name as typed heads the output, whatever the spelling in this one file.

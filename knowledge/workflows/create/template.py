@@ -25,6 +25,13 @@ _REMARKS = {
     "low": "tolerance: a prediction below this stops the machine",
     "high": "tolerance: a prediction above this stops the machine",
     "time": "evaluation and calibration go forward in this",
+    "life": "names the wheel life or tool; it is also the group",
+    "run_to_end": "a learning life ended at its last row, and not at its first lasting stop",
+    "ended_early": "learning lives that were taken out before their end, or are still running",
+    "smoothing": "the cycles that a smoothed value looks back",
+    "confirm": "a stop for wear needs k of the last n cycles; until then it is check",
+    "calm": "after a sign of wear, so many cycles get check",
+    "notice": "how many cycles ahead to say: dress within …",
     "escape_rate": "at most this share of the bad cycles gets ok; a higher one means fewer checks",
     "chance": "never ok from this chance of a stop class, or of being out of tolerance",
     "range_margin": "how far outside the learned range a measured value may lie, in widths of it",
@@ -67,6 +74,8 @@ def study_text(fields: Fields, recordings: Table | None, reasons: dict[str, str]
             document[key] = tables = tomlkit.table(is_super_table=True)
             for name, spec in fields[key].items():
                 tables[name] = _decision(spec) if key == "decisions" else _table(spec)
+    if "lives" in fields:
+        document["lives"] = _table(fields["lives"])
     document["verdict"] = _table(VerdictSettings().model_dump())
     return tomlkit.dumps(document)
 
