@@ -58,8 +58,8 @@ class LifeTraces:
         self._model, self._key_inputs = model, _key_inputs(model)
         self._frames: dict[str, pd.DataFrame] = {}
 
-    def add(self, chunk: Chunk, stop: int | None = None) -> None:
-        """Take in the next diagnoses of the batch, or those before the position `stop`."""
+    def add(self, chunk: Chunk, part: slice = slice(None)) -> None:
+        """Take in the next diagnoses of the batch, or a part of them."""
         readings, inputs = chunk.readings, self._model.inputs
         if readings.past is None or readings.past.life is None:
             return
@@ -67,7 +67,7 @@ class LifeTraces:
         columns = {f"input {name}": readings.values[:, inputs.names.index(name)] for name in self._key_inputs}
         columns |= {f"measured {name}": cells for name, cells in measured.items()}
         own = pd.DataFrame(columns | {"age": readings.past.life.ages})
-        rows = pd.concat([chunk.rows.drop(columns="age"), own], axis=1).iloc[:stop]
+        rows = pd.concat([chunk.rows.drop(columns="age"), own], axis=1).iloc[part]
         rows = rows[rows["verdict"] != "error"]
         latest = rows["life"].drop_duplicates(keep="last").iloc[-_MOST_LIVES:]
         by_life = rows[rows["life"].isin(latest)].groupby("life")

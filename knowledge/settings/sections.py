@@ -85,6 +85,8 @@ class Column(BaseModel):
     """Set for a quantity that is worked out from other inputs, and not read."""
     confirmed: bool = False
     """The user says that this input is known when a cycle is judged, however well it tells the classes."""
+    sensor: str = ""
+    """The sensor that this input is read from. Unless it is given, `PS1_mean` and `PS1_std` belong to `PS1`."""
 
     @property
     def is_text(self) -> bool:

@@ -10,11 +10,11 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
+from features.tables.ids import IdIndex, id_key
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
 from knowledge.base.wording import some
 from knowledge.diagnosis.advice import similar_cycles, what_would_clear
-from knowledge.diagnosis.inputs import InputValues
 from knowledge.diagnosis.model import Model
 from knowledge.diagnosis.result import Diagnosis
 from knowledge.line.batch.listing import expand
@@ -107,25 +107,28 @@ class Batch:
 
     def explain(self, cycle: str, progress: Progress) -> tuple[Diagnosis, LifeTrace | None]:
         """All that is known of the one cycle with this id, and its life up to there. No state is saved."""
-        traces = LifeTraces(self.model)
-        found: list[InputValues] = []
+        traces, key = LifeTraces(self.model), id_key(cycle)
+        alike: list[tuple[str, Diagnosis, LifeTrace | None]] = []
+        several = f"several cycles are called `{cycle}`. Name a file that has only one of them."
         first_ids: list[str] = []
         with self._chunks(progress) as chunks:
             for chunk in chunks:
-                ids = chunk.rows["cycle"]
-                first_ids += ids.iloc[: 3 - len(first_ids)].tolist()
-                rows = np.flatnonzero(ids == cycle)[:2].tolist()
-                if not found:
-                    traces.add(chunk, rows[0] + 1 if rows else None)
-                found += [chunk.readings.row(row) for row in rows]
-                if len(found) > 1:
-                    raise InputError(
-                        f"several cycles are called `{cycle}`. Name a file that has only one of them."
-                    )
-        if not found:
+                ids, start = chunk.rows["cycle"].tolist(), 0
+                first_ids += ids[: 3 - len(first_ids)]
+                for row in (row for row, name in enumerate(ids) if id_key(name) == key):
+                    if ids[row] == cycle and any(name == cycle for name, *_ in alike):
+                        raise InputError(several)
+                    if ids[row] == cycle or len(alike) < 2:
+                        traces.add(chunk, slice(start, row + 1))
+                        diagnosis, start = self.model.explain(chunk.readings.row(row), ids[row]), row + 1
+                        alike.append((ids[row], diagnosis, traces.of(diagnosis.life or "")))
+                traces.add(chunk, slice(start, None))
+        if not alike:
             raise InputError(f"there is no cycle `{cycle}`. The first ones are called {some(first_ids)}.")
-        diagnosis = self.model.explain(found[0], cycle)
-        return diagnosis, traces.of(diagnosis.life) if diagnosis.life else None
+        found = IdIndex([name for name, *_ in alike]).rows(cycle)
+        if len(found) != 1:
+            raise InputError(several)
+        return alike[found[0]][1:]
 
     def _keep_lives(self) -> None:
         if isinstance(self._follower, ResumingFollower):

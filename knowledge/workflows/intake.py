@@ -72,7 +72,7 @@ def take_in(known: pd.DataFrame, new: NewCycles, settings: Settings) -> Intake:
 
 def known_to(version: Snapshot) -> pd.DataFrame:
     """A version's cycles, as `take_in` needs them."""
-    frame = version.cases.frame.drop(columns=list(version.settings.formulas))
+    frame = version.cases.frame.drop(columns=[*version.settings.life_features, *version.settings.formulas])
     return frame.set_axis(pd.Index(version.cases.ids, dtype=str)) if version.settings.id_column else frame
 
 

@@ -44,7 +44,8 @@ def show_remarks(remarks: list[str]) -> None:
 
 def version_in_use(model: Model) -> str:
     """The version in words."""
-    return f"version {model.version} ({model.digest}){', learned from simulated data' if model.settings.simulated else ''}"
+    origin = ", learned from simulated data" if model.settings.simulated else ""
+    return f"version {model.version} ({model.digest}){origin}"
 
 
 def show_summary(model: Model, summary: Summary, output: Path | None) -> None:

@@ -54,7 +54,7 @@ def find_drift(inputs: ModelInputs, values: np.ndarray) -> list[Drift]:
     parts = {"": values, "In the last quarter, ": values[len(values) * 3 // 4 :]}
     found: list[Drift] = []
     first_with_gaps: dict[bytes, int] = {}
-    for column in range(len(inputs.names) if len(values) else 0):
+    for column in range(len(inputs.read_names) if len(values) else 0):
         if not inputs.required[column] and np.isnan(values[:, column]).all():
             continue  # The files need not have it.
         drifts = (_drift(inputs, column, part[:, column], when) for when, part in parts.items())

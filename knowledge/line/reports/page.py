@@ -5,25 +5,30 @@ from pathlib import Path
 
 from knowledge.base.files import replacing, write_through
 from knowledge.diagnosis.model import Model
+from knowledge.line.life_traces import LifeTraces
 from knowledge.line.reports.charts import target_chart, verdict_chart
 from knowledge.line.reports.drift import Sample, find_drift
 from knowledge.line.reports.flagged import Flagged
+from knowledge.line.reports.life_chart import life_chart
 from knowledge.line.reports.rendering import render_page
 from knowledge.line.reports.timeline import Timeline
 from knowledge.line.summary import Summary
 from knowledge.line.tasks import Chunk
+
+_MOST_LIVES = 4
 
 
 def write_report(model: Model, chunks: Iterable[Chunk], summary: Summary, output: Path, title: str) -> None:
     """Write the page, whole or not at all. `summary` is counted by the caller while the chunks pass."""
     targets = model.settings.targets
     timeline, flagged, sample = Timeline(list(targets)), Flagged(model), Sample(model.inputs)
-    ends: list[str] = []
+    traces, ends = LifeTraces(model), list[str]()
     with replacing(output) as temporary:
         for chunk in chunks:
             timeline.add(chunk.rows)
             flagged.add(chunk.rows, chunk.readings)
             sample.add(chunk.readings)
+            traces.add(chunk)
             ends = [*(ends[:1] or chunk.rows["cycle"].iloc[:1]), chunk.rows["cycle"].iloc[-1]]
         cycles = flagged.cycles()
         page = render_page(
@@ -36,6 +41,8 @@ def write_report(model: Model, chunks: Iterable[Chunk], summary: Summary, output
             bin_width=timeline.width,
             verdict_chart=verdict_chart(timeline),
             target_charts={name: target_chart(timeline, name, each) for name, each in targets.items()},
+            lives=[(life, life_chart(life)) for life in traces.latest(_MOST_LIVES)],
+            most_lives=_MOST_LIVES,
             cycles=cycles,
             rules=flagged.rules(cycles),
             drifts=find_drift(model.inputs, sample.values),

@@ -1,17 +1,16 @@
 """The JSON lines of a watched folder. They are also its only memory, so the two can't disagree after a crash."""
 
-from features.lives.memory import MOST_OPEN, Remembered
-from contextlib import suppress
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
+from features.lives.memory import MOST_OPEN, Remembered
 from knowledge.base.errors import InputError
 from knowledge.line.watch.ledger import Ledger, Line
 from knowledge.line.writers import json_line
@@ -61,8 +60,7 @@ class Log:
 
     def _recall(self, file: BinaryIO) -> None:
         """Lines whose state was lost in a crash are dropped, like a torn one: their cycles are diagnosed again."""
-        text, whole_size, unclosed = b"
-", 0, list[Line]()
+        text, whole_size, unclosed = b"\n", 0, list[Line]()
         for number, text in enumerate(file, 1):
             try:
                 unclosed += [json.loads(text)] if text.strip() else []
@@ -80,10 +78,8 @@ class Log:
                     ) from None
         if whole_size < file.tell():
             file.truncate(whole_size)
-        elif not text.endswith(b"
-"):
-            file.write(b"
-")
+        elif not text.endswith(b"\n"):
+            file.write(b"\n")
 
 
 def lives_in(path: Path) -> Remembered:

@@ -71,7 +71,8 @@ def lives_text(endings: Endings) -> str:
     lives, lengths = endings.lives.max() + 1, endings.lengths
     if not len(lengths):
         return f"{count(lives, 'life', 'lives')}, and none was seen to end"
-    text = f"{count(lives, 'life', 'lives')}; {len(lengths):,} ended, after {lengths.min():,.0f} to {lengths.max():,.0f} cycles"
+    span = f"after {lengths.min():,.0f} to {lengths.max():,.0f} cycles"
+    text = f"{count(lives, 'life', 'lives')}; {len(lengths):,} ended, {span}"
     return f"{text}, and {lives - len(lengths):,} stopped short of that" if lives > len(lengths) else text
 
 

@@ -139,12 +139,13 @@ def column_fields(
         usual = "measured" if name in outcomes else "feature" if guess.role == "feature" else "ignored"
         fields: Fields = {"role": roles.get(name, usual), "unit": units.get(name, guess.unit)}
         if fields["role"] in ("setting", "feature"):
-            fields |= _kind(guess, orders.get(name, ()), table.declared.get(name))
+            fields |= column_kind(guess, orders.get(name, ()), table.declared.get(name))
         columns[name] = {key: value for key, value in fields.items() if value}
     return columns
 
 
-def _kind(guess: ColumnGuess, order: tuple[str, ...], declared: Declaration | None) -> Fields:
+def column_kind(guess: ColumnGuess, order: tuple[str, ...], declared: Declaration | None) -> Fields:
+    """The settings that say whether an input is a number, text or ordered levels."""
     if order:
         return {"order": order}
     if declared and declared.levels:
