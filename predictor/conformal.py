@@ -41,4 +41,5 @@ def chance_outside(scores: np.ndarray, below: np.ndarray, above: np.ndarray) -> 
         ]
     )
     chance = (np.minimum(outside, count) + 1) / (count + 2)
+    chance[np.isnan(below)] = np.nan  # a row without a prediction; with a single score, `interp` hides it
     return np.where(np.isneginf(below) & np.isposinf(above), 0.0, chance)
