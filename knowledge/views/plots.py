@@ -71,7 +71,12 @@ class Distribution:
 
     def value_at(self, column: int, width: int) -> float | str:
         """A round value near the middle of a column."""
-        return self._rounded(self.low + (column + 0.5) / width * (self.high - self.low))
+        return self._rounded(self.code(self.middle_of(column, width)))
+
+    def middle_of(self, column: int, width: int) -> float | str:
+        """The very middle of a column; for text, the level there."""
+        code = self.low + (column + 0.5) / width * (self.high - self.low)
+        return self._rounded(code) if self.levels else code
 
     def moved(self, value: float | str, steps: int) -> float | str:
         """A threshold some steps further up or down."""

@@ -1,30 +1,63 @@
-"""Diagnosed cycles held in memory, to go through with the worst first."""
+"""Diagnosed cycles held in memory, to go through with the worst first, and to set against their measurements."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from features.recordings import CYCLE
+from features.tables import Table, is_parquet_folder
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
-from knowledge.base.verdict import GRAVEST_FIRST
+from knowledge.base.verdict import GRAVEST_FIRST, OK, STOP, VERDICTS
 from knowledge.diagnosis.advice import Clearing, Neighbour, similar_cycles, what_would_clear
+from knowledge.diagnosis.influences import influences
 from knowledge.diagnosis.inputs import InputValues
 from knowledge.diagnosis.model import Model
-from knowledge.diagnosis.result import Diagnosis
+from knowledge.diagnosis.result import Diagnosis, diagnosis_of
 from knowledge.line.batch.pipeline import diagnose_files
 from knowledge.line.batch.results import require_replaceable, write_results
+from knowledge.line.life_traces import LifeTrace, life_traces
+from knowledge.models.snapshot import Snapshot
+from knowledge.scoring.judged import JudgedCycles
+from knowledge.scoring.measurements import CycleFinder, read_measurements
+from knowledge.scoring.score import Score
+from knowledge.scoring.verdict_files import holds_verdicts, read_any_table, verdict_rows
 from knowledge.study import Study
 
 
 @dataclass(frozen=True)
+class CycleFiles:
+    """A table or recordings, with the files that go with them."""
+
+    cycles: Path
+    sheet: Path | None = None
+    """The settings of recordings."""
+    measurements: Path | None = None
+    """A table of ids and outcomes."""
+
+    @property
+    def paths(self) -> list[Path]:
+        """All but the sheet, as `add` and `compare` take them."""
+        return [path for path in (self.cycles, self.measurements) if path]
+
+    @property
+    def all(self) -> list[Path]:
+        """Every file, none of which an output may replace."""
+        return [*self.paths, self.sheet] if self.sheet else self.paths
+
+
+@dataclass(frozen=True)
 class Advice:
-    """What would clear a cycle, and the learning cycles most like it."""
+    """What takes a moment to find out about a cycle."""
 
     clearing: Clearing | None
     similar: list[Neighbour]
+    influences: dict[str, list[str]]
+    """By target: the inputs that moved its prediction most."""
 
 
 def telling_first(diagnosis: Diagnosis) -> list[str]:
@@ -38,69 +71,154 @@ def telling_first(diagnosis: Diagnosis) -> list[str]:
 
 
 class DiagnosedBatch:
-    """Cycles are known by their position in the files."""
+    """Cycles are known by their position in the files. `snapshot` may be a saved version or a draft's."""
 
     def __init__(
-        self,
-        study: Study,
-        paths: Sequence[Path],
-        settings: Path | None = None,
-        version: int | None = None,
-        progress: Progress = quiet,
+        self, study: Study, snapshot: Snapshot, files: CycleFiles, progress: Progress = quiet
     ) -> None:
-        self.study, self.inputs = study, [*paths, *filter(None, [settings])]
-        self.snapshot = study.in_force(version)
-        self.model = Model(self.snapshot)
+        self.study, self.snapshot, self.files = study, snapshot, files
+        self.model = Model(snapshot)
         self.remarks: list[str] = []
         self._chunks = list(
             diagnose_files(
-                self.model, paths, settings=settings, progress=progress, remark=self.remarks.append
+                self.model,
+                [files.cycles],
+                settings=files.sheet,
+                progress=progress,
+                remark=self.remarks.append,
             )
         )
         self._starts = np.cumsum([0, *(len(chunk.rows) for chunk in self._chunks)])
         if not self._starts[-1]:
-            raise InputError(f"{paths[0]} holds no cycle")
-        rows = pd.concat([chunk.rows[["cycle", "verdict", "cause"]] for chunk in self._chunks])
+            raise InputError(f"{files.cycles} holds no cycle")
+        rows = pd.concat([chunk.rows[[CYCLE, "verdict", "cause"]] for chunk in self._chunks])
         self.cycles, self.verdicts, self.causes = (rows[name].array for name in rows)
         by_verdict = {verdict: np.flatnonzero(self.verdicts == verdict) for verdict in GRAVEST_FIRST}
         self.counts = {verdict: len(found) for verdict, found in by_verdict.items() if len(found)}
-        self.worst_first = np.concatenate(list(by_verdict.values()))
+        self._traces = life_traces(self.model, self._chunks) if snapshot.settings.data.life else None
+        self._by_verdict = np.concatenate(list(by_verdict.values()))
+        self._set_against_measurements()
+
+    def with_measurements(self, path: Path) -> "DiagnosedBatch":
+        """The same verdicts, set against a lab's file."""
+        batch = copy(self)
+        batch.files = replace(self.files, measurements=path)
+        batch._set_against_measurements()
+        return batch
+
+    def _set_against_measurements(self) -> None:
+        self.score = self._score()
+        """How the verdicts did; None if no cycle is measured."""
+        self.deserved = np.full(len(self.cycles), -1)
+        """The level of the verdict that each cycle's measurements call for; -1 where it has none."""
+        self.score_remarks: list[str] = []
+        if self.score:
+            judged = self.score.cycles
+            self.deserved = judged.deserved[pd.Index(judged.ids).get_indexer(self.cycles)]
+            self.score_remarks = self.score.remarks
+        order = self._by_verdict
+        escaped = ((self.deserved == STOP) & (self.verdicts == VERDICTS[OK]))[order]
+        self.worst_first = np.concatenate([order[escaped], order[~escaped]])
+        """Bad cycles that got ok, and then the others by their verdict."""
+
+    def _score(self) -> Score | None:
+        """A lab's file that doesn't fit is refused. Outcomes that merely stand among the cycles need not fit."""
+        files, options = self.files, self.snapshot.settings.data.options_for_new_files
+        tables = self._own_outcomes()
+        if files.measurements:
+            tables.append(read_any_table(files.measurements, options))
+            if holds_verdicts(tables[-1]):
+                raise InputError(f"{files.measurements} holds verdicts, which are no measurements")
+        try:
+            score = self._scored_by(tables) if tables else None
+        except InputError as error:
+            if files.measurements:
+                raise
+            self.remarks.append(f"The verdicts are not scored: {error}")
+            return None
+        if score is None and files.measurements:
+            raise InputError(f"{files.measurements} has no measurement of any of these cycles")
+        return score
+
+    def _own_outcomes(self) -> list[Table]:
+        """The table or the sheet that was diagnosed, if it has a column of labels or measurements."""
+        settings = self.snapshot.settings
+        path = self.files.sheet or self.files.cycles
+        if path.is_dir() and not is_parquet_folder(path):
+            return []
+        try:
+            table = read_any_table(path, settings.data.options_for_new_files)
+        except InputError:
+            return []  # It is a recording.
+        is_labelled = any(map(table.find, settings.outcomes)) and not holds_verdicts(table)
+        return [table] if is_labelled else []
+
+    def _scored_by(self, tables: list[Table]) -> Score | None:
+        snapshot, settings = self.snapshot, self.snapshot.settings
+        verdicts = Table.from_frame(pd.concat([chunk.rows for chunk in self._chunks]), self.files.cycles.name)
+        rows, remarks = verdict_rows(verdicts, settings, snapshot.number)
+        measured = read_measurements(tables, settings, CycleFinder(rows[CYCLE], settings))
+        cycles = JudgedCycles.of(rows, measured.frame, snapshot)
+        if not cycles.measured.any():
+            return None
+        return Score(
+            cycles, {snapshot.number: snapshot}, measured.without_cycle, [*remarks, *measured.remarks]
+        )
+
+    def findings(self, position: int) -> dict[str, str | float]:
+        """What was measured on one cycle, by column."""
+        if self.score is None:
+            return {}
+        judged = self.score.cycles
+        return judged.findings(int(np.argmax(judged.ids == self.cycles[position])))
+
+    def _readings(self, position: int) -> InputValues:
+        index = int(self._starts.searchsorted(position, "right")) - 1
+        return self._chunks[index].readings.row(position - int(self._starts[index]))
 
     def explain(self, position: int) -> Diagnosis:
         """One cycle's diagnosis in full."""
-        index = int(self._starts.searchsorted(position, "right")) - 1
-        readings, row = self._chunks[index].readings, position - int(self._starts[index])
-        own = InputValues(
-            readings.values[row : row + 1],
-            {0: readings.errors[row]} if row in readings.errors else {},
-            {
-                (0, name): readings.notes[row, name]
-                for name in self.model.inputs.names
-                if (row, name) in readings.notes
-            },
-        )
-        return self.model.explain(own, self.cycles[position])
+        return self.model.explain(self._readings(position), self.cycles[position])
 
-    def what_if(self, logged: Diagnosis, changes: Mapping[str, object]) -> Diagnosis:
-        """A cycle with some values changed. A value that can't be read is refused."""
-        changed = self.model.diagnose({**logged.values, **changes}, logged.cycle, what_if=True)
+    def what_if(self, position: int, values: Mapping[str, object]) -> Diagnosis:
+        """A cycle with other values, at the same place in its life. A value that can't be read is refused."""
+        past = self._readings(position).past
+        readings = replace(
+            self.model.inputs.read_one(values), past=past and replace(past, frozen={}, predictions=None)
+        )
+        assessment = self.model.assess(readings, what_if=True)
+        changed = diagnosis_of(assessment, self.cycles[position], self.model.version, self.model.digest)
         if changed.verdict == "error":
             raise InputError(changed.reason.removeprefix("error: "))
         return changed
 
+    def life_of(self, diagnosis: Diagnosis) -> LifeTrace | None:
+        """The life that a cycle belongs to, as far as these files have it."""
+        return self._traces.of(diagnosis.life) if self._traces and diagnosis.life else None
+
     def advice(self, diagnosis: Diagnosis) -> Advice:
-        """The advice for one cycle, which takes a moment to find."""
+        """The advice for one cycle."""
+        model, snapshot = self.model, self.snapshot
         if diagnosis.verdict == "error":
-            return Advice(None, [])
+            return Advice(None, [], {})
         flagged = diagnosis.verdict != "ok" and diagnosis.decisions
-        clearing = what_would_clear(self.model, self.snapshot, diagnosis) if flagged else None
-        return Advice(clearing, similar_cycles(self.model, self.snapshot, diagnosis, 3))
+        return Advice(
+            what_would_clear(model, snapshot, diagnosis) if flagged else None,
+            similar_cycles(model, snapshot, diagnosis, 3),
+            influences(model, model.inputs.read_one(diagnosis.values)),
+        )
+
+    def require_saved(self) -> None:
+        """Refuse to write out what no saved version stands for."""
+        if not self.snapshot.number:
+            raise InputError("these verdicts are those of unsaved rules. Save the rules first.")
 
     def require_free(self, output: Path) -> None:
         """Refuse an output that would replace an input or a part of the study."""
-        require_replaceable(self.study, output, self.inputs)
+        require_replaceable(self.study, output, self.files.all)
 
     def save(self, output: Path) -> None:
         """The verdicts as logged, in the order of the files; no "what if" is among them."""
+        self.require_saved()
         self.require_free(output)
         write_results(self.model, iter(self._chunks), output, title=self.study.folder.resolve().name)

@@ -19,6 +19,8 @@ WRITING = "writing"
 
 @dataclass(eq=False)
 class Job:
+    """One piece of work, with how far it has come."""
+
     stage: str
     work: Callable[[Progress], Any]
     done: Callable[[Any], object]
@@ -29,6 +31,7 @@ class Job:
     """It is asked to stop. If it ends well all the same it may have written, so its result still counts."""
 
     def progress(self, stage: str, done: int, total: int) -> None:
+        """The work calls this as it goes, and is stopped here when it is cancelled."""
         if self.cancelled:
             raise Cancelled
         self.stage, self.steps = stage or self.stage, (done, total)
@@ -44,10 +47,12 @@ class Jobs:
 
     @property
     def idle(self) -> bool:
+        """Whether no thread is at work."""
         return not self._running
 
     @property
     def writing(self) -> Job | None:
+        """The job that is changing the study."""
         return self._wanted.get(WRITING)
 
     @property
@@ -56,6 +61,7 @@ class Jobs:
         return self.writing or max(self._wanted.values(), key=lambda j: j.began, default=None)
 
     def require_not_writing(self) -> None:
+        """Refuse to go on while the study is being changed."""
         if job := self.writing:
             raise InputError(f"{job.stage} is still under way. Wait for it, or press Escape to cancel it.")
 
@@ -82,10 +88,12 @@ class Jobs:
             job.cancelled = True
 
     def drop_all(self) -> None:
+        """Stop every job."""
         for key in list(self._wanted):
             self.drop(key)
 
     def heard(self, event: Worker.StateChanged) -> None:
+        """Pass on the result of a thread that has ended, or start the job that waited for it."""
         worker = event.worker
         if event.state not in (WorkerState.SUCCESS, WorkerState.ERROR) or worker not in self._running:
             return

@@ -1,7 +1,7 @@
 """The two themes, and text that is safe to show: never markup, never a control character."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 from rich.terminal_theme import TerminalTheme
@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.color import Color
 from textual.theme import Theme
 
-from knowledge.base.wording import printable
+from knowledge.base.wording import count, printable
 
 DARK = Theme(
     "dark",
@@ -106,6 +106,20 @@ def marked(label: str, mark: str) -> Text:
 def verdict(name: str) -> Text:
     """A verdict in bold, with its sign and colour."""
     return text((f"{SIGNS[name]} {name}", f"bold {COLOURS[name]}"))
+
+
+def verdict_counts(counts: Mapping[str, int]) -> Text:
+    """How many cycles have each verdict."""
+    return text("  ").join(marked(f"{cycles:,} {name}", name) for name, cycles in counts.items())
+
+
+def escapes(passed: int, bad: int) -> Text:
+    """The figure that matters most: how many bad cycles got ok."""
+    if not bad:
+        return text(("No cycle is bad", "bold"))
+    return text(
+        (f"{passed:,} of {count(bad, 'bad cycle')} passed as ok", "bold red" if passed else "bold green")
+    )
 
 
 def bar(share: float, width: int, style: str) -> Text:

@@ -21,7 +21,7 @@ from tui.app.cycles.view import CyclesView
 from tui.app.diagnosis.view import DiagnosisView
 from tui.app.evaluation.view import EvaluationView
 from tui.app.failures import Guarded, explain, on
-from tui.app.history import HistoryView
+from tui.app.history.view import HistoryView
 from tui.app.jobs import WRITING, Jobs
 from tui.app.looks import KEY, QUIET, Part, dotted, text
 from tui.app.parts.dialogs import Choice, Question
@@ -30,6 +30,7 @@ from tui.app.parts.panes import Note
 from tui.app.parts.status import Status
 from tui.app.rules.view import RulesView
 from tui.app.view import ChangeOrdered, CyclesPicked, Outdated, View
+from tui.app.window import show_window
 
 VIEWS: dict[str, type[View]] = {
     "cycles": CyclesView,
@@ -52,10 +53,13 @@ def _nothing(_: Progress) -> str:
 
 
 class StudyScreen(Guarded, Screen[None]):
+    """The frame around the views. All changes to the study pass through it."""
+
     AUTO_FOCUS = None
     ALLOW_IN_MAXIMIZED_VIEW = "#head, Status, Keys"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("l", "learn", "Learn", tooltip="Learn the rules and the predictor, as a new version"),
+        Binding("w", "window", "What to set", show=False, tooltip="The operating window: what to set"),
         Binding("d", "choose_decision", "Decision", show=False, tooltip="Look at another decision"),
         *(
             Binding(str(key), f"show('{name}')", name, show=False, tooltip=f"Go to {name.title()}")
@@ -87,6 +91,7 @@ class StudyScreen(Guarded, Screen[None]):
         with Vertical(id="head"):
             with Horizontal(id="top"):
                 yield Note(id="study")
+                yield Button("w What to set", action="screen.window", compact=True)
                 yield Button("^p Commands", action="app.command_palette", compact=True, id="commands")
             with Horizontal(id="bar"):
                 yield Tabs(
@@ -130,6 +135,7 @@ class StudyScreen(Guarded, Screen[None]):
         self.redraw()
 
     def redraw(self, view: str | None = None) -> None:
+        """Draw the view on show, or another, anew. The rest are drawn when they are next entered."""
         for each in self.views.values():
             each.stale = True
         self._describe()
@@ -184,7 +190,7 @@ class StudyScreen(Guarded, Screen[None]):
         return [("Keys 1 to 6 go to the views. Tab goes to the next pane, and z enlarges it.", QUIET)]
 
     def on_work_edited(self) -> None:
-        self.views["cycles"].stale = True
+        self.views["cycles"].stale = self.views["diagnosis"].stale = True
         self._describe()
 
     def on_cycles_picked(self, event: CyclesPicked) -> None:
@@ -242,6 +248,11 @@ class StudyScreen(Guarded, Screen[None]):
 
         self.post_message(ChangeOrdered("Learning", work, lambda: self._warn(remarks)))
 
+    def action_window(self) -> None:
+        if self.workspace.saved is None:
+            raise InputError("nothing is learned yet. Press l to learn.")
+        show_window(self.app, self.jobs, self.workspace.study, self.workspace.saved)
+
     def action_choose_decision(self) -> None:
         def chosen(name: str) -> None:
             self.workspace.decision = name
@@ -260,6 +271,7 @@ class StudyScreen(Guarded, Screen[None]):
             self.maximized = panes[0] if panes else None
 
     def ask_before_leaving(self, leave: Callable[[], object]) -> None:
+        """Call `leave` at once if nothing would be lost, and else only if the user says so."""
         workspace, losses = self.workspace, []
         if workspace.unsaved:
             losses.append(f"The rules of {some(workspace.unsaved)} have unsaved edits.")

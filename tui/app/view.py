@@ -67,6 +67,7 @@ class View(Guarded, Widget):
             yield Center(Button(variant="primary", compact=True, classes="remedy"))
 
     def panes(self) -> ComposeResult:
+        """The view's widgets."""
         raise NotImplementedError
 
     def draw(self) -> None:
@@ -74,12 +75,14 @@ class View(Guarded, Widget):
         raise NotImplementedError
 
     def enter(self) -> None:
+        """Come on show."""
         if self.stale:
             self.stale = False
             self.draw()
         self._keep_focus()
 
     def show_empty(self, words: str, button: str = "", action: str = "") -> None:
+        """Show some words in place of the panes, with a button that runs an action."""
         self.query_one(".empty Note", Note).say(words)
         remedy = self.query_one(".remedy", Button)
         remedy.label, remedy.display, self._remedy = button, bool(button), action
@@ -87,10 +90,12 @@ class View(Guarded, Widget):
         self._keep_focus()
 
     def show_content(self) -> None:
+        """Show the panes."""
         self.remove_class("-empty")
         self._keep_focus()
 
     def announce(self, words: str) -> None:
+        """Pop up a message."""
         self.notify(printable(words), markup=False)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

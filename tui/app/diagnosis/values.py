@@ -9,6 +9,8 @@ from tui.app.parts.listing import Column, Listing
 
 
 class Values(Listing):
+    """Each input with its value, which is in colour where it was changed."""
+
     HELP = """
     ## What if
     The values that the verdict rests on; those that its reason names come first. Enter changes one, and the
@@ -20,13 +22,15 @@ class Values(Listing):
         self.border_title = "Values: Enter asks what if"
 
     def list_values(self, settings: Settings, logged: Diagnosis, shown: Diagnosis) -> None:
+        """Show the values of `shown`, in an order that its changes leave alone."""
+
         def value(name: str) -> Part:
             now = shown.values[name]
             words = "missing" if now is None else now if isinstance(now, str) else brief(now, 5)
             return (f"→ {words}", "bold blue") if now != logged.values[name] else words
 
         columns = [
-            Column("", str, stretch=True, least=16),
+            Column("", str, stretch=True, least=8),
             Column("", value, right=True),
             Column("", lambda name: ("" if bracketed_unit(name) else settings.unit(name), QUIET)),
         ]

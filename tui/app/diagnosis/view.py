@@ -1,58 +1,75 @@
 """Diagnosis: logged cycles with their verdicts, the worst first."""
 
-from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from knowledge.base.progress import Progress
+from knowledge.base.verdict import STOP, VERDICTS
 from knowledge.base.wording import count, exact, some
 from knowledge.workflows.demo import fresh_cycles
-from knowledge.workflows.diagnosed_batch import DiagnosedBatch
-from knowledge.workflows.types import Diagnosis
-from tui.app.diagnosis.explanation import Explanation
+from knowledge.workflows.diagnosed_batch import Advice, CycleFiles, DiagnosedBatch
+from knowledge.workflows.types import RuleBook
+from knowledge.workflows.window import machine_advice
+from tui.app.diagnosis import filing
+from tui.app.diagnosis.explanation import Explanation, Subject
 from tui.app.diagnosis.values import Values
 from tui.app.failures import explain, on
-from tui.app.looks import QUIET, Part, dotted, marked, text, verdict
+from tui.app.looks import KEY, QUIET, Part, dotted, escapes, text, verdict, verdict_counts
 from tui.app.parts.dialogs import Blank, Choice, Form
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Note, entitle
-from tui.app.parts.paths import PathDialog, ask_where_to_write
-from tui.app.parts.places import typed_path
+from tui.app.parts.paths import PathDialog
+from tui.app.parts.sources import ask_for_cycles
 from tui.app.view import NOT_LEARNED, Outdated, View
 
 _OPEN = "Open logged cycles", "open"
+_AS_ON_THE_LINE, _UNSAVED = 0, -1
+"""The choices beside the versions' numbers."""
 
 
 class DiagnosisView(View):
+    """The cycles of a file and the values of one of them, beside the explanation of its verdict."""
+
     HELP = """
     ## Diagnosis
     One verdict for each logged cycle, from the released version, or from the latest if none is released.
 
     - **■ stop**: a stop class, or a size predicted out of tolerance.
-    - **▲ check**: a check class, a fair chance of a stop, or any doubt: no rule fired, or a value is missing or
-      unlike all that was learned. Not knowing is never ok.
+    - **▲ check**: a check class, a cycle too like the bad ones for the escape rate, or a value that is missing
+      or unlike all that was learned. Not knowing is never ok.
     - **? error**: the cycle could not be read.
     - **✓ ok**: none of these.
+
+    Where the file has labels, or the lab's measurements are opened, each verdict is set against the one that the
+    cycle **deserved**. Bad cycles that got ok then come first, marked `!`.
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "open", "Open", tooltip="Open logged cycles to diagnose"),
-        Binding("w", "what_if", "What if", tooltip="Change a value, and see the verdict move"),
-        Binding("ctrl+s", "save", "Save", tooltip="Save the verdicts as a table or a report"),
-        Binding("c", "try_clearing", "Try the remedy", tooltip="Try the change that would clear this cycle"),
-        Binding("r", "as_logged", "As logged", tooltip="Go back to the logged values"),
-        Binding("v", "choose_version", "Version", tooltip="Diagnose with another version"),
+        Binding("e", "what_if", "What if", tooltip="Edit a value, and see the verdict move"),
+        Binding("m", "measurements", "Lab file", tooltip="Open the measurements of these cycles"),
+        Binding("a", "add", "Add", tooltip="Add these cycles and their measurements to the study, and learn"),
+        Binding(
+            "j", "choose_version", "Judge by", tooltip="Judge by another version, or by the unsaved rules"
+        ),
+        Binding("x,ctrl+s", "export", "Export", tooltip="Export the verdicts as a table or a report"),
+        Binding("g", "score", "Score", tooltip="Score the verdicts against the measurements"),
+        Binding("n", "name_parts", "To measure", tooltip="Name the parts that are worth measuring"),
+        Binding("u,ctrl+z", "as_logged", "Undo", tooltip="Undo the what if: go back to the logged values"),
+        Binding("c", "try_clearing", "Try", show=False, tooltip="Try the readings that would pass"),
+        Binding("f", "fold", "Unfold", show=False, tooltip="Unfold what is fine, or fold it again"),
     ]
-    WHEN_EMPTY = ("open", "choose_version")
+    WHEN_EMPTY = ("open", "choose_version", "add")
 
-    shift: DiagnosedBatch | None = None
-    _source: tuple[Path, Path | None] | None = None
-    _version: int | None = None
+    batch: DiagnosedBatch | None = None
+    _files: CycleFiles | None = None
+    _choice = _AS_ON_THE_LINE
     _asked: tuple[object, ...] = ()
-    _logged: Diagnosis | None = None
+    """The files, the version and the unsaved rules that the batch is for."""
 
     def panes(self) -> ComposeResult:
         yield Note(id="summary")
@@ -60,7 +77,7 @@ class DiagnosisView(View):
             with Vertical(id="lists"):
                 yield Listing("verdicts", fixed=2, classes="pane")
                 yield Values()
-            yield Explanation()
+            yield Explanation(classes="pane")
 
     @property
     def _on_the_line(self) -> int:
@@ -72,71 +89,123 @@ class DiagnosisView(View):
         if workspace.saved is None:
             self.show_empty(*NOT_LEARNED)
             return
-        self._source = self._source or (
-            fresh_cycles(workspace.study.folder) if workspace.settings.simulated else None
-        )
-        number = self._version or self._on_the_line
-        if self._source is None:
-            self.show_empty("Open a table or recordings of new cycles, to get a verdict on each.", *_OPEN)
-        elif self._asked != (self._source, number):
-            self._diagnose(*self._source, number)
-        elif self.shift:
-            self._list(self.shift)
+        if self._files is None and workspace.settings.simulated:
+            fresh = fresh_cycles(workspace.study.folder)
+            self._files = CycleFiles(*fresh) if fresh else None
+        number, edits = self._choice or self._on_the_line, {}
+        if self._choice == _UNSAVED:
+            number, edits = (
+                workspace.saved.number,
+                {name: workspace.drafts[name].book for name in workspace.unsaved},
+            )
+        if self._files is None:
+            self.show_empty("Open new cycles, to get a verdict on each, or to add them to the study.", *_OPEN)
+        elif self._asked != (self._files, number, edits):
+            self._diagnose(self._files, number, edits)
+        elif self.batch:
+            self._list(self.batch)
 
-    def _diagnose(self, path: Path, settings: Path | None, number: int) -> None:
-        self._asked, self.shift, self._logged = ((path, settings), number), None, None
-        self.show_empty(f"Diagnosing {path.name}…")
+    def _diagnose(self, files: CycleFiles, number: int, edits: dict[str, RuleBook]) -> None:
+        self._asked, self.batch = (files, number, edits), None
+        self.show_empty(f"Diagnosing {files.cycles.name}…")
         # The version in force is looked up afresh, as someone may have released another.
-        work = partial(DiagnosedBatch, self.workspace.study, [path], settings, self._version)
-        self.jobs.start(
-            self,
-            "Diagnosing",
-            work,
-            self._diagnosed,
-            lambda e: self.show_empty(explain(e), *_OPEN),
-        )
+        study, wanted = self.workspace.study, number if self._choice else None
 
-    def _diagnosed(self, shift: DiagnosedBatch) -> None:
-        self._list(shift, 0)
-        if shift.remarks:
-            self.announce(some(shift.remarks, 3))
-        if self._asked != (self._source, shift.snapshot.number) and not self.jobs.writing:
-            self._asked = self._source, shift.snapshot.number
-            self.post_message(Outdated())
+        def work(progress: Progress) -> DiagnosedBatch:
+            snapshot = study.in_force(wanted)
+            return DiagnosedBatch(study, snapshot.with_books(edits) if edits else snapshot, files, progress)
 
-    def _list(self, shift: DiagnosedBatch, index: int | None = None) -> None:
-        self.shift, listing, number = shift, self.query_one("#verdicts", Listing), shift.snapshot.number
+        def done(batch: DiagnosedBatch) -> None:
+            self._list(batch, 0)
+            if batch.remarks:
+                self.announce(some(batch.remarks, 3))
+            if not edits and batch.snapshot.number != number and not self.jobs.writing:
+                self._asked = files, batch.snapshot.number, edits
+                self.post_message(Outdated())
+
+        self.jobs.start(self, "Diagnosing", work, done, lambda error: self.show_empty(explain(error), *_OPEN))
+
+    def _list(self, batch: DiagnosedBatch, index: int | None = None) -> None:
+        def deserved(position: int) -> Part:
+            level = batch.deserved[position]
+            if level == STOP and batch.verdicts[position] == "ok":
+                return "! stop", "bold red"
+            return (VERDICTS[level], QUIET) if level >= 0 else ""
+
+        self.batch, listing = batch, self.query_one("#verdicts", Listing)
         self.show_content()
-        counts = text("  ").join(marked(f"{cycles:,} {name}", name) for name, cycles in shift.counts.items())
-        version: Part = f"version {number}" + " (released)" * (number == self.workspace.state.released)
-        if self._version and number != self._on_the_line:
-            version = f"version {number} (the line has {self._on_the_line})", "yellow"
-        self.query_one("#summary", Note).say(dotted(counts, version, (shift.inputs[0].name, QUIET)))
+        self.query_one("#summary", Note).say(*self._summary(batch))
         columns = [
-            Column("verdict", lambda at: verdict(shift.verdicts[at])),
-            Column("cycle", lambda at: shift.cycles[at]),
-            Column("cause", lambda at: shift.causes[at], stretch=True),
+            Column("verdict", lambda position: verdict(batch.verdicts[position])),
+            Column("cycle", lambda position: batch.cycles[position]),
+            Column("cause", lambda position: batch.causes[position], stretch=True),
         ]
-        listing.show(columns, shift.worst_first, index)
-        entitle(listing, f"{count(len(shift.cycles), 'cycle')}, worst first")
+        if batch.score:
+            columns.insert(1, Column("deserved", deserved))
+        listing.show(columns, batch.worst_first, index)
+        entitle(listing, f"{count(len(batch.cycles), 'cycle')}, worst first")
+
+    def _summary(self, batch: DiagnosedBatch) -> list[Text]:
+        number = batch.snapshot.number
+        version: Part = f"version {number}"
+        if not number:
+            version = "the unsaved rules", "yellow"
+        elif self._choice and number != self._on_the_line:
+            version = f"version {number} (the line has {self._on_the_line})", "yellow"
+        elif number == self.workspace.state.released:
+            version = f"version {number} (released)"
+        rows = [dotted(verdict_counts(batch.counts), version, (batch.files.cycles.name, QUIET))]
+        if batch.score:
+            bad = batch.deserved == STOP
+            passed = escapes(int((batch.verdicts[bad] == "ok").sum()), int(bad.sum()))
+            measured = f"{(batch.deserved >= 0).sum():,} measured"
+            rows.insert(0, dotted(passed, measured, text(("g", KEY), (" has the whole score", QUIET))))
+            if batch.score_remarks:
+                rows.append(text((" ".join(batch.score_remarks), "yellow")))
+        return rows
 
     @on(Listing.Moved, "#verdicts")
     def action_as_logged(self) -> None:
-        if self.shift:
-            self._logged = self.shift.explain(int(self.query_one("#verdicts", Listing).item))
-            self._show(self._logged)
+        if self.batch:
+            position = int(self.query_one("#verdicts", Listing).item)
+            logged = self.batch.explain(position)
+            self._show(Subject(self.batch, position, logged, logged))
 
-    def _show(self, diagnosis: Diagnosis) -> None:
-        if (shift := self.shift) and self._logged:
-            self._shown, explanation = diagnosis, self.query_one(Explanation)
-            explanation.show(shift.snapshot.settings, self._logged, diagnosis)
-            self.query_one(Values).list_values(shift.snapshot.settings, self._logged, diagnosis)
-            self.jobs.start(
-                explanation, "Looking for a remedy", lambda _: shift.advice(diagnosis), explanation.advise
-            )
+    def _show(self, subject: Subject) -> None:
+        batch, shown, explanation = subject.batch, subject.shown, self.query_one(Explanation)
+        explanation.show(subject)
+        self.query_one(Values).list_values(batch.snapshot.settings, subject.logged, shown)
+
+        def advise(advice: Advice) -> None:
+            subject.advice = advice
+            explanation.rewrite()
+
+        def advise_at_the_machine(sentences: list[str]) -> None:
+            subject.at_the_machine = sentences
+            explanation.rewrite()
+
+        self.jobs.start(explanation, "Looking for a remedy", lambda _: batch.advice(shown), advise)
+        self.jobs.start(
+            machine_advice,
+            "Looking for what to do at the machine",
+            lambda _: machine_advice(batch.snapshot, shown, shown.age),
+            advise_at_the_machine,
+        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return super().check_action(action, parameters) and self.workspace.saved is not None
+        if self.workspace.saved is None or (action == "add" and self._files is None):
+            return False
+        return super().check_action(action, parameters)
+
+    @property
+    def _subject(self) -> Subject:
+        subject = self.query_one(Explanation).subject
+        assert subject
+        return subject
+
+    def _changed(self, subject: Subject, changes: dict[str, object]) -> Subject:
+        shown = subject.batch.what_if(subject.position, {**subject.shown.values, **changes})
+        return Subject(subject.batch, subject.position, subject.logged, shown)
 
     @on(Listing.Chosen, "#verdicts")
     def _go_to_values(self) -> None:
@@ -144,67 +213,71 @@ class DiagnosisView(View):
 
     @on(Listing.Chosen, "Values")
     def action_what_if(self) -> None:
-        shift, name = self.shift, self.query_one(Values).item
-        if shift and name is not None:
-            shown, value = self._shown, self._shown.values[name]
+        subject, name = self._subject, self.query_one(Values).item
+        if name is not None:
+            value = subject.shown.values[name]
             now = exact(value) if isinstance(value, float) else value or ""
-            blank = Blank(f"{name} {shift.snapshot.settings.unit(name)}", now, "missing")
-            form = Form("What if?", [blank], lambda typed: shift.what_if(shown, {name: typed}))
-            form.ask(self.app, lambda changed: self._show(changed) if self.shift is shift else None)
+            blank = Blank(f"{name} {subject.batch.snapshot.settings.unit(name)}", now, "missing")
+            form = Form("What if?", [blank], lambda typed: self._changed(subject, {name: typed}))
+            form.ask(self.app, lambda changed: self._show(changed) if self.batch is changed.batch else None)
 
     def action_try_clearing(self) -> None:
-        advice = self.query_one(Explanation).advice
-        if self.shift and advice and advice.clearing and advice.clearing.changes:
+        subject = self._subject
+        clearing = subject.advice.clearing if subject.advice else None
+        if clearing and clearing.changes:
             self._show(
-                self.shift.what_if(self._shown, {c.attribute: c.value for c in advice.clearing.changes})
+                self._changed(subject, {change.attribute: change.value for change in clearing.changes})
             )
         else:
             self.announce("There is no change to try for this cycle.")
 
+    def action_fold(self) -> None:
+        self.query_one(Explanation).fold()
+
     def action_open(self) -> None:
-        def opened(path: Path, settings: Path | None = None) -> None:
-            self._source, self._asked = (path, settings), ()
+        def opened(files: CycleFiles) -> None:
+            self._files, self._asked = files, ()
             self.draw()
 
-        def ask_for_settings(path: Path) -> None:
-            blank = Blank("A sheet with each cycle's settings", example="none, if the file has them already")
-            form = Form(
-                "Their settings", [blank], lambda typed: (path, typed_path(typed) if typed.strip() else None)
-            )
-            form.ask(self.app, lambda source: opened(*source))
+        start = self._files.cycles if self._files else None
+        ask_for_cycles(self.app, "Open logged cycles", self.workspace.settings, opened, start=start)
 
-        recipe = self.workspace.settings.recordings
-        words = (
-            "A table with a row for each cycle" + ", a recording, or a folder of them" * bool(recipe) + "."
-        )
-        PathDialog("Open logged cycles", words, str(self._source[0]) if self._source else "").ask(
-            self.app, ask_for_settings if recipe and recipe.settings else opened
-        )
+    def action_measurements(self) -> None:
+        batch = self._subject.batch
+
+        def scored(new: DiagnosedBatch) -> None:
+            if self.batch is batch:
+                self._files, self._asked = new.files, (new.files, *self._asked[1:])
+                self._list(new, 0)
+
+        def chosen(path: Path) -> None:
+            self.jobs.start(self, "Reading the measurements", lambda _: batch.with_measurements(path), scored)
+
+        words = "A table with the ids of these cycles, and what was measured on each."
+        PathDialog("Open the measurements", words).ask(self.app, chosen)
 
     def action_choose_version(self) -> None:
-        def chosen(number: int) -> None:
-            self._version = number or None
+        def chosen(choice: int) -> None:
+            self._choice = choice
             self.draw()
 
         options: dict[int, tuple[Part, Part]] = {
-            0: ("as on the line", ("the released one, else the latest", QUIET))
+            _AS_ON_THE_LINE: ("as on the line", ("the released one, else the latest", QUIET)),
+            _UNSAVED: ("unsaved rules", ("the latest, with the edits in Rules as you make them", QUIET)),
         }
-        options |= {
-            number: (f"version {number}", "") for number in reversed(self.workspace.study.history.numbers())
-        }
-        Choice("Diagnose with", options, self._version).ask(self.app, chosen)
+        numbers = reversed(self.workspace.study.history.numbers())
+        options |= {number: (f"version {number}", "") for number in numbers}
+        Choice("Judge by", options, self._choice).ask(self.app, chosen)
 
-    def action_save(self) -> None:
-        if not (shift := self.shift):
-            return
+    def action_export(self) -> None:
+        filing.export_verdicts(self, self._subject.batch)
 
-        def work(path: Path, _: Progress) -> str:
-            shift.save(path)
-            return f"Wrote {count(len(shift.cycles), 'verdict')} to {path}."
+    def action_score(self) -> None:
+        filing.show_score(self, self._subject.batch)
 
-        words = "A .csv, .xlsx, .parquet or .jsonl table, or an .html report."
-        ask_where_to_write(
-            self.app,
-            PathDialog("Save the verdicts", words, "verdicts.csv", shift.require_free),
-            lambda path: self.jobs.start(path, "Saving the verdicts", partial(work, path), self.announce),
-        )
+    def action_name_parts(self) -> None:
+        filing.name_parts(self, self._subject.batch)
+
+    def action_add(self) -> None:
+        assert self._files
+        filing.add_to_study(self, self._files)

@@ -17,12 +17,10 @@ from knowledge.views.rule_list import used_attributes
 from knowledge.workflows.evaluate import ClassFigures, Evaluation
 from knowledge.workflows.types import Snapshot
 from tui.app.failures import Guarded, on
-from tui.app.looks import QUIET, Part, dotted, marked, text
+from tui.app.looks import QUIET, Part, marked, text, verdict_counts
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Note, entitle
 from tui.app.view import CyclesPicked
-
-_OWN_RULES = "Your own rules are the same in every test, which may flatter it."
 
 
 @dataclass(frozen=True)
@@ -38,14 +36,14 @@ class _Matrix:
     """The columns to list a cell's cycles with."""
 
     def is_missed(self, row: int, column: int) -> bool:
-        return column < len(self.marks) and self.marks[row] != "ok" == self.marks[column]
+        return column < len(self.marks) and self.marks[row] == "stop" and self.marks[column] == "ok"
 
     def called(self, column: int) -> str:
         return self.labels[column] if column < len(self.labels) else "no class"
 
     def cell(self, row: int, column: int) -> Text:
         number = int(self.counts[row, column])
-        if number and self.is_missed(row, column):
+        if number and self.is_missed(row, column) and not self.decision:
             return Text(f"! {number:,}", "bold red", justify="right")
         return Text(
             f"{number:,}", QUIET if not number else "bold" if row == column else "yellow", justify="right"
@@ -53,11 +51,16 @@ class _Matrix:
 
 
 class MatrixPane(Guarded, Vertical):
+    """The figures of the verdict or of one decision, its matrix, and the cycles of one cell."""
+
     HELP = """
     ## The matrix
     Each row is what cycles really were, and each column what they were called while held out: the
-    *confusion matrix*. Right answers lie on the diagonal. A cell with `!` holds **missed alarms**, bad cycles
-    that were passed as good, and the cursor starts there. Enter opens a cell's cycles in Cycles.
+    *confusion matrix*. Right answers lie on the diagonal. In the verdict's matrix, `!` marks the **escapes**:
+    bad cycles that got ok. The cursor starts there, and Enter opens a cell's cycles in Cycles.
+
+    A decision's matrix is of its classes alone. A bad cycle that is given a good class may still get check or
+    stop, from the margin of the escape rate or from another decision.
 
     **Found** is the share of a row that was called right (*sensitivity*).
     """
@@ -72,22 +75,21 @@ class MatrixPane(Guarded, Vertical):
         yield Listing()
 
     def show_decision(self, figures: ClassFigures, snapshot: Snapshot) -> None:
-        problem, missed = figures.problem, figures.missed_alarms
+        """How often one decision's rules gave the right class."""
+        problem = figures.problem
         decision, size = problem.decision, len(problem.decision.classes)
-        alarms = dotted(
-            (count(len(missed), "missed alarm"), "bold red" if missed else "bold green"),
-            count(len(figures.false_alarms), "false alarm"),
-            f"{figures.unclassified:,} unclassified",
-        )
-        right = text(
-            (f"{percent(figures.accuracy, 1)} right", "bold"),
-            f"; the commonest class alone: {percent(figures.baseline, 1)}",
-        )
-        remarks: list[Part] = [(f"{count(len(figures.given), 'cycle')}, {figures.scheme}", QUIET)]
+        parts = [f"{figures.right:,} right", f"{figures.wrong:,} wrong"]
+        if figures.unclassified:
+            parts.append(f"{figures.unclassified:,} without a class")
+        rows: list[Part] = [
+            text(
+                (f"{percent(figures.accuracy, 1)} right", "bold"),
+                f"; the commonest class alone: {percent(figures.baseline, 1)}",
+            ),
+            f"{count(len(figures.given), 'cycle')}: {', '.join(parts)}",
+        ]
         if figures.accuracy <= figures.baseline:
-            remarks.insert(0, ("These rules are no better than naming the commonest class.", "yellow"))
-        if any(entry.by_expert for entry in snapshot.books[problem.name].active):
-            remarks.append((_OWN_RULES, QUIET))
+            rows.append(("These rules are no better than naming the commonest class.", "yellow"))
         counts = figures.confusion[:, : size + bool(figures.unclassified)]
         matrix = _Matrix(
             problem.name,
@@ -97,35 +99,31 @@ class MatrixPane(Guarded, Vertical):
             lambda r, c: figures.cell(r, c if c < size else -1),
             [problem.decision.column, *used_attributes(snapshot.books[problem.name])],
         )
-        self._show(matrix, [right] if decision.only_informs else [alarms, right], remarks)
+        self._show(matrix, rows)
 
     def show_verdict(self, evaluation: Evaluation) -> None:
+        """How many bad cycles passed, and what became of all the others."""
         verdict, order = evaluation.verdict, (STOP, CHECK, OK)
         counts, names = verdict.confusion, [VERDICTS[level] for level in order]
-        passed = f"{counts[STOP, OK]:,} of {count(counts[STOP].sum(), 'bad cycle')} passed as ok"
-        stopped = f"{counts[OK, STOP]:,} of {count(counts[OK].sum(), 'good cycle')} stopped"
-        headline: list[Part] = [
-            (passed, "bold red" if counts[STOP, OK] else "bold green"),
-            dotted(stopped, f"{percent(verdict.check_share)} sent to check"),
-        ]
-        causes = some((f"{cause} ({cycles:,})" for cause, cycles in verdict.check_causes.items()), 5)
-        remarks: list[Part] = [f"Sent to check for: {causes}"] if causes else []
-        remarks.append((f"{count(len(verdict.cycles), 'cycle')}, {evaluation.scheme}", QUIET))
-        remarks += [(_OWN_RULES, QUIET)] * evaluation.has_experts_rules
+        given = {VERDICTS[level]: counts[:, level].sum() for level in (OK, CHECK, STOP)}
+        rows: list[Part] = [text(f"{count(len(verdict.cycles), 'cycle')}:  ", verdict_counts(given))]
+        if verdict.escape_share is not None:
+            low, high = map(percent, verdict.escape_interval)
+            rows.insert(0, f"The true share of escapes is likely {low} to {high}.")
+        rows.append(f"{counts[OK, STOP]:,} of {count(counts[OK].sum(), 'good cycle')} stopped")
+        if causes := some((f"{cause} ({cycles:,})" for cause, cycles in verdict.check_causes.items()), 3):
+            rows.append((f"Sent to check for: {causes}", QUIET))
         snapshot = evaluation.snapshot
         telling = [*snapshot.settings.targets, *used_attributes(*snapshot.books.values())]
         matrix = _Matrix(
             "", names, names, counts[::-1, ::-1], lambda r, c: verdict.cell(order[r], order[c]), telling
         )
-        self._show(matrix, headline, remarks)
+        self._show(matrix, rows)
 
-    def _show(self, matrix: _Matrix, headline: Sequence[Part], remarks: Sequence[Part]) -> None:
-        self._matrix, table, columns = (
-            matrix,
-            self.query_one("#counts", DataTable),
-            range(matrix.counts.shape[1]),
-        )
-        self.query_one("#headline", Note).say(*headline, *remarks)
+    def _show(self, matrix: _Matrix, rows: Sequence[Part]) -> None:
+        self._matrix = matrix
+        table, columns = self.query_one("#counts", DataTable), range(matrix.counts.shape[1])
+        self.query_one("#headline", Note).say(*rows)
         table.clear(columns=True)
         table.add_columns(
             *(text(f"→ {matrix.called(column)}".rjust(7)) for column in columns), text(("found", QUIET))

@@ -25,15 +25,18 @@ class _PlotPane(Widget, can_focus=True):
 
 
 class TargetPane(_PlotPane):
+    """One target's held-out predictions."""
+
     HELP = """
     ## Predicted against measured
     Each mark is a part that was held out. A perfect prediction lies on the diagonal, and the green lines are the
-    tolerance. A part drawn as `x` was out of tolerance and predicted within: a missed alarm.
+    tolerance. A part drawn as `x` was out of tolerance and predicted within. Its verdict may still be check.
 
     The **mean error** (*MAE*) stands beside that of always guessing the median, which a useful predictor must beat.
     """
 
     def show(self, name: str, evaluation: Evaluation) -> None:
+        """Give a target's figures, and plot its parts."""
         settings, target = evaluation.snapshot.settings, evaluation.targets[name]
         figures, unit, spec = target.figures, f" {settings.unit(name)}".rstrip(), settings.targets[name]
         guess = f"; guessing the median: {brief(figures.median_mae, 2)}{unit}"
@@ -50,7 +53,7 @@ class TargetPane(_PlotPane):
         self.query_one(".above", Note).say(*rows)
         band = (f"tolerance {spec.band}", "green") if spec.band else ""
         self.query_one(".below", Note).say(
-            dotted(("predicted ↑ against measured →", QUIET), band, ("x missed", "red") if band else "")
+            dotted(("predicted ↑ against measured →", QUIET), band, ("x out", "red") if band else "")
         )
         self._plot(target.measured, target.predicted, *spec.tolerance)
 
@@ -70,6 +73,8 @@ class TargetPane(_PlotPane):
 
 
 class ConvergencePane(_PlotPane):
+    """The error of each predictor during its training."""
+
     HELP = """
     ## Training
     The predictor averages many small networks (a *bagged GA–ELM*), each tuned by a genetic search. The curve is
@@ -77,6 +82,7 @@ class ConvergencePane(_PlotPane):
     """
 
     def show(self, predictors: Sequence[Predictor]) -> None:
+        """Plot a curve for each predictor."""
         plot, rows = self.query_one(Plot), []
         plot.clear()
         for predictor, colour in zip(predictors, cycle(("blue", "magenta", "cyan"))):

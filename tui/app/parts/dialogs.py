@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 
 class Dialog(Guarded, ModalScreen[T | None]):
+    """A frame with a body, room for an objection, and buttons."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave", "Cancel")]
     ACCEPT = "OK"
     HINT = ""
@@ -38,9 +40,11 @@ class Dialog(Guarded, ModalScreen[T | None]):
                 yield from self.buttons()
 
     def body(self) -> ComposeResult:
+        """The widgets above the buttons."""
         yield from ()
 
     def buttons(self) -> Iterable[Button]:
+        """The buttons, from left to right."""
         yield Button(self.ACCEPT, "primary", id="accept", compact=True)
         yield Button("Cancel", id="leave", compact=True)
 
@@ -49,6 +53,8 @@ class Dialog(Guarded, ModalScreen[T | None]):
         return None
 
     def ask(self, app: App, then: Callable[[T], object]) -> None:
+        """Show the dialog, and pass its answer to `then`, unless it is left without one."""
+
         def answered(answer: T | None) -> None:
             if answer is not None:
                 with Reporting(app):
@@ -58,17 +64,22 @@ class Dialog(Guarded, ModalScreen[T | None]):
         app.push_screen(self, answered)
 
     def object(self, *rows: Part) -> None:
+        """Say what is wrong with the input; with no rows, that nothing is."""
         note = self.query_one("#objection", Note)
         note.say(*rows)
         note.display = bool(rows)
 
     def close(self, answer: T | None) -> None:
+        """Go away with an answer."""
         # A key that repeats may ask again after the dialog has gone.
         if self.is_active:
             self.dismiss(answer)
 
     @on(Button.Pressed, "#accept")
     @on(Input.Submitted)
+    def _submitted(self) -> None:
+        self.action_accept()
+
     def action_accept(self) -> None:
         try:
             self.close(self.answer())
@@ -104,6 +115,7 @@ class Question(Dialog[str]):
 
 
 def confirm(app: App, heading: str, words: Part, yes: str, then: Callable[[], object]) -> None:
+    """Ask before doing something."""
     Question(heading, words, yes, "Cancel").ask(app, lambda answer: answer == yes and then())
 
 

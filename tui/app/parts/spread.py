@@ -1,5 +1,6 @@
 """An attribute's values in each class, as one histogram per class, with a rule's threshold across them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,13 @@ from knowledge.base.wording import brief, exact
 from knowledge.views.plots import Distribution
 from knowledge.workflows.types import Condition
 from tui.app.failures import Guarded
-from tui.app.looks import COLOURS, QUIET, drawn, lines, marked, text
+from tui.app.looks import COLOURS, QUIET, drawn, lines, marked, shortened, text
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _TALLEST = 4
+
+Mark = tuple[float, str, str]
+"""A place on the axis, its label, and the style of both."""
 
 
 class SpreadPlot(Guarded, Widget):
@@ -25,6 +29,8 @@ class SpreadPlot(Guarded, Widget):
 
     @dataclass
     class Clicked(Message):
+        """The user has clicked at a value."""
+
         plot: "SpreadPlot"
         value: float | str
 
@@ -32,20 +38,32 @@ class SpreadPlot(Guarded, Widget):
     condition: Condition | None = None
 
     def show(self, spread: Distribution, condition: Condition | None = None) -> None:
+        """Draw these values, and the condition's threshold if there is one."""
         self.spread, self.condition = spread, condition
         self.refresh()
 
     def on_click(self, event: events.Click) -> None:
         if self.spread and (offset := event.get_content_offset(self)):
-            margin, width = self._layout(self.spread)
+            margin, width = self.layout_of(self.spread)
             self.post_message(self.Clicked(self, self.spread.value_at(offset.x - margin, width)))
 
     def render(self) -> Text:
         if not (spread := self.spread):
             return Text()
-        margin, width = self._layout(spread)
-        height = min(max((self.size.height - 2) // len(spread.by_class), 1), _TALLEST)
-        line = spread.column(spread.code(self.condition.value), width) if self.condition else None
+        values = [self.condition.value] if self.condition else []
+        marks = [(spread.code(value), spelled(value), "bold blue") for value in values]
+        return lines(*self.histograms(spread, marks, self.size.height))
+
+    def layout_of(self, spread: Distribution) -> tuple[int, int]:
+        """The width of the labels on the left, and that of the plot."""
+        margin = min(max(text(name).cell_len for name in (*spread.by_class, "check")) + 3, 13)
+        return margin, max(self.size.width - margin, 4)
+
+    def histograms(self, spread: Distribution, marks: Sequence[Mark], room: int) -> list[Text]:
+        """A histogram for each class and the axis below, in at most `room` lines where they fit."""
+        margin, width = self.layout_of(spread)
+        height = min(max((room - 2) // len(spread.by_class), 1), _TALLEST)
+        uprights = {spread.column(code, width): style for code, _, style in reversed(marks)}
         rows = []
         classes = zip(spread.by_class, spread.marks, *spread.counts(width, self.condition), strict=True)
         for name, mark, meeting, failing in classes:
@@ -53,37 +71,38 @@ class SpreadPlot(Guarded, Widget):
             eighths = np.ceil(counts / max(counts.max(), 3) * (8 * height - 1)).astype(int)
             styles = np.where((failing > 0) & (meeting == 0), QUIET, COLOURS[mark]).tolist()
             for level in reversed(range(height)):
-                row = Text() if level else marked(name, mark)
-                row.truncate(margin - 1, overflow="ellipsis")
-                row.pad_right(margin - row.cell_len)
+                label = shortened(Text() if level else marked(name, mark), margin - 1)
+                label.align("left", margin)
                 blocks = np.clip(eighths - 8 * level, 0, 8).tolist()
                 cells = [(_BLOCKS[filled], style) for filled, style in zip(blocks, styles, strict=True)]
-                if line is not None and not blocks[line]:
-                    cells[line] = "│", "bold blue"
-                rows.append(text(row, drawn(cells)))
-        axis = self._axis(spread, width, line)[len(rows) + 2 > self.size.height :]
-        return lines(*rows, *(text(" " * margin, row) for row in axis))
+                for column, style in uprights.items():
+                    if not blocks[column]:
+                        cells[column] = "│", style
+                rows.append(text(label, drawn(cells)))
+        line, numbers = _axis(spread, width, marks)
+        axis = [line, numbers] if len(rows) + 2 <= room else [numbers]
+        return [*rows, *(text(" " * margin, row) for row in axis)]
 
-    def _layout(self, spread: Distribution) -> tuple[int, int]:
-        margin = min(max(text(name).cell_len for name in spread.by_class) + 3, 13)
-        return margin, max(self.size.width - margin, 4)
 
-    def _axis(self, spread: Distribution, width: int, line: int | None) -> tuple[Text, Text]:
-        labels = [(spread.column(k, width), level, QUIET) for k, level in enumerate(spread.levels)]
-        if not labels:
-            ticks = spread.low, spread.high, (spread.low + spread.high) / 2
-            labels = [(spread.column(tick, width), brief(tick, 3), QUIET) for tick in ticks]
-        if self.condition and line is not None:
-            value = self.condition.value
-            labels.insert(0, (line, value if isinstance(value, str) else exact(value), "bold blue"))
-        axis, placed = [("─", QUIET)] * width, list[tuple[int, Text]]()
-        for column, words, style in labels:
-            label = text((words, style))
-            start = max(min(column - label.cell_len // 2, width - label.cell_len), 0)
-            if all(start > at + other.cell_len or at > start + label.cell_len for at, other in placed):
-                placed.append((start, label))
-                axis[column] = ("┬" if style == QUIET else "┼", style)
-        numbers = Text()
-        for start, label in sorted(placed, key=lambda each: each[0]):
-            numbers = text(numbers, " " * (start - numbers.cell_len), label)
-        return drawn(axis), numbers
+def spelled(value: float | str) -> str:
+    """A threshold as it is typed."""
+    return value if isinstance(value, str) else exact(value)
+
+
+def _axis(spread: Distribution, width: int, marks: Sequence[Mark]) -> tuple[Text, Text]:
+    """The line and the labels below it. A label that would touch an earlier one, or be cut, is left out."""
+    ticks: list[Mark] = [(position, level, QUIET) for position, level in enumerate(spread.levels)]
+    if not ticks:
+        ticks = [(x, brief(x, 3), QUIET) for x in (spread.low, spread.high, (spread.low + spread.high) / 2)]
+    line, placed = [("─", QUIET)] * width, list[tuple[int, Text]]()
+    for code, words, style in (*marks, *ticks):
+        column, label = spread.column(code, width), text((words, style))
+        start = max(min(column - label.cell_len // 2, width - label.cell_len), 0)
+        is_clear = all(start > at + other.cell_len or at > start + label.cell_len for at, other in placed)
+        if is_clear and label.cell_len <= width:
+            placed.append((start, label))
+            line[column] = ("┬" if style == QUIET else "┼", style)
+    numbers = Text()
+    for start, label in sorted(placed, key=lambda each: each[0]):
+        numbers = text(numbers, " " * (start - numbers.cell_len), label)
+    return drawn(line), numbers

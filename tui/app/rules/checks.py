@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from textual.message import Message
 
 from knowledge.base.progress import Progress
+from knowledge.base.wording import printable
 from knowledge.workflows import check as audit
 from knowledge.workflows.check import Issue, check_rules
 from knowledge.workflows.edit import Draft
@@ -21,25 +22,32 @@ _COLUMNS = [
 
 
 class Checks(Listing):
+    """The problems of the rules, and then the notes on them."""
+
     HELP = """
     ## Checks
-    Rules that contradict each other, can never fire, go against a direction, add nothing to a wider rule
-    (*subsumed*), or rest on few cycles; and cycles that no rule covers. A **problem** should be put right;
-    a **note** is ordinary. Enter goes to the rule.
+    Rules that contradict each other, can never fire, go against a direction, add nothing to a wider
+    rule, or rest on few cycles; and cycles that no rule covers. A **problem** should be put right;
+    a **note** is ordinary. Enter shows the whole text, and goes to the rule.
     """
 
     @dataclass
     class RuleChosen(Message):
+        """The user wants to see the rule that a finding is about."""
+
         rule_id: str
 
     @dataclass
     class Counted(Message):
+        """The checks are done."""
+
         problems: int
 
     def __init__(self) -> None:
         super().__init__(header=False)
 
     def check(self, jobs: Jobs, workspace: Workspace, draft: Draft) -> None:
+        """Check a draft in a job, and list what is found."""
         study, work = workspace.study, workspace.state.work
 
         def find(_: Progress) -> list[Issue]:
@@ -58,5 +66,6 @@ class Checks(Listing):
 
     @on(Listing.Chosen)
     def _go_there(self, event: Listing.Chosen) -> None:
+        self.notify(printable(event.item.message), timeout=12, markup=False)
         if event.item.rules:
             self.post_message(self.RuleChosen(event.item.rules[0]))

@@ -21,6 +21,8 @@ _MOST_PLOTS = 3
 
 
 class RulePane(Widget, can_focus=True):
+    """One rule in full, with a plot for each condition."""
+
     HELP = """
     ## The rule
     For each condition, where the learning cycles of each class lie. Those that the whole rule covers are in
@@ -32,18 +34,29 @@ class RulePane(Widget, can_focus=True):
         yield Horizontal(*(SpreadPlot() for _ in range(_MOST_PLOTS)))
 
     def clear(self, jobs: Jobs) -> None:
+        """Show no rule."""
         jobs.drop(self)
         self.query_one(Note).say()
         for plot in self.query(SpreadPlot):
             plot.display = False
 
     def load(
-        self, jobs: Jobs, applied: AppliedRules, rule_id: str, also: Callable[[Problem, RuleDetail], object]
+        self,
+        jobs: Jobs,
+        applied: AppliedRules,
+        rule_id: str,
+        margin: str,
+        also: Callable[[Problem, RuleDetail], object],
     ) -> None:
+        """Show a rule, with the conditions of its `margin` if it has one. `also` gets what was worked out."""
+
         def show(detail: RuleDetail) -> None:
             entry = detail.entry
-            note = (f"  ✎ {' '.join(entry.note.split())}" * bool(entry.note), "italic")
-            self.query_one(Note).say(text((f"{entry.id}  ", "bold"), detail.text, note))
+            note = f"  ✎ {' '.join(entry.note.split())}" if entry.note else ""
+            rows = [text((f"{entry.id}  ", "bold"), detail.text, (note, "italic"))]
+            if margin:
+                rows.append(text(marked("check", "check"), f" in its margin: IF {margin}"))
+            self.query_one(Note).say(*rows)
             for position, plot in enumerate(self.query(SpreadPlot)):
                 plot.display = position < len(detail.spreads)
                 if plot.display:
@@ -56,6 +69,8 @@ class RulePane(Widget, can_focus=True):
 
 
 class Evidence(Listing):
+    """The cycles that a rule covers."""
+
     HELP = """
     ## For and against
     The learning cycles that meet the rule's conditions. One is **against** the rule if its class is not what
@@ -63,6 +78,7 @@ class Evidence(Listing):
     """
 
     def list_cycles(self, problem: Problem, detail: RuleDetail) -> None:
+        """Show the cycles of one rule, with their values."""
         self._problem, self._detail = problem, detail
         cases, decision, against = problem.cases, problem.decision, set(detail.cycles[: detail.opposing])
         heading = f"{detail.opposing:,} against, {len(detail.cycles) - detail.opposing:,} for"

@@ -2,10 +2,10 @@
 
 from rich.text import Text
 
-from knowledge.base.wording import count
+from knowledge.base.wording import count, printable
 from knowledge.workflows.edit import Preview, VerdictChange
 from tui.app.failures import on
-from tui.app.looks import QUIET, Part, dotted, text
+from tui.app.looks import QUIET, Part, dotted, text, verdict_counts
 from tui.app.parts.listing import Column, Listing
 from tui.app.view import CyclesPicked
 
@@ -17,16 +17,19 @@ def _figure(before: int, after: int, words: str) -> Text:
     return text((f"{before:,} → {after:,}", f"bold {colour}"), f" {words}")
 
 
-def effect_lines(subject: Part, preview: Preview) -> tuple[Text, Text]:
+def effect_lines(preview: Preview) -> tuple[Text, Text]:
+    """The escapes and their price, and then all verdicts, before and after an edit."""
     before, after, moved = preview.before, preview.after, len(preview.cycles)
+    verdicts = {"ok": after.ok, "check": after.check, "stop": after.stop}
     return (
-        dotted(
-            text(subject, (" on the learning cycles, not held out", QUIET)),
-            f"{count(moved, 'cycle changes', 'cycles change')} verdict" if preview.rules else "",
-        ),
         dotted(
             _figure(before.bad_ok, after.bad_ok, f"of {after.bad:,} bad get ok"),
             _figure(before.good_not_ok, after.good_not_ok, f"of {after.good:,} good don't"),
+            count(moved, "verdict changes", "verdicts change") if preview.rules else "",
+        ),
+        text(
+            (f"{count(sum(verdicts.values()), 'learning cycle')}, not held out:  ", QUIET),
+            verdict_counts(verdicts),
         ),
     )
 
@@ -41,20 +44,27 @@ def _change(change: str | VerdictChange) -> Part:
 
 
 class Changes(Listing):
+    """The unsaved edits, and the cycles that they judge otherwise."""
+
     HELP = """
     ## Changes
-    The edits since the last save, then the learning cycles whose verdict they change. Enter opens those in Cycles.
+    The edits since the last save, then the learning cycles whose verdict they change. Enter opens those in Cycles,
+    and shows any other line in full.
     """
 
     def __init__(self) -> None:
         super().__init__(header=False)
 
     def list_changes(self, preview: Preview) -> None:
+        """Show a preview of all unsaved edits."""
         self._moved = [change.cycle for change in preview.cycles]
-        items = [*preview.rules, *preview.notes, *preview.cycles]
+        promise = [f"Escapes: {preview.promise}"] if preview.rules and preview.promise else []
+        items = [*preview.rules, *promise, *preview.notes, *preview.cycles]
         self.show([Column("", _change, stretch=True)], items, 0, "The rules are as they were saved.")
 
     @on(Listing.Chosen)
     def _open(self, event: Listing.Chosen) -> None:
         if isinstance(event.item, VerdictChange):
             self.post_message(CyclesPicked("Changing verdict", self._moved, first=event.item.cycle))
+        else:
+            self.notify(printable(event.item), timeout=12, markup=False)

@@ -11,7 +11,8 @@ _ORDER_OF_COLUMN = ("id", "id", "conclusion", "cycles", "right", "weight")
 
 
 def _premise(row: RuleRow) -> Part:
-    flags = "".join(f"{flag} " for flag in row.entry.flags) + "✎ " * bool(row.entry.note)
+    signs = [*row.entry.flags, "✎"] if row.entry.note else row.entry.flags
+    flags = "".join(f"{sign} " for sign in signs)
     return text((flags, "italic magenta"), (row.premise, f"strike {QUIET}" if row.entry.disabled else ""))
 
 
@@ -26,11 +27,13 @@ _COLUMNS = [
     Column("then", lambda row: marked(row.conclusion, row.mark) if row.mark else f"  {row.conclusion}"),
     Column("cycles", lambda row: f"{row.statistics.support:,}", right=True),
     Column("right", lambda row: percent(row.statistics.confidence if row.statistics.covered else None), True),
-    Column("weight", _weight, right=True),
 ]
+_WEIGHT = Column("weight", _weight, right=True)
 
 
 class RuleList(Listing):
+    """The rules, filtered and sorted."""
+
     def __init__(self) -> None:
         super().__init__(fixed=2, classes="pane")
         self._all: list[RuleRow] = []
@@ -44,26 +47,29 @@ class RuleList(Listing):
             self.say("")
 
     def list_rules(self, rows: list[RuleRow], rule_id: str = "") -> None:
+        """Show these rules, with the cursor on `rule_id`, or else on the rule where it was."""
         self._all, rule_id = rows, rule_id or (self.item.entry.id if self.item else "")
         shown = arranged(rows, self._query, self._by, self._turned)
         index = next((k for k, row in enumerate(shown) if row.entry.id == rule_id), None)
         nothing = "No rule passes this filter." if rows else "There is no rule. Press n to write one."
-        self.show(_COLUMNS, shown, index, nothing)
-        part = f"{len(shown):,} of " * (len(shown) < len(rows))
-        entitle(
-            self,
-            f"{part}{count(len(rows), 'rule')} for {self._decision}{f', by {self._by}' * bool(self._by)}",
-        )
+        is_weighted = any(row.entry.rule.weight is not None for row in rows)
+        self.show([*_COLUMNS, _WEIGHT] if is_weighted else _COLUMNS, shown, index, nothing)
+        part = f"{len(shown):,} of " if len(shown) < len(rows) else ""
+        order = f", by {self._by}" if self._by else ""
+        entitle(self, f"{part}{count(len(rows), 'rule')} for {self._decision}{order}")
 
     def narrow(self, query: str) -> None:
+        """Show only the rules that have all these words."""
         self._query = query
         self.list_rules(self._all)
 
     def sort_by(self, order: str) -> None:
+        """Sort the rules. The same order again turns it round."""
         self._by, self._turned = order, order == self._by and not self._turned
         self.list_rules(self._all)
 
     def go_to_rule(self, rule_id: str) -> None:
+        """Put the cursor and the focus on a rule."""
         self.list_rules(self._all, rule_id)
         self.focus()
 

@@ -3,12 +3,11 @@
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
 from knowledge.base.errors import InputError
-from knowledge.base.wording import exact
 from knowledge.views.plots import Distribution
 from knowledge.workflows.create.outline import typed_number
 from knowledge.workflows.edit import Draft, rule_text
@@ -16,24 +15,15 @@ from knowledge.workflows.types import Condition, RuleBook
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, text
 from tui.app.parts.panes import Line, Note
-from tui.app.parts.spread import SpreadPlot
-from tui.app.rules.trying import TryingDialog
-
-
-def _spelled(value: float | str) -> str:
-    return value if isinstance(value, str) else exact(value)
+from tui.app.parts.spread import SpreadPlot, spelled
+from tui.app.rules.trying import MOVING_KEYS, TryingDialog
 
 
 class ThresholdDialog(TryingDialog[RuleBook]):
+    """Gives the rules with one rule's thresholds moved."""
+
     HINT = "← → move · shift faster · ↑ ↓ other condition · or click, or type"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "move(-1)", priority=True),
-        Binding("right", "move(1)", priority=True),
-        Binding("shift+left", "move(-10)", priority=True),
-        Binding("shift+right", "move(10)", priority=True),
-        Binding("up", "turn(-1)", priority=True),
-        Binding("down", "turn(1)", priority=True),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = MOVING_KEYS
 
     def __init__(self, jobs: Jobs, draft: Draft, rule_id: str, position: int) -> None:
         super().__init__(f"Thresholds of {rule_id}", jobs, draft)
@@ -50,6 +40,7 @@ class ThresholdDialog(TryingDialog[RuleBook]):
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
+        """Those of the rule, as moved so far."""
         return self.tried.book.entry(self.rule_id).rule.conditions
 
     def on_mount(self) -> None:
@@ -61,7 +52,7 @@ class ThresholdDialog(TryingDialog[RuleBook]):
         self.spread = Distribution.of_condition(self.draft.problem, self.conditions, self.position)
         was = self.draft.book.entry(self.rule_id).rule.conditions[self.position].value
         self.query_one("#attribute", Note).say((f"{condition.attribute} {condition.operator} ", "bold"))
-        self.query_one("#unit", Note).say(text(f" {self.spread.unit}", (f"  was {_spelled(was)}", QUIET)))
+        self.query_one("#unit", Note).say(text(f" {self.spread.unit}", (f"  was {spelled(was)}", QUIET)))
         self._put(condition.value)
 
     def action_move(self, steps: int) -> None:
@@ -71,10 +62,7 @@ class ThresholdDialog(TryingDialog[RuleBook]):
         self._put(event.value)
 
     def _put(self, value: float | str) -> None:
-        line = self.query_one(Input)
-        with line.prevent(Input.Changed):
-            line.value = _spelled(value)
-        line.select_all()
+        self.fill_in(spelled(value))
         self.on_input_changed()
 
     def on_input_changed(self) -> None:

@@ -1,8 +1,6 @@
 """Rules: the editor."""
 
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -10,43 +8,52 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input, TabPane
 
 from knowledge.base.errors import InputError
-from knowledge.base.files import safe_name, write_whole
 from knowledge.base.progress import Progress
-from knowledge.base.wording import some
+from knowledge.views.page import PageEnding, page_ending
 from knowledge.views.rule_list import ORDERS, RuleRow, rule_rows
 from knowledge.workflows.edit import Draft, Preview
-from knowledge.workflows.exchange import FORMATS, export
+from knowledge.workflows.trying import usual_values
 from knowledge.workflows.types import Entry
+from tui.app.exporting import export_rules
 from tui.app.failures import on
-from tui.app.looks import QUIET, Part
+from tui.app.looks import QUIET, Part, marked, text
 from tui.app.parts.dialogs import Blank, Choice, Form, confirm
+from tui.app.parts.document import Document
 from tui.app.parts.listing import Listing
 from tui.app.parts.panes import Filter, Note, Panels
-from tui.app.parts.paths import PathDialog, ask_where_to_write
 from tui.app.parts.spread import SpreadPlot
+from tui.app.rules.bands import BandsPane, LimitDialog
 from tui.app.rules.checks import Checks
+from tui.app.rules.curve import BandCurve
 from tui.app.rules.detail import Evidence, RulePane
 from tui.app.rules.effect import Changes, effect_lines
 from tui.app.rules.listing import RuleList
 from tui.app.rules.threshold import ThresholdDialog
+from tui.app.rules.values import ValuesDialog
 from tui.app.rules.writing import RuleDialog
 from tui.app.view import NO_DECISION, NOT_LEARNED, ChangeOrdered, View, WorkEdited
 
-_FORMS = {
-    "card": "one page for the operator",
-    "text": "for an operator to read",
-    "markdown": "for a wiki or a report",
-    "json": "for other programs",
-    "ruleml": "for ruleLearn",
-    "jmaf": "for jMAF",
-}
+
+def _ending_lines(ending: PageEnding) -> list[Part]:
+    rows: list[Part] = [(ending.class_line, "bold")]
+    if ending.checks:
+        rows.append(text(marked("check", "check"), " also ", "; ".join(ending.checks)))
+    if ending.promise:
+        rows.append((f"Escapes on held-out cycles: {ending.promise}.", QUIET))
+    return [*rows, *((caveat, "yellow") for caveat in ending.caveats)]
 
 
 class RulesView(View):
+    """A decision's page of rules, with the figures of the draft above it and the panels below."""
+
     HELP = """
     ## Rules
-    Each rule that fires adds its **weight** to the classes that it allows, and the class with the most points
-    wins; classic rules have no weights, and vote by their cycles.
+    On a **plain** page the worst rule that fires gives the class, and where none fires the OTHERWISE line does.
+    On a **weighted** page each class begins with its START points, each rule that fires adds its weight to the
+    classes that it allows, and the most points win. Classic rules vote by their cycles.
+
+    A cycle near a rule gets check though its class is good. This **margin** is what keeps the escape rate: the
+    share of bad cycles that may get ok. Evaluation lets you choose that rate.
 
     **Cycles** is how many learning cycles bear a rule out (its *support*), and **right** their share of
     those that it covers (its *confidence*).
@@ -58,16 +65,18 @@ class RulesView(View):
     the rules; Evaluation has the held-out ones.
     """
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("b", "move_limit", "Bands", tooltip="Move a limit of the bands, in all rules that draw it"),
         Binding(
             "t", "threshold", "Threshold", tooltip="Move a threshold of this rule, on a plot of the data"
         ),
         Binding("e", "edit", "Edit", tooltip="Edit this rule as text"),
         Binding("n", "new", "New", tooltip="Write a new rule"),
+        Binding("i", "try_values", "Try", tooltip="Type in the values of a cycle, and try the rules on it"),
         Binding("ctrl+s", "save", "Save", tooltip="Save the edits as a new version"),
         Binding("u,ctrl+z", "undo", "Undo", tooltip="Undo the last edit"),
         Binding("r,ctrl+y", "redo", "Redo", tooltip="Redo the edit that was undone"),
         Binding("slash", "filter", "Filter", tooltip="Filter the rules"),
-        Binding("x", "export", "Export", tooltip="Export the saved rules"),
+        Binding("x", "export", "Export", tooltip="Export the operator's card, or the saved rules"),
         Binding("delete", "delete", "Delete", tooltip="Delete this rule"),
         Binding("s", "sort", "Sort", tooltip="Sort the rules"),
         Binding("space", "switch", "On/off", tooltip="Switch this rule off, or on again"),
@@ -79,11 +88,16 @@ class RulesView(View):
         Binding("v", "turn_panel", "Panel", show=False, tooltip="Show the next of the lower panels"),
     ]
 
+    _margins: Mapping[str, str] = {}
+    _decision = ""
+
     def panes(self) -> ComposeResult:
         yield Note(id="effect")
         yield Filter("Fn severe")
         yield RuleList()
+        yield Document(id="ending")
         with Panels():
+            yield TabPane("Bands", BandsPane(), id="bands")
             yield TabPane("Rule", RulePane(), id="rule")
             yield TabPane("For and against", Evidence(), id="evidence")
             yield TabPane("Changes", Changes(), id="changes")
@@ -91,6 +105,7 @@ class RulesView(View):
 
     @property
     def draft(self) -> Draft:
+        """The rules in view."""
         assert self.workspace.draft
         return self.workspace.draft
 
@@ -109,31 +124,44 @@ class RulesView(View):
         self.show_content()
         draft, listing = self.draft.fork(), self.query_one(RuleList)
         listing.follow(draft.decision)
+        if draft.decision != self._decision:
+            self._decision = draft.decision
+            self.query_one(BandsPane).clear()
 
-        def show(result: tuple[list[RuleRow], Preview]) -> None:
-            rows, preview = result
-            self.query_one("#effect", Note).say(*effect_lines(draft.decision, preview))
+        def work(_: Progress) -> tuple[list[RuleRow], Preview, PageEnding]:
+            return rule_rows(draft.applied), draft.preview(), page_ending(draft.snapshot, draft.decision)
+
+        def show(result: tuple[list[RuleRow], Preview, PageEnding]) -> None:
+            rows, preview, ending = result
+            self._margins = ending.margins
+            self.query_one("#effect", Note).say(*effect_lines(preview))
+            self.query_one("#ending", Document).write(lambda _: _ending_lines(ending))
             self.query_one(Changes).list_changes(preview)
             listing.list_rules(rows, rule_id)
             self._clear_if_no_rule()
+            self.query_one(BandsPane).load(self.jobs, draft)
             self.query_one(Checks).check(self.jobs, self.workspace, draft)
 
-        self.jobs.start(self, "Trying the rules", lambda _: (rule_rows(draft.applied), draft.preview()), show)
+        self.jobs.start(self, "Trying the rules", work, show)
 
     @on(Listing.Moved, "RuleList")
     def _show_rule(self, event: Listing.Moved) -> None:
         draft, rule_id = self.workspace.draft, event.item.entry.id
         if draft and event.item.entry in draft.book.entries:
             self.query_one(RulePane).load(
-                self.jobs, draft.applied, rule_id, self.query_one(Evidence).list_cycles
+                self.jobs,
+                draft.applied,
+                rule_id,
+                self._margins.get(rule_id, ""),
+                self.query_one(Evidence).list_cycles,
             )
 
     def on_checks_rule_chosen(self, event: Checks.RuleChosen) -> None:
         self.query_one(RuleList).go_to_rule(event.rule_id)
 
     def on_checks_counted(self, event: Checks.Counted) -> None:
-        self.query_one(Panels).get_tab("checks").label = "Checks" + f" ■ {event.problems}" * bool(
-            event.problems
+        self.query_one(Panels).get_tab("checks").label = (
+            f"Checks ■ {event.problems}" if event.problems else "Checks"
         )
 
     def _edit(self, change: Callable[[Draft], object]) -> None:
@@ -144,6 +172,40 @@ class RulesView(View):
         self.draw(rule_id if isinstance(rule_id, str) else "")
         self.draft.keep()
 
+    @on(BandsPane.Chosen)
+    def action_move_limit(self) -> None:
+        self.jobs.require_not_writing()
+        self.query_one(Panels).open("bands")
+        curve = self.query_one(BandsPane).curve
+        if curve is None or not curve[0].limits:
+            raise InputError("these bands have no limit to move. Move a rule's threshold, or write a rule.")
+        dialog = LimitDialog(self.jobs, self.draft.fork(), curve)
+        dialog.ask(self.app, lambda book: self._edit(lambda draft: draft.apply(book)))
+
+    def on_band_curve_dropped(self, event: BandCurve.Dropped) -> None:
+        draft, before, tried = self.draft, self.draft.book, self.draft.fork()
+
+        def move(_: Progress) -> None:
+            tried.move_limit(event.bands.attribute.name, event.limit, event.value)
+
+        def moved(_: None) -> None:
+            if self.workspace.draft is not draft or draft.book is not before:
+                raise InputError("the rules have changed meanwhile. Drag the limit again.")
+            self._edit(lambda draft: draft.apply(tried.book))
+
+        self.jobs.start(BandCurve, "Moving the limit", move, moved)
+
+    def action_try_values(self) -> None:
+        draft = self.draft.fork()
+
+        def ask(usual: dict[str, str]) -> None:
+            if not usual:
+                raise InputError("no rule tests an attribute, so there is no value to try")
+            if self.display and self.screen.is_active:
+                self.app.push_screen(ValuesDialog(self.jobs, draft, usual))
+
+        self.jobs.start(ValuesDialog, "Finding the usual values", lambda _: usual_values(draft), ask)
+
     def action_threshold(self, position: int = 0) -> None:
         entry = self.entry
         if not entry.rule.conditions:
@@ -152,7 +214,7 @@ class RulesView(View):
         dialog.ask(self.app, lambda book: self._edit(lambda draft: draft.apply(book)))
 
     def on_spread_plot_clicked(self, event: SpreadPlot.Clicked) -> None:
-        self.action_threshold(list(self.query(SpreadPlot)).index(event.plot))
+        self.action_threshold(list(self.query_one(RulePane).query(SpreadPlot)).index(event.plot))
 
     @on(Listing.Chosen, "RuleList")
     def action_edit(self) -> None:
@@ -218,28 +280,7 @@ class RulesView(View):
 
     def action_export(self) -> None:
         self.workspace.require_saved()
-        options: dict[str, tuple[Part, Part]] = {
-            form: (form, (_FORMS.get(form, ""), QUIET)) for form in FORMATS
-        }
-        Choice("Export as", options).ask(self.app, self._export)
-
-    def _export(self, form: str) -> None:
-        study, snapshot, decision = self.workspace.study, self.draft.base, self.draft.decision
-
-        def work(path: Path, _: Progress) -> str:
-            exported = export(study, snapshot, form, decision, path)
-            write_whole(path, exported.text.encode())
-            return f"Wrote {path}. {some(exported.losses)}"
-
-        words, name = (
-            f"The rules of {decision}, version {snapshot.number}.",
-            safe_name(decision) + FORMATS[form],
-        )
-        ask_where_to_write(
-            self.app,
-            PathDialog("Export to", words, name, study.require_free),
-            lambda path: self.jobs.start(path, "Exporting", partial(work, path), self.announce),
-        )
+        export_rules(self.app, self.jobs, self.workspace.study, self.draft.base, self.draft.decision)
 
     def action_filter(self) -> None:
         self.query_one(Filter).open()

@@ -17,6 +17,8 @@ from tui.app.rules.trying import TryingDialog
 
 
 class RuleDialog(TryingDialog[str]):
+    """Gives the text of a new or a changed rule."""
+
     HINT = "↑ ↓ choose a word · tab takes it · enter applies"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "complete", priority=True),

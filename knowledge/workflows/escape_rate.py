@@ -1,0 +1,59 @@
+"""Choosing the escape rate: what each rate would promise, and saving a version with another."""
+
+from dataclasses import replace
+
+from knowledge.base.errors import ConflictError, InputError
+from knowledge.base.progress import Progress, quiet
+from knowledge.base.wording import rate_text
+from knowledge.evaluation.cross_validation import TRADE_OFF_RATES
+from knowledge.models.learning import with_predictors
+from knowledge.models.snapshot import Snapshot
+from knowledge.settings import file as settings_file
+from knowledge.settings.schema import Settings
+from knowledge.study import Study
+from knowledge.workflows.versions import promise_lines
+
+
+def rates_to_offer(settings: Settings) -> list[float]:
+    """The rates that an evaluation tries, and the one in force."""
+    return sorted({*TRADE_OFF_RATES, settings.verdict.escape_rate})
+
+
+def own_rates(settings: Settings) -> dict[str, float]:
+    """The decisions and targets that have a rate of their own."""
+    parts = {**settings.decisions, **settings.targets}
+    return {name: part.escape_rate for name, part in parts.items() if part.escape_rate}
+
+
+def promise_lines_at(snapshot: Snapshot, rate: float) -> list[str]:
+    """What each decision and target would promise at a rate, and at what price."""
+    return promise_lines(replace(snapshot, promises=snapshot.promises_at(rate)))
+
+
+def set_escape_rate(study: Study, rate: float, progress: Progress = quiet) -> Snapshot:
+    """Give every decision and target one rate, in study.toml and in a new version. The rules stay as they are."""
+    saved = study.snapshot()
+    if saved.is_without_promises:
+        raise InputError(f"version {saved.number} keeps no escape rate. Learn again first.")
+    text = _text_with_rate(saved.settings_text, rate)
+    # The version's settings may hold options of its learning, which its text lacks.
+    changes: dict[str, object] = {"verdict": settings_file.parse(text).verdict}
+    for section in ("decisions", "targets"):
+        parts = getattr(saved.settings, section).items()
+        changes[section] = {name: part.model_copy(update={"escape_rate": None}) for name, part in parts}
+    changed = replace(saved, settings=saved.settings.model_copy(update=changes), settings_text=text)
+    known = [*saved.predictors, *filter(None, [saved.life_predictor])]
+    changed = with_predictors(changed, known, progress)
+    study.edit_settings(lambda today: _text_with_rate(today, rate))
+    with study.writing() as latest:
+        if latest and latest.number != saved.number:
+            raise ConflictError(f"version {latest.number} was saved meanwhile. Choose the rate again.")
+        return study.commit(changed, "edit", f"Set the escape rate to {rate_text(rate)}")
+
+
+def _text_with_rate(text: str, rate: float) -> str:
+    settings = settings_file.parse(text)
+    for name in own_rates(settings):
+        section = "decisions" if name in settings.decisions else "targets"
+        text = settings_file.with_values(text, (section, name), {"escape_rate": None})
+    return settings_file.with_values(text, ("verdict",), {"escape_rate": rate})

@@ -1,0 +1,214 @@
+"""History: every saved version, and what changed between any two."""
+
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress
+from knowledge.base.wording import count
+from knowledge.workflows.compare import Comparison, compare, write_comparison_page
+from knowledge.workflows.diagnosed_batch import CycleFiles
+from knowledge.workflows.diff import version_difference
+from knowledge.workflows.releasing import ReleaseNotes, release_notes
+from knowledge.workflows.score import require_page
+from knowledge.workflows.types import Version
+from tui.app.exporting import export_rules, write_file
+from tui.app.failures import on
+from tui.app.history.release import ReleaseDialog
+from tui.app.looks import KEY, QUIET, Part
+from tui.app.parts.dialogs import Question, confirm
+from tui.app.parts.document import Document, Report
+from tui.app.parts.listing import Column, Listing
+from tui.app.parts.panes import entitle
+from tui.app.parts.paths import PathDialog
+from tui.app.parts.sources import ask_for_cycles
+from tui.app.reports import comparison_rows
+from tui.app.view import NOT_LEARNED, ChangeOrdered, View
+
+_MOST_LINES = 300
+
+
+def _styled(line: str) -> Part:
+    if not line.startswith(" "):
+        return line, "bold"
+    kind = line.split()[1]
+    return line, {"added:": "green", "removed:": "red"}.get(kind, "")
+
+
+class HistoryView(View):
+    """The versions, above what changed in the one under the cursor."""
+
+    HELP = """
+    ## History
+    A **version** holds all that a verdict depends on, and is never rewritten. Below the list is what changed
+    from the version before; mark a version to compare any other with that one.
+
+    **Restore** saves an earlier version again as the newest. **Release** puts a version on the line: from then
+    on diagnoses use it, whatever is edited or learned, until another is released. Before that,
+    **try both** on measured cycles that neither has learned from: the one on the line, or the marked one, against
+    the one under the cursor.
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "mark", "Mark", tooltip="Compare other versions with this one, or stop"),
+        Binding("p", "release", "Release", tooltip="Release this version, putting it on the line"),
+        Binding("c", "compare", "Try both", tooltip="Compare two versions on new cycles: which is better?"),
+        Binding("b", "restore", "Restore", tooltip="Restore this version, as a new one"),
+        Binding("x", "export", "Export", tooltip="Export this version's card, or its rules"),
+    ]
+
+    _marked: int | None = None
+
+    def panes(self) -> ComposeResult:
+        yield Listing(classes="pane")
+        yield Document(classes="pane")
+
+    @property
+    def number(self) -> int:
+        """The version under the cursor."""
+        return self.query_one(Listing).item.number
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return super().check_action(action, parameters) and self.query_one(Listing).item is not None
+
+    def draw(self) -> None:
+        if self.workspace.saved is None:
+            self.show_empty(*NOT_LEARNED)
+            return
+        self.show_content()
+        history = self.workspace.study.history
+
+        def read(_: Progress) -> list[Version]:
+            return history.readable()[0][::-1]
+
+        self.jobs.start(self, "Reading the history", read, self._list)
+
+    def _list(self, versions: list[Version]) -> None:
+        listing, released = self.query_one(Listing), self.workspace.state.released
+        columns = [
+            Column(
+                "no.", lambda v: (f"▸ {v.number}", KEY) if v.number == self._marked else str(v.number), True
+            ),
+            Column("", lambda v: ("released", "bold green") if v.number == released else ""),
+            Column("saved", lambda v: (f"{v.time:%Y-%m-%d %H:%M}", QUIET)),
+            Column("why", lambda v: v.message, stretch=True, least=24),
+            Column("by", lambda v: v.author),
+            Column("how", lambda v: (v.kind, QUIET)),
+            Column(
+                "rules", lambda v: f"{sum(figures.rules for figures in v.figures.values()):,}", right=True
+            ),
+        ]
+        listing.show(columns, versions, None if len(versions) == len(listing.items) else 0)
+        entitle(listing, count(len(versions), "version"))
+        self.refresh_bindings()
+
+    def on_listing_moved(self, event: Listing.Moved) -> None:
+        study, version, document = self.workspace.study, event.item, self.query_one(Document)
+        old = version.parent if self._marked in (None, version.number) else self._marked
+
+        def describe(_: Progress) -> list[Part]:
+            rows: list[Part] = [(version.message, "italic")]
+            for release in study.history.releases():
+                if release.number == version.number:
+                    words = f"Released on {release.time:%Y-%m-%d} by {release.author}. {release.message}"
+                    rows.append((words, "green"))
+            if old is None:
+                return [*rows, "This is the first version, so there is none before it to compare with."]
+            lines = version_difference(study, old, version.number).lines()
+            rows += map(_styled, lines[:_MOST_LINES])
+            if len(lines) > _MOST_LINES:
+                rows.append((f"and {count(len(lines) - _MOST_LINES, 'more line')}", QUIET))
+            return rows
+
+        entitle(
+            document,
+            f"From version {old} to version {version.number}" if old else f"Version {version.number}",
+        )
+        document.write(lambda _: ())
+        self.jobs.start(
+            document, "Comparing the versions", describe, lambda rows: document.write(lambda _: rows)
+        )
+
+    @on(Listing.Chosen)
+    def action_mark(self) -> None:
+        self._marked = None if self._marked == self.number else self.number
+        self._list(list(self.query_one(Listing).items))
+
+    def action_restore(self) -> None:
+        self.workspace.require_saved()
+        study, number = self.workspace.study, self.number
+
+        def work(_: Progress) -> str:
+            new = study.restore(number).number
+            path = study.settings_before(new)
+            kept = f" Your unlearned settings are kept in {path.name}." if path.exists() else ""
+            return f"Restored version {number} as version {new}.{kept}"
+
+        words = "Its rules, predictor and settings are saved again as the newest version. Nothing is deleted."
+        order = ChangeOrdered("Restoring", work)
+        confirm(self.app, f"Restore version {number}?", words, "Restore", lambda: self.post_message(order))
+
+    def action_release(self) -> None:
+        study, number = self.workspace.study, self.number
+
+        def ask(notes: ReleaseNotes) -> None:
+            ReleaseDialog(number, notes).ask(self.app, partial(self._release, number, notes.problems))
+
+        self.jobs.start(ReleaseDialog, "Checking the version", lambda _: release_notes(study, number), ask)
+
+    def _release(self, number: int, problems: list[str], message: str) -> None:
+        study = self.workspace.study
+
+        def work(_: Progress) -> str:
+            return f"Version {study.release(number, message, force=bool(problems))} is released."
+
+        order = ChangeOrdered("Releasing", work)
+        if not problems:
+            self.post_message(order)
+            return
+        words = f"Version {number} has {count(len(problems), 'problem')}. Rules lists them under Checks."
+        question = Question("Release it all the same?", words, "Mend them first", "Release all the same")
+        question.ask(self.app, lambda answer: answer == "Release all the same" and self.post_message(order))
+
+    def action_compare(self) -> None:
+        version, workspace = self.query_one(Listing).item, self.workspace
+        others = (self._marked, workspace.state.released, version.parent)
+        other = next((number for number in others if number not in (None, version.number)), None)
+        if other is None:
+            raise InputError("there is no version to set against this one. Mark one with Space.")
+        heading = f"Try versions {other} and {version.number} on new cycles"
+        compare_on = partial(self._compare, other, version.number)
+        ask_for_cycles(self.app, heading, workspace.settings, compare_on, measured=True)
+
+    def _compare(self, first: int, second: int, files: CycleFiles) -> None:
+        study = self.workspace.study
+
+        def work(progress: Progress) -> Comparison:
+            comparison = compare(study, first, second, files.paths, files.sheet, progress=progress)
+            list(comparison_rows(comparison, 0))  # Its figures are worked out when they are first asked for.
+            return comparison
+
+        def show(comparison: Comparison) -> None:
+            def write(path: Path, _: Progress) -> None:
+                write_comparison_page(study, comparison, files.all, path)
+
+            check = partial(require_page, study, inputs=files.all)
+            where = PathDialog(
+                "Export the comparison", "An .html page.", f"versions-{first}-{second}.html", check
+            )
+            report = Report(f"Versions {first} and {second}", partial(comparison_rows, comparison))
+            report.ask(self.app, lambda _: write_file(self.app, self.jobs, where, write))
+
+        self.jobs.start(Comparison, "Trying both versions", work, show)
+
+    def action_export(self) -> None:
+        study, number, decision = self.workspace.study, self.number, self.workspace.decision
+        self.jobs.start(
+            export_rules,
+            "Reading the version",
+            lambda _: study.snapshot(number),
+            lambda snapshot: export_rules(self.app, self.jobs, study, snapshot, decision),
+        )

@@ -1,0 +1,193 @@
+"""The bands of a page: the panel that shows them, and the dialog that moves a limit by keys."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.message import Message
+from textual.widgets import Input
+
+from knowledge.base.progress import Progress
+from knowledge.views.plots import Distribution
+from knowledge.workflows.edit import Bands, Draft, Limit, Preview
+from knowledge.workflows.types import RuleBook
+from tui.app.failures import Guarded, explain, on
+from tui.app.jobs import Jobs
+from tui.app.looks import QUIET, dotted, text, verdict
+from tui.app.parts.listing import Column, Listing
+from tui.app.parts.panes import Line, Note
+from tui.app.parts.spread import spelled
+from tui.app.rules.curve import BandCurve
+from tui.app.rules.effect import effect_lines
+from tui.app.rules.trying import MOVING_KEYS, TryingDialog
+
+Curve = tuple[Bands, Distribution]
+
+
+def _in_words(bands: Bands) -> Text:
+    return dotted((bands.text, "bold"), (bands.unfamiliar_text, QUIET))
+
+
+class BandsPane(Guarded, Horizontal):
+    """The attributes that the rules test, and the curve of the one under the cursor."""
+
+    HELP = """
+    ## Bands
+    The verdict of these rules as one attribute changes, while all others are as in a usual good cycle. Under the
+    curve are the learning cycles of each class.
+
+    Drag a limit `●`, or press `b` to move it by keys. Every rule that draws the limit moves with it. A limit for
+    check may be the **margin** that the escape rate keeps; it can't be eased further than that rate allows.
+    """
+
+    @dataclass
+    class Chosen(Message):
+        """Enter was pressed on an attribute."""
+
+    def compose(self) -> ComposeResult:
+        yield Listing(header=False)
+        with Vertical():
+            yield Note()
+            yield BandCurve()
+
+    @property
+    def curve(self) -> Curve | None:
+        """The one on show."""
+        return self.query_one(Listing).item
+
+    def load(self, jobs: Jobs, draft: Draft) -> None:
+        """Work out a draft's bands, and show them. Attributes that have limits come first."""
+
+        def work(_: Progress) -> list[Curve]:
+            found = sorted(draft.bands(), key=lambda bands: not bands.limits)
+            return [(bands, Distribution.of(draft.problem, bands.attribute.name)) for bands in found]
+
+        jobs.start(self, "Drawing the bands", work, self._list, lambda error: self.clear(explain(error)))
+
+    def clear(self, words: str = "") -> None:
+        """Show some words in place of any bands."""
+        self.query_one(Listing).say("")
+        self.query_one(Note).say((words, QUIET))
+        self.query_one(BandCurve).display = False
+
+    def _list(self, curves: list[Curve]) -> None:
+        if not curves:
+            self.clear("No rule tests an attribute.")
+            return
+        names = [bands.attribute.name for bands, _ in curves]
+        shown = self.curve[0].attribute.name if self.curve else ""
+        column = Column(
+            "", lambda c: (c[0].attribute.name, "" if c[0].limits else QUIET), stretch=True, least=4
+        )
+        listing = self.query_one(Listing)
+        listing.styles.width = min(max(map(len, names)) + 3, 22)
+        listing.show([column], curves, names.index(shown) if shown in names else 0)
+
+    @on(Listing.Moved)
+    def _show_curve(self) -> None:
+        if self.curve:
+            self.query_one(Note).say(_in_words(self.curve[0]))
+            self.query_one(BandCurve).display = True
+            self.query_one(BandCurve).show_bands(*self.curve)
+
+    @on(Listing.Chosen)
+    def _chosen(self) -> None:
+        self.post_message(self.Chosen())
+
+
+class LimitDialog(TryingDialog[RuleBook]):
+    """Gives the rules with the limits of one attribute moved."""
+
+    HINT = "← → move · shift faster · ↑ ↓ other limit · or drag, or type"
+    BINDINGS: ClassVar[list[BindingType]] = MOVING_KEYS
+
+    def __init__(self, jobs: Jobs, draft: Draft, curve: Curve) -> None:
+        self.bands, self.spread = curve
+        super().__init__(f"Limits of {self.bands.attribute.name}", jobs, draft)
+        self.limit, self._start = self.bands.limits[0], draft
+        self._goal = self.limit.value
+        self._moved: tuple[Draft, Bands] | BaseException | None = (draft, self.bands)
+        """What has come of the typed value; None while that is being worked out."""
+        self._accepting = False
+
+    def body(self) -> ComposeResult:
+        yield Note(id="text")
+        with Horizontal(id="limit"):
+            yield Note(id="attribute")
+            yield Line()
+            yield Note(id="unit")
+        yield BandCurve()
+        yield Note(id="tried")
+
+    def on_mount(self) -> None:
+        self.action_turn(0)
+
+    def action_turn(self, by: int) -> None:
+        """The move that was made so far stays."""
+        position = self.bands.limits.index(self.limit) + by
+        if isinstance(self._moved, tuple) and self._moved[1].limits:
+            self._start, self.bands = self._moved
+        self._choose(self.bands.limits[position % len(self.bands.limits)])
+        self._put(self.limit.value)
+
+    def _choose(self, limit: Limit) -> None:
+        self.limit = limit
+        drawn_by = "the escape rate's margin" if limit.is_margin else ", ".join(limit.rules)
+        self.query_one("#attribute", Note).say(text(verdict(limit.verdict), " limit "))
+        was = dotted((f"was {limit.shown}", QUIET), (drawn_by, QUIET))
+        self.query_one("#unit", Note).say(text(f" {self.bands.unit}  ", was))
+
+    def action_move(self, steps: int) -> None:
+        self._put(self.spread.moved(self._goal, steps))
+
+    def on_band_curve_dropped(self, event: BandCurve.Dropped) -> None:
+        if isinstance(self._moved, tuple) and event.limit in self._moved[1].limits:
+            self._start, self.bands = self._moved
+        self._choose(event.limit if event.limit in self.bands.limits else self.limit)
+        self._put(event.value)
+
+    def _put(self, value: float | str) -> None:
+        self._goal = value
+        self.fill_in(spelled(value))
+        self.query_one(BandCurve).show_bands(
+            self.query_one(BandCurve).bands or self.bands, self.spread, value
+        )
+        self.on_input_changed()
+
+    def on_input_changed(self) -> None:
+        typed, limit, name = self.query_one(Input).value, self.limit, self.bands.attribute.name
+        tried, before = self._start.fork(), self.draft.fork()
+
+        def work(_: Progress) -> tuple[Draft, Bands, Preview]:
+            if typed != spelled(limit.value):
+                tried.move_limit(name, limit, typed)
+            return tried, tried.bands(name)[0], tried.preview(before)
+
+        self._moved, self._accepting = None, False
+        self.jobs.start(self, "Moving the limit", work, self._show_move, self._show_refusal)
+
+    def _show_move(self, result: tuple[Draft, Bands, Preview]) -> None:
+        tried, bands, preview = result
+        self._moved = tried, bands
+        self._goal = next((each.value for each in bands.limits if each not in self.bands.limits), self._goal)
+        self.object()
+        self.query_one("#text", Note).say(_in_words(bands))
+        self.query_one(BandCurve).show_bands(bands, self.spread)
+        self.query_one("#tried").display = True
+        self.query_one("#tried", Note).say(*effect_lines(preview), (preview.promise, QUIET))
+        if self._accepting:
+            self.action_accept()
+
+    def _show_refusal(self, error: BaseException) -> None:
+        self._moved = error
+        self.query_one("#tried").display = False
+        self.object(explain(error))
+
+    def action_accept(self) -> None:
+        """Enter may come before the move is worked out, and then waits for it."""
+        self._accepting = self._moved is None
+        if isinstance(self._moved, tuple):
+            self.close(self._moved[0].book)
