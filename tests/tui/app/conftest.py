@@ -32,3 +32,8 @@ def learned(tmp_path_factory):
 def study(learned, tmp_path):
     shutil.copytree(learned, tmp_path, dirs_exist_ok=True)
     return Study(tmp_path / "study")
+
+
+@pytest.fixture(params=[(80, 24), (150, 44)], ids=["small", "large"])
+def size(request):
+    return request.param

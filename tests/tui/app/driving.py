@@ -10,6 +10,7 @@ from textual.notifications import Notify
 
 from tui.app.application import ExpertApp
 from tui.app.failures import FAULT
+from tui.app.parts.panes import Note
 
 
 class User:
@@ -70,9 +71,32 @@ class User:
 
     async def click(self, words):
         """Click where some words are on the screen."""
-        line = self.line(words)
-        await self.pilot.click(offset=(line.index(words) + 1, self.screen.splitlines().index(line)))
+        x, y = self.place(words)
+        await self.pilot.click(offset=(x + 1, y))
         await self.settle()
+
+    async def drag(self, words, columns):
+        """Take hold of what stands at some words, and move it sideways."""
+        x, y = self.place(words)
+        await self.pilot.mouse_down(offset=(x, y))
+        await self.pilot.hover(offset=(x + columns, y))
+        await self.pilot.mouse_up(offset=(x + columns, y))
+        await self.settle()
+
+    def place(self, words):
+        line = self.line(words)
+        return line.index(words), self.screen.splitlines().index(line)
+
+    def reads(self, *phrases):
+        """As `sees`, for sentences that may be wrapped, or lie below the edge of a pane that scrolls."""
+        notes = (
+            note
+            for note in self.app.screen.query(Note)
+            if all(n.display for n in note.ancestors_with_self[:-1])
+        )
+        words = " ".join(word for note in notes for word in note.content.plain.split())
+        for phrase in phrases:
+            assert phrase in words, f"{phrase!r} is not among:\n{words}"
 
     @property
     def screen(self):

@@ -29,11 +29,11 @@ async def test_cycles_are_diagnosed_with_the_version_that_is_on_the_line_now(stu
         theirs.add("IF Fn >= 1 THEN burn is severe")
         theirs.save()
         if released:
-            study.release()
+            study.release(force=True)
         await user.press("5", "o")
         await user.enter("today.csv")
-        user.sees("■ 1 stop · version 2" + " (released)" * released, "study · version 2")
-        await user.press("v", "down", "down", "enter")
+        user.sees("■ 1 stop · version 2" + (" (released)" if released else ""), "study · version 2")
+        await user.press("j", "down", "down", "down", "enter")
         user.sees("✓ 1 ok · version 1 (the line has 2)")
 
 
@@ -44,8 +44,8 @@ async def test_a_version_that_cannot_read_the_cycles_is_no_dead_end(study):
         await user.press("5", "o")
         await user.enter("today.csv")
         assert "worst first" not in user.screen
-        await user.press("v")
-        user.sees("Diagnose with")
+        await user.press("j")
+        user.sees("Judge by", "unsaved rules")
         await user.press("escape", "o")
         user.sees("Open logged cycles", "today.csv")
 

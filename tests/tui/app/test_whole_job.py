@@ -71,7 +71,7 @@ async def edit_rules(user, study):
     await user.press("n")
     await user.enter('"x [/s]" <= 0.0042 THEN burn is slight or worse')
     assert '"x [/s]" <= 0.0042' in user.line("written")
-    user.sees("Unsaved edits to burn", "cycles change class")
+    user.sees("Unsaved edits to burn", "verdicts change")
     await user.press("ctrl+s")
     await user.enter("Slow [/s] feed burns")
     user.is_told("Saved version 2")
@@ -109,7 +109,7 @@ async def test_the_whole_job_gives_what_the_commands_give(run):
 
         await user.press("6", "end", "space", "home")
         user.sees("From version 1 to version 3", 'added: IF "x [/s]" <= 0.0042', "Slow [/s] feed burns")
-        await user.press("end", "r", "enter")
+        await user.press("end", "b", "enter")
         user.is_told("Restored version 1 as version 4")
         await user.press("3")
         assert "written" not in user.screen

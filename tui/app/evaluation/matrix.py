@@ -156,7 +156,7 @@ class MatrixPane(Guarded, Vertical):
             ]
             columns = [Column(field.heading, field.shown, right=field.is_number) for field in fields]
             listing.show(columns, table.positions(cycles), 0, "No cycle.")
-            entitle(listing, f"{title}: {count(len(cycles), 'cycle')}; Enter opens them" if cycles else title)
+            entitle(listing, f"{title}: {count(len(cycles), 'cycle')}")
 
     def on_data_table_cell_highlighted(self) -> None:
         self._list_cycles(self.query_one("#counts", DataTable).cursor_coordinate)

@@ -1,4 +1,4 @@
-"""The predictor: predicted against measured, and how its training went."""
+"""The predictor: predicted against measured, the cycles left, and how its training went."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -8,11 +8,12 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 from textual_plot import HiResMode
 
-from knowledge.base.wording import brief, percent, some
+from knowledge.base.wording import brief, count, percent, some
 from knowledge.views.plots import thinned
-from knowledge.workflows.evaluate import Evaluation
+from knowledge.workflows.evaluate import Evaluation, LifeFigures
 from knowledge.workflows.types import Predictor
 from tui.app.looks import QUIET, Part, dotted, text
+from tui.app.parts.document import Document, table_lines
 from tui.app.parts.panes import Note
 from tui.app.parts.plot import Plot
 
@@ -92,3 +93,40 @@ class ConvergencePane(_PlotPane):
             rows.append(text((some(predictor.targets, 3), f"bold {colour}"), change))
         self.query_one(".above", Note).say(*rows)
         self.query_one(".below", Note).say(("error in standard deviations ↑ by generation →", QUIET))
+
+
+class LivesPane(Document):
+    """How good the count of cycles left is, and what dressing by it gains."""
+
+    HELP = """
+    ## Cycles left
+    Each life that ended was held out, and its count of cycles left was set against the true one. The table
+    compares dressing when the count says so with dressing after a fixed number of cycles, at the same escape rate.
+    """
+
+    def show(self, figures: LifeFigures, interval: float) -> None:
+        """`interval` is the share of cycles that the count's intervals are to hold."""
+        policies = {
+            "by the count": figures.by_count,
+            f"after {count(figures.fixed_age, 'cycle')}": figures.by_fixed_age,
+        }
+        table = [
+            [name, brief(policy.parts_per_life, 3), f"{policy.ran_too_long:,} of {figures.lives:,}"]
+            for name, policy in policies.items()
+        ]
+        error = text(
+            (f"Typical error {brief(figures.rmse, 3)} cycles", "bold"),
+            f"; by the age alone: {brief(figures.rmse_by_age, 3)}",
+        )
+        self.write(
+            lambda width: [
+                error,
+                f"Its {percent(interval)} intervals hold {percent(figures.coverage)} of the cycles",
+                (
+                    f"{count(figures.lives, 'life', 'lives')} that ended; it counts up to {figures.horizon:,}",
+                    QUIET,
+                ),
+                "",
+                *table_lines(["dressing", "parts a life", "ran too long"], table, (1, 2), width),
+            ]
+        )

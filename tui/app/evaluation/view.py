@@ -16,7 +16,7 @@ from knowledge.workflows.evaluate import Evaluation, evaluate
 from knowledge.workflows.learn import train
 from knowledge.workflows.types import Snapshot
 from tui.app.evaluation.matrix import MatrixPane
-from tui.app.evaluation.predictor import ConvergencePane, TargetPane
+from tui.app.evaluation.predictor import ConvergencePane, LivesPane, TargetPane
 from tui.app.evaluation.rates import RatesPane
 from tui.app.failures import explain, on
 from tui.app.looks import QUIET, Part, dotted, escapes
@@ -26,7 +26,7 @@ from tui.app.parts.panes import Note, entitle
 from tui.app.view import NOT_LEARNED, ChangeOrdered, View
 
 Subject = tuple[str, str]
-"""A kind (verdict, rates, decision, target or training), and a name."""
+"""A kind (verdict, rates, decision, target, lives or training), and a name."""
 
 
 class EvaluationView(View):
@@ -60,6 +60,7 @@ class EvaluationView(View):
                 yield MatrixPane(id="matrix")
                 yield RatesPane(self.jobs, id="rates")
                 yield TargetPane(id="target")
+                yield LivesPane(id="lives")
                 yield ConvergencePane(id="training")
 
     def draw(self) -> None:
@@ -107,6 +108,8 @@ class EvaluationView(View):
             subjects.append(("rates", "escape rate"))
         subjects += [("decision", name) for name in snapshot.books]
         subjects += [("target", name) for name in snapshot.settings.targets]
+        if snapshot.life_predictor:
+            subjects.append(("lives", "cycles left"))
         if snapshot.predictors:
             subjects.append(("training", "training"))
         columns = [
@@ -126,6 +129,8 @@ class EvaluationView(View):
             return f"{percent(evaluation.decisions[name].accuracy)} right"
         if kind == "target" and name in evaluation.targets:
             return f"±{brief(evaluation.targets[name].figures.mae, 2)}"
+        if kind == "lives" and evaluation.lives:
+            return f"±{brief(evaluation.lives.rmse, 2)}"
         return ""
 
     @on(Listing.Moved, "#subjects")
@@ -154,6 +159,8 @@ class EvaluationView(View):
             self.query_one(MatrixPane).show_decision(evaluation.decisions[name], snapshot)
         elif kind == "target" and name in evaluation.targets:
             self.query_one(TargetPane).show(name, evaluation)
+        elif kind == "lives" and evaluation.lives:
+            self.query_one(LivesPane).show(evaluation.lives, snapshot.settings.verdict.interval)
         else:
             self.query_one("#waiting", Note).say(("It could not be tried on held-out cycles.", QUIET))
             return "waiting"

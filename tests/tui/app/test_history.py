@@ -1,0 +1,44 @@
+"""The History view: comparing versions on new cycles, and releasing one."""
+
+from pathlib import Path
+
+from knowledge import Draft
+from tests.shop import cycles
+from tests.tui.app.driving import in_the_app, sitting
+
+
+@in_the_app
+async def test_versions_are_compared_and_one_with_problems_is_released_only_on_purpose(study, size):
+    cycles(40, seed=1).to_csv("week.csv", index=False)
+    draft = Draft(study)
+    draft.add("IF Fn <= 120 THEN burn is severe")
+    draft.save("A mistake")
+    async with sitting(study.folder, size) as user:
+        await user.press("6")
+        assert user.line("Learned").strip("│ ").endswith(f" {len(study.snapshot(1).books['burn'].active)}")
+        await user.press("c")
+        await user.enter("week.csv")
+        await user.press("enter")
+        user.reads("Version 1 is better")
+        await user.click("Export  ")
+        await user.press("enter")
+        user.is_told("Wrote versions-1-2.html")
+
+        await user.press("p")
+        user.reads("problem", "goes against the declared")
+        await user.press("enter", "enter")
+        assert study.released() is None
+        await user.press("p", "enter")
+        await user.click("Release all the same")
+        user.is_told("Version 2 is released")
+
+        await user.press("down", "p")
+        user.reads("Escapes burn: from 30 severe cycles")
+        await user.enter("Agreed [on] Monday")
+        user.is_told("Version 1 is released")
+        user.reads("Agreed [on] Monday")
+        await user.press("5", "o")
+        await user.enter("week.csv")
+        user.sees("version 1 (released)", "bad cycles passed as ok")
+    assert (study.released(), study.history.released().message) == (1, "Agreed [on] Monday")
+    assert Path("versions-1-2.html").exists()
