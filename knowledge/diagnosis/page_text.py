@@ -41,7 +41,7 @@ def verdict_remarks(snapshot: Snapshot, decision: str) -> list[str]:
         about_classes.nothing_learned: promise is not None and not promise.informed,
         about_classes.no_class: applied.book.kind == "classic",
         about_classes.experts_rule_fires: can_be_outvoted and (applied.binding & ~applied.written).any(),
-        about_classes.stop_overruled: (applied.written & ~applied.warns).any(),
+        about_classes.overruled_by_written_rule: (applied.written & ~applied.warns).any(),
         about_classes.no_escape_rate: promise is None,
     }
     remarks += [f"Check also: {r.description}" for r in about_classes.CLASS_REASONS if applies.get(r.find)]
@@ -117,7 +117,7 @@ def _escapes_text(promise: Promise, bad: str) -> str:
     if not promise.bad_cycles:
         return f"no {bad} was there to try, so nothing can be promised"
     worth = round(promise.evidence)
-    alike = f", which are as telling as {worth} unrelated ones" if worth < promise.bad_cycles else ""
+    alike = f", as telling as {count(worth, 'unrelated one')}" if worth < promise.bad_cycles else ""
     return f"from {count(promise.bad_cycles, bad)}{alike}: up to 1 in {worth + 1} could pass"
 
 

@@ -39,6 +39,8 @@ Fold = tuple[np.ndarray, np.ndarray]
 """The rows to learn from, and the rows held out."""
 
 _FORWARD_FOLDS = 3
+_LEAST_TRIED, _PLENTY_TRIED = 0.25, 20
+"""Folds will do if they try this share of the bad cycles, or this many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,10 +138,27 @@ def induce_quickly(problem: Problem, table: DecisionTable) -> RuleBase:
 
 
 def _inner_folds(problem: Problem) -> list[Fold]:
+    """The strictest folds that can try the rules on bad cycles: forward in time, by group, or by cycle.
+
+    A fold that learns from no fault says nothing about a page that does. So where all faults lie in one group,
+    or at the end, they have to be split. The promise still counts them as that one group.
+    """
     from drsa_expert.induction.folds import inner_folds
 
-    forward = [] if problem.times is None else list(forward_folds(problem.times, _FORWARD_FOLDS))
-    return [fold for fold in forward or inner_folds(problem.whole_table) if all(map(len, fold))]
+    table = problem.whole_table
+    faulty, feared = problem.verdict_levels[table.ranks] > OK, feared_classes(problem)[table.ranks]
+    schemes = [inner_folds(table)]
+    if problem.times is not None:
+        schemes.insert(0, list(forward_folds(problem.times, _FORWARD_FOLDS)))
+    if table.groups is not None:
+        split = np.where(faulty, -1 - np.arange(len(table)), table.groups)
+        schemes.append(inner_folds(replace(table, groups=split)))
+    for folds in schemes:
+        telling = [(rows, held) for rows, held in folds if len(held) and faulty[rows].any()]
+        tried = sum(feared[held].sum() for _, held in telling)
+        if telling and tried >= min(_LEAST_TRIED * feared.sum(), _PLENTY_TRIED):
+            return telling
+    return [fold for fold in schemes[-1] if all(map(len, fold))]
 
 
 def _learn_pages(

@@ -67,8 +67,8 @@ def experts_rule_fires(facts: ClassFacts) -> Iterator[Finding]:
     yield Finding(f"{model.name}: the expert's rule fires", outcome.fires(model.binding), words)
 
 
-def stop_overruled(facts: ClassFacts) -> Iterator[Finding]:
-    """A written rule overrules a learned stop."""
+def overruled_by_written_rule(facts: ClassFacts) -> Iterator[Finding]:
+    """A written rule overrules a learned stop, or a learned check that the escape rate depends on."""
     model, result = facts.model, facts.outcome.result
     if not model.written.any():
         return
@@ -85,6 +85,13 @@ def stop_overruled(facts: ClassFacts) -> Iterator[Finding]:
         ]
 
     yield Finding(f"{model.name}: a stop is overruled", overruled, words)
+    if facts.promise:
+        # The promise counts on every cycle that the learned rules flag, unless it allows for the clearing.
+        flagged = (result.scored < 0) | (model.verdict_levels[result.scored] > OK)
+        lowered = flagged & (result.ranks >= 0) & (model.verdict_levels[result.ranks] == OK)
+        if facts.promise.written_rules_clear:
+            lowered &= ~facts.outcome.fires(model.clearing)
+        yield Finding(f"{model.name}: a check is overruled", lowered, words)
 
 
 def too_risky(facts: ClassFacts) -> Iterator[Finding]:
@@ -183,7 +190,7 @@ CLASS_REASONS = (
     Reason(Verdict.CHECK, nothing_learned),
     Reason(Verdict.CHECK, no_class),
     Reason(Verdict.CHECK, experts_rule_fires),
-    Reason(Verdict.CHECK, stop_overruled),
+    Reason(Verdict.CHECK, overruled_by_written_rule),
     Reason(Verdict.CHECK, too_risky),
     Reason(Verdict.CHECK, no_escape_rate),
 )

@@ -6,7 +6,7 @@ from knowledge import Draft, learn
 from knowledge.diagnosis.inputs import InputValues
 from knowledge.models.evidence import independent_count
 from knowledge.workflows.create.plan import DecisionPlan
-from tests.shop import cycles, make_study
+from tests.shop import BURN, cycles, make_study
 
 TWO_CLASSES = {"decisions": {"burn": DecisionPlan(("severe", "none"))}}
 
@@ -103,3 +103,28 @@ def test_a_model_that_has_learned_nothing_says_check_unless_a_persons_rule_stops
         "check",
         "stop",
     ]
+
+
+def test_a_written_rule_for_good_cycles_never_passes_the_bad_ones_that_a_check_class_caught(tmp_path):
+    def three_classes(count, seed):
+        frame = noisy_cycles(count, seed)
+        return frame.assign(
+            burn=np.select([frame.diameter > 0.0165, frame.diameter > 0.0125], BURN[:2], "none")
+        )
+
+    study, fresh = make_study(tmp_path, three_classes(1000, 0), method="plain"), three_classes(5000, 1)
+    for limit in (130, 155):
+        draft = Draft(study)
+        draft.add(f"IF Fn <= {limit} THEN burn is none")
+        draft.save()
+        assert passed(study.model(), fresh)[fresh.burn == "severe"].mean() < 0.08
+
+
+@pytest.mark.parametrize("order", [{}, {"time": "hour"}])
+def test_faults_that_all_lie_in_the_last_group_are_learned_and_promise_little(tmp_path, order):
+    frame = cycles().sort_values("Fn").assign(hour=range(120), wheel=np.arange(120) // 20)
+    frame["burn"] = np.where(frame.wheel == 5, "severe", "none")
+    roles = {"diameter": "measured"} | ({} if order else {"hour": "ignored"})
+    model = make_study(tmp_path, frame, roles=roles, **TWO_CLASSES, **order).model()
+    assert [model.diagnose({"Fn": force}).verdict for force in (100, 178)] == ["ok", "stop"]
+    assert model.promises["burn"].escapes == 0.5
