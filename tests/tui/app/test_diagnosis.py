@@ -126,8 +126,7 @@ async def test_a_life_has_a_timeline_a_forecast_and_a_window(wheels, size):
         await user.enter(wheels / "new.csv")
         user.reads("out of tolerance", "At the machine Dress now", "The life W12", "from Fn")
         await user.press("end", "up", "up")
-        user.sees("Forecast", "↑", "●", "▁")
-        print(user.screen)
+        user.sees("dress", "↑ ━", "━●━", "cycles left")
         await user.click("What to set")
         user.reads("the chance of a bad part is at most", "dress after at most")
         await user.press("x", "enter")
@@ -135,4 +134,3 @@ async def test_a_life_has_a_timeline_a_forecast_and_a_window(wheels, size):
         if size[0] == 80:
             await user.press("4", "end", "up")
             user.sees("Typical error", "by the count")
-            print(user.screen)
