@@ -1,7 +1,9 @@
 """How soon the app answers: figures after a tick, and keys while work runs. The app is real, its terminal is not."""
 
 import asyncio
+import shutil
 import statistics
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +21,14 @@ from tui.app.attributes.figures import TrialFigures
 
 BURN = {"burn": DecisionPlan(("severe", "slight", "none"))}
 KEYS_PER_KIND = 30
+FIRST_USES = {
+    "2": "Attributes",
+    "3": "Rules",
+    "5": "Diagnosis",
+    "6": "History",
+    "4": "Evaluation",
+    "l": "learning",
+}
 
 
 class TimedApp(ExpertApp):
@@ -53,7 +63,7 @@ async def until(holds):
 
 
 async def rest(app):
-    await until(lambda: app.screen.query("View"))
+    await until(lambda: app.screen.query("View") and app.screen.is_mounted)
     await asyncio.sleep(0.5)
     while not app.jobs.idle:
         await until(lambda: app.jobs.idle)
@@ -121,7 +131,36 @@ async def keys_during_work(study, title):
         print(f"  selecting, another view                 {await answer_times(app, ['6', '2'])}")
 
 
+async def first_keys(folder):
+    """Each view and job for the first time in this process, with a key every 30 ms while its work runs."""
+    app = TimedApp(folder)
+    async with app.run_test(size=(140, 40)):
+        await rest(app)
+        print(
+            "The demo, first use: ms to the first paint, and for the slowest key during the work (wall, CPU)"
+        )
+        for key, name in FIRST_USES.items():
+            waits = [await answer_time(app, key)]
+            while not app.jobs.idle and len(waits) < KEYS_PER_KIND:
+                await asyncio.sleep(0.03)
+                waits.append(await answer_time(app, "tab"))
+            figures = (*waits[0], *np.max(waits[1:] or waits, axis=0))
+            print(f"  {name:<12}", *(f"{1000 * seconds:5.0f}" for seconds in figures))
+            app.jobs.drop_all()
+            await rest(app)
+
+
+async def answer_time(app, key):
+    """Seconds from a key to the paint after its action: on the clock, and of the screen's own thread."""
+    pressed, used = press(app, key), time.thread_time()
+    await until(lambda: app.painted > app.acted > pressed)
+    return app.painted - pressed, time.thread_time() - used
+
+
 async def main(folder):
+    # Another process makes the demo, so that this one has loaded nothing for it.
+    subprocess.run([shutil.which("drsa-expert"), "demo", folder / "demo"], check=True, capture_output=True)
+    await first_keys(folder / "demo")
     small = study_of(folder, "small", generated(78, 17), BURN)
     for method in ("classic", "compact"):
         await ticking(small, method)

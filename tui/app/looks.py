@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.color import Color
 from textual.theme import Theme
 
+from knowledge.base.verdict import Verdict
 from knowledge.base.wording import count, printable
 
 DARK = Theme(
@@ -108,7 +109,7 @@ def verdict(name: str) -> Text:
     return text((f"{SIGNS[name]} {name}", f"bold {COLOURS[name]}"))
 
 
-def verdict_counts(counts: Mapping[str, int]) -> Text:
+def verdict_counts(counts: Mapping[Verdict, int]) -> Text:
     """How many cycles have each verdict."""
     return text("  ").join(marked(f"{cycles:,} {name}", name) for name, cycles in counts.items())
 

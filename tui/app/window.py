@@ -76,7 +76,8 @@ class _WindowText:
         yield from table_lines(runs.headings, runs.rows[:_MOST_RUNS], runs.numeric, width)
         if len(runs.rows) > _MOST_RUNS:
             yield f"  And {len(runs.rows) - _MOST_RUNS:,} more, which the exported page has.", QUIET
-        yield from ("", *((note, QUIET) for note in self.notes))
+        yield ""
+        yield from ((note, QUIET) for note in self.notes)
         yield (
             "Under [window], study.toml can fix a setting, maximise one, or name those that merely vary.",
             QUIET,

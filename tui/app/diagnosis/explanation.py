@@ -75,7 +75,8 @@ class Explanation(Document):
 
     def _models(self, subject: Subject, width: int) -> Iterator[Part]:
         snapshot, shown = subject.batch.snapshot, subject.shown
-        verdicts = {name: each.verdict for name, each in (*shown.decisions.items(), *shown.targets.items())}
+        verdicts = {name: each.verdict for name, each in shown.decisions.items()}
+        verdicts |= {name: each.verdict for name, each in shown.targets.items()}
         influences, folded = subject.advice.influences if subject.advice else {}, []
         for name in sorted(verdicts, key=lambda name: GRAVEST_FIRST.index(verdicts[name])):
             is_folded = verdicts[name] == "ok" and not self._is_unfolded
@@ -101,7 +102,9 @@ def _causes(subject: Subject) -> Iterator[Part]:
     yield text(was, verdict(shown.verdict), "  ", cause)
     for other in objections[1:]:
         yield text("  ", (SIGNS[other.verdict], COLOURS[other.verdict]), " ", other.text)
-    if shown.outlook and shown.outlook not in text(*(each.text for each in objections), cause).plain:
+    if shown.outlook and not any(
+        shown.outlook in words for words in (cause, *(each.text for each in objections))
+    ):
         yield text(("Forecast  ", "bold"), shown.outlook)
     if findings := subject.batch.findings(subject.position):
         yield text(("Measured  ", "bold"), _outcomes(findings))
@@ -109,7 +112,8 @@ def _causes(subject: Subject) -> Iterator[Part]:
 
 def _remedies(subject: Subject) -> Iterator[Part]:
     if subject.at_the_machine:
-        yield from ("", ("At the machine", "bold"), *(f"  {sentence}" for sentence in subject.at_the_machine))
+        yield from ("", ("At the machine", "bold"))
+        yield from (f"  {sentence}" for sentence in subject.at_the_machine)
     clearing = subject.advice.clearing if subject.advice else None
     if clearing and clearing.changes:
         yield from ("", text(("Readings that would pass  ", "bold"), ("c", KEY), (" tries them", QUIET)))

@@ -38,7 +38,7 @@ def decision_rows(snapshot: Snapshot, name: str, result: DecisionResult, width: 
         if any(book.entry(rule.id).rule.written for rule in fired):
             yield "  A written rule holds whatever the points say.", QUIET
     elif book.kind == "classic":
-        scores = [[each, bar(x, 8, COLOURS[marks[each]]), f"{x:.2f}"] for each, x in result.scores.items()]
+        scores = [(each, bar(x, 8, COLOURS[marks[each]]), f"{x:.2f}") for each, x in result.scores.items()]
         yield from table_lines(["class", "score", ""], scores, (), width)
 
 

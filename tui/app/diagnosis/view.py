@@ -65,7 +65,7 @@ class DiagnosisView(View):
     ]
     WHEN_EMPTY = ("open", "choose_version", "add")
 
-    batch: DiagnosedBatch | None = None
+    _batch: DiagnosedBatch | None = None
     _files: CycleFiles | None = None
     _choice = _AS_ON_THE_LINE
     _asked: tuple[object, ...] = ()
@@ -102,11 +102,11 @@ class DiagnosisView(View):
             self.show_empty("Open new cycles, to get a verdict on each, or to add them to the study.", *_OPEN)
         elif self._asked != (self._files, number, edits):
             self._diagnose(self._files, number, edits)
-        elif self.batch:
-            self._list(self.batch)
+        elif self._batch:
+            self._list(self._batch)
 
     def _diagnose(self, files: CycleFiles, number: int, edits: dict[str, RuleBook]) -> None:
-        self._asked, self.batch = (files, number, edits), None
+        self._asked, self._batch = (files, number, edits), None
         self.show_empty(f"Diagnosing {files.cycles.name}…")
         # The version in force is looked up afresh, as someone may have released another.
         study, wanted = self.workspace.study, number if self._choice else None
@@ -132,7 +132,7 @@ class DiagnosisView(View):
                 return "! stop", "bold red"
             return (VERDICTS[level], QUIET) if level >= 0 else ""
 
-        self.batch, listing = batch, self.query_one("#verdicts", Listing)
+        self._batch, listing = batch, self.query_one("#verdicts", Listing)
         self.show_content()
         self.query_one("#summary", Note).say(*self._summary(batch))
         columns = [
@@ -166,10 +166,10 @@ class DiagnosisView(View):
 
     @on(Listing.Moved, "#verdicts")
     def action_as_logged(self) -> None:
-        if self.batch:
+        if self._batch:
             position = int(self.query_one("#verdicts", Listing).item)
-            logged = self.batch.explain(position)
-            self._show(Subject(self.batch, position, logged, logged))
+            logged = self._batch.explain(position)
+            self._show(Subject(self._batch, position, logged, logged))
 
     def _show(self, subject: Subject) -> None:
         batch, shown, explanation = subject.batch, subject.shown, self.query_one(Explanation)
@@ -219,7 +219,7 @@ class DiagnosisView(View):
             now = exact(value) if isinstance(value, float) else value or ""
             blank = Blank(f"{name} {subject.batch.snapshot.settings.unit(name)}", now, "missing")
             form = Form("What if?", [blank], lambda typed: self._changed(subject, {name: typed}))
-            form.ask(self.app, lambda changed: self._show(changed) if self.batch is changed.batch else None)
+            form.ask(self.app, lambda changed: self._show(changed) if self._batch is changed.batch else None)
 
     def action_try_clearing(self) -> None:
         subject = self._subject
@@ -246,7 +246,7 @@ class DiagnosisView(View):
         batch = self._subject.batch
 
         def scored(new: DiagnosedBatch) -> None:
-            if self.batch is batch:
+            if self._batch is batch:
                 self._files, self._asked = new.files, (new.files, *self._asked[1:])
                 self._list(new, 0)
 

@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from knowledge.base.verdict import Verdict
 from knowledge.base.wording import count, printable
 from knowledge.workflows.edit import Preview, VerdictChange
 from tui.app.failures import on
@@ -20,7 +21,7 @@ def _figure(before: int, after: int, words: str) -> Text:
 def effect_lines(preview: Preview) -> tuple[Text, Text]:
     """The escapes and their price, and then all verdicts, before and after an edit."""
     before, after, moved = preview.before, preview.after, len(preview.cycles)
-    verdicts = {"ok": after.ok, "check": after.check, "stop": after.stop}
+    verdicts = {Verdict.OK: after.ok, Verdict.CHECK: after.check, Verdict.STOP: after.stop}
     return (
         dotted(
             _figure(before.bad_ok, after.bad_ok, f"of {after.bad:,} bad get ok"),
