@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from features.lives.memory import Remembered
-from features.recordings import Job, plan_jobs, run_job
+from typing import TYPE_CHECKING
 from features.tables import ReadOptions, Table
 from knowledge.base.errors import InputError
 from knowledge.diagnosis.assessment import Assessment
@@ -20,6 +20,9 @@ from knowledge.diagnosis.result import Diagnosis, diagnosis_of
 from knowledge.diagnosis.rows import diagnosis_rows
 from knowledge.diagnosis.targets import TargetModel
 from knowledge.models.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from features.recordings import Job
 
 
 class Model:
@@ -65,6 +68,8 @@ class Model:
 
     def diagnose_recording(self, path: str | Path, settings: str | Path | None = None) -> list[Diagnosis]:
         """The cycles of a recording, or of a folder of them; `settings` is a sheet with their settings."""
+        from features.recordings import plan_jobs  # Here, since it loads the readers of all files.
+
         recipe, options = self.settings.recordings, self.settings.data.options
         if recipe is None:
             raise InputError("this study learned from a table, so it has no recipe for recordings")
@@ -78,8 +83,10 @@ class Model:
             diagnoses += [self.explain(readings.row(row), cycle) for row, cycle in enumerate(cycles)]
         return diagnoses
 
-    def extract(self, job: Job, options: ReadOptions | None = None) -> Table:
+    def extract(self, job: "Job", options: ReadOptions | None = None) -> Table:
         """The features that the models use, for the recordings of one job."""
+        from features.recordings import run_job  # Here, since it loads the readers of all files.
+
         recipe, options = self.settings.recordings, options or self.settings.data.options
         assert recipe is not None and self.baseline is not None
         return run_job(job, recipe, self.inputs.read_names, self.baseline, options)

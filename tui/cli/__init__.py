@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -85,6 +87,9 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. An error that the user can put right ends with status 2."""
+    if arguments is None:  # A process of its own, and not a caller's.
+        gc.set_threshold(200_000)  # Loading the libraries makes many objects and no garbage.
+        atexit.register(gc.freeze)  # Nor is there any use in collecting at exit.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Files and pipes get UTF-8 whatever the locale; a terminal shows what it can.

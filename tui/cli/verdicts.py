@@ -45,7 +45,7 @@ def show_remarks(remarks: list[str]) -> None:
 def version_in_use(model: Model) -> str:
     """The version in words."""
     origin = ", learned from simulated data" if model.settings.simulated else ""
-    return f"version {model.version} ({model.digest}){origin}"
+    return f"version {model.version}, digest {model.digest}{origin}"
 
 
 def show_summary(model: Model, summary: Summary, output: Path | None) -> None:

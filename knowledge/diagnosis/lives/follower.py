@@ -1,5 +1,6 @@
 """Following cycles in order: lives, measured parts, and values that have stopped changing."""
 
+from knowledge.diagnosis.reasons.about_inputs import InputFacts, inputs_disagree, unfamiliar_value
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -104,6 +105,7 @@ class Follower:
         )
         counts = self._count_down(values, slots)
         past, signs = self._signs_of_wear(readings, past, counts)
+        signs = np.maximum(signs, steadiness.WARNING * self._starts_in_doubt(readings, numbers))
         lives, table = self.model.settings.lives, self.memory.table("steady", steadiness.STEADY_WIDTH)
         held_since, lingering = steadiness.steady(
             _readable(slots, readings), signs, ages, table, *lives.confirm, lives.calm
@@ -177,6 +179,17 @@ class Follower:
         if settings.lives.run_to_end and lives.countdown:
             signs[counts <= lives.countdown.change_at] = steadiness.SURE_STOP
         return past, signs
+
+    def _starts_in_doubt(self, readings: InputValues, numbers: np.ndarray) -> np.ndarray:
+        """Whether a cycle is among its life's first, and has strange values. Such a life must first settle."""
+        inputs, lives = self.model.inputs, self.model.settings.lives
+        rows, doubted = np.flatnonzero(numbers <= lives.smoothing), np.zeros(len(numbers), bool)
+        if len(rows) and lives.calm:
+            values = readings.values[rows]
+            facts = InputFacts(inputs, InputValues(values), values, what_if=False)
+            for finding in (*unfamiliar_value(facts), *inputs_disagree(facts)):
+                doubted[rows] |= finding.holds
+        return doubted
 
 
 def cleared(topics: Mapping[str, list[float]]) -> dict[str, list[float]]:

@@ -97,9 +97,9 @@ def life_is_nearly_over(facts: LifeFacts) -> Iterator[Finding]:
 
 
 def warning_lingers(facts: LifeFacts) -> Iterator[Finding]:
-    """One of the life's last few cycles showed wear."""
-    text = f"wear showed within the last {count(facts.inputs.settings.lives.calm, 'cycle')}"
-    yield Finding("wear showed lately", facts.life.lingering, lambda _: text)
+    """One of the life's last few cycles showed wear, or had strange values while the life was new."""
+    text = f"there was a warning within the last {count(facts.inputs.settings.lives.calm, 'cycle')}"
+    yield Finding("a warning lingers", facts.life.lingering, lambda _: text)
 
 
 def joined_in_the_middle(facts: LifeFacts) -> Iterator[Finding]:
