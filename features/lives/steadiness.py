@@ -4,8 +4,11 @@ import numpy as np
 
 from features.lives.loops import cycle_loop
 
-CLEAR, WARNING, STOP, SURE_STOP = range(4)
-"""What a cycle by itself says about wear. A sure stop needs no confirmation."""
+STOP, SURE_STOP = 2, 3
+"""What a cycle by itself says about wear is 0 for nothing, 1 for a warning, or one of these.
+
+A sure stop needs no confirmation.
+"""
 STEADY_WIDTH = 3
 LONGEST_WINDOW = 30
 COUNTDOWN_WIDTH = 3
@@ -18,15 +21,16 @@ _SLACK = 0.25
 def steady(
     slots: np.ndarray,
     signs: np.ndarray,
+    lingers: np.ndarray,
     ages: np.ndarray,
     table: np.ndarray,
     needed: int,
     window: int,
-    calm: int,
 ) -> np.ndarray:
     """Two rows: the age at which the stop began that holds (0: none), and whether a warning still lingers.
 
-    A stop holds once `needed` of the last `window` cycles called for it. A warning lingers for `calm` cycles.
+    A stop holds once `needed` of the last `window` cycles called for it. `lingers` says for how many
+    further cycles each one leaves a warning.
     """
     result = np.zeros((2, len(slots)))
     for row in range(len(slots)):
@@ -43,9 +47,9 @@ def steady(
             if stops >= needed or signs[row] == SURE_STOP:
                 held_since = ages[row]
         result[0, row] = held_since
-        result[1, row] = signs[row] == CLEAR and lingers_for > 0
+        result[1, row] = lingers_for > 0 and not lingers[row]
         table[slot, 0], table[slot, 2] = held_since, recent
-        table[slot, 1] = max(lingers_for - 1, 0) if signs[row] == CLEAR else calm
+        table[slot, 1] = max(lingers_for - 1, lingers[row])
     return result
 
 

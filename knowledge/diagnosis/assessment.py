@@ -34,7 +34,8 @@ class Assessment:
         for name in (*self.classes, *self.predictions):
             findings += self._findings_about(name)
         if self.life:
-            findings += [found for reason in LIFE_REASONS for found in reason.findings(self.life, LIFE)]
+            facts = replace(self.life, own_level=levels(findings, len(self.inputs.values)))
+            findings += [found for reason in LIFE_REASONS for found in reason.findings(facts, LIFE)]
         elif not self.classes and not self.predictions and not self.inputs.what_if:
             everywhere = np.ones(len(self.inputs.values), bool)
             findings.append(

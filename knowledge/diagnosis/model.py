@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from features.lives.memory import Remembered
-from typing import TYPE_CHECKING
 from features.tables import ReadOptions, Table
 from knowledge.base.errors import InputError
 from knowledge.diagnosis.assessment import Assessment

@@ -83,12 +83,13 @@ def make_folds(
     if times is not None and len(folds := forward_folds(times)):
         return folds
     count = 0 if groups is None else len(np.unique(groups))
+    units = "lives" if unit == "life" else f"{unit}s"
     small = len(strata) < _LEAVE_ONE_OUT_BELOW and not quick
     if groups is not None and count > 1:
         if small or count <= _MOST_GROUPS_SINGLY:
-            return Folds(f"leave one {unit} out ({count} {unit}s)", groups)
+            return Folds(f"leave one {unit} out ({count} {units})", groups)
         return Folds(
-            f"{FOLDS} stratified folds of whole {unit}s ({count:,} {unit}s)", _by_group(strata, groups)
+            f"{FOLDS} stratified folds of whole {units} ({count:,} {units})", _by_group(strata, groups)
         )
     remark = " (all cycles are of one group, which flatters the result)" if count else ""
     if small or len(strata) <= FOLDS:
@@ -115,5 +116,7 @@ def _by_group(strata: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def group_word(settings: Settings, cases: Cases) -> str:
     """What the cycles that are held out together are called."""
+    if settings.data.life and not settings.data.group:
+        return "life"
     groups = cases.groups(settings)
     return "group" if groups is not None and groups.max() > 0 else "neighbour run"

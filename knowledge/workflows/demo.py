@@ -10,7 +10,10 @@ from knowledge.base.progress import Progress, quiet
 from knowledge.workflows.create.create import CreatedStudy, create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
 
-_FRESH_CYCLES = 20
+_LEARNING_CYCLES = 156
+"""Two lives at each of the eight settings, so that one that is held out is still like another."""
+_FRESH_CYCLES = 25
+"""Two whole lives, and the start of a third whose wheel wears fast."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def create_demo(folder: Path, progress: Progress = quiet) -> Demo:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty, and is left as it is. Name a new folder for the demo.")
     report = partial(progress, "Simulating grinding cycles")
-    past = simulator.simulate(folder / "simulated" / "learning", progress=report)
+    past = simulator.simulate(folder / "simulated" / "learning", cycles=_LEARNING_CYCLES, progress=report)
     fresh = simulator.simulate(
         folder / "simulated" / "fresh", cycles=_FRESH_CYCLES, seed=1, measured=False, progress=report
     )
@@ -60,7 +63,7 @@ def create_demo(folder: Path, progress: Progress = quiet) -> Demo:
         past.recordings,
         decisions,
         dict(simulator.TARGETS),
-        group=(simulator.GROUP,),
+        life=simulator.GROUP,
         units=simulator.UNITS,
         recordings=past.recipe_options,
     )

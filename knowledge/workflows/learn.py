@@ -148,14 +148,14 @@ def _page_choice(book: RuleBook) -> list[str]:
 
 def _starting_book(study: Study, snapshot: Snapshot, saved: Snapshot | None, decision: str) -> RuleBook:
     vocabulary, path = snapshot.problems[decision].vocabulary, study.folder / rule_path(decision)
-    if saved and (earlier := _earlier_name(snapshot.settings, saved.settings, decision)):
+    if saved and (earlier := earlier_name(snapshot.settings, saved.settings, decision)):
         return carried_over(saved.books[earlier], saved.problems[earlier].vocabulary, vocabulary)
     if path.exists():  # The expert wrote rules before anything was learned.
         return RuleBook().retyped(parse_book(read_rule_text(path), vocabulary, str(path)))
     return RuleBook()
 
 
-def _earlier_name(new: Settings, old: Settings, decision: str) -> str | None:
+def earlier_name(new: Settings, old: Settings, decision: str) -> str | None:
     """A decision keeps its rules when it is renamed."""
     if decision in old.decisions:
         return decision
@@ -166,7 +166,7 @@ def _earlier_name(new: Settings, old: Settings, decision: str) -> str | None:
 def _remarks(learned: Snapshot, saved: Snapshot | None) -> Iterator[str]:
     yield from weaknesses(learned)
     if saved:
-        continued = {_earlier_name(learned.settings, saved.settings, name) for name in learned.books}
+        continued = {earlier_name(learned.settings, saved.settings, name) for name in learned.books}
         for name in saved.books.keys() - continued:
             yield f"`{name}` is no longer a decision. Its rules are kept in version {saved.number}."
 

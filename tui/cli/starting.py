@@ -1,12 +1,19 @@
 """`demo` and `tui`."""
 
+from itertools import groupby
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from knowledge.base.verdict import OK, STOP
+from knowledge.base.wording import brief, count, listed
 from tui.cli import shared
 from tui.cli.output import VERDICT_STYLES, progress_bar, say
+
+if TYPE_CHECKING:
+    from knowledge.workflows.evaluate import Evaluation
+    from knowledge.workflows.types import Diagnosis, Snapshot
 
 
 def demo(
@@ -19,11 +26,7 @@ def demo(
     """
     from knowledge.workflows.demo import create_demo, unused_folder
     from knowledge.workflows.evaluate import evaluate
-    from knowledge.workflows.exchange import export_rules
     from knowledge.workflows.learn import learn
-    from tui.cli.creating import show_created
-    from tui.cli.figures import show_evaluation
-    from tui.cli.learning import show_learned
 
     shared.announce_compiling()
     folder = folder or unused_folder()
@@ -31,23 +34,60 @@ def demo(
     with progress_bar() as progress:
         made = create_demo(folder, progress)
     study = made.created.study
-    show_created(made.created)
+    say(f"Made the study {folder} from {count(made.created.cycles, 'recording')} of {made.created.lives}.")
     with progress_bar() as progress:
         snapshot, _ = learn(study, message="Learned from simulated recordings", progress=progress)
-    say()
-    show_learned(study, snapshot)
-    say("\n" + export_rules(snapshot, "text", "burn").text)
+    _show_rules(snapshot, folder)
     with progress_bar() as progress:
         evaluation = evaluate(snapshot, progress)
-    show_evaluation(evaluation)
-    say("\nFresh simulated cycles", "bold")
-    for diagnosis in study.model().diagnose_recording(made.fresh, made.fresh_settings):
-        say(f"  {diagnosis.cycle}  {diagnosis.reason}", VERDICT_STYLES[diagnosis.verdict])
+    _show_headline(evaluation)
+    _show_lives(study.model().diagnose_recording(made.fresh, made.fresh_settings))
     program = shared.program()
     say(
         f"\nA report of them: {program} diagnose {folder} {made.fresh} --settings {made.fresh_settings} -o shift.html"
     )
+    say(f"All figures:      {program} evaluate {folder}")
     say(f"Open the app:     {program} tui {folder}", "bold")
+
+
+def _show_rules(snapshot: "Snapshot", folder: Path) -> None:
+    from knowledge.workflows.exchange import export_rules
+
+    say(f"\nSaved version {snapshot.number}, with its rules in {folder / 'rules'}", "bold")
+    for name, book in snapshot.books.items():
+        say(f"  {name}: {count(len(book.active), f'{book.kind} rule')}")
+    say(f"  Predictors for {listed([*snapshot.settings.targets, 'the cycles left'])}")
+    say("\nThe page for burn", "bold")
+    for line in export_rules(snapshot, "text", "burn").text.splitlines():
+        if " THEN " in line or line.startswith("OTHERWISE"):
+            say(f"  {line}")
+
+
+def _show_headline(evaluation: "Evaluation") -> None:
+    bad, good = evaluation.verdict.confusion[[STOP, OK]]
+    say("\nOn wheels that were held out from learning", "bold")
+    say(f"  {bad[OK]} of {bad.sum()} bad cycles got ok, and {good[OK]} of {good.sum()} good ones.")
+    if lives := evaluation.lives:
+        errors = brief(lives.rmse, 2), brief(lives.rmse_by_age, 2)
+        say(f"  The cycles left were off by {errors[0]} (RMSE); the age alone gives {errors[1]}.")
+
+
+def _show_lives(diagnoses: list["Diagnosis"]) -> None:
+    """A line for each stretch of cycles with one verdict, and each cycle of the wheel that is still in use."""
+    say("\nFresh simulated cycles", "bold")
+    for life, own in groupby(diagnoses, lambda each: each.life):
+        say(f"  {life}")
+        is_running = life == diagnoses[-1].life
+        for _, stretch in groupby(
+            own, (lambda each: each.age) if is_running else (lambda each: each.verdict)
+        ):
+            first, *others = stretch
+            ages = f"{first.age}-{others[-1].age}" if others else f"{first.age}"
+            parts = [first.cause, first.outlook if is_running else ""]
+            say(
+                f"    {ages:>5}  {first.verdict:<5}  {'; '.join(filter(None, parts))}".rstrip(),
+                VERDICT_STYLES[first.verdict],
+            )
 
 
 def tui(

@@ -1,6 +1,5 @@
 """Following cycles in order: lives, measured parts, and values that have stopped changing."""
 
-from knowledge.diagnosis.reasons.about_inputs import InputFacts, inputs_disagree, unfamiliar_value
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -18,11 +17,13 @@ from knowledge.diagnosis.lives.features import UNKNOWN_AGE, LifeFeatures
 from knowledge.diagnosis.lives.gauge import Gauge
 from knowledge.diagnosis.lives.past import LifePast, Past
 from knowledge.diagnosis.lives.places import Places
+from knowledge.diagnosis.reasons.about_inputs import InputFacts, inputs_disagree, unfamiliar_value
 from knowledge.diagnosis.result import Diagnosis
 
 if TYPE_CHECKING:
     from knowledge.diagnosis.model import Model
 
+_CYCLES_OF_DOUBT = 3
 ONE_LINE = "all cycles"
 """The one life of a study that has an order in time, and no lives."""
 
@@ -105,10 +106,10 @@ class Follower:
         )
         counts = self._count_down(values, slots)
         past, signs = self._signs_of_wear(readings, past, counts)
-        signs = np.maximum(signs, steadiness.WARNING * self._starts_in_doubt(readings, numbers))
+        lingers = self._lingering(readings, signs, numbers)
         lives, table = self.model.settings.lives, self.memory.table("steady", steadiness.STEADY_WIDTH)
         held_since, lingering = steadiness.steady(
-            _readable(slots, readings), signs, ages, table, *lives.confirm, lives.calm
+            _readable(slots, readings), signs, lingers, ages, table, *lives.confirm
         )
         self.memory.end_oldest()
         life = LifePast(names, ages, joined, counts, held_since, lingering > 0)
@@ -180,16 +181,19 @@ class Follower:
             signs[counts <= lives.countdown.change_at] = steadiness.SURE_STOP
         return past, signs
 
-    def _starts_in_doubt(self, readings: InputValues, numbers: np.ndarray) -> np.ndarray:
-        """Whether a cycle is among its life's first, and has strange values. Such a life must first settle."""
+    def _lingering(self, readings: InputValues, signs: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """For how many further cycles each one leaves a warning.
+
+        A sensor that gave a strange value must be right a few times. A life that begins with one must settle.
+        """
         inputs, lives = self.model.inputs, self.model.settings.lives
-        rows, doubted = np.flatnonzero(numbers <= lives.smoothing), np.zeros(len(numbers), bool)
-        if len(rows) and lives.calm:
-            values = readings.values[rows]
-            facts = InputFacts(inputs, InputValues(values), values, what_if=False)
+        lingers = np.zeros(len(signs))
+        if lives.calm:
+            facts = InputFacts(inputs, readings, readings.values, what_if=False)
             for finding in (*unfamiliar_value(facts), *inputs_disagree(facts)):
-                doubted[rows] |= finding.holds
-        return doubted
+                lingers[finding.holds] = min(_CYCLES_OF_DOUBT, lives.calm)
+            lingers[(signs > 0) | ((lingers > 0) & (numbers <= lives.smoothing))] = lives.calm
+        return lingers
 
 
 def cleared(topics: Mapping[str, list[float]]) -> dict[str, list[float]]:

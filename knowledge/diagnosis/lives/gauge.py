@@ -1,10 +1,11 @@
 """Gauge feedback on the line: measured parts correct the later predictions of their life."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
-from features.lives.feedback import FEEDBACK_WIDTH, corrections
+from features.lives.feedback import LIKE_PARTS_WIDTH
 from features.lives.memory import Memory
 from knowledge.diagnosis.targets import TargetModel
 
@@ -60,7 +61,8 @@ class Gauge:
             in_play = [
                 name
                 for name, cells in parts.items()
-                if not np.isnan(cells).all() or self._table(predictor, name)[slots].any()
+                if not np.isnan(cells).all()
+                or self._table(predictor, name, "parts", LIKE_PARTS_WIDTH)[slots].any()
             ]
             if not in_play and not self.awaits:
                 continue
@@ -87,9 +89,8 @@ class Gauge:
     ) -> np.ndarray:
         way, (least, most) = predictor.feedback[name], predictor.credible[name]
         credible = np.where((measured >= least) & (measured <= most), measured, np.nan)
-        table = self._table(predictor, name)
-        return corrections(slots, numbers, predicted, credible, table, way.gain, way.trust, way.drift)
+        return way.offsets(slots, numbers, predicted, credible, partial(self._table, predictor, name))
 
-    def _table(self, predictor: TargetModel, name: str) -> np.ndarray:
+    def _table(self, predictor: TargetModel, name: str, topic: str, width: int) -> np.ndarray:
         """What was learned of one predictor's errors does not hold for another."""
-        return self._memory.table(f"gauge {name} {predictor.fingerprint}", FEEDBACK_WIDTH)
+        return self._memory.table(f"{topic} {name} {predictor.fingerprint}", width)

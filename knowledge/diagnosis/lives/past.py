@@ -25,7 +25,7 @@ class LifePast:
     held_since: np.ndarray
     """The age at which the stop began that holds; 0 where none does."""
     lingering: np.ndarray
-    """Whether the cycle shows no wear itself, but a recent one did."""
+    """Whether the cycle gives no warning itself, but a recent one did."""
 
     def take(self, rows: list[int]) -> "LifePast":
         """The cycles at some positions."""

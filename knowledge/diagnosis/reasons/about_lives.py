@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from knowledge.base.verdict import CHECK, STOP, Verdict
+from knowledge.base.verdict import CHECK, OK, STOP, Verdict
 from knowledge.base.wording import count
 from knowledge.diagnosis.findings import Finding, Words
 from knowledge.diagnosis.inputs import ModelInputs
@@ -23,6 +23,8 @@ class LifeFacts:
 
     inputs: ModelInputs
     life: LifePast
+    own_level: np.ndarray | int = OK
+    """Each cycle's verdict by its own values. What is carried on from earlier ones is told only if graver."""
 
     @cached_property
     def is_due(self) -> np.ndarray:
@@ -41,13 +43,13 @@ class LifeFacts:
         horizon = lives.countdown.horizon
         kinds = 4 * np.nan_to_num(life.counts[rows], nan=-1) + 2 * life.joined[rows] + self.is_due[rows]
         _, firsts, kind = np.unique(kinds, return_index=True, return_inverse=True)
-        texts = []
-        for row in rows[firsts].tolist():
+        samples, texts = rows[firsts], []
+        lows, highs = np.nan_to_num(lives.countdown.interval(life.counts[samples])).astype(int).tolist()
+        for row, low, high in zip(samples.tolist(), lows, highs, strict=True):
             if np.isnan(life.counts[row]):
                 texts.append("the cycles left can't be told while an input is missing")
                 continue
             left = int(life.counts[row])
-            low, high = (int(end[0]) for end in lives.countdown.interval(life.counts[[row]]))
             if life.joined[row]:
                 texts.append(f"about {count(left, 'cycle')} left, but this life was joined in the middle")
             elif self.is_due[row]:
@@ -76,7 +78,7 @@ def stop_holds(facts: LifeFacts) -> Iterator[Finding]:
             for age, name in pairs
         ]
 
-    yield Finding("an earlier stop holds", life.repeats_stop, words)
+    yield Finding("an earlier stop holds", life.repeats_stop & (facts.own_level < STOP), words)
 
 
 def life_is_over(facts: LifeFacts) -> Iterator[Finding]:
@@ -97,9 +99,8 @@ def life_is_nearly_over(facts: LifeFacts) -> Iterator[Finding]:
 
 
 def warning_lingers(facts: LifeFacts) -> Iterator[Finding]:
-    """One of the life's last few cycles showed wear, or had strange values while the life was new."""
-    text = f"there was a warning within the last {count(facts.inputs.settings.lives.calm, 'cycle')}"
-    yield Finding("a warning lingers", facts.life.lingering, lambda _: text)
+    """One of the life's last few cycles showed wear, or had strange values."""
+    yield Finding.saying("a recent cycle's warning lingers", facts.life.lingering & (facts.own_level == OK))
 
 
 def joined_in_the_middle(facts: LifeFacts) -> Iterator[Finding]:

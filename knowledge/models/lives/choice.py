@@ -75,6 +75,6 @@ def _errors_by_life(values: np.ndarray, outcome: np.ndarray, lives: np.ndarray) 
     errors = np.empty(len(outcome))
     for fold in range(_FOLDS):
         held = lives % _FOLDS == fold
-        forest = ExtraTreesRegressor(12, min_samples_leaf=2, max_features=0.5, random_state=0)
+        forest = ExtraTreesRegressor(12, min_samples_leaf=2, random_state=0)
         errors[held] = forest.fit(values[~held], outcome[~held]).predict(values[held]) - outcome[held]
     return np.asarray(np.bincount(lives, errors**2) / np.bincount(lives))

@@ -23,7 +23,6 @@ _HORIZON = 2 / 3
 """As a share of the usual life."""
 _SHORTEST_HORIZON = 10
 _MOST_ROWS = 8_000
-_LEARNERS = 10
 _KNOTS = 21
 _NEAREST = 30
 
@@ -68,7 +67,8 @@ def _train(
             return predictor
     from predictor import BaggedGAELM  # Here, so that a diagnosis never waits for scikit-learn to load.
 
-    regressor = BaggedGAELM(n_learners=_LEARNERS, random_state=0).fit(
+    # Smaller than a target's, as it runs on every cycle of a batch, and the count averages its noise away.
+    regressor = BaggedGAELM(n_learners=5, n_neurons=48, n_trees=2, random_state=0).fit(
         inputs, left[:, None], groups=lives, progress=partial(progress, "Learning the cycles left")
     )
     return Predictor((CYCLES_LEFT,), regressor.model_, learned_from)

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from features.lives.feedback import FEEDBACK_WIDTH, corrections
 from knowledge.data.cases import Cases
 from knowledge.models.lives.records import Feedback
 from knowledge.models.prediction import Predictor, measured_rows
 from knowledge.settings.schema import Settings
 
-_OFFSETS = [Feedback(gain=gain) for gain in (0.2, 0.35, 0.6, 1.0)]
-"""Even where learning saw no drift, a new one must be corrected: so no gain is 0."""
-_LEANING_ON_THE_GAUGE = [
-    Feedback(gain=gain, trust=trust, drift=drift)
+_FADINGS = (0.5, 0.65, 0.8)
+_COURSES = [
+    (gain, trust, drift)
     for gain, drift in ((0.35, 0.0), (0.6, 0.0), (1.0, 0.0), (1.0, 0.3), (1.0, 0.7))
     for trust in (0.0, 0.2, 0.5)
 ]
@@ -21,17 +19,21 @@ _FEWEST_CYCLES, _MOST_CYCLES = 30, 5_000
 
 
 def tune_feedback(settings: Settings, cases: Cases, predictor: Predictor, target: str) -> Feedback:
-    """The best offset, unless trusting the predictor less does clearly better."""
+    """The best offset, unless following the measurements' own course does clearly better.
+
+    There is always one: even where learning saw no drift, a new one must be corrected.
+    """
+    reach = float(np.nanstd(cases.column(target))) or 1.0
     forecast = predictor.ensemble.held_out_forecast()
     if forecast is None:
-        return Feedback()
+        return Feedback(reach=reach)
     predicted = np.full(len(cases), np.nan)
     predicted[measured_rows(cases, target)] = forecast.value[:, predictor.targets.index(target)]
     order, lives = cases.order(settings), cases.lives(settings)
     order = order[np.argsort(lives[order], kind="stable")]
     places = np.flatnonzero(~np.isnan(predicted[order]))[-_MOST_CYCLES:]
     if len(places) < _FEWEST_CYCLES:
-        return Feedback()
+        return Feedback(reach=reach)
     rows = order[places]
     slots, predicted, measured = lives[rows], predicted[rows], cases.column(target)[rows]
 
@@ -39,12 +41,12 @@ def tune_feedback(settings: Settings, cases: Cases, predictor: Predictor, target
         total = 0.0
         for every in _MEASURED_EVERY:
             shown = np.where(np.arange(len(rows)) % every == 0, measured, np.nan)
-            table = np.zeros((slots.max() + 1, FEEDBACK_WIDTH))
-            offsets = corrections(
-                slots, places + 1.0, predicted, shown, table, way.gain, way.trust, way.drift
+            offsets = way.offsets(
+                slots, places + 1.0, predicted, shown, lambda _, width: np.zeros((slots.max() + 1, width))
             )
             total += np.abs(predicted + offsets - measured).mean()
         return total
 
-    offset, leaning = min(_OFFSETS, key=error), min(_LEANING_ON_THE_GAUGE, key=error)
-    return leaning if error(leaning) < _CLEARLY_BETTER * error(offset) else offset
+    offset = min((Feedback(fading=fading, reach=reach) for fading in _FADINGS), key=error)
+    course = min((offset.model_copy(update={"course": course}) for course in _COURSES), key=error)
+    return course if error(course) < _CLEARLY_BETTER * error(offset) else offset

@@ -1,7 +1,16 @@
 """What a version has learned about lives, as it is stored."""
 
+from collections.abc import Callable
+
 import numpy as np
 from pydantic import BaseModel, ConfigDict
+
+from features.lives.feedback import (
+    COURSE_WIDTH,
+    LIKE_PARTS_WIDTH,
+    offsets_of_like_parts,
+    offsets_to_the_course,
+)
 
 _FROZEN = ConfigDict(frozen=True)
 
@@ -52,9 +61,26 @@ class Feedback(BaseModel):
 
     model_config = _FROZEN
 
-    gain: float = 0.3
-    trust: float = 1.0
-    drift: float = 0.0
+    fading: float = 0.65
+    reach: float = 1e30
+    course: tuple[float, float, float] | None = None
+    """The gain, trust and drift, where the measurements' own course says more than the predictor."""
+
+    def offsets(
+        self,
+        slots: np.ndarray,
+        ages: np.ndarray,
+        predicted: np.ndarray,
+        measured: np.ndarray,
+        table: Callable[[str, int], np.ndarray],
+    ) -> np.ndarray:
+        """What to add to each prediction. `table` gives the memory for a topic and a width."""
+        cycles = slots, ages, predicted, measured
+        offsets = offsets_of_like_parts(*cycles, table("parts", LIKE_PARTS_WIDTH), self.fading, self.reach)
+        if self.course is None:
+            return offsets
+        nearer = offsets_to_the_course(*cycles, table("course", COURSE_WIDTH), *self.course)
+        return np.where(np.isnan(nearer), offsets, nearer)
 
 
 class LifeModels(BaseModel):

@@ -57,6 +57,9 @@ def test_each_row_gets_its_own_verdict(model, tmp_path_factory, events, has_ids,
         else:
             number += 1
             cells = {"cycle": f"c{number}", **ROWS.get(event, ROWS["stop"])}
+            cells |= {
+                name: f"{float(cells[name]) + number / 1e4:.4f}" for name in ("Fn", "vib") if event != "error"
+            }
             lines.append(",".join(cells.get(column, "5") for column in header))
             if event == "too many cells":
                 lines[-1] += ",7,8"

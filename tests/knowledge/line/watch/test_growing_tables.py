@@ -30,7 +30,7 @@ def test_a_row_is_judged_at_once_while_the_logger_holds_the_file_and_goes_on(fol
             file.write(HEADER)
             yield 1
             for number in range(1, 9):
-                file.write(f"c{number},0.2,oil,{178 if number % 2 else 100}\n")
+                file.write(f"c{number},0.20{number},oil,{178 if number % 2 else 100}\n")
                 yield 0.2
                 assert len(logged(folder)) == number
 
@@ -61,7 +61,7 @@ def test_a_row_that_stays_half_written_is_an_error_until_it_is_whole(follow, fol
 @given(st.data())
 def test_each_row_gets_one_line_however_writes_and_restarts_cut_the_file(follow, folder, data):
     text = (
-        f"Line 4\r\n{HEADER}a,0.2,oil,100\r\nb,0.2,oil,178\nb,0.2,oil,178\n,,,\n,0.2,oil,95\nc,0.2,oil,x\n"
+        f"Line 4\r\n{HEADER}a,0.2,oil,100\r\nb,0.2,oil,178\nb,0.2,oil,178\n,,,\n,0.21,oil,95\nc,0.2,oil,x\n"
         "cycle,Fn,vib,coolant,note\nd,177,0.2,oil,new\n"
     )
     for path in folder.iterdir():
@@ -94,7 +94,9 @@ def test_a_table_of_the_last_few_parts_gives_each_part_once(follow, folder, monk
 
     def script():
         for ids in ("ab", "bc", "cd"):
-            (folder / "last.csv").write_text(HEADER + "".join(f"{id},0.2,oil,100\n" for id in ids))
+            (folder / "last.csv").write_text(
+                HEADER + "".join(f"{id},0.2{ord(id)},oil,100.{ord(id)}\n" for id in ids)
+            )
             yield 0.5
             append(folder / "other.csv", HEADER)
             yield 0.5

@@ -201,10 +201,10 @@ def status(folder):
     return json.loads((folder / "verdicts.status.json").read_text())
 
 
-def test_the_status_file_tells_the_version_the_last_cycle_and_the_backlog(watch, folder):
+def test_the_status_file_tells_the_version_the_last_cycle_and_the_backlog(watch, folder, line_study):
     def script():
         yield 1
-        assert status(folder) | {"time": ""} == IDLE
+        assert status(folder) | {"time": ""} == IDLE | {"version_digest": line_study.model().digest}
         record(folder, [BURNT])
         (folder / "p2.csv").write_bytes(recording(GOOD)[:900])
         (folder / "verdicts.status.json").unlink()

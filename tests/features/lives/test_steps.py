@@ -1,0 +1,26 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from features.lives import memory
+from features.lives.history import HISTORY_WIDTH, history
+from features.lives.memory import NOBODY, Memory
+
+
+def test_the_features_of_a_ramp_are_its_lagging_value_its_rise_and_its_slope():
+    values = 100 + 2.0 * np.arange(300)
+    smoothed, rise, trend = history(np.zeros(300, int), values, np.zeros((1, HISTORY_WIDTH)), 9, 5)
+    assert smoothed[-1] == pytest.approx(pd.Series(values).ewm(span=9).mean().iloc[-1])
+    assert rise[-1] == pytest.approx(smoothed[-1] - values[:5].mean()) and rise[0] == 0
+    assert trend[-1] == pytest.approx(2.0)
+
+
+def test_the_life_that_was_seen_longest_ago_ends_and_leaves_nothing_behind(monkeypatch):
+    monkeypatch.setattr(memory, "MOST_OPEN", 2)
+    lives = Memory()
+    for name in ("a", "b", "A", "c"):
+        slot = lives.slot(name)
+        lives.table("seen", 1)[slot] += 1
+        lives.end_oldest()
+    assert lives.slots(np.array(["b", "", "d"], dtype=object))[:2].tolist() == [NOBODY, NOBODY]
+    assert lives.dump() == {"a": {"seen": [2.0]}, "c": {"seen": [1.0]}, "d": {}}
