@@ -8,6 +8,7 @@ from knowledge.base.wording import brief, count, some
 from knowledge.data.ranges import usual_range
 from knowledge.evaluation.leaks import caveats
 from knowledge.evaluation.rule_checks import rare_classes
+from knowledge.models.lives.endings import find_endings
 from knowledge.models.problem import Problem
 from knowledge.models.snapshot import Snapshot
 
@@ -26,10 +27,27 @@ def weaknesses(learned: Snapshot) -> Iterator[str]:
     for name, target in learned.settings.targets.items():
         if not target.has_tolerance:
             yield f"`{name}` has no tolerance, so its prediction never stops a cycle. Give it `low` or `high`."
+    if learned.settings.data.life:
+        yield from _returning_lives(learned)
     if strays := list(_strays(learned)):
         yield (
             f"Some values lie far from all others: {some(strays, 4)}. If they are error codes, empty those cells. "
             "A new cycle with such a value gets check."
+        )
+
+
+def _returning_lives(learned: Snapshot) -> Iterator[str]:
+    """A name that is used again makes two lives pass for one. Lives that run side by side only look so."""
+    settings, cases = learned.settings, learned.cases
+    order, endings = cases.order(settings), find_endings(settings, cases)
+    lives = endings.lives[order]
+    returns = (np.diff(lives, prepend=-1) != 0) & (endings.ages[order] > 1)
+    is_rare = 2 * len(np.unique(lives[returns])) <= lives.max()
+    if is_rare and returns.any():
+        names = cases.frame[settings.data.life].to_numpy()[order][returns]
+        yield (
+            f"Most lives follow one another, but some come back after another has begun: "
+            f"{some(dict.fromkeys(names), 4)}. If such a name stands for several lives, give each its own."
         )
 
 

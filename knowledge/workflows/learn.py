@@ -119,8 +119,8 @@ def learned_summary(study: Study, snapshot: Snapshot) -> dict[str, list[str]]:
     for name in snapshot.promises:
         summary[name].append(f"escapes: {promise_text(snapshot, name)}")
     if snapshot.settings.data.life:
-        for name, features in snapshot.settings.lives.chosen.items():
-            summary[name].append(f"life features pay on held-out lives, so {len(features)} were on offer")
+        for name in snapshot.settings.lives.chosen:
+            summary[name].append("learned with life features, which paid on held-out lives")
         summary[CYCLES_LEFT] = _lives_summary(snapshot)
     return summary
 

@@ -78,7 +78,9 @@ def test_a_lone_stop_is_a_check_and_a_confirmed_one_holds_until_it_is_cleared(mo
 def test_a_life_joined_in_the_middle_is_recognised_or_can_be_declared(study, life, run, tmp_path):
     life.assign(Fn=life.Fn + 25)[-9:-5].to_csv(late := tmp_path / "late.csv", index=False)
     life[8:12].to_csv(early := tmp_path / "early.csv", index=False)
-    for rows in (read(run("diagnose", study.folder, *more)) for more in ([late], [early, "--joined", "w1-0"])):
+    for rows in (
+        read(run("diagnose", study.folder, *more)) for more in ([late], [early, "--joined", "w1-0"])
+    ):
         assert rows.age.isna().all() and (rows.cycles_left_low == 0).all() and "ok" not in set(rows.verdict)
     assert read(run("diagnose", study.folder, early, "--joined", "w1-0=8")).age.tolist() == [9, 10, 11, 12]
     assert "LIFE=CYCLES" in run("diagnose", study.folder, early, "--joined", "w=x", status=2).err
@@ -103,7 +105,9 @@ def test_measured_parts_correct_later_predictions_and_never_their_own(study, mod
     new = wheels(1, seed=5).assign(size=lambda frame: frame["size"] - 2)
     alone = diagnosed(model, new.drop(columns=OUTCOMES), tmp_path)["size"]
     gauged(new)[["part", "size"]].dropna().to_csv(tmp_path / "lab.csv", index=False)
-    by_file = read(run("diagnose", study.folder, tmp_path / "new.csv", "--measurements", tmp_path / "lab.csv"))
+    by_file = read(
+        run("diagnose", study.folder, tmp_path / "new.csv", "--measurements", tmp_path / "lab.csv")
+    )
     corrected = diagnosed(model, gauged(new), tmp_path)["size"]
     assert by_file["size"].tolist() == pytest.approx(corrected.tolist(), rel=1e-4, abs=1e-4)
     assert (corrected - new["size"]).abs().mean() < 0.4 * (alone - new["size"]).abs().mean()

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from knowledge import InputError, Study
+from knowledge import InputError, Study, learn
 from knowledge.models.lives.choice import with_chosen_features
 from knowledge.models.lives.endings import find_endings
 from knowledge.workflows.learn import current_state
@@ -57,6 +57,12 @@ def test_lives_that_ran_to_their_end_need_no_decision(run, tmp_path):
     figures = json.loads(run("evaluate", folder, "--json").out)["cycles_left"]
     assert figures["lives"] == 9 and figures["rmse"] < figures["rmse_by_age"]
     assert figures["by_count"]["parts_per_life"] > figures["by_fixed_age"]["parts_per_life"]
+
+
+def test_a_name_that_comes_back_is_remarked_on(tmp_path):
+    frame = wheels(4, seed=0).drop(columns="size").replace({"wheel": {"w0-3": "w0-0"}})
+    _, remarks = learn(make_study(tmp_path, frame, learned=False, targets={}))
+    assert any("come back after another has begun: w0-0." in remark for remark in remarks)
 
 
 def test_a_learning_cycle_without_a_life_is_refused(tmp_path):
