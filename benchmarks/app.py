@@ -17,7 +17,7 @@ from knowledge.workflows.create.create import create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
 from tui.app import favour_keys
 from tui.app.application import ExpertApp
-from tui.app.attributes.figures import TrialFigures
+from tui.app.attributes.trial import TrialPane
 
 BURN = {"burn": DecisionPlan(("severe", "slight", "none"))}
 KEYS_PER_KIND = 30
@@ -82,16 +82,17 @@ async def ticking(study, method):
         await rest(app)
         press(app, "2")
         await rest(app)
-        figures, first, held_out = app.screen.query_one(TrialFigures), [], []
+        figures, first, held_out = app.screen.query_one(TrialPane), [], []
         for left in range(16, 11, -1):
             press(app, "end" if left == 16 else "up")
             await rest(app)
-            start, words = press(app, "space"), f"{left} of 17 attributes · quality"
-            first.append(await until(lambda: words in str(figures.content)) - start)  # noqa: B023
+            start, words = press(app, "space"), f"{left} of 17 attributes"
+            await until(lambda: words in str(figures.content))  # noqa: B023
+            first.append(await until(lambda: "Held out" in str(figures.content)) - start)
             held_out.append(await until(lambda: "leave one out" in str(figures.content)) - start)
             await rest(app)
     print(
-        f"78 × 17, {method}: quality and rules after {statistics.median(first):.2f} s, "
+        f"78 × 17, {method}: a first held-out figure after {statistics.median(first):.2f} s, "
         f"leave-one-out after {statistics.median(held_out):.2f} s (median of {len(first)} ticks)"
     )
 
@@ -126,8 +127,8 @@ async def keys_during_work(study, title):
         await rest(app)
         press(app, "2")
         await asyncio.sleep(0.5)
-        print(f"  selecting, a row down in Attributes     {await answer_times(app, ['down', 'up'], 'u')}")
-        print(f"  selecting, a tick in Attributes         {await answer_times(app, ['space'], 'u')}")
+        print(f"  selecting, a row down in Attributes     {await answer_times(app, ['down', 'up'], 'b')}")
+        print(f"  selecting, a tick in Attributes         {await answer_times(app, ['space'], 'b')}")
         print(f"  selecting, another view                 {await answer_times(app, ['6', '2'])}")
 
 

@@ -17,7 +17,7 @@ WRITTEN = "Fn >= 140 N AND Ft >= 60 N THEN burn is severe"
 TOUR = {
     "diagnosis": ["5"],
     "cycles": ["1", "d", *"burn", "enter", "n", "n", *["down"] * 6],
-    "attributes": ["2", "g", "shift+tab", *["down"] * 3],
+    "attributes": ["2", "S", "g", "shift+tab", *["down"] * 3],
     "evaluation": ["4", "end", "up"],
     "rules": ["3", "n", *WRITTEN, "enter"],
     "threshold": ["t", "shift+left"],

@@ -32,6 +32,8 @@ _BETWEEN_TESTS = re.compile(r",(?!\d)|;|\sand\s", re.IGNORECASE)
 
 @dataclass(frozen=True, eq=False)
 class Field:
+    """One column of the table."""
+
     name: str
     values: np.ndarray
     """Numbers, texts, or positions in `labels` with NaN for none."""
@@ -40,13 +42,16 @@ class Field:
 
     @property
     def is_number(self) -> bool:
+        """Whether the values are quantities, and neither text nor classes."""
         return self.values.dtype == float and not self.labels
 
     @property
     def heading(self) -> str:
+        """The name, with the unit unless the name has it."""
         return f"{self.name} [{self.unit}]" if self.unit and not bracketed_unit(self.name) else self.name
 
     def shown(self, row: int) -> str:
+        """One cell as text."""
         value = self.values[row]
         if pd.isna(value) or value == "":
             return "–"
@@ -61,13 +66,14 @@ class Field:
         return pd.Series(self.values, dtype=str).str.contains(word, case=False, regex=False).to_numpy()
 
     def passing(self, sign: str, typed: str) -> np.ndarray:
-        """Classes compare by their order, so `burn <= slight` is slight or worse."""
+        """The rows that pass a test. Classes compare by their order, so `burn <= slight` is slight or worse."""
         if self.is_number:
             if (number := as_number(typed.replace("−", "-"))) is None:
                 raise InputError(f"`{self.name}` is compared with a number, as in {self.name} {sign} 1.5")
             return _TESTS[sign](self.values, number)
         if self.labels:
-            if not (code := label_codes(np.array([typed], dtype=object), self.labels)[0]) >= 0:
+            code = label_codes(np.array([typed], dtype=object), self.labels)[0]
+            if np.isnan(code) or code < 0:
                 raise InputError(f"`{self.name}` is one of {some(self.labels)}")
             return _TESTS[sign](self.values, code)
         return _TESTS[sign](pd.Series(self.values, dtype=str).str.lower(), typed.lower()).to_numpy()  # type: ignore[attr-defined]
@@ -119,6 +125,7 @@ class CycleTable:
         return pd.Index(self.ids, dtype=object)
 
     def correction(self, decision: str, row: int) -> Correction | None:
+        """The correction of a cycle's class, if it has one."""
         return self._corrections.get((decision, self.ids[row]))
 
     def positions(self, cycles: Iterable[str]) -> np.ndarray:

@@ -49,6 +49,8 @@ class Workspace:
         self.drafts: dict[str, Draft] = {}
         self.tried: dict[str, Problem] = {}
         """The decisions whose attributes, as on show, are not those of study.toml."""
+        self.searched: set[str] = set()
+        """Those of them whose attributes go back to a search, which flatters their figures."""
 
     @property
     def today(self) -> Snapshot:
@@ -69,6 +71,11 @@ class Workspace:
     def problem(self) -> Problem:
         """The decision in view, with the attributes that are being tried."""
         return self.tried.get(self.decision) or self.today.problems[self.decision]
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether the attributes that are being tried for the decision in view go back to a search."""
+        return self.decision in self.searched
 
     @property
     def draft(self) -> Draft | None:
@@ -93,12 +100,13 @@ class Workspace:
     def take(self, state: StudyState) -> None:
         """Move on to a newer state. Edits stay; so does a trial, unless its decision was changed on disk."""
         before, tried = self.settings, self.tried
-        self.state, self.tried = state, {}
+        searched = self.searched
+        self.state, self.tried, self.searched = state, {}, set()
         self.drafts = {name: draft for name, draft in self.drafts.items() if self._still_of_use(draft)}
         for name, problem in self.today.problems.items():
             same = before.decisions.get(name) == problem.decision and before.inputs == self.settings.inputs
             if name in tried and same:
-                self.try_out(problem.changed(**choices.choices_of(tried[name])))
+                self.try_out(problem.changed(**choices.choices_of(tried[name])), searched=name in searched)
         if self.decision not in self.settings.decisions:
             self.decision = self._foremost()
 
@@ -113,12 +121,15 @@ class Workspace:
         decisions = self.settings.decisions
         return min(decisions, key=lambda name: decisions[name].only_informs, default="")
 
-    def try_out(self, problem: Problem) -> None:
+    def try_out(self, problem: Problem, *, searched: bool = False) -> None:
         """Put other choices for a decision on show, without writing them."""
+        self.searched.discard(problem.name)
         if choices.alike(problem, self.today.problems[problem.name]):
             self.tried.pop(problem.name, None)
         else:
             self.tried[problem.name] = problem
+            if searched:
+                self.searched.add(problem.name)
 
     def discard(self, decision: str) -> None:
         """Drop a decision's unsaved edits."""

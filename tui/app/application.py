@@ -22,7 +22,7 @@ from tui.app import looks
 from tui.app.failures import Guarded, Reporting
 from tui.app.jobs import WRITING, Jobs
 from tui.app.parts.help import Help, described_keys
-from tui.app.start.columns import ColumnsScreen
+from tui.app.setup.roles import RolesScreen
 from tui.app.start.screen import StartScreen, StudyChosen
 from tui.app.study_screen import StudyScreen
 
@@ -128,7 +128,9 @@ class ExpertApp(Guarded, App[None]):
             self.jobs.drop_all()
             then()
 
-        if screen := next((s for s in self.screen_stack if isinstance(s, StudyScreen | ColumnsScreen)), None):
-            screen.ask_before_leaving(leave)
-        else:
-            leave()
+        # Each screen that holds work asks in turn, the topmost first.
+        ask: Callable[[], object] = leave
+        for screen in self.screen_stack:
+            if isinstance(screen, StudyScreen | RolesScreen):
+                ask = partial(screen.ask_before_leaving, ask)
+        ask()

@@ -29,6 +29,7 @@ from tui.app.parts.keys import Keys
 from tui.app.parts.panes import Note
 from tui.app.parts.status import Status
 from tui.app.rules.view import RulesView
+from tui.app.setup.screen import show_setup
 from tui.app.view import ChangeOrdered, CyclesPicked, Outdated, View
 from tui.app.window import show_window
 
@@ -60,6 +61,9 @@ class StudyScreen(Guarded, Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("l", "learn", "Learn", tooltip="Learn the rules and the predictor, as a new version"),
         Binding("w", "window", "What to set", show=False, tooltip="The operating window: what to set"),
+        Binding(
+            "ctrl+e", "setup", "Setup", show=False, tooltip="Setup: roles, verdicts, tolerances, formulas"
+        ),
         Binding("d", "choose_decision", "Decision", show=False, tooltip="Look at another decision"),
         *(
             Binding(str(key), f"show('{name}')", name, show=False, tooltip=f"Go to {name.title()}")
@@ -91,6 +95,7 @@ class StudyScreen(Guarded, Screen[None]):
         with Vertical(id="head"):
             with Horizontal(id="top"):
                 yield Note(id="study")
+                yield Button("^e Setup", action="screen.setup", compact=True)
                 yield Button("w What to set", action="screen.window", compact=True)
                 yield Button("^p Commands", action="app.command_palette", compact=True, id="commands")
             with Horizontal(id="bar"):
@@ -238,15 +243,22 @@ class StudyScreen(Guarded, Screen[None]):
         self.workspace.require_saved()
         study, tried = self.workspace.study, list(self.workspace.tried.values())
         bases, remarks = self.workspace.today.problems, list[str]()
+        searched = set(self.workspace.searched)
 
         def work(progress: Progress) -> str:
             for problem in tried:
-                adoption.keep(study, problem, bases[problem.name], progress)
+                adoption.keep(
+                    study, problem, bases[problem.name], progress, searched=problem.name in searched
+                )
             snapshot, remarks[:] = learn(study, progress=progress)
             rules = sum(len(book.active) for book in snapshot.books.values())
             return f"Learned version {snapshot.number}" + (f": {count(rules, 'rule')}." if rules else ".")
 
         self.post_message(ChangeOrdered("Learning", work, lambda: self._warn(remarks)))
+
+    def action_setup(self) -> None:
+        """Change the roles of the study's columns."""
+        show_setup(self.app, self.jobs, self.workspace, self.post_message)
 
     def action_window(self) -> None:
         if self.workspace.saved is None:

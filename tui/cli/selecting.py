@@ -1,7 +1,7 @@
 """`reducts`, `select` and `conflicts`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,23 +12,21 @@ from tui.cli.pairs import items, pairs
 
 if TYPE_CHECKING:
     from knowledge.workflows.select.trials import Trial
-    from knowledge.workflows.types import Problem, Study
+    from knowledge.workflows.types import Problem, Settings, Study
 
 Many = list[str] | None
 Limit = Annotated[int, typer.Option(min=1, help="List at most this many.")]
 Attributes = Annotated[str | None, typer.Option(metavar="A,B,…", help="Start from these attributes.")]
 
 
-def _problem(
-    study: "Study", decision: str | None, attributes: str | None = None, **changes: Any
-) -> "Problem":
+def _problem(study: "Study", decision: str | None, attributes: str | None) -> "Problem":
     from knowledge.workflows.learn import current_state
 
     shared.announce_compiling()
     with progress_bar() as progress:
         snapshot = current_state(study, progress).snapshot
     problem = snapshot.problems[snapshot.settings.decision(decision)]
-    return problem.steered(items(attributes) if attributes else None, **changes)
+    return problem.steered(items(attributes) if attributes else None)
 
 
 def reducts(
@@ -42,17 +40,29 @@ def reducts(
     \b
     Example: drsa-expert reducts line-4 --decision burn
     """
-    from knowledge.workflows.select.search import reducts_of
+    from knowledge.workflows.select.directions import undirected
+    from knowledge.workflows.select.search import reducts_of, tested_reducts
 
     problem = _problem(shared.open_study(folder), decision, attributes)
     with progress_bar() as progress:
         found = reducts_of(problem, progress)
+        tested = tested_reducts(problem, found, progress)
+    if waiting := undirected(problem):
+        say(
+            f"Without a direction, {some(waiting, 4)} can tell the cycles apart by noise alone. Give directions "
+            f"first: drsa-expert select {folder} --directions\n",
+            "yellow",
+        )
     partial = "" if found.complete else " found by a bounded search; the list is partial"
     say(f"{problem.name}: {count(len(found.reducts), 'reduct')}{partial}", "bold")
     for reduct in found.reducts[:limit]:
         say(f"  {len(reduct)}: {', '.join(reduct)}")
     if len(found.reducts) > limit:
         say(f"  and {len(found.reducts) - limit:,} more; --limit shows them")
+    if tested:
+        say("\nThe most promising, on held-out cycles (roughly, and flattered by the choosing):")
+        results = ([percent(t.accuracy), t.sensors, ", ".join(t.attributes)] for t in tested)
+        table(["right", "sensors", "attributes"], results, (0, 1))
     say(f"\nCore: {', '.join(found.core) or 'empty'}\nQuality of approximation: {found.quality:.3f}")
     names = sorted(found.counts, key=lambda name: (found.quality_without[name], -found.counts[name]))
     rows = ([name, f"{found.quality_without[name]:.3f}", f"{found.counts[name]:,}"] for name in names)
@@ -64,7 +74,7 @@ def select(
     decision: shared.DecisionName = None,
     attributes: Attributes = None,
     pin: Annotated[Many, typer.Option(metavar="NAME", help="Keep this attribute in every subset.")] = None,
-    forbid: Annotated[Many, typer.Option(metavar="NAME", help="Keep this attribute out.")] = None,
+    forbid: Annotated[Many, typer.Option(metavar="NAME", help="Keep this attribute or sensor out.")] = None,
     prefer: Annotated[
         Many, typer.Option(metavar="NAME=gain|cost|unknown", help="Try this preference.")
     ] = None,
@@ -78,21 +88,26 @@ def select(
     \b
     Example: drsa-expert select line-4 --decision burn --pin Fn --forbid ae_kurtosis
     """
-    from knowledge.workflows.select import adoption, search, trials
+    from knowledge.workflows.select import adoption, search, sensors, trials
 
     study = shared.open_study(folder)
     if adopt is not None:
         with progress_bar() as progress:
             trial = adoption.adopt(study, adopt, progress)
-        say(
-            f"{trial.decision} now learns from: {', '.join(trial.attributes)}\nNext: drsa-expert learn {folder}"
-        )
+        say(f"{trial.decision} now learns from: {', '.join(trial.attributes)}")
+        settings = study.settings()
+        if (nested := settings.decisions[trial.decision].nested_accuracy) is not None:
+            say(f"A search found these. With the search held out too, {percent(nested, 1)} were right.")
+        _show_spare_sensors(study, settings, trial)
+        say(f"Next: drsa-expert learn {folder}")
         return
     if log:
         _show_trials(trials.logged_trials(study, decision and study.settings().decision(decision)))
         return
     preferences = pairs("--prefer", prefer, "NAME=gain")
-    problem = _problem(study, decision, attributes, pin=pin or (), forbid=forbid or (), prefer=preferences)
+    problem = _problem(study, decision, attributes)
+    banned = sensors.attributes_named(problem, forbid or ())
+    problem = problem.steered(pin=pin or (), forbid=banned, prefer=preferences)
     if directions:
         _show_directions(problem)
         return
@@ -104,11 +119,19 @@ def select(
         ]
     _show_trials(tried)
     best = trials.log_trial(study, selection.trial) if selection else tried[0]
-    say("The best of these figures is flattered by the choosing.")
     if selection:
         say(f"\nChosen: {', '.join(best.attributes)}", "bold")
         say(f"Accuracy to expect: {percent(best.accuracy, 1)}, by {best.scheme}")
+    _show_spare_sensors(study, problem.settings, best)
     say(f"\nTo use trial {best.number}: drsa-expert select {folder} --adopt {best.number}")
+
+
+def _show_spare_sensors(study: "Study", settings: "Settings", trial: "Trial") -> None:
+    from knowledge.workflows.select.sensors import list_sensors
+
+    sensors = list_sensors(settings, trial.decision, study.latest())
+    if spare := [sensor.name for sensor in sensors if sensor.is_spare(trial.attributes)]:
+        say(f"With trial {trial.number} learned and released, you can unplug: {', '.join(spare)}")
 
 
 def _show_trials(trials: Iterable["Trial"]) -> None:
@@ -134,6 +157,11 @@ def _show_trials(trials: Iterable["Trial"]) -> None:
         )
         names = ["trial", "right", "wrong", "no class", "missed", "quality", "rules", "sensors", "attributes"]
         table(names, rows, range(8))
+    searches = {(t.decision, t.nested_accuracy) for t in listed if t.nested_accuracy is not None}
+    for decision, nested in sorted(searches):
+        say(f"An unattended search for {decision}, held out as a whole, had {percent(nested, 1)} right.")
+    if any(trial.was_searched for trial in listed):
+        say("The best of these figures is flattered by the choosing.")
 
 
 def _show_directions(problem: "Problem") -> None:

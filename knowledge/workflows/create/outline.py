@@ -1,151 +1,71 @@
 """A new study in the making: the role of each column of a file, until it is a `Plan`."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import Literal
-
-import pandas as pd
 
 from features.recordings import CYCLE
 from knowledge.base.errors import InputError
-from knowledge.base.verdict import Verdict
-from knowledge.data.labels import as_number
-from knowledge.settings.sections import Decision, Target
 from knowledge.workflows.create.create import preview
-from knowledge.workflows.create.plan import DecisionPlan, Fields, Plan, decision_fields
-from knowledge.workflows.create.survey import classes_found, survey
-
-Role = Literal[
-    "decision", "cut", "target", "feature", "setting", "measured", "id", "group", "runs", "ignored"
-]
-PREVIEW_ROWS = 100
+from knowledge.workflows.create.plan import DecisionPlan, Plan, decision_fields
+from knowledge.workflows.roles import GROUP_ROLES, LIFE_ROLES, ColumnRoles, Use
 
 
-@dataclass(frozen=True)
-class Use:
-    """What one column is for. A column that is cut into classes may be a target as well."""
-
-    role: Role
-    decision: DecisionPlan | None = None
-    name: str = ""
-    """Of a decision that is cut from the column."""
-    target: Target | None = None
-
-
-class StudyOutline:
-    """The columns of a file, each with the use that the user has given it so far."""
+class StudyOutline(ColumnRoles):
+    """The columns of a new study's data, starting from what each seems to be."""
 
     def __init__(self, base: Plan) -> None:
+        table, recipe, _ = preview(base, Path())
+        super().__init__(table, of_recordings=recipe is not None)
         self.base = base
-        self.table, recipe, _ = preview(self.base, Path())
-        self.of_recordings = recipe is not None
-        self.guesses = survey(self.table)
-        head = self.table.rows(0, min(PREVIEW_ROWS, len(self.table)))
-        self.head = {name: head.text(name) for name in head.columns}
-        self.examples = {name: pd.unique(self.table.text(name))[:30].tolist() for name in self.guesses}
-        self.uses = {name: Use(guess.role) for name, guess in self.guesses.items()}
+        self.summary = recipe.summary() if recipe else []
+        """How the recordings are understood."""
+        self.blanks = recipe.blanks() if recipe else []
+        """What the recordings leave open."""
         if recipe:
-            self.uses = {n: Use("setting" if n in recipe.inputs() else "measured") for n in self.guesses}
+            inputs = recipe.inputs()
+            self.uses = {name: Use("setting" if name in inputs else "measured") for name in self.guesses}
             self.uses[CYCLE] = Use("id")
-        if any(each.role == "decision" for each in self.table.declared.values()):
-            for name, fields in decision_fields(self.base, self.table).items():
+        else:
+            self.uses = {name: Use(guess.role) for name, guess in self.guesses.items()}
+        if any(each.role == "decision" for each in table.declared.values()):
+            for name, fields in decision_fields(base, table).items():
                 self.uses[name] = Use("decision", DecisionPlan(fields["classes"], fields["ordered"]))
-        self._guessed = dict(self.uses)
+        self.original = dict(self.uses)
 
     @property
     def folder(self) -> Path:
-        """A place for the study beside its data, so that the two can move together."""
+        """A free name for the study: in the current folder, unless that is one of the data's own."""
         data = self.base.data.resolve()
-        return data.with_name(f"{data.stem}-study")
-
-    @property
-    def is_changed(self) -> bool:
-        """Whether any column has another use than was guessed."""
-        return self.uses != self._guessed
-
-    def classes(self, column: str) -> list[str]:
-        """The labels of a column that is to be a decision."""
-        try:
-            return classes_found(self.table, column)
-        except InputError:
-            raise InputError(
-                f"`{column}` has too many different values to be classes. Cut it at limits, or predict it."
-            ) from None
-
-    def assign(self, column: str, use: Use) -> None:
-        """Give a column a use."""
-        if self.of_recordings and (use.role in ("id", "feature") or column == CYCLE):
-            raise InputError("the recordings themselves give the ids and the signal features")
-        if use.role == "id":
-            self.uses |= {name: Use("ignored") for name, other in self.uses.items() if other.role == "id"}
-        before = self.uses[column]
-        if use.role == "cut":
-            use = replace(use, target=before.target)
-        elif use.role == "target" and before.role == "cut":
-            use = replace(before, target=use.target)
-        self.uses[column] = use
+        parent = data.parent if Path.cwd().is_relative_to(data) else Path()
+        folder, numbers = parent / f"{data.stem}-study", count(2)
+        while folder.exists():
+            folder = parent / f"{data.stem}-study-{next(numbers)}"
+        return folder
 
     def plan(self) -> Plan:
         """The plan for `create_study`."""
         uses = self.uses.items()
         decisions = {use.name or column: use.decision for column, use in uses if use.decision}
         targets = {column: (use.target.low, use.target.high) for column, use in uses if use.target}
-        if not decisions and not targets:
+        run_to_end = bool(self.having("whole life"))
+        if not decisions and not targets and not run_to_end:
             raise InputError("choose a column to judge or to predict first: press Enter on it")
+        if self.blanks:
+            raise InputError(f"the recordings can't be read yet: {self.blanks[0]}")
         return replace(
             self.base,
             decisions=decisions,
             targets=targets,
-            id=next((column for column, use in uses if use.role == "id"), None),
-            group=tuple(column for column, use in uses if use.role in ("group", "runs")),
-            group_runs=any(use.role == "runs" for _, use in uses),
+            id=next(iter(self.having("id")), None),
+            group=tuple(self.having(*GROUP_ROLES)),
+            group_runs=bool(self.having("runs")),
+            time=next(iter(self.having("time")), None),
+            life=next(iter(self.having(*LIFE_ROLES)), None),
+            run_to_end=run_to_end,
             roles={
                 column: use.role
                 for column, use in uses
-                if use != self._guessed[column] and use.role in ("setting", "feature", "measured", "ignored")
+                if use != self.original[column] and use.role in ("setting", "feature", "measured", "ignored")
             },
         )
-
-
-def usual_marks(classes: tuple[str, ...], ordered: bool = True) -> dict[str, Verdict]:
-    """The verdict that each class has unless the user says otherwise."""
-    marks = Decision.model_construct(column="", classes=classes, ordered=ordered).verdicts
-    return dict(zip(classes, marks, strict=True))
-
-
-def typed_number(text: str) -> float:
-    """A finite number as a user typed it."""
-    number = as_number(text.replace("−", "-"))
-    if number is None or not math.isfinite(number):
-        raise InputError(f"`{text}` is not a number")
-    return number
-
-
-def target_use(low: str, high: str) -> Use:
-    """A target with a typed tolerance, either side of which may be empty."""
-    least, most = (typed_number(text) if text.strip() else None for text in (low, high))
-    if least is not None and most is not None and least >= most:
-        raise InputError("the low limit must be below the high limit")
-    return Use("target", target=Target(low=least, high=most))
-
-
-def cut_use(column: str, name: str, classes: str, limits: str, worse: Literal["above", "below"]) -> Use:
-    """A decision cut from a column, with its classes parted by commas and its limits by spaces."""
-    labels = tuple(filter(None, map(str.strip, classes.split(","))))
-    numbers = tuple(sorted({typed_number(text.rstrip(",;")) for text in limits.split()}))
-    if not name.strip() or name.strip() == column:
-        raise InputError("give the decision a name of its own")
-    if len(labels) < 2 or len(numbers) != len(labels) - 1:
-        raise InputError("name two classes or more, and one limit between each two of them")
-    return Use("cut", DecisionPlan(labels, cut_from=column, limits=numbers, worse=worse), name.strip())
-
-
-def recording_options(sheet: Path, rates: str, preset: str) -> Fields:
-    """The keywords of `draft_recipe`, with rates typed as `1000` or as `Fn=1000 vib=20000`."""
-    pairs = (text.rstrip(",;").rpartition("=") for text in rates.split())
-    return {
-        "sheet": sheet,
-        "rates": {name: typed_number(rate) for name, _, rate in pairs},
-        "presets": [preset],
-    }

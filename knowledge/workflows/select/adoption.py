@@ -1,5 +1,7 @@
 """Writing a choice of attributes to study.toml. The command and the app both come through `keep`."""
 
+from dataclasses import dataclass
+
 from knowledge.base.errors import ConflictError, InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.models.induction import require_learnable
@@ -9,6 +11,14 @@ from knowledge.workflows.learn import current_state
 from knowledge.workflows.select.choices import CHOICES, as_in, choices_of
 from knowledge.workflows.select.search import nested_figures
 from knowledge.workflows.select.trials import Trial, logged_trials
+
+
+@dataclass(frozen=True)
+class Flattery:
+    """Some attributes were found by a search on the very cycles that they are tested on."""
+
+    nested_accuracy: float | None
+    """With the search held out too; None until that is worked out."""
 
 
 def adopt(study: Study, number: int, progress: Progress = quiet) -> Trial:
@@ -22,13 +32,19 @@ def adopt(study: Study, number: int, progress: Progress = quiet) -> Trial:
     return trial
 
 
-def keep(study: Study, problem: Problem, base: Problem, progress: Progress = quiet) -> None:
+def keep(
+    study: Study, problem: Problem, base: Problem, progress: Progress = quiet, *, searched: bool = False
+) -> None:
     """Write a problem's choices to study.toml, for the next `learn`. They were made starting from `base`.
 
     If a search found the attributes, its nested accuracy is written too, and worked out where it isn't known.
+    `searched` says that they come from a search, even if the log does not show it.
     """
     require_learnable(problem)
-    nested = _nested_accuracy(study, problem, progress)
+    flattery = flattery_of(study, problem, searched=searched)
+    nested = flattery.nested_accuracy if flattery else None
+    if flattery and nested is None:
+        nested = round(nested_figures(problem.changed(attributes=None), progress).accuracy, 4)
     settings = study.settings()
     written = settings.decisions[settings.decision(problem.name)]
     if written.model_dump(include=CHOICES) not in (choices_of(base), choices_of(problem)):
@@ -40,21 +56,22 @@ def keep(study: Study, problem: Problem, base: Problem, progress: Progress = qui
     study.set(("decisions", problem.name), {k: v for k, v in wanted.items() if v != getattr(written, k)})
 
 
-def searched_trials(study: Study, problem: Problem) -> list[Trial]:
-    """The logged trials in which a search came upon just these attributes."""
-    return [
+def flattery_of(study: Study, problem: Problem, *, searched: bool = False) -> Flattery | None:
+    """What must be said beside the figures of these attributes; None if no search has had a part in them."""
+    if problem.attributes == problem.changed(attributes=None).attributes:
+        return None
+    found = [
         trial
         for trial in logged_trials(study, problem.name)
         if trial.was_searched and set(trial.attributes) == set(problem.attributes)
     ]
-
-
-def _nested_accuracy(study: Study, problem: Problem, progress: Progress) -> float | None:
-    everything = problem.changed(attributes=None)
-    if problem.attributes == everything.attributes:
-        return None
-    trials = searched_trials(study, problem)
-    if not trials:
-        return problem.decision.nested_accuracy  # A change by hand to a searched set is still flattered.
-    known = [trial.nested_accuracy for trial in trials if trial.nested_accuracy is not None]
-    return round(known[-1] if known else nested_figures(everything, progress).accuracy, 4)
+    for trial in reversed(found):
+        if trial.nested_accuracy is not None and trial.data == problem.cases.fingerprint:
+            return Flattery(round(trial.nested_accuracy, 4))
+    adopted = study.settings().decisions.get(problem.name)
+    is_adopted = adopted is not None and choices_of(problem) == adopted.model_dump(include=CHOICES)
+    written = problem.decision.nested_accuracy
+    if (found or searched) and not is_adopted:
+        return Flattery(None)
+    # A change by hand to a searched set is still flattered.
+    return None if written is None else Flattery(written)

@@ -1,10 +1,11 @@
 """The expert's moves in the selection loop. Each gives a new problem, and none writes study.toml."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args
 
 from drsa_expert.attributes import Preference
 from knowledge.models.problem import Problem
+from knowledge.settings.sections import Method
 from knowledge.study import Study
 from knowledge.workflows.select.trials import Trial, log_trial, logged_trials
 
@@ -42,12 +43,11 @@ def ticked(problem: Problem, attribute: str) -> Problem:
     return using(problem, set(problem.attributes) ^ {attribute})
 
 
-def all_or_none(problem: Problem) -> Problem:
-    """Every attribute that is not forbidden; if that is so already, just the pinned ones."""
-    everything = problem.changed(attributes=None)
-    return (
-        using(problem, problem.decision.pinned) if everything.attributes == problem.attributes else everything
-    )
+def all_or_none(problem: Problem, among: Iterable[str]) -> Problem:
+    """With all of some attributes in use, or with none if that is so already. Pins and bans hold."""
+    decision, used = problem.decision, set(problem.attributes)
+    free = set(among) - {*decision.pinned, *decision.forbidden}
+    return using(problem, used - free if free <= used else used | free)
 
 
 def pinned(problem: Problem, attribute: str) -> Problem:
@@ -58,25 +58,23 @@ def pinned(problem: Problem, attribute: str) -> Problem:
     return problem.steered(pin=[attribute])
 
 
-def forbidden(problem: Problem, attribute: str) -> Problem:
-    """With an attribute forbidden, or allowed again if it was."""
+def forbidden(problem: Problem, *attributes: str) -> Problem:
+    """With some attributes forbidden, or allowed again if they all were."""
     bans = problem.decision.forbidden
-    if attribute in bans:
-        return problem.changed(forbidden=[name for name in bans if name != attribute])
-    return problem.steered(forbid=[attribute])
+    if set(attributes) <= set(bans):
+        return problem.changed(forbidden=[name for name in bans if name not in attributes])
+    return problem.steered(forbid=attributes)
 
 
-def preferring(problem: Problem, attribute: str, preference: Preference) -> Problem:
-    """Unknown is what an attribute has when nothing is said."""
-    others = {name: way for name, way in problem.decision.preferences.items() if name != attribute}
-    return problem.changed(
-        preferences=others if preference == "unknown" else others | {attribute: preference}
-    )
+def preferring(problem: Problem, preferences: Mapping[str, Preference]) -> Problem:
+    """With these directions. Unknown is what an attribute has when nothing is said."""
+    merged = problem.decision.preferences | dict(preferences)
+    return problem.changed(preferences={name: way for name, way in merged.items() if way != "unknown"})
 
 
-def other_method(problem: Problem) -> Problem:
-    """With classic rules in place of a page, or the reverse."""
-    return problem.changed(method="classic" if problem.decision.method == "compact" else "compact")
+def methods_for(problem: Problem) -> list[Method]:
+    """The kinds of rules that a decision can have. A plain page needs classes from worst to best."""
+    return [method for method in get_args(Method) if problem.decision.ordered or method != "plain"]
 
 
 def as_in(problem: Problem, trial: Trial) -> Problem:
@@ -88,8 +86,8 @@ def as_in(problem: Problem, trial: Trial) -> Problem:
 def log_new(study: Study, decision: str, trials: Iterable[Trial] = ()) -> list[Trial]:
     """Log those of the trials that are not in the log yet. Gives the decision's log, the newest first."""
 
-    def content(trial: Trial) -> str:
-        return trial.model_dump_json(exclude={"number", "time", "origin"})
+    def content(trial: Trial) -> tuple[str, bool]:
+        return trial.model_dump_json(exclude={"number", "time", "origin"}), trial.was_searched
 
     log = logged_trials(study)
     known = set(map(content, log))

@@ -1,5 +1,6 @@
 """Suggesting whether more of an attribute is better or worse, with the evidence. Nothing is applied."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,39 @@ class Direction:
     correlation: float
     """Spearman's, between the attribute and the class."""
     evidence: str
+
+
+def undirected(problem: Problem) -> list[str]:
+    """The measured numbers in use that lack a direction.
+
+    Without one only equal values conflict. So each of these tells nearly all cycles apart, however noisy it
+    is, and makes a perfect quality of approximation and a reduct by itself.
+    """
+    if not problem.decision.ordered:
+        return []
+    return [
+        name
+        for name in problem.attributes
+        if problem.vocabulary.attributes[name].preference == "unknown"
+        and len(np.unique(problem.cases.column(name)[problem.rows])) > len(problem.rows) / 2
+    ]
+
+
+def needs_directions(problem: Problem) -> bool:
+    """Whether reducts and conflicts mean nothing yet, since no attribute in use has a direction."""
+    preferences = {problem.vocabulary.attributes[name].preference for name in problem.attributes}
+    return preferences.isdisjoint(("gain", "cost")) and bool(undirected(problem))
+
+
+def open_suggestions(problem: Problem, directions: Iterable[Direction]) -> dict[str, Preference]:
+    """The suggested directions of attributes that have none yet. What the expert has said stays."""
+    attributes = problem.vocabulary.attributes
+    return {
+        direction.attribute: direction.preference
+        for direction in directions
+        if direction.preference in ("gain", "cost")
+        and attributes[direction.attribute].preference == "unknown"
+    }
 
 
 def suggest_direction(problem: Problem, attribute: str) -> Direction:

@@ -11,13 +11,15 @@ from drsa_expert.reducts import Reducts, search_reducts
 from knowledge.base.progress import Progress, quiet, within
 from knowledge.evaluation.classes import ClassFigures, folds_of, held_out
 from knowledge.language.book import RuleBook
-from knowledge.models.folds import Folds
 from knowledge.models.induction import induce, induce_quickly, require_learnable
 from knowledge.models.problem import Problem
-from knowledge.workflows.select.trials import Trial, run_trial, sensors
+from knowledge.workflows.select.directions import needs_directions, undirected
+from knowledge.workflows.select.trials import IN_USE, Trial, rough_figures, run_trial, sensor_count
 
 _REDUCTS = 3
 _ROUNDS = 3
+_MOST_REDUCTS = 500
+_TESTED_REDUCTS = 5
 
 Subset = tuple[str, ...]
 
@@ -32,6 +34,26 @@ class Selection:
     """Every subset on the way, best first. The choosing flatters the best of these figures."""
 
 
+@dataclass(frozen=True)
+class TestedReduct:
+    """A reduct fits the learning cycles. Its `accuracy` says roughly how it does on held-out ones."""
+
+    attributes: Subset
+    accuracy: float
+    sensors: int
+
+
+@dataclass(frozen=True)
+class ReductOffer:
+    """Reducts for the expert to try."""
+
+    found: Reducts | None
+    """None until some attribute has a direction."""
+    tested: list[TestedReduct]
+    left_out: list[str]
+    """The attributes that would be reducts by themselves, for want of a direction."""
+
+
 def reducts_of(problem: Problem, progress: Progress = quiet, limit: int = 25_000) -> Reducts:
     """The reducts and the core of the attributes in use. Every reduct holds the pinned ones."""
     require_learnable(problem)
@@ -41,6 +63,28 @@ def reducts_of(problem: Problem, progress: Progress = quiet, limit: int = 25_000
         limit=limit,
         progress=lambda done, total: progress("Searching for reducts", done, total),
     )
+
+
+def tested_reducts(problem: Problem, found: Reducts, progress: Progress = quiet) -> list[TestedReduct]:
+    """The most promising of some reducts, each with its held-out result, the best first."""
+    promising = _by_promise([names for names in found.reducts if names], _usage(problem))[:_TESTED_REDUCTS]
+    tested = []
+    for done, names in enumerate(promising):
+        candidate = problem.changed(attributes=names)
+        figures = rough_figures(candidate, within(progress, "Testing reducts", done, len(promising)))
+        tested.append(TestedReduct(tuple(names), figures.accuracy, sensor_count(candidate)))
+    return sorted(tested, key=lambda reduct: (-reduct.accuracy, reduct.sensors))
+
+
+def offer_reducts(problem: Problem, progress: Progress = quiet) -> ReductOffer:
+    """The reducts that are worth a try: those without the attributes that need a direction first."""
+    waiting = undirected(problem)
+    others = [name for name in problem.attributes if name not in waiting]
+    if not others or needs_directions(problem):
+        return ReductOffer(None, [], waiting)
+    problem = problem.changed(attributes=others, pinned=[n for n in problem.decision.pinned if n in others])
+    found = reducts_of(problem, progress, _MOST_REDUCTS)
+    return ReductOffer(found, tested_reducts(problem, found, progress), waiting)
 
 
 def propose(problem: Problem, progress: Progress = quiet) -> list[Trial]:
@@ -85,24 +129,19 @@ def _search(problem: Problem, progress: Progress) -> list[tuple[Problem, ClassFi
     results: dict[Subset, tuple[Problem, ClassFigures, str]] = {}
 
     def merit(subset: Subset) -> tuple[int, int, int]:
-        return -results[subset][1].right, sensors(problem.settings, subset), len(subset)
+        candidate, figures, _ = results[subset]
+        return -figures.right, sensor_count(candidate), len(subset)
 
     for _ in range(_ROUNDS):
         for subset, origin in _next_subsets(current, progress).items():
             if subset not in results:
                 candidate = problem.changed(attributes=subset)
-                results[subset] = candidate, _rough_figures(candidate, folds, progress), origin
+                results[subset] = candidate, rough_figures(candidate, progress, folds), origin
         best = min(results, key=merit)
         if best == tuple(current.attributes):
             break
         current = results[best][0]
     return [results[subset] for subset in sorted(results, key=merit)]
-
-
-def _rough_figures(problem: Problem, folds: Folds, progress: Progress) -> ClassFigures:
-    return held_out(
-        problem, folds, lambda rows: induce_quickly(problem, problem.whole_table.take(rows)), progress
-    )
 
 
 def _next_subsets(problem: Problem, progress: Progress) -> dict[Subset, str]:
@@ -111,8 +150,7 @@ def _next_subsets(problem: Problem, progress: Progress) -> dict[Subset, str]:
     allowed = [n for n in problem.settings.candidates(problem.name) if n not in decision.forbidden]
     usage = _usage(problem)
     overall = usage if current == allowed else _usage(problem.changed(attributes=allowed))
-    found = reducts_of(problem, progress, limit=500).reducts
-    reducts = sorted(found, key=lambda names: (-sum(usage[n] for n in names) / (len(names) + 2), len(names)))
+    reducts = _by_promise(reducts_of(problem, progress, _MOST_REDUCTS).reducts, usage)
     subsets: dict[Subset, str] = {}
 
     def offer(names: Iterable[str], origin: str) -> None:
@@ -123,7 +161,7 @@ def _next_subsets(problem: Problem, progress: Progress) -> dict[Subset, str]:
     def best_beside(names: Iterable[str], count: int) -> list[str]:
         return [name for name, _ in overall.most_common() if name not in names][:count]
 
-    offer(current, "in use")
+    offer(current, IN_USE)
     for reduct in reducts[:_REDUCTS]:
         offer(reduct, "reduct")
     for count in (1, 3):
@@ -136,6 +174,11 @@ def _next_subsets(problem: Problem, progress: Progress) -> dict[Subset, str]:
     return subsets
 
 
+def _by_promise(reducts: Iterable[Subset], usage: Counter[str]) -> list[Subset]:
+    """Short reducts of attributes that the rules lean on come first."""
+    return sorted(reducts, key=lambda names: (-sum(usage[n] for n in names) / (len(names) + 2), len(names)))
+
+
 def _usage(problem: Problem) -> Counter[str]:
     """How much the rules lean on each attribute: their support, times their weight, shared by the conditions."""
     base, usage = induce_quickly(problem, problem.whole_table), Counter[str]()
@@ -143,8 +186,8 @@ def _usage(problem: Problem) -> Counter[str]:
         for condition in rule.conditions:
             share = round(100 * record.support * (rule.weight or 1) / len(rule.conditions))
             is_listed = condition.attribute in problem.attributes
-            for name in (
-                [condition.attribute] if is_listed else problem.settings.sources_of(condition.attribute)
-            ):
+            # A quantity that the learner has derived counts for the inputs behind it.
+            names = {condition.attribute} if is_listed else problem.settings.sources_of(condition.attribute)
+            for name in sorted(names):
                 usage[name] += share
     return usage

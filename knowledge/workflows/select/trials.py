@@ -1,10 +1,13 @@
 """Trying a subset of attributes, and the study's log of such trials."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable
 from datetime import datetime
+
+import numpy as np
 
 from drsa_expert.attributes import Preference
 from drsa_expert.core.approximations import quality
+from drsa_expert.core.rulebase import RuleBase
 from knowledge.base.files import (
     Record,
     digest,
@@ -16,14 +19,18 @@ from knowledge.base.files import (
     store,
 )
 from knowledge.base.progress import Progress, quiet
-from knowledge.evaluation.classes import ClassFigures, cross_validate
+from knowledge.evaluation.classes import ClassFigures, cross_validate, folds_of, held_out
 from knowledge.language.book import RuleBook
-from knowledge.models.induction import induce, require_learnable
+from knowledge.models.folds import Folds
+from knowledge.models.induction import induce, induce_quickly, require_learnable
 from knowledge.models.problem import Problem
-from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Method
 from knowledge.study import Study, transaction
 from knowledge.study.version import now
+from knowledge.workflows.select.sensors import Wiring
+
+CHOSEN, IN_USE, TRIED_AGAIN = "chosen", "in use", "tried again"
+"""The origins of a subset that no search has found."""
 
 
 class Trial(Record):
@@ -55,7 +62,7 @@ class Trial(Record):
     @property
     def was_searched(self) -> bool:
         """Whether the program found the subset by looking at these cycles, which flatters its figures."""
-        return self.origin not in ("chosen", "in use", "tried again")
+        return self.origin not in (CHOSEN, IN_USE, TRIED_AGAIN)
 
     @property
     def accuracy(self) -> float:
@@ -63,28 +70,29 @@ class Trial(Record):
         return self.right / self.cycles
 
 
-def sensors(settings: Settings, attributes: Iterable[str]) -> int:
-    """The channels that some attributes need. In a table each column but a setting counts as one."""
-    attributes = sorted({source for name in attributes for source in settings.sources_of(name)})
-    if settings.recordings:
-        return len(settings.recordings.needs(attributes).channels)
-    return sum(settings.inputs[name].role != "setting" for name in attributes)
+def sensor_count(problem: Problem) -> int:
+    """How many sensors the attributes in use need."""
+    return len(Wiring(problem.settings).sensors_of(problem.attributes))
 
 
-def first_look(problem: Problem, progress: Progress = quiet) -> tuple[float, int]:
-    """The quality of approximation and the number of rules, which come sooner than the held-out figures."""
+def rough_figures(problem: Problem, progress: Progress = quiet, folds: Folds | None = None) -> ClassFigures:
+    """Held-out figures that come several times sooner, as nothing is held out to choose the kind of page."""
+
+    def learn(rows: np.ndarray) -> RuleBase:
+        return induce_quickly(problem, problem.whole_table.take(rows))
+
+    require_learnable(problem)
+    return held_out(problem, folds or folds_of(problem, quick=True), learn, progress)
+
+
+def run_trial(
+    problem: Problem, origin: str = CHOSEN, figures: ClassFigures | None = None, progress: Progress = quiet
+) -> Trial:
+    """The figures of a problem's attributes and preferences; cross-validated here unless `figures` are given."""
     require_learnable(problem)
     base = induce(
         problem, problem.whole_table, RuleBook(), lambda done, total: progress("Learning rules", done, total)
     )
-    return quality(problem.table, problem.decision.consistency), len(base.rules)
-
-
-def run_trial(
-    problem: Problem, origin: str = "chosen", figures: ClassFigures | None = None, progress: Progress = quiet
-) -> Trial:
-    """The figures of a problem's attributes and preferences; cross-validated here unless `figures` are given."""
-    approximation, rules = first_look(problem, progress)
     figures = figures or cross_validate(problem, progress=progress)
     return Trial(
         time=now(),
@@ -95,9 +103,9 @@ def run_trial(
         consistency=problem.decision.consistency,
         attributes=tuple(problem.attributes),
         preferences=problem.decision.preferences,
-        sensors=sensors(problem.settings, problem.attributes),
-        quality=approximation,
-        rules=rules,
+        sensors=sensor_count(problem),
+        quality=quality(problem.table, problem.decision.consistency),
+        rules=len(base.rules),
         scheme=figures.scheme,
         cycles=len(figures.given),
         right=figures.right,
@@ -106,6 +114,30 @@ def run_trial(
         missed_alarms=len(figures.missed_alarms),
         false_alarms=len(figures.false_alarms),
     )
+
+
+class TrialMemory:
+    """The trials of one sitting, so that going back to earlier choices costs no time."""
+
+    def __init__(self) -> None:
+        self._trials: dict[Hashable, Trial] = {}
+
+    def known(self, problem: Problem) -> Trial | None:
+        """The trial of these very choices on these very cycles, if there has been one."""
+        return self._trials.get(self._key(problem))
+
+    def run(self, problem: Problem, origin: str = CHOSEN, progress: Progress = quiet) -> Trial:
+        """The trial, which is run only if it is not known."""
+        trial = self.known(problem) or run_trial(problem, origin, progress=progress)
+        self._trials[self._key(problem)] = trial
+        return trial.model_copy(update={"origin": origin})
+
+    @staticmethod
+    def _key(problem: Problem) -> Hashable:
+        """All that a trial's figures depend on. Pins and bans count only through the attributes in use."""
+        without_effect = {"attributes", "pinned", "forbidden", "nested_accuracy"}
+        settings = problem.settings.model_dump_json(exclude={"decisions": {"__all__": without_effect}})
+        return problem.cases.fingerprint, problem.name, tuple(problem.attributes), settings
 
 
 def log_trial(study: Study, trial: Trial) -> Trial:

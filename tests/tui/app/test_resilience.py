@@ -1,10 +1,12 @@
 """Errors, slow work and sudden ends."""
 
 import threading
+from types import SimpleNamespace
 
 from knowledge import Draft
 from tests.tui.app.driving import in_the_app, sitting
-from tui.app.attributes import view as attributes_view
+from tui.app.attributes import trial as attributes_trial
+from tui.app.attributes.figures import TrialFigures
 from tui.app.rules.listing import RuleList
 from tui.app.rules.view import RulesView
 
@@ -28,7 +30,7 @@ async def test_a_broken_study_is_a_message_and_can_be_opened_once_mended(study):
 async def test_the_app_outlives_a_fault_in_a_handler_and_in_a_worker(study, monkeypatch):
     monkeypatch.setattr(RulesView, "action_lock", lambda self: 1 / 0)
     monkeypatch.setattr(RuleList, "narrow", lambda self, query: {}["gone"])
-    monkeypatch.setattr(attributes_view, "first_look", lambda *_: [][0])
+    monkeypatch.setattr(attributes_trial, "rough_figures", lambda *_: [][0])
     async with sitting(study.folder, faults=3) as user:
         await user.press("2")
         user.is_told("IndexError")
@@ -45,24 +47,26 @@ async def test_the_app_outlives_a_fault_in_a_handler_and_in_a_worker(study, monk
 async def test_a_late_result_never_replaces_a_newer_one(study, monkeypatch):
     go_on, shown = threading.Event(), []
 
-    def first_look(problem, progress):
+    def rough_figures(problem, progress):
         go_on.wait(30)
-        return len(problem.attributes) / 100, 0
+        return SimpleNamespace(accuracy=len(problem.attributes) / 100)
 
-    show_first = attributes_view.TrialFigures.show_first
-    monkeypatch.setattr(attributes_view, "first_look", first_look)
-    monkeypatch.setattr(
-        attributes_view.TrialFigures,
-        "show_first",
-        lambda *given: (shown.append(given[1]), show_first(*given)),
-    )
+    def lines(figures):
+        shown.append(figures.estimate)
+        return usual_lines(figures)
+
+    usual_lines = TrialFigures.lines
+    monkeypatch.setattr(attributes_trial, "rough_figures", rough_figures)
+    monkeypatch.setattr(TrialFigures, "lines", lines)
     async with sitting(study.folder) as user:
-        for key in ("2", "end", "space"):
+        await user.hit("2")
+        await user.waits_for("3 of 3 sensors")
+        for key in ("end", "space"):
             await user.hit(key)
+        await user.waits_for("2 of 3 attributes")
         go_on.set()
         await user.settle()
-        user.sees("2 of 3 attributes · quality 0.02")
-    assert shown == [0.02]
+    assert set(shown) == {None, 0.02}
 
 
 @in_the_app

@@ -4,16 +4,22 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from features import simulator
-from knowledge import Study, demo
+from knowledge import Study
+from knowledge.workflows import demo
 from tests.shop import cycles, make_study
 from tests.tui.app.driving import in_the_app, sitting
 
+SIZES = [(80, 24), (150, 44)]
+
 
 async def give_role(user, column, role):
-    await user.click(f"│ {column} ")
-    await user.press("enter")
+    """A click on the row under the cursor chooses it, and one on another row only goes there."""
+    await user.click(f"  {column}  ")
+    if f"What is {column}?" not in user.screen:
+        await user.press("enter")
     await user.enter(role)
 
 
@@ -22,29 +28,64 @@ async def test_a_study_of_recordings_with_a_decision_cut_at_a_limit():
     made = simulator.simulate(Path("logged"), cycles=8)
     limit = round(float(made.truth.Ra.median()), 4)
     rates = " ".join(f"{name}={rate}" for name, (rate, _, _) in simulator.sensors.SENSORS.items())
-    async with sitting() as user:
+    async with sitting(size=(80, 24)) as user:
         await user.press("n")
         await user.enter(made.recordings)
-        await user.enter(made.sheet)
-        await user.press("tab")
-        await user.enter(rates)
+        user.sees("sheet.csv")
+        await user.press("enter")
+        user.sees("Layout")
+        await user.type(rates)
+        await user.click("OK")
+        user.sees("Channels: ", "(signal, ")
         await user.press("ctrl+s")
         user.is_told("choose a column to judge or to predict")
         await give_role(user, "Qw", "setting")
+        await user.press("end")
         await give_role(user, "Ra", "judge by")
         for typed in ("finish", "rough, fine", limit):
             await user.enter(typed)
         await user.click("OK")
+        await user.press("enter")
         user.sees("finish · ■ rough  ✓ fine")
         await user.hit("ctrl+s")
         await user.press("enter", "1")
         user.sees("simulated-0-0001 · Fn", " 1/")
-        assert sum("⠀" < character <= "⣿" for character in user.screen) > 100
+        assert sum("⠀" < character <= "⣿" for character in user.screen) > 60
         await user.press("n")
         user.sees(" 2/")
-    settings = Study("logged/recordings-study").settings()
+        await user.press("ctrl+e")
+        await give_role(user, "q", "setting")
+        await user.press("ctrl+s", "enter")
+    settings = Study("recordings-study").settings()
     assert settings.decisions["finish"].limits == (limit,)
-    assert settings.inputs["Qw"].role == "setting"
+    assert settings.inputs["Qw"].role == settings.inputs["q"].role == "setting"
+
+
+@pytest.mark.parametrize("size", SIZES)
+@in_the_app
+async def test_several_columns_get_a_role_and_inputs_that_give_the_answer_away_are_caught(size):
+    frame = cycles(36).drop(columns=["diameter", "Fn"])
+    code = frame.burn.map({"severe": 3, "slight": 2, "none": 1})
+    frame.assign(code=code, depth=code + frame.vib, set_a=frame.vib * 2, set_b=frame.vib * 3).to_csv(
+        "line.csv", index=False
+    )
+    async with sitting(size=size) as user:
+        await user.press("n", "down", "enter", "slash")
+        await user.enter("set_")
+        await user.press("a", "enter")
+        user.sees("What are these 2 columns?")
+        await user.enter("ignore")
+        await user.press("escape")
+        await give_role(user, "wheel", "life")
+        await give_role(user, "burn", "judge")
+        await user.press("down", "enter", "down", "enter")  # severe is the worst, then slight
+        await user.press("enter", "ctrl+s", "enter")
+        user.sees("Is depth known when a cycle is judged?")
+        await user.click("No, it is measured")
+        user.is_told("code is left out: it restates burn")
+    settings = Study("line-study").settings()
+    assert list(settings.inputs) == ["vib", "coolant"] and settings.data.life == "wheel"
+    assert settings.decisions["burn"].classes == ("severe", "slight", "none")
 
 
 @in_the_app

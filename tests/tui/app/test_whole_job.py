@@ -42,16 +42,20 @@ async def make_the_study(user):
     await user.press("enter")
     user.sees("■ severe  ▲ slight  ✓ none", "tolerance up to 0.75")
     await user.press("ctrl+s", "enter")
+    user.sees("Is Fn [N] known when a cycle is judged?")
+    await user.press("enter")
     user.sees("Cycles", "Attributes", "Rules", "Evaluation", "Diagnosis", "History", "not learned yet")
 
 
 async def choose_attributes(user, study):
     user.sees("3 of 3 attributes", "Held out:", "Fn [N] by burn", "Suggested: less is better")
-    await user.press("m", "s", "end", "space")
+    await user.press("m")
+    await user.enter("classic")
+    await user.press("s", "end", "space")
     user.sees("2 of 3 attributes", "classic rules", "[ ]  [b]noise")
     assert "↓ less" in user.line("[x]  Fn [N]")
     await user.press("tab")
-    user.sees("1  Fn [N]")
+    user.sees("1: Fn [N]")
     await user.press("enter")
     user.sees("1 of 3 attributes", "quality 1.00", "[ ]  x [/s]")
     assert study.settings().decisions["burn"].attributes is None

@@ -14,6 +14,8 @@ from tui.app.parts.spread import SpreadPlot
 
 
 class ByClass(Widget):
+    """A histogram for each class, and the suggested direction with its evidence."""
+
     DEFAULT_CLASSES = "pane"
 
     def compose(self) -> ComposeResult:
@@ -21,12 +23,16 @@ class ByClass(Widget):
         yield Note()
 
     def show(self, jobs: Jobs, problem: Problem, attribute: str, direction: Direction | None) -> None:
+        """Plot an attribute. `direction` is None until it is worked out."""
+
         def draw(spread: Distribution) -> None:
-            entitle(self, f"{attribute}{f' [{spread.unit}]' * bool(spread.unit)} by {problem.name}")
+            unit = f" [{spread.unit}]" if spread.unit else ""
+            entitle(self, f"{attribute}{unit} by {problem.name}")
             plot = self.query_one(SpreadPlot)
             plot.styles.min_height = len(spread.by_class) + 2
             plot.show(spread)
-            self.query_one(Note).say(*self._advice(problem, direction) if direction else ())
+            advice = self._advice(problem, direction) if direction else ()
+            self.query_one(Note).say(*advice)
 
         jobs.start(self, "Plotting", lambda _: Distribution.of(problem, attribute), draw)
 

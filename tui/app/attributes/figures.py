@@ -1,46 +1,76 @@
 """How the attributes that are ticked do."""
 
-from knowledge.base.wording import count, percent
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from knowledge.base.wording import count, percent, some
+from knowledge.workflows.select.adoption import Flattery
 from knowledge.workflows.select.trials import Trial
 from knowledge.workflows.types import Problem
-from tui.app.failures import explain
-from tui.app.looks import QUIET, Part, dotted, text
-from tui.app.parts.panes import Note
+from tui.app.looks import KEY, QUIET, Part, dotted, text
 
 
-class TrialFigures(Note):
-    """No figure stays on show once the attributes that it belongs to have changed."""
+@dataclass
+class TrialFigures:
+    """What is known so far about one choice of attributes. The figures come in one by one."""
 
-    _subject: tuple[Part, ...] = ()
-    _trial: Trial | None = None
+    problem: Problem
+    sensors: str = ""
+    spare_sensors: tuple[str, ...] = ()
+    flattery: Flattery | None = None
+    needs_directions: bool = False
+    has_quality: bool = False
+    """Whether the quality of approximation means anything, which it does not without directions."""
+    estimate: float | None = None
+    trial: Trial | None = None
+    adopted: Trial | None = None
+    """Of the attributes in study.toml, where they are others."""
+    failure: str = ""
 
-    def begin(self, problem: Problem) -> None:
-        used = f"{len(problem.attributes)} of {count(len(problem.vocabulary.attributes), 'attribute')}"
-        self._subject, self._decision = ((problem.name, "bold"), used), problem.decision
-        self.say(dotted(*self._subject, ("learning…", QUIET)), "")
+    def lines(self) -> list[Part]:
+        """What is tried, how it does, and what the user should know besides."""
+        return [self._subject(), self._result(), self._remark()]
 
-    def show_first(self, quality: float, rules: int) -> None:
-        self._subject += (
-            text("quality ", (f"{quality:.2f}", "bold")),
-            count(rules, f"{self._decision.method} rule"),
+    def _subject(self) -> Text:
+        problem, trial = self.problem, self.trial
+        return dotted(
+            (problem.name, "bold"),
+            f"{len(problem.attributes)} of {count(len(problem.vocabulary.attributes), 'attribute')}",
+            self.sensors,
+            count(trial.rules, f"{trial.method} rule") if trial else "",
+            f"quality {trial.quality:.2f}" if trial and self.has_quality else "",
+            (trial.scheme, QUIET) if trial else "",
         )
-        self.say(dotted(*self._subject), ("Testing on held-out cycles…", QUIET))
 
-    def show_trial(self, trial: Trial) -> None:
-        before, self._trial, was = self._trial, trial, ""
-        if before and before.decision == trial.decision and before.right != trial.right:
-            was = f" (was {percent(before.accuracy, 1)})"
-        alarms = dotted(
-            (count(trial.missed_alarms, "missed alarm"), "red" if trial.missed_alarms else ""),
-            count(trial.false_alarms, "false alarm"),
+    def _result(self) -> Part:
+        if self.failure:
+            return self.failure, "yellow"
+        if self.trial is None:
+            estimate = "" if self.estimate is None else f"Held out: about {percent(self.estimate)} right"
+            return dotted(estimate, ("testing…", QUIET))
+        trial = self.trial
+        was = f" (adopted {percent(self.adopted.accuracy, 1)})" if self.adopted else ""
+        counts = text(
+            f"of {trial.cycles:,}: {trial.right:,} right, {trial.wrong:,} wrong",
+            (f" ({trial.missed_alarms:,} called ok)" if trial.missed_alarms else "", "red"),
+            f", {trial.unclassified:,} unclassified" if trial.unclassified else "",
         )
-        held_out = dotted(
-            text("Held out: ", (f"{percent(trial.accuracy, 1)} right", "bold"), (was, QUIET)),
-            "" if self._decision.only_informs else alarms,
-            f"{trial.unclassified:,} unclassified" if trial.unclassified else "",
-            (trial.scheme, QUIET),
-        )
-        self.say(dotted(*self._subject, count(trial.sensors, "sensor")), held_out)
+        return dotted(text("Held out: ", (percent(trial.accuracy, 1), "bold"), (was, QUIET)), counts)
 
-    def show_failure(self, error: BaseException) -> None:
-        self.say(dotted(*self._subject), (explain(error), "yellow"))
+    def _remark(self) -> Part:
+        if self.flattery:
+            nested = self.flattery.nested_accuracy
+            honest = "adopting works that out" if nested is None else percent(nested, 1)
+            return f"Flattered by a search. With the search held out too: {honest}.", "yellow"
+        if self.needs_directions:
+            return text(
+                "Begin with directions: ",
+                ("+ -", KEY),
+                " give one, ",
+                ("S", KEY),
+                " takes all that the data suggests.",
+            )
+        if self.spare_sensors:
+            return text("With these you can unplug: ", (some(self.spare_sensors), "green"))
+        return ""

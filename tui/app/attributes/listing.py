@@ -1,46 +1,55 @@
-"""The attributes of a decision, to tick, pin, forbid and give a direction."""
+"""The attributes of a decision, to tick, keep, forbid and give a direction."""
 
 from knowledge.base.progress import Progress
-from knowledge.base.wording import percent
+from knowledge.base.wording import count, percent
+from knowledge.workflows.reading import fold
 from knowledge.workflows.select.directions import Direction, suggest_direction
 from knowledge.workflows.select.search import Reducts
 from knowledge.workflows.types import Problem
 from tui.app.jobs import Jobs
 from tui.app.looks import KEY, QUIET, Part
 from tui.app.parts.listing import Column, Listing
+from tui.app.parts.panes import entitle
 
 DIRECTIONS = {"gain": "more is better", "cost": "less is better", "unknown": "unknown", "nominal": "no order"}
 _SHORT = {"gain": "↑ more", "cost": "↓ less", "unknown": "–", "nominal": "no order"}
 
 
 class AttributeList(Listing):
+    """Each attribute with its use, its direction, and what the data and the reducts say of it."""
+
     HELP = """
     ## The list of attributes
-    `[x]` is in use. `pin` is in every subset that is proposed, and `ban` in none.
+    `[x]` is in use. `pin` is kept in every subset that is proposed, and `ban` is in none.
 
     **Better** is the attribute's direction (its *preference*): with more force the burn is never milder, so less
     is better (*cost*); the opposite is *gain*. Rules then never go against it. Where it is *unknown*, rules may
-    bound the attribute from both sides. **Data** is the direction that the cycles suggest;
-    `s` takes it.
+    bound the attribute from both sides. **Data** is the direction that the cycles suggest.
 
     **Reducts** is the share of the smallest sets that have it. A **core** attribute is in them all.
+
+    `t` and `S` act on all the attributes that are listed, so filter the list to act on some.
     """
 
     def __init__(self, jobs: Jobs) -> None:
         super().__init__(fixed=2, classes="pane")
-        self.jobs, self.border_title = jobs, "Attributes"
+        self.jobs = jobs
         self.directions: dict[str, Direction] = {}
         self._problem: Problem | None = None
         self._suggested_for: Problem | None = None
         self._reducts: Reducts | None = None
+        self._word = ""
 
     def list_attributes(self, problem: Problem) -> None:
+        """Show a problem's attributes, as far as they pass the filter."""
         self._problem, used, decision = problem, set(problem.attributes), problem.decision
         attributes = problem.vocabulary.attributes
 
         def state(name: str) -> Part:
-            if name in decision.pinned or name in decision.forbidden:
-                return ("pin", KEY) if name in decision.pinned else ("ban", "red")
+            if name in decision.pinned:
+                return "pin", KEY
+            if name in decision.forbidden:
+                return "ban", "red"
             return ("[x]", "blue") if name in used else ("[ ]", QUIET)
 
         columns = [
@@ -50,9 +59,18 @@ class AttributeList(Listing):
             Column("data", self._suggestion),
             Column("reducts", self._in_reducts, right=True),
         ]
-        self.show(columns, list(attributes))
+        names = [name for name in attributes if self._word in fold(name)]
+        self.show(columns, names, nothing="No attribute is called that.")
+        entitle(self, f"{count(len(names), 'attribute')} listed" if self._word else "Attributes")
+
+    def narrow(self, word: str) -> None:
+        """List only the attributes with a word in their name."""
+        self._word = fold(word)
+        self._list_again()
 
     def suggest(self, problem: Problem) -> None:
+        """Work out the direction that the data suggests for each attribute."""
+
         def work(progress: Progress) -> dict[str, Direction]:
             names, found = problem.vocabulary.attributes, {}
             for done, name in enumerate(names):
@@ -69,6 +87,7 @@ class AttributeList(Listing):
             self.jobs.start(self, "Looking for directions", work, done)
 
     def show_reducts(self, reducts: Reducts | None) -> None:
+        """Say in how many of these reducts each attribute is."""
         if reducts is not self._reducts:
             self._reducts = reducts
             self._list_again()
@@ -85,8 +104,6 @@ class AttributeList(Listing):
         found = self._reducts
         if not found or name not in found.counts or not found.reducts:
             return ""
-        return (
-            ("core", "bold")
-            if name in found.core
-            else (percent(found.counts[name] / len(found.reducts)), QUIET)
-        )
+        if name in found.core:
+            return "core", "bold"
+        return percent(found.counts[name] / len(found.reducts)), QUIET

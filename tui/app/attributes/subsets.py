@@ -1,9 +1,9 @@
-"""Subsets to try with one key: reducts, proposals, and the log of trials."""
+"""Subsets to try with one key: reducts, proposals, the log of trials, and whole sensors."""
 
 from dataclasses import dataclass
 from functools import partial
 
-from textual import on
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.message import Message
 from textual.widget import Widget
@@ -11,57 +11,77 @@ from textual.widgets import TabPane
 
 from knowledge.base.wording import count, percent, some
 from knowledge.workflows.select import choices, search
-from knowledge.workflows.select.search import Reducts
-from knowledge.workflows.select.trials import Trial
+from knowledge.workflows.select.search import ReductOffer, Reducts, TestedReduct
+from knowledge.workflows.select.sensors import Sensor
+from knowledge.workflows.select.trials import TRIED_AGAIN, Trial
 from knowledge.workflows.types import Problem
 from knowledge.workflows.workspace import Workspace
-from tui.app.failures import Guarded, explain
+from tui.app.failures import Guarded, explain, on
 from tui.app.jobs import Jobs
-from tui.app.looks import QUIET, dotted, text
+from tui.app.looks import QUIET, Part, dotted, text
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Note, Panels
 from tui.app.view import View
 
-_MOST_REDUCTS = 500
 _FLATTERED = "Enter tries one. The best of these figures is flattered by the choosing."
 _HONEST = "The first is the choice, with the figure to expect. The others are flattered."
+_NOTHING_TRIED = "Nothing has been tried yet."
+
+
+def _attributes(subset: Trial | TestedReduct) -> Text:
+    return text((f"{len(subset.attributes)}: ", QUIET), ", ".join(subset.attributes))
+
+
+_SENSORS = Column("sensors", lambda subset: str(subset.sensors), right=True)
+_ATTRIBUTES = Column("attributes", _attributes, stretch=True, least=26)
+_REDUCT_COLUMNS = [
+    Column("held out", lambda reduct: f"about {percent(reduct.accuracy)}", right=True),
+    _SENSORS,
+    _ATTRIBUTES,
+]
 _TRIAL_COLUMNS = [
-    Column("right", lambda t: (percent(t.accuracy, 1), "bold"), right=True),
-    Column("missed", lambda t: (str(t.missed_alarms), "red" if t.missed_alarms else ""), right=True),
-    Column("quality", lambda t: f"{t.quality:.2f}", right=True),
-    Column("rules", lambda t: f"{t.rules:,}", right=True),
-    Column("sensors", lambda t: str(t.sensors), right=True),
+    Column("held out", lambda trial: (percent(trial.accuracy, 1), "bold"), right=True),
     Column(
-        "attributes",
-        lambda t: text((f"{len(t.attributes)}: ", QUIET), ", ".join(t.attributes)),
-        stretch=True,
-        least=26,
+        "called ok",
+        lambda trial: (str(trial.missed_alarms), "red" if trial.missed_alarms else ""),
+        right=True,
     ),
-    Column("from", lambda t: (t.origin, QUIET)),
-    Column("method", lambda t: (t.method, QUIET)),
+    Column("rules", lambda trial: f"{trial.rules:,}", right=True),
+    _SENSORS,
+    _ATTRIBUTES,
+    Column("from", lambda trial: (trial.origin, "yellow" if trial.was_searched else QUIET)),
+    Column("method", lambda trial: (trial.method, QUIET)),
 ]
 
 
 class Subsets(Guarded, Widget):
+    """The lower panels of the Attributes view."""
+
     HELP = """
     ## Subsets to try
     Enter tries the subset under the cursor, and `a` then adopts it.
 
     - A **reduct** is a smallest set of the ticked attributes that tells the classes apart as well as they all do.
-      The **core** is what every reduct has.
+      The **core** is what every reduct has. A reduct fits the learning cycles and need not hold on others, so
+      the most promising are listed with their held-out result.
     - **Proposed** subsets are reducts, their supersets and the attributes that the rules lean on most, ranked
       by their held-out result. Picking the best of many flatters its figure; the figure of an *unattended*
       search is honest, as the whole search is repeated without the cycles that it is tested on.
     - **Trials** are all that has been tried for this decision, the newest first.
+    - **Sensors** says which can be unplugged. Enter forbids all attributes of one, or allows them again.
     """
 
     @dataclass
     class Chosen(Message):
+        """A subset is to be tried. Without an `origin`, it is a change by hand to the present one."""
+
         problem: Problem
-        origin: str
+        origin: str = ""
 
     @dataclass
     class ReductsFound(Message):
+        """The reducts of the ticked attributes are known, or with None no longer."""
+
         reducts: Reducts | None
 
     def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
@@ -73,31 +93,35 @@ class Subsets(Guarded, Widget):
 
     def compose(self) -> ComposeResult:
         with Panels():
-            yield TabPane("Reducts", Note(), Listing(header=False), id="reducts")
+            yield TabPane("Reducts", Note(), Listing(), id="reducts")
             yield TabPane("Proposed", Note(), Listing(), id="proposed")
             yield TabPane("Trials", Listing(fixed=2), id="trials")
+            yield TabPane("Sensors", Listing(), id="sensors")
 
     def _listing(self, name: str) -> Listing:
         return self.query_one(f"#{name} Listing", Listing)
 
     def follow_decision(self) -> None:
+        """Start afresh if another decision has come into view."""
         if self._decision != self.workspace.decision:
             self._decision = self.workspace.decision
             self.jobs.drop("proposing")
             self.query_one("#proposed Note", Note).say(
-                ("Press g for subsets worth trying next, or u for an unattended search.", QUIET)
+                ("Press g for subsets worth trying next, or b to search for the best.", QUIET)
             )
             self._listing("proposed").say("")
-            self._listing("trials").say("Nothing has been tried yet.")
+            self._listing("trials").say(_NOTHING_TRIED)
             self.log_trials()
 
     def forget_reducts(self) -> None:
+        """Take the listed reducts away, until `find_reducts` is called."""
         self._wants_reducts = True
         self.jobs.drop("reducts")
         self._say_of_reducts("Searching…")
         self.post_message(self.ReductsFound(None))
 
     def give_up_reducts(self) -> None:
+        """Say that no reducts are coming for these attributes."""
         if self._wants_reducts:
             self._say_of_reducts("Reducts follow the next change.")
 
@@ -106,31 +130,59 @@ class Subsets(Guarded, Widget):
         self._listing("reducts").say("")
 
     def find_reducts(self, problem: Problem) -> None:
+        """Search for reducts, if the earlier ones were forgotten."""
+
+        def failed(error: BaseException) -> None:
+            self._say_of_reducts(explain(error))
+
         if self._wants_reducts:
             self._wants_reducts = False
-            work = partial(search.reducts_of, problem, limit=_MOST_REDUCTS)
-            self.jobs.start(
-                "reducts",
-                "Searching for reducts",
-                work,
-                self._list_reducts,
-                lambda e: self._say_of_reducts(explain(e)),
-            )
+            work = partial(search.offer_reducts, problem)
+            self.jobs.start("reducts", "Searching for reducts", work, self._list_reducts, failed)
 
-    def _list_reducts(self, found: Reducts) -> None:
-        listed = count(len(found.reducts), "smallest set") + ("" if found.complete else " (a partial list)")
+    def _list_reducts(self, offer: ReductOffer) -> None:
+        found = offer.found
+        if found is None:
+            self._say_of_reducts(
+                "Give the attributes their directions first. Without one, any noisy column tells all cycles "
+                "apart, and would pass for a smallest set."
+            )
+            return
+        listed = count(len(found.reducts), "smallest set")
         self.query_one("#reducts Note", Note).say(
-            dotted(listed, f"core: {some(found.core) or 'none'}", ("Enter tries one", QUIET))
+            dotted(
+                listed if found.complete else f"at least {listed}",
+                f"core: {some(found.core, 2) or 'none'}",
+                (f"{len(offer.left_out):,} without a direction left out", QUIET) if offer.left_out else "",
+            )
         )
-        columns = [
-            Column("", lambda names: (str(len(names)), QUIET), True),
-            Column("", ", ".join, stretch=True),
-        ]
-        self._listing("reducts").show(columns, found.reducts, 0)
+        self._listing("reducts").show(_REDUCT_COLUMNS, offer.tested, 0)
         self.post_message(self.ReductsFound(found))
 
+    def list_sensors(self, sensors: list[Sensor], problem: Problem) -> None:
+        """Show what each sensor is needed for."""
+        used, bans = set(problem.attributes), set(problem.decision.forbidden)
+
+        def in_use(sensor: Sensor) -> Part:
+            if bans.issuperset(sensor.attributes):
+                return "forbidden", "red"
+            return f"{len(used.intersection(sensor.attributes))} of {len(sensor.attributes)}"
+
+        def need(sensor: Sensor) -> Part:
+            if sensor.is_spare(used):
+                return "nothing: it can be unplugged", "green"
+            own = [] if used.isdisjoint(sensor.attributes) else [problem.name]
+            return ", ".join([*own, *sensor.other_users])
+
+        columns = [
+            Column("sensor", lambda sensor: sensor.name),
+            Column("attributes in use", in_use),
+            Column("needed by", need, stretch=True),
+        ]
+        self._listing("sensors").show(columns, sensors, nothing="All attributes are machine settings.")
+
     def log_trials(self, *trials: Trial) -> None:
-        """Trials queue up, since a job that replaced another could lose some."""
+        """Log trials, and show the log. They queue up, since a job that replaced another could lose some."""
         self._unlogged += trials
         if self._logging:
             return
@@ -144,7 +196,7 @@ class Subsets(Guarded, Widget):
             else:
                 columns = [Column("no.", lambda trial: str(trial.number), right=True), *_TRIAL_COLUMNS]
                 columns.append(Column("tested by", lambda trial: (trial.scheme, QUIET)))
-                self._listing("trials").show(columns, log, nothing="Nothing has been tried yet.")
+                self._listing("trials").show(columns, log, nothing=_NOTHING_TRIED)
 
         def failed(error: BaseException) -> None:
             self._logging = False
@@ -153,16 +205,18 @@ class Subsets(Guarded, Widget):
         self.jobs.start("log", "Logging", lambda _: choices.log_new(study, decision, waiting), logged, failed)
 
     def propose(self) -> None:
+        """List the subsets that are worth trying next."""
         work = partial(search.propose, self.workspace.problem)
         self.jobs.start("proposing", "Trying subsets", work, partial(self._list_proposed, _FLATTERED))
 
     def search(self) -> None:
+        """Search for the best subset, unattended."""
         work = partial(search.select_unattended, self.workspace.problem)
         self.jobs.start(
             "proposing",
             "Selecting attributes",
             work,
-            lambda s: self._list_proposed(_HONEST, [s.trial, *s.tried]),
+            lambda found: self._list_proposed(_HONEST, [found.trial, *found.tried]),
         )
 
     def _list_proposed(self, remark: str, trials: list[Trial]) -> None:
@@ -173,7 +227,11 @@ class Subsets(Guarded, Widget):
 
     @on(Listing.Chosen)
     def _try(self, event: Listing.Chosen) -> None:
-        if isinstance(event.item, Trial):
-            self.post_message(self.Chosen(choices.as_in(self.workspace.problem, event.item), "tried again"))
+        item, problem = event.item, self.workspace.problem
+        if isinstance(item, Trial):
+            origin = item.origin if item.was_searched else TRIED_AGAIN
+            self.post_message(self.Chosen(choices.as_in(problem, item), origin))
+        elif isinstance(item, Sensor):
+            self.post_message(self.Chosen(choices.forbidden(problem, *item.attributes)))
         else:
-            self.post_message(self.Chosen(choices.using(self.workspace.problem, event.item), "reduct"))
+            self.post_message(self.Chosen(choices.using(problem, item.attributes), "reduct"))

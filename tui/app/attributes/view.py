@@ -1,176 +1,290 @@
 """Attributes: the selection loop."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
+from textual.widgets import Input
 
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
+from knowledge.base.wording import count
 from knowledge.workflows.select import adoption, choices
-from knowledge.workflows.select.trials import Trial, first_look, run_trial
+from knowledge.workflows.select.directions import open_suggestions
+from knowledge.workflows.select.sensors import Sensor
+from knowledge.workflows.select.trials import TRIED_AGAIN
 from knowledge.workflows.types import Preference, Problem
+from knowledge.workflows.undo import UndoHistory
+from knowledge.workflows.workspace import Workspace
 from tui.app.attributes.by_class import ByClass
-from tui.app.attributes.figures import TrialFigures
 from tui.app.attributes.listing import AttributeList
 from tui.app.attributes.subsets import Subsets
+from tui.app.attributes.trial import TrialPane
+from tui.app.failures import on
+from tui.app.jobs import Jobs
+from tui.app.looks import QUIET, Part
+from tui.app.parts.dialogs import Choice, confirm
 from tui.app.parts.listing import Listing
+from tui.app.parts.panes import Filter
 from tui.app.view import NO_DECISION, ChangeOrdered, View, WorkEdited
+
+_METHODS = {
+    "compact": "a plain page where that does as well, else weighted",
+    "plain": "always a page without weights",
+    "classic": "all rules of VC-DomLEM; often many",
+}
+
+
+class _Step(NamedTuple):
+    """What undo goes back to."""
+
+    choices: dict[str, Any]
+    is_searched: bool
 
 
 class AttributesView(View):
+    """Every change is tried on held-out cycles at once. study.toml changes only when it is adopted."""
+
     HELP = """
     ## Attributes
     Choose what the rules of one decision may use. Fewer attributes mean fewer sensors, and often better rules.
     Every change is tried at once, but the study changes only when you **adopt** it or **learn**.
 
-    - **Quality** is the share of cycles that are in no conflict: the *quality of approximation*.
-    - **Right** is measured on cycles that the rules did not learn from: *cross-validation*. Trust this one.
-    - A **missed alarm** is a check or stop cycle that was called ok.
-    - **Compact** rules are a short weighted list. **Classic** rules are those of *VC-DomLEM*.
+    - **Held out** is the share of cycles that got their own class from rules that did not learn from them:
+      *cross-validation*. Trust this one, unless a search has flattered it.
+    - **Called ok** are check or stop cycles that were given an ok class. The verdict is more careful than the
+      class; Evaluation says how many it misses.
+    - **Quality** is the share of cycles that are in no conflict: the *quality of approximation*. It is shown
+      once the attributes have directions.
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "tick", "Tick", tooltip="Use this attribute, or stop using it"),
         Binding("a", "adopt", "Adopt", tooltip="Adopt what is ticked, for the next learning"),
         Binding("g", "propose", "Propose", tooltip="Propose the next subsets to consider"),
+        Binding("u,ctrl+z", "undo", "Undo", tooltip="Take the last change back"),
+        Binding("slash", "filter", "Filter", tooltip="List only the attributes with a word in their name"),
+        Binding("f", "forbid", "Forbid", tooltip="Forbid this attribute, so that no subset has it"),
         Binding("plus", "prefer('gain')", "More", tooltip="More of it is better (gain)"),
         Binding("minus", "prefer('cost')", "Less", tooltip="Less of it is better (cost)"),
-        Binding("p", "pin", "Pin", tooltip="Pin this attribute, so that every subset has it"),
-        Binding("x", "forbid", "Forbid", tooltip="Forbid this attribute, so that no subset has it"),
-        Binding("0", "prefer('unknown')", "Unknown", tooltip="Its direction is unknown"),
-        Binding(
-            "s",
-            "take_suggestion",
-            "Suggested",
-            show=False,
-            tooltip="Take the direction that the data suggests",
-        ),
-        Binding("t", "tick_all", "All", show=False, tooltip="Tick all attributes, or none"),
-        Binding("u", "search", "Unattended", tooltip="Search for the best subset, unattended"),
-        Binding("m", "method", "Method", tooltip="Switch between compact and classic rules"),
-        Binding("r", "revert", "Revert", tooltip="Go back to the adopted attributes"),
-        Binding("v", "turn_panel", "Panel", show=False, tooltip="Show the next of the lower panels"),
+        Binding("S", "take_suggestions", "Directions", tooltip="Take all suggested directions in the list"),
+        Binding("k", "pin", "Keep", tooltip="Pin this attribute, so that every subset keeps it"),
+        Binding("b", "search", "Best", tooltip="Search for the best subset, unattended"),
+        Binding("m", "method", "Method", tooltip="Choose compact, plain or classic rules"),
+        Binding("F", "forbid_sensor", show=False, tooltip="Forbid all attributes of a sensor"),
+        Binding("0", "prefer('unknown')", show=False, tooltip="Its direction is unknown"),
+        Binding("s", "take_suggestion", show=False, tooltip="Take this attribute's suggested direction"),
+        Binding("t", "tick_all", show=False, tooltip="Tick all listed attributes, or none"),
+        Binding("r,ctrl+y", "redo", show=False, tooltip="Make the undone change again"),
+        Binding("ctrl+r", "revert", show=False, tooltip="Go back to the adopted attributes"),
+        Binding("v", "turn_panel", show=False, tooltip="Show the next of the lower panels"),
     ]
 
+    def __init__(self, workspace: Workspace, jobs: Jobs, id: str) -> None:
+        super().__init__(workspace, jobs, id)
+        self._histories = defaultdict[str, UndoHistory[_Step]](UndoHistory)
+        self._sensors: list[Sensor] = []
+
     def panes(self) -> ComposeResult:
-        yield TrialFigures()
+        yield TrialPane(self.workspace, self.jobs)
+        yield Filter("PS1")
         with Horizontal():
             yield AttributeList(self.jobs)
             yield ByClass()
         yield Subsets(self.workspace, self.jobs)
+
+    @property
+    def listing(self) -> AttributeList:
+        """The list of attributes."""
+        return self.query_one(AttributeList)
+
+    @property
+    def attribute(self) -> str:
+        """The one under the cursor."""
+        if self.listing.item is None:
+            raise InputError("no attribute passes the filter")
+        return self.listing.item
+
+    @property
+    def adopted(self) -> Problem:
+        """The decision in view, as study.toml has it."""
+        return self.workspace.today.problems[self.workspace.decision]
 
     def draw(self) -> None:
         if not self.workspace.decision:
             self.show_empty(*NO_DECISION)
             return
         self.show_content()
-        self.query_one(AttributeList).suggest(self.workspace.today.problems[self.workspace.decision])
+        self.listing.suggest(self.adopted)
         self.query_one(Subsets).follow_decision()
-        self._assess(new_reducts=True)
+        self._assess()
 
-    def _try(self, problem: Problem, origin: str = "chosen") -> None:
-        self.workspace.try_out(problem)
+    def _step(self) -> _Step:
+        return _Step(choices.choices_of(self.workspace.problem), self.workspace.is_searched)
+
+    def _try(self, problem: Problem, origin: str = "") -> None:
+        """Put other choices on show. `origin` says from which list they come, if not from the user's hand."""
+        self._histories[problem.name].record(self._step())
+        is_searched = origin != TRIED_AGAIN if origin else self.workspace.is_searched
+        self._show(problem, is_searched, origin)
+
+    def _show(self, problem: Problem, is_searched: bool, origin: str = "") -> None:
+        self.workspace.try_out(problem, searched=is_searched)
         self.post_message(WorkEdited())
+        self._assess(origin)
+
+    def _assess(self, origin: str = "") -> None:
+        self.listing.list_attributes(self.workspace.problem)
         # Trying one of the listed subsets leaves the list standing, so that the next can be tried.
-        self._assess(origin, new_reducts=origin == "chosen")
+        if not origin:
+            self.query_one(Subsets).forget_reducts()
+        self.query_one(TrialPane).assess(origin)
 
-    def _assess(self, origin: str = "chosen", *, new_reducts: bool) -> None:
-        """Quality and rules come first, then the held-out figures, then the reducts."""
-        problem, figures, subsets = (
-            self.workspace.problem,
-            self.query_one(TrialFigures),
-            self.query_one(Subsets),
-        )
-        self.query_one(AttributeList).list_attributes(problem)
-        figures.begin(problem)
-        if new_reducts:
-            subsets.forget_reducts()
+    def on_trial_pane_sensors_known(self, event: TrialPane.SensorsKnown) -> None:
+        self._sensors = event.sensors
+        self.query_one(Subsets).list_sensors(event.sensors, event.problem)
 
-        def looked(first: tuple[float, int]) -> None:
-            figures.show_first(*first)
-            self.jobs.start(self, "Cross-validating", validate, validated, failed)
-
-        def validate(progress: Progress) -> Trial:
-            return run_trial(problem, origin, progress=progress)
-
-        def validated(trial: Trial) -> None:
-            figures.show_trial(trial)
-            subsets.log_trials(trial)
-            subsets.find_reducts(problem)
-
-        def failed(error: BaseException) -> None:
-            figures.show_failure(error)
+    def on_trial_pane_finished(self, event: TrialPane.Finished) -> None:
+        subsets = self.query_one(Subsets)
+        if event.trial:
+            subsets.log_trials(event.trial)
+            subsets.find_reducts(self.workspace.problem)
+        else:
             subsets.give_up_reducts()
-
-        self.jobs.start(self, "Learning rules to try", partial(first_look, problem), looked, failed)
 
     @on(Listing.Moved, "AttributeList")
     def _plot(self, event: Listing.Moved) -> None:
-        listing = self.query_one(AttributeList)
         if self.workspace.decision and event.item in self.workspace.problem.vocabulary.attributes:
-            self.query_one(ByClass).show(
-                self.jobs, self.workspace.problem, event.item, listing.directions.get(event.item)
-            )
+            direction = self.listing.directions.get(event.item)
+            self.query_one(ByClass).show(self.jobs, self.workspace.problem, event.item, direction)
 
     def on_subsets_chosen(self, event: Subsets.Chosen) -> None:
         self._try(event.problem, event.origin)
 
     def on_subsets_reducts_found(self, event: Subsets.ReductsFound) -> None:
-        self.query_one(AttributeList).show_reducts(event.reducts)
+        self.listing.show_reducts(event.reducts)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.listing.narrow(event.value)
+
+    def on_filter_left(self) -> None:
+        self.screen.set_focus(self.listing)
+
+    def action_filter(self) -> None:
+        """Open the filter line."""
+        self.query_one(Filter).open()
 
     def _change(self, move: Callable[[Problem, str], Problem]) -> None:
-        self._try(move(self.workspace.problem, self.query_one(AttributeList).item))
+        self._try(move(self.workspace.problem, self.attribute))
 
     @on(Listing.Chosen, "AttributeList")
     def action_tick(self) -> None:
+        """Use the attribute, or stop using it."""
         self._change(choices.ticked)
 
+    def action_tick_all(self) -> None:
+        """Use all listed attributes, or none of them."""
+        self._try(choices.all_or_none(self.workspace.problem, self.listing.items))
+
     def action_pin(self) -> None:
+        """Pin the attribute, or unpin it."""
         self._change(choices.pinned)
 
     def action_forbid(self) -> None:
+        """Forbid the attribute, or allow it again."""
         self._change(choices.forbidden)
 
+    def action_forbid_sensor(self) -> None:
+        """Ask for a sensor, starting from the attribute's own, and forbid all that rests on it."""
+        sensors = self._sensors
+        if not sensors:
+            raise InputError("no sensor is known for these attributes")
+        options: dict[Sensor, tuple[Part, Part]] = {
+            sensor: (sensor.name, (", ".join(sensor.attributes), QUIET)) for sensor in sensors
+        }
+        own = [sensor for sensor in sensors if self.listing.item in sensor.attributes]
+        # Nearly every feature of a recording rests on the channel that tells the phases, too.
+        nearest = min(own, key=lambda sensor: len(sensor.attributes), default=None)
+        choice = Choice("Forbid a sensor, or allow it again", options, nearest)
+        choice.ask(
+            self.app, lambda sensor: self._try(choices.forbidden(self.workspace.problem, *sensor.attributes))
+        )
+
     def action_prefer(self, preference: Preference) -> None:
-        self._change(partial(choices.preferring, preference=preference))
+        """Give the attribute a direction."""
+        self._try(choices.preferring(self.workspace.problem, {self.attribute: preference}))
+
+    def _require_directions(self) -> None:
+        if not self.listing.directions:
+            raise InputError("the directions are not worked out yet")
 
     def action_take_suggestion(self) -> None:
-        listing = self.query_one(AttributeList)
-        direction = listing.directions.get(listing.item)
-        if direction is None:
-            self.announce("The directions are not worked out yet.")
-        elif direction.preference in ("gain", "cost"):
-            self.action_prefer(direction.preference)
+        """Give the attribute the direction that the data suggests."""
+        self._require_directions()
+        preference = self.listing.directions[self.attribute].preference
+        if preference in ("gain", "cost"):
+            self.action_prefer(preference)
         else:
             self.announce("The data suggests no direction for this attribute.")
 
-    def action_tick_all(self) -> None:
-        self._try(choices.all_or_none(self.workspace.problem))
+    def action_take_suggestions(self) -> None:
+        """Give each listed attribute that has no direction the suggested one."""
+        self._require_directions()
+        problem = self.workspace.problem
+        suggested = open_suggestions(problem, (self.listing.directions[name] for name in self.listing.items))
+        if suggested:
+            self._try(choices.preferring(problem, suggested))
+            self.announce(f"Took {count(len(suggested), 'direction')}. Check them against the physics.")
+        else:
+            self.announce("The data suggests no further direction.")
 
     def action_method(self) -> None:
-        self._try(choices.other_method(self.workspace.problem))
+        """Ask for the kind of rules."""
+        problem = self.workspace.problem
+        options: dict[str, tuple[Part, Part]] = {
+            method: (method, (_METHODS[method], QUIET)) for method in choices.methods_for(problem)
+        }
+        choice = Choice("Which kind of rules?", options, problem.decision.method)
+        choice.ask(self.app, lambda method: self._try(problem.changed(method=method)))
+
+    def action_undo(self, redo: bool = False) -> None:
+        """Go back to the choices before the last change, even past an adoption."""
+        history = self._histories[self.workspace.decision]
+        problem = self.adopted.changed(**history.peek(redo=redo).choices)  # Setup may have made it invalid.
+        self._show(problem, history.step(self._step(), redo=redo).is_searched)
+
+    def action_redo(self) -> None:
+        """Make the undone change again."""
+        self.action_undo(redo=True)
 
     def action_revert(self) -> None:
-        self._try(self.workspace.today.problems[self.workspace.decision])
+        """Go back to study.toml's choices, after a question."""
+        if self.workspace.problem is self.adopted:
+            raise InputError("these are the adopted attributes")
+        words = "The ticks, directions and method that you are trying give way to those of the study."
+        confirm(
+            self.app, "Go back to the adopted attributes?", words, "Go back", lambda: self._try(self.adopted)
+        )
 
     def action_propose(self) -> None:
+        """List the subsets that are worth trying next."""
         self.query_one(Subsets).propose()
 
     def action_search(self) -> None:
+        """Search for the best subset, unattended."""
         self.query_one(Subsets).search()
 
     def action_adopt(self) -> None:
-        study, problem = self.workspace.study, self.workspace.tried.get(self.workspace.decision)
-        if problem is None:
+        """Write what is being tried to study.toml."""
+        study, problem, base = self.workspace.study, self.workspace.problem, self.adopted
+        if problem is base:
             raise InputError("these attributes are adopted already")
-        base = self.workspace.today.problems[problem.name]
+        is_searched = self.workspace.is_searched
 
-        def work(_: Progress) -> str:
-            adoption.keep(study, problem, base)
+        def work(progress: Progress) -> str:
+            adoption.keep(study, problem, base, progress, searched=is_searched)
             return "Adopted. The rules follow at the next learning."
 
         self.post_message(ChangeOrdered("Adopting the attributes", work))

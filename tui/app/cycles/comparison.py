@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -16,10 +15,11 @@ from knowledge.base.progress import Progress
 from knowledge.base.wording import count, some
 from knowledge.views.cycle_table import CycleTable, Field
 from knowledge.workflows import conflicts
+from knowledge.workflows.select.directions import needs_directions
 from knowledge.workflows.types import Problem
 from knowledge.workflows.workspace import Workspace
 from tui.app.cycles.labels import label_cell
-from tui.app.failures import Guarded, explain
+from tui.app.failures import Guarded, explain, on
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, Part, text
 from tui.app.parts.listing import Column, Listing
@@ -34,6 +34,8 @@ class Comparison(Guarded, Widget):
 
     @dataclass
     class CycleChosen(Message):
+        """The table's cursor is to go to a cycle."""
+
         cycle: str
 
     def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
@@ -49,14 +51,14 @@ class Comparison(Guarded, Widget):
             yield Listing(fixed=3, classes="values")
 
     def show(self, table: CycleTable, row: int) -> None:
+        """Follow the table's cursor, which is on `row`."""
         raise NotImplementedError
 
     def _list(self, words: Part, columns: list[Column], pairs: list, nothing: str) -> None:
-        unknown = self.problem is not None and not self.problem.decision.preferences
+        if nothing and self.problem is not None and needs_directions(self.problem):
+            nothing += _NO_DIRECTIONS
         self.query_one(Note).say(words)
-        self.query_one(".pairs", Listing).show(
-            columns, pairs, 0, nothing + _NO_DIRECTIONS * (unknown and bool(nothing))
-        )
+        self.query_one(".pairs", Listing).show(columns, pairs, 0, nothing)
         self.query_one(".values").display = bool(pairs)
 
     def _failed(self, error: BaseException) -> None:
@@ -93,6 +95,8 @@ class Comparison(Guarded, Widget):
 
 
 class Conflicts(Comparison):
+    """The pairs of cycles whose labels contradict each other."""
+
     HELP = """
     ## Conflicts
     Two cycles conflict when one is no worse on any attribute in use, yet has the worse class. Either a label
@@ -110,6 +114,7 @@ class Conflicts(Comparison):
     _remeasure: Sequence[str] = ()
 
     def action_remeasure(self) -> None:
+        """Show the cycles that are worth measuring again in the table."""
         if self._remeasure:
             self.post_message(CyclesPicked("To measure again", list(self._remeasure)))
 
@@ -130,7 +135,7 @@ class Conflicts(Comparison):
         self._remeasure, about = found.remeasure, "" if found.exact else "about "
         again = f". Measure {about}{len(found.remeasure):,} again: {some(found.remeasure, 12)}"
         self._list(
-            text((f"{count(found.count, 'pair')} in conflict", "bold"), again * bool(found.count)),
+            text((f"{count(found.count, 'pair')} in conflict", "bold"), again if found.count else ""),
             [
                 Column("this one", partial(self._cycle, 0)),
                 Column("looks no worse than", partial(self._cycle, 1), stretch=True),
@@ -141,6 +146,8 @@ class Conflicts(Comparison):
 
 
 class Dominance(Comparison):
+    """The cycles that are better, or worse, than one cycle on every attribute."""
+
     HELP = """
     ## Better and worse
     The cycles that are at least as good as this one on every attribute in use, and those that are at most as

@@ -19,6 +19,8 @@ _PHASE_COLOURS = ("blue", "cyan", "magenta", "yellow", "green")
 
 
 class SignalPane(Guarded, Widget, can_focus=True):
+    """A plot of one channel of a cycle's recording."""
+
     HELP = """
     ## Signals
     The recording of the cycle under the cursor, against time in seconds. Each phase that was found in it has
@@ -36,6 +38,8 @@ class SignalPane(Guarded, Widget, can_focus=True):
         yield Plot()
 
     def show(self, cycle: str) -> None:
+        """Read a cycle's recording, and plot it."""
+
         def loaded(signals: Signals | None) -> None:
             self.cycle, self.signals = cycle, signals
             self._draw()
@@ -51,6 +55,7 @@ class SignalPane(Guarded, Widget, can_focus=True):
         )
 
     def turn(self) -> None:
+        """Go on to the next channel."""
         if names := list(self.signals.channels if self.signals else ()):
             self.channel = names[(names.index(self.channel) + 1) % len(names)]
             self._draw()
@@ -75,6 +80,6 @@ class SignalPane(Guarded, Widget, can_focus=True):
                 plot.plot(times[within], values[within], colour, HiResMode.BRAILLE)
                 plot.add_v_line(start, colour)
                 legend.append((f"│{name} ", colour))
-        title = self.channel + f" [{channel.unit}]" * bool(channel.unit)
+        title = f"{self.channel} [{channel.unit}]" if channel.unit else self.channel
         place = f" {list(channels).index(self.channel) + 1}/{len(channels)}"
         self.query_one(Note).say(dotted(self.cycle, text((title, "bold"), (place, QUIET)), text(*legend)))

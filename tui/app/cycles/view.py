@@ -4,7 +4,6 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, TabPane
@@ -13,18 +12,26 @@ from knowledge.base.progress import Progress
 from knowledge.base.wording import count
 from knowledge.views.cycle_table import CycleTable, Field
 from knowledge.workflows import corrections
+from knowledge.workflows.corrections import Label
+from knowledge.workflows.undo import UndoHistory
+from knowledge.workflows.workspace import Workspace
 from tui.app.cycles.comparison import Comparison, Conflicts, Dominance
 from tui.app.cycles.labels import label_cell
 from tui.app.cycles.signals import SignalPane
-from tui.app.failures import explain
+from tui.app.failures import explain, on
+from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, Part, marked
 from tui.app.parts.dialogs import Blank, Choice, Form
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Filter, Note, Panels, entitle
 from tui.app.view import ChangeOrdered, CyclesPicked, View
 
+_LEFT_OUT, _AS_IN_THE_DATA = "left out", "as in the data"
+
 
 class CyclesView(View):
+    """The learning cycles to filter, sort and correct, above the signals and conflicts of the one in view."""
+
     HELP = """
     ## Cycles
     The cycles that the rules and the predictor learn from. Beside each class stands what it leads to:
@@ -41,17 +48,22 @@ class CyclesView(View):
         Binding(
             "c", "correct", "Correct label", tooltip="Correct this cycle's class, or leave the cycle out"
         ),
+        Binding("u,ctrl+z", "undo", "Undo", tooltip="Take the last correction back"),
+        Binding("r,ctrl+y", "redo", show=False, tooltip="Make the undone correction again"),
         Binding("n", "next_signal", "Next signal", tooltip="Show the next signal of the recording"),
         Binding("v", "turn_panel", "Next panel", show=False, tooltip="Show the next of the lower panels"),
         Binding("escape", "show_all", "All cycles", tooltip="Show all cycles again"),
     ]
 
-    table: CycleTable | None = None
-    _picked: CyclesPicked | None = None
-    _by: str | None = None
-    _falling = False
-    _wanted = ""
-    """The cycle for the cursor to go to."""
+    def __init__(self, workspace: Workspace, jobs: Jobs, id: str) -> None:
+        super().__init__(workspace, jobs, id)
+        self.table: CycleTable | None = None
+        self._picked: CyclesPicked | None = None
+        self._by: str | None = None
+        self._falling = False
+        self._wanted = ""
+        """The cycle for the cursor to go to."""
+        self._history = UndoHistory[Label]()
 
     def panes(self) -> ComposeResult:
         yield Filter("burn = severe, Fn > 140")
@@ -64,9 +76,11 @@ class CyclesView(View):
 
     @property
     def listing(self) -> Listing:
+        """The table of cycles."""
         return self.query_one("#table", Listing)
 
     def pick(self, picked: CyclesPicked) -> None:
+        """Show only some cycles, when the view is next drawn."""
         self._picked, self._wanted = picked, picked.first or picked.cycles[0]
         self.query_one(Filter).action_give_up()
 
@@ -81,7 +95,7 @@ class CyclesView(View):
         for name, shown in wanted.items():
             panels.get_tab(name).display = shown
         if not wanted.get(panels.active) and panels.display:
-            panels.open(max(wanted, key=wanted.__getitem__))
+            panels.open(next(name for name, shown in wanted.items() if shown))
         if self.table and not self._wanted and self.listing.item is not None:
             self._wanted = self.table.ids[self.listing.item]
         self.table = None
@@ -122,7 +136,9 @@ class CyclesView(View):
         )
 
     def _column(self, table: CycleTable, field: Field) -> Column:
-        heading = field.heading + (" ▼" if self._falling else " ▲") * (field.name == self._by)
+        heading = field.heading
+        if field.name == self._by:
+            heading += " ▼" if self._falling else " ▲"
         if table.classes.get(field.name) is field:
             return Column(heading, partial(label_cell, table, field.name))
         return Column(heading, field.shown, right=field.is_number)
@@ -153,21 +169,25 @@ class CyclesView(View):
         }.get(action, True)
 
     def action_filter(self) -> None:
+        """Open the filter line."""
         self.query_one(Filter).open()
 
     def on_filter_left(self) -> None:
         self.screen.set_focus(self.listing)
 
     def action_show_all(self) -> None:
+        """Drop the filter, and the cycles that another view has picked."""
         self._picked = None
         with self.prevent(Input.Changed):
             self.query_one(Filter).action_give_up()
         self._arrange()
 
     def action_next_signal(self) -> None:
+        """Plot the recording's next channel."""
         self.query_one(SignalPane).turn()
 
     def action_sort(self) -> None:
+        """Ask for the column to sort by."""
         if self.table:
             options: dict[str, tuple[Part, Part]] = {f.name: (f.heading, "") for f in self.table.fields}
             Choice("Sort by", options, self._by).ask(self.app, self._sort)
@@ -183,6 +203,7 @@ class CyclesView(View):
 
     @on(Listing.Chosen, "#table")
     def action_correct(self) -> None:
+        """Ask for the right class of the cycle under the cursor."""
         if not self.table or not self.workspace.decision or (row := self.listing.item) is None:
             return
         problem, cycle = self.workspace.problem, self.table.ids[row]
@@ -191,9 +212,9 @@ class CyclesView(View):
             rank: (marked(label, decision.shown_verdicts[rank]), "")
             for rank, label in enumerate(decision.classes)
         }
-        options["out"] = "leave it out", (f"{problem.name} does not learn from this cycle", QUIET)
+        options[_LEFT_OUT] = "leave it out", (f"{problem.name} does not learn from this cycle", QUIET)
         if earlier:
-            options["back"] = "as in the data", (f"takes back the correction. {earlier.note}", QUIET)
+            options[_AS_IN_THE_DATA] = "as in the data", (f"takes back the correction. {earlier.note}", QUIET)
         choice = Choice(f"{problem.name} of cycle {cycle}", options, int(problem.all_ranks[row]))
         choice.ask(self.app, partial(self._label_chosen, cycle, earlier.note if earlier else ""))
 
@@ -201,19 +222,40 @@ class CyclesView(View):
         study, problem = self.workspace.study, self.workspace.problem
         label = problem.decision.classes[chosen] if isinstance(chosen, int) else None
 
+        before = Label.of(problem.settings, problem.name, cycle)
+
         def work(note: str, _: Progress) -> str:
-            if chosen == "back":
-                corrections.uncorrect(study, problem.name, cycle)
-                return f"Cycle {cycle} has the class in the data again."
-            corrections.correct(study, problem, cycle, label, note)
-            return f"Cycle {cycle} is {'left out' if label is None else f'now {label}'}."
+            if chosen == _AS_IN_THE_DATA:
+                settings = corrections.uncorrect(study, problem.name, cycle)
+            else:
+                settings = corrections.correct(study, problem, cycle, label, note)
+            return str(Label.of(settings, problem.name, cycle))
 
         def order(note: str) -> None:
-            self.post_message(ChangeOrdered("Correcting the label", partial(work, note)))
+            record = partial(self._history.record, before)
+            self.post_message(ChangeOrdered("Correcting the label", partial(work, note), record))
 
-        if chosen == "back":
+        if chosen == _AS_IN_THE_DATA:
             order("")
         else:
-            Form("Why?", [Blank("A note for whoever comes later", note, "measured again")], str).ask(
-                self.app, order
-            )
+            blank = Blank("A note for whoever comes later", note, "measured again")
+            Form("Why?", [blank], str).ask(self.app, order)
+
+    def action_undo(self, redo: bool = False) -> None:
+        """Take the last correction back, and put the cursor on its cycle."""
+        self.jobs.require_not_writing()
+        wanted, study = self._history.peek(redo=redo), self.workspace.study
+        now = Label.of(self.workspace.settings, wanted.decision, wanted.cycle)
+
+        def work(_: Progress) -> str:
+            wanted.restore(study)
+            return str(wanted)
+
+        self._wanted = wanted.cycle
+        self.post_message(
+            ChangeOrdered("Correcting the label", work, partial(self._history.step, now, redo=redo))
+        )
+
+    def action_redo(self) -> None:
+        """Make the undone correction again."""
+        self.action_undo(redo=True)

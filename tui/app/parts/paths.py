@@ -48,15 +48,19 @@ class PathDialog(Dialog[Path]):
 
     def _list(self, typed: str) -> None:
         up = Place(Path(os.path.dirname(typed), ".."), True)  # noqa: PTH120 (pathlib drops a closing slash)
-        columns = [Column("", _name, stretch=True), Column("", lambda p: ("study" * p.is_study, QUIET))]
+        columns = [
+            Column("", _name, stretch=True),
+            Column("", lambda p: ("study" if p.is_study else "", QUIET)),
+        ]
         self.query_one(Listing).show(columns, [*places(typed), up], 0)
 
     def action_browse(self) -> None:
+        """Go from the typed path to the list below it."""
         self.query_one(Listing).focus()
 
     def on_listing_chosen(self, event: Listing.Chosen) -> None:
         line, place = self.query_one(Input), event.item
-        line.value = os.path.normpath(place.path) + os.sep * place.is_folder
+        line.value = os.path.normpath(place.path) + (os.sep if place.is_folder else "")
         line.cursor_position = len(line.value)
         if not place.is_folder or (place.is_study and self.check is Study):
             self.action_accept()
@@ -73,6 +77,8 @@ def _require_there(path: Path) -> None:
 
 
 def ask_where_to_write(app: App, dialog: PathDialog, write: Callable[[Path], object]) -> None:
+    """Ask for a path to `write` to, and once more if a file is there already."""
+
     def chosen(path: Path) -> None:
         if path.exists():
             confirm(app, "Replace the file?", f"{path} is there already.", "Replace", lambda: write(path))

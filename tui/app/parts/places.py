@@ -10,11 +10,14 @@ from knowledge.workflows.types import SETTINGS_FILE
 
 @dataclass(frozen=True)
 class Place:
+    """A file or a folder that a dialog lists."""
+
     path: Path
     is_folder: bool
 
     @property
     def is_study(self) -> bool:
+        """Whether it is the folder of a study."""
         return self.is_folder and os.path.isfile(self.path / SETTINGS_FILE)  # noqa: PTH113 (never raises)
 
 
@@ -42,4 +45,5 @@ def places(typed: str) -> list[Place]:
 
 
 def studies_here() -> list[Path]:
+    """The current folder and those in it, as far as they are studies."""
     return [place.path for place in [Place(Path.cwd(), True), *places("")] if place.is_study]

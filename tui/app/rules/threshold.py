@@ -9,8 +9,8 @@ from textual.widgets import Input
 
 from knowledge.base.errors import InputError
 from knowledge.views.plots import Distribution
-from knowledge.workflows.create.outline import typed_number
 from knowledge.workflows.edit import Draft, rule_text
+from knowledge.workflows.roles import typed_number
 from knowledge.workflows.types import Condition, RuleBook
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, text

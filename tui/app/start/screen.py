@@ -11,19 +11,15 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.screen import Screen
 
-from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
-from knowledge.workflows.create.create import create_study
-from knowledge.workflows.create.outline import StudyOutline, recording_options
-from knowledge.workflows.create.plan import Plan
+from knowledge.workflows.create.create import CreatedStudy
+from knowledge.workflows.create.outline import StudyOutline
 from knowledge.workflows.demo import create_demo, unused_folder
 from knowledge.workflows.learn import learn
-from knowledge.workflows.reading import PRESETS, is_parquet_folder
 from knowledge.workflows.types import Study
-from tui.app.failures import Cancelled, Guarded, report
+from tui.app.failures import Guarded
 from tui.app.jobs import Jobs
 from tui.app.looks import KEY, QUIET, dotted, verdict
-from tui.app.parts.dialogs import Blank, Form
 from tui.app.parts.keys import Keys
 from tui.app.parts.listing import Column, Listing
 from tui.app.parts.panes import Note
@@ -31,7 +27,7 @@ from tui.app.parts.paths import PathDialog
 from tui.app.parts.places import studies_here
 from tui.app.parts.status import Status
 from tui.app.start.columns import ColumnsScreen
-from tui.app.start.reading import reading_form
+from tui.app.start.reading import DataQuestions
 
 _WAYS = {
     "new": ("n", "New study", "from a table of cycles, or recordings"),
@@ -49,6 +45,8 @@ class StudyChosen(Message):
 
 
 class StartScreen(Guarded, Screen[None]):
+    """The ways to begin, and the studies in the current folder."""
+
     HELP = """
     ## Start
     A **study** is a folder that holds what is known about one line: which columns mean what, the
@@ -80,7 +78,7 @@ class StartScreen(Guarded, Screen[None]):
         yield Keys()
 
     def on_screen_resume(self) -> None:
-        ways: dict[str | Path, tuple[str, str, str]] = {**_WAYS}  # type: ignore[dict-item]
+        ways = dict[str | Path, tuple[str, str, str]](_WAYS.items())
         ways |= {path: ("", path.name, "a study in this folder") for path in studies_here()}
         columns = [
             Column("", lambda way: (ways[way][0], KEY)),
@@ -101,9 +99,12 @@ class StartScreen(Guarded, Screen[None]):
         self.post_message(StudyChosen(lambda _: Study(folder)))
 
     def action_open(self) -> None:
+        """Ask for a study's folder."""
         PathDialog("Open a study", "The study's folder.", check=Study).ask(self.app, self._open)
 
     def action_demo(self) -> None:
+        """Simulate a line, learn from it, and show the verdicts on fresh cycles."""
+
         def make(progress: Progress) -> Study:
             study = create_demo(unused_folder(), progress).created.study
             learn(study, message="Learned from simulated recordings", progress=progress)
@@ -112,37 +113,17 @@ class StartScreen(Guarded, Screen[None]):
         self.post_message(StudyChosen(make, "diagnosis"))
 
     def action_new(self) -> None:
+        """Ask for the data of a new study."""
         words = "A table with a row for each cycle, or a folder of recordings."
         PathDialog("New study", words).ask(self.app, self._data_chosen)
 
     def _data_chosen(self, data: Path) -> None:
-        def ask_about_signals(sheet: Path) -> None:
-            blanks = [
-                Blank("Features to compute", "general", options=list(PRESETS)),
-                Blank("Sample rate in Hz, unless the files have it", example="1000, or Fn=1000 vib=20000"),
-            ]
-            form = Form("Recordings", blanks, lambda preset, rates: recording_options(sheet, rates, preset))
-            form.ask(self.app, lambda options: self._preview(Plan(data, recordings=options)))
+        DataQuestions(self.app, self.jobs, data, self._show_columns).begin()
 
-        if data.is_dir() and not is_parquet_folder(data):
-            words = "The sheet with each recording's settings and what was measured afterwards."
-            PathDialog("Recordings", words).ask(self.app, ask_about_signals)
-        else:
-            self._preview(Plan(data))
+    def _show_columns(self, outline: StudyOutline, questions: DataQuestions) -> None:
+        def opened(made: CreatedStudy) -> None:
+            self.app.post_message(StudyChosen(lambda _: made.study, "attributes"))
 
-    def _preview(self, base: Plan) -> None:
-        def create(folder: Path, plan: Plan) -> None:
-            self.app.post_message(StudyChosen(lambda _: create_study(folder, plan).study, "attributes"))
-
-        def show(outline: StudyOutline) -> None:
-            if isinstance(self.app.screen, ColumnsScreen):
-                self.app.pop_screen()
-            self.app.push_screen(ColumnsScreen(outline, self.jobs, create, self._preview))
-
-        def failed(error: BaseException) -> None:
-            if isinstance(error, InputError) and not isinstance(error, Cancelled):
-                reading_form(base, str(error)).ask(self.app, self._preview)
-            else:
-                report(self.app, error)
-
-        self.jobs.start("preview", f"Reading {base.data.name}", lambda _: StudyOutline(base), show, failed)
+        if isinstance(self.app.screen, ColumnsScreen):
+            self.app.pop_screen()
+        self.app.push_screen(ColumnsScreen(outline, self.jobs, questions, opened))

@@ -1,0 +1,102 @@
+"""Which sensor each input comes from, and so which sensors a choice of attributes can do without."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from features.tables import fold
+from knowledge.models.applied_rules import attributes_in
+from knowledge.models.problem import Problem
+from knowledge.models.snapshot import Snapshot
+from knowledge.settings.schema import Settings
+
+_STATISTIC = (
+    r"(?:mean|avg|average|median|std|sd|stdev|var|min|max|range|rms|peak|ptp|p2p|crest|skew|skewness"
+    r"|kurt|kurtosis|slope|sum|energy|entropy|iqr|first|last|[pq]\d\d)"
+)
+_SEPARATORS = "_ .-"
+_STATISTIC_LAST = re.compile(rf"(.+?)[{_SEPARATORS}]+\(?{_STATISTIC}(?![a-z]).*", re.IGNORECASE)
+_STATISTIC_FIRST = re.compile(rf"{_STATISTIC}[{_SEPARATORS}]+([^\[]+?) *(?:\[.*)?", re.IGNORECASE)
+
+
+def sensors_by_name(columns: Iterable[str]) -> dict[str, str]:
+    """For each column, the sensor that its name suggests: `PS1` for `PS1_mean` and for `PS1_phase2_std`.
+
+    A column whose name has no statistic in it, and begins with no other column's sensor, is its own sensor.
+    """
+    stems = {}
+    for column in columns:
+        match = _STATISTIC_LAST.fullmatch(column) or _STATISTIC_FIRST.fullmatch(column)
+        stems[column] = match[1] if match else column
+    known = {stem for column, stem in stems.items() if stem != column}
+
+    def shortest(stem: str) -> str:
+        beginnings = (stem[:end] for end, character in enumerate(stem) if character in _SEPARATORS)
+        return next((beginning for beginning in beginnings if beginning in known), stem)
+
+    return {column: shortest(stem) for column, stem in stems.items()}
+
+
+class Wiring:
+    """The sensors behind a study's attributes: the channels of recordings, or those of a table's columns."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        measured = {name: column for name, column in settings.inputs.items() if column.role != "setting"}
+        suggested = sensors_by_name(measured)
+        self._sensor = {name: column.sensor or suggested[name] for name, column in measured.items()}
+
+    def sensors_of(self, attributes: Iterable[str]) -> list[str]:
+        """The sensors that some attributes need, through formulas and life features too. A setting needs none."""
+        inputs = {source for name in attributes for source in self.settings.sources_of(name)}
+        if recipe := self.settings.recordings:
+            return recipe.needs(sorted(inputs)).channels
+        return list(dict.fromkeys(sensor for name, sensor in self._sensor.items() if name in inputs))
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """One sensor, as one decision sees it."""
+
+    name: str
+    attributes: tuple[str, ...]
+    """All of the decision's attributes that rest on it, in use or not."""
+    other_users: tuple[str, ...]
+    """What else in the study needs it."""
+
+    def is_spare(self, used: Iterable[str]) -> bool:
+        """Whether it can be unplugged, once the decision has learned from the attributes `used`."""
+        return not self.other_users and set(self.attributes).isdisjoint(used)
+
+
+def list_sensors(settings: Settings, decision: str, saved: Snapshot | None = None) -> list[Sensor]:
+    """Every sensor of a study. The expert's own rules in the version `saved` count among the users."""
+    wiring = Wiring(settings)
+    needs = {name: settings.attributes(name) for name in settings.decisions if name != decision}
+    needs |= {name: settings.target_attributes(name) for name in settings.targets}
+    needs["a tolerance"] = settings.tolerance_columns
+    needs["the life forecast"] = list(settings.sensors) if settings.data.life else []
+    needed = {user: wiring.sensors_of(attributes) for user, attributes in needs.items()}
+    if saved:
+        own = [entry.rule for book in saved.books.values() for entry in book.active if entry.by_expert]
+        needed["your own rules"] = Wiring(saved.settings).sensors_of(attributes_in(own))
+    column = settings.decisions[decision].column
+    resting: dict[str, list[str]] = {}
+    for attribute in settings.conditions:
+        if column not in settings.sources_of(attribute):
+            for sensor in wiring.sensors_of([attribute]):
+                resting.setdefault(sensor, []).append(attribute)
+    return [
+        Sensor(name, tuple(attributes), tuple(user for user in needed if name in needed[user]))
+        for name, attributes in resting.items()
+    ]
+
+
+def attributes_named(problem: Problem, names: Iterable[str]) -> list[str]:
+    """Typed names, with each sensor's replaced by the attributes that rest on it. An attribute's name goes first."""
+    sensors = {fold(sensor.name): sensor for sensor in list_sensors(problem.settings, problem.name)}
+    attributes: list[str] = []
+    for name in names:
+        is_sensor = fold(name) in sensors and problem.vocabulary.attribute(name) is None
+        attributes += sensors[fold(name)].attributes if is_sensor else [name]
+    return attributes

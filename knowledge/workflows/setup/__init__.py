@@ -1,0 +1,1 @@
+"""Changing the roles, class verdicts, tolerances and formulas of a study that exists."""

@@ -1,0 +1,132 @@
+"""Changing a study's setup, and the sensors behind its columns."""
+
+import pytest
+
+from knowledge.base.errors import ConflictError, InputError
+from knowledge.workflows.corrections import correct
+from knowledge.workflows.create.plan import DecisionPlan
+from knowledge.workflows.learn import current_state, learn
+from knowledge.workflows.roles import Use, cut_use, dependent_target_use, target_use
+from knowledge.workflows.select.sensors import list_sensors, sensors_by_name
+from knowledge.workflows.setup.change import StudySetup
+from tests.shop import BURN, cycles, make_study
+
+
+@pytest.fixture
+def study(tmp_path):
+    frame = cycles(48).assign(shift=["early", "late"] * 24, minute=range(100, 148))
+    roles = {"diameter": "measured", "shift": "ignored", "minute": "ignored"}
+    return make_study(tmp_path, frame, learned=False, roles=roles, preferences={"Fn": "cost", "vib": "cost"})
+
+
+def setup_of(study):
+    return StudySetup(study, current_state(study).snapshot)
+
+
+def changed(study, **uses):
+    setup = setup_of(study)
+    for column, use in uses.items():
+        setup.assign([column], use)
+    setup.checked().write(study)
+    return study.settings()
+
+
+def test_only_what_changed_is_rewritten_and_comments_stay(study):
+    path = study.folder / "study.toml"
+    path.write_text(path.read_text().replace("[decisions.burn]", "# Etched by the lab\n[decisions.burn]"))
+    before = path.read_text().splitlines()
+    settings = changed(study, burn=Use("decision", DecisionPlan(BURN, marks={"slight": "stop"})))
+    assert settings.decisions["burn"].verdicts == ("stop", "stop", "ok")
+    pairs = [pair for pair in zip(before, path.read_text().splitlines(), strict=True) if pair[0] != pair[1]]
+    assert [new.split(" = ")[0] for _, new in pairs] == ["stop", "check"]
+    assert all(old.split("#")[1] == new.split("#")[1] for old, new in pairs)
+
+
+@pytest.mark.parametrize(
+    "role", ["feature", "setting", "measured", "id", "group", "runs", "time", "life", "whole life"]
+)
+def test_each_role_reads_back_as_it_was_given_and_can_be_taken_away(study, role):
+    column = "minute" if role in ("id", "time") else "shift"
+    inputs = study.settings().inputs
+    changed(study, **{column: Use(role)})
+    assert setup_of(study).uses[column].role == role
+    settings = changed(study, **{column: Use("ignored")})
+    assert settings.inputs == inputs and settings.data.bookkeeping == ("wheel",)
+
+
+def test_an_input_that_goes_leaves_the_lists_that_name_it(study):
+    study.set(("decisions", "burn"), {"attributes": ["Fn", "vib"], "pinned": ["vib"]})
+    burn = changed(study, vib=Use("measured")).decisions["burn"]
+    assert (burn.attributes, burn.pinned) == (("Fn",), ())
+
+
+def test_a_renamed_decision_keeps_its_corrections_and_its_target(study):
+    changed(study, diameter=cut_use("diameter", "size", "big, fine", "-0.005", "above"))
+    changed(study, diameter=target_use("-0,025", "0"))
+    correct(study, current_state(study).snapshot.problems["size"], "0003", "big")
+    settings = changed(study, diameter=cut_use("diameter", "fit", "big, fine", "-0.006", "above"))
+    assert list(settings.decisions) == ["burn", "fit"] and settings.corrections[0].decision == "fit"
+    assert (
+        settings.decisions["fit"].limits == (-0.006,) and settings.targets["diameter"].band == "-0.025 to 0"
+    )
+    settings = changed(study, diameter=Use("ignored"))
+    assert list(settings.decisions) == ["burn"] and not settings.targets and not settings.corrections
+
+
+def test_a_tolerance_by_product_is_typed_as_it_is_shown(study):
+    use = dependent_target_use("coolant", {"oil": "up to 0,01", "emulsion": "−0.02 to 0"}, "from -1")
+    target = changed(study, diameter=use).targets["diameter"]
+    assert [each.band for each in (*target.tolerances.values(), target)] == [
+        "up to 0.01",
+        "-0.02 to 0",
+        "from -1",
+    ]
+    with pytest.raises(InputError, match="is no tolerance"):
+        dependent_target_use("coolant", {"oil": "0.01"}, "")
+
+
+def test_a_change_that_would_break_the_study_or_an_experts_rule_is_not_written(study):
+    (study.folder / "rules").mkdir()
+    (study.folder / "rules" / "burn.rules").write_text("IF vib >= 0.49 THEN burn is slight or worse\n")
+    learn(study, method="classic")
+    text = (study.folder / "study.toml").read_text()
+    for uses, complaint in [
+        ({"vib": Use("ignored")}, "your rule R"),
+        ({"burn": Use("ignored")}, "needs a decision or a target"),
+        ({"shift": Use("time")}, "early"),
+    ]:
+        with pytest.raises(InputError, match=complaint):
+            changed(study, **uses)
+    assert (study.folder / "study.toml").read_text() == text
+
+
+def test_someone_elses_change_stays(study):
+    setup = setup_of(study)
+    setup.assign(["vib"], Use("ignored"))
+    study.set(("verdict",), {"escape_rate": 0.02})
+    with pytest.raises(ConflictError):
+        setup.checked().write(study)
+    assert study.settings().verdict.escape_rate == 0.02
+
+
+def test_names_suggest_sensors():
+    expected = {
+        "PS1_mean": "PS1",
+        "PS1_phase2_std": "PS1",
+        "PS10_mean": "PS10",
+        "spindle_power_max [W]": "spindle_power",
+        "spindle_vib_rms": "spindle_vib",
+        "mean AE": "AE",
+        "wheel_variant": "wheel_variant",
+    }
+    assert sensors_by_name(expected) == expected
+
+
+def test_a_sensor_is_spare_only_if_no_formula_and_no_target_needs_it(study):
+    def spare(*used):
+        return [sensor.name for sensor in list_sensors(study.settings(), "burn") if sensor.is_spare(used)]
+
+    study.set(("columns", "rough"), {"formula": "vib / Fn"})
+    assert (spare("Fn"), spare("rough")) == (["vib", "coolant"], ["coolant"])
+    study.set(("targets", "diameter"), {"attributes": ["vib"]})
+    assert spare("Fn") == ["coolant"]

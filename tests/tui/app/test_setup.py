@@ -1,0 +1,47 @@
+"""Changing roles, verdicts, tolerances and formulas in a study that has learned."""
+
+import pytest
+
+from tests.tui.app.driving import in_the_app, sitting
+from tests.tui.app.test_start import SIZES, give_role
+
+
+@pytest.mark.parametrize("size", SIZES)
+@in_the_app
+async def test_the_setup_changes_and_rules_and_history_stay(study, size):
+    rules = (study.folder / "rules" / "burn.rules").read_bytes()
+    async with sitting(study.folder, size) as user:
+        await user.click("Setup")
+        user.sees("■ severe  ▲ slight  ✓ none")
+        await give_role(user, "burn", "judge")
+        await user.press("up", "up", "enter", "end", "enter")
+        user.sees("■ severe  ■ slight  ✓ none")
+        await give_role(user, "coolant", "setting")
+        await give_role(user, "diameter", "predict, per")
+        await user.enter("coolant")
+        for band in ("-0.025 to 0", "up to 0,01", ""):
+            await user.enter(band)
+        user.sees("tolerance by coolant")
+
+        await user.press("n")
+        await user.enter("rough")
+        await user.enter("vib / Fm")
+        user.sees("`Fm`")
+        await user.press("backspace", "n", "enter")
+        await user.press("home", "down", "down", "space", "space", "b")
+        await user.enter("plate")
+        assert "sensor plate" in user.line(" vib ")
+        await give_role(user, "wheel", "ignore")
+        await user.press("u", "q")
+        user.sees("The roles that you gave are lost")
+        await user.press("escape")
+        await user.click("Save")
+        user.sees("Save the setup?", "the target diameter is new")
+        await user.press("enter")
+        user.sees("Settings or cycles have changed")
+    settings = study.settings()
+    assert settings.decisions["burn"].verdicts == ("stop", "stop", "ok")
+    assert settings.targets["diameter"].tolerances["oil"].band == "up to 0.01"
+    assert (settings.columns["rough"].formula, settings.columns["Fn"].sensor) == ("vib / Fn", "plate")
+    assert (settings.columns["coolant"].role, settings.data.group) == ("setting", ("wheel",))
+    assert (study.folder / "rules" / "burn.rules").read_bytes() == rules and study.history.numbers() == [1]

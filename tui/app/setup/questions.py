@@ -1,0 +1,145 @@
+"""The dialogs that ask what a column is for, and what that role needs to know."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from textual.app import App
+
+from knowledge.base.errors import InputError
+from knowledge.base.wording import count, exact
+from knowledge.workflows.create.plan import DecisionPlan
+from knowledge.workflows.roles import ColumnRoles, Role, Use, cut_use, dependent_target_use, target_use
+from knowledge.workflows.types import Target, Tolerance
+from tui.app.looks import QUIET, Part
+from tui.app.parts.dialogs import Blank, Choice, Form
+from tui.app.setup.classes import ClassOrder
+
+ROLES: dict[Role, tuple[str, str]] = {
+    "decision": ("judge", "classes to learn rules for, such as burn"),
+    "cut": ("judge by limits", "a measurement to cut into classes, such as Ra"),
+    "target": ("predict", "a size to predict, with its tolerance"),
+    "feature": ("signal", "known from the sensors during the cycle"),
+    "setting": ("setting", "set on the machine before the cycle"),
+    "measured": ("measured later", "known only afterwards, so no input"),
+    "ignored": ("ignore", "left out"),
+    "id": ("cycle id", "names each cycle"),
+    "group": ("group", "a wheel or a batch, tested as a whole"),
+    "runs": ("group by runs", "each run of equal values is a group"),
+    "time": ("time", "when the cycle ran; tests go forward in it"),
+    "life": ("life", "names each wheel life, to forecast its end"),
+    "whole life": ("life, to its end", "the same, and each life's last row is its end"),
+}
+_FOR_SEVERAL: tuple[Role, ...] = ("feature", "setting", "measured", "ignored", "group", "runs")
+_DEPENDENT = "dependent target"
+
+
+@dataclass
+class RoleQuestions:
+    """Asks for the use of some columns, and hands it to `then`. Each dialog starts from the present use."""
+
+    app: App
+    roles: ColumnRoles
+    columns: list[str]
+    then: Callable[[Use], object]
+    offers_dependent_tolerance: bool
+
+    @property
+    def column(self) -> str:
+        """The first of the columns, and the only one for a role that asks further."""
+        return self.columns[0]
+
+    @property
+    def present(self) -> Use:
+        """The use that the column has now."""
+        return self.roles.uses[self.column]
+
+    def ask(self) -> None:
+        """Begin with the role."""
+        is_one = len(self.columns) == 1
+        options: dict[str, tuple[Part, Part]] = {}
+        for role in ROLES if is_one else _FOR_SEVERAL:
+            options[role] = ROLES[role][0], (ROLES[role][1], QUIET)
+            if role == "target" and self.offers_dependent_tolerance:
+                options[_DEPENDENT] = "predict, per product", ("its tolerance depends on a column", QUIET)
+        heading = (
+            f"What is {self.column}?" if is_one else f"What are these {count(len(self.columns), 'column')}?"
+        )
+        depends = self.present.role == "target" and self.present.target and self.present.target.by
+        Choice(heading, options, _DEPENDENT if depends else self.present.role).ask(
+            self.app, self._role_chosen
+        )
+
+    def _role_chosen(self, chosen: str) -> None:
+        further = {
+            "decision": self._ask_classes,
+            "cut": self._ask_limits,
+            "target": self._ask_tolerance,
+            _DEPENDENT: self._ask_what_it_depends_on,
+        }
+        if chosen in further:
+            further[chosen]()
+        else:
+            self.then(Use(next(role for role in ROLES if role == chosen)))
+
+    def _ask_classes(self) -> None:
+        present = self.present.decision if self.present.role == "decision" else None
+        dialog = ClassOrder(self.column, self.roles.classes(self.column), present)
+        dialog.ask(self.app, lambda plan: self.then(Use("decision", plan)))
+
+    def _ask_limits(self) -> None:
+        is_cut = self.present.role == "cut"
+        present = self.present.decision if is_cut and self.present.decision else DecisionPlan()
+
+        def ask_verdicts(use: Use) -> None:
+            plan = use.decision or present
+            if plan.classes == present.classes:
+                plan = replace(plan, marks=present.marks)
+            dialog = ClassOrder(use.name, list(plan.classes), plan)
+            dialog.ask(self.app, lambda marked: self.then(replace(use, decision=marked)))
+
+        blanks = [
+            Blank("Name of the decision", self.present.name if is_cut else "", "roughness"),
+            Blank("Classes, worst first", ", ".join(present.classes), "rough, fair, fine"),
+            Blank("Limits between them", " ".join(map(exact, present.limits)), "0.4 0.8"),
+            Blank("A part is worse when its value is", present.worse, options=["above", "below"]),
+        ]
+        Form(f"Cut {self.column} into classes", blanks, partial(cut_use, self.column)).ask(
+            self.app, ask_verdicts
+        )
+
+    def _ask_tolerance(self) -> None:
+        present = self.present.target or Target()
+        blanks = [
+            Blank(label, "" if limit is None else exact(limit), "none")
+            for label, limit in (("Lowest good value", present.low), ("Highest good value", present.high))
+        ]
+        Form(f"Tolerance of {self.column}", blanks, target_use).ask(self.app, self.then)
+
+    def _ask_what_it_depends_on(self) -> None:
+        inputs = self.roles.few_valued_inputs()
+        inputs.pop(self.column, None)
+        if not inputs:
+            raise InputError(
+                "a tolerance can depend on a setting or signal with few values, and there is none"
+            )
+        options: dict[str, tuple[Part, Part]] = {
+            name: (name, (", ".join(values), QUIET)) for name, values in inputs.items()
+        }
+        choice = Choice("The tolerance depends on", options, (self.present.target or Target()).by)
+        choice.ask(self.app, lambda by: self._ask_tolerances(by, inputs[by]))
+
+    def _ask_tolerances(self, by: str, found: list[str]) -> None:
+        present = self.present.target or Target()
+        known = present.tolerances if present.by == by else {}
+        values = list(dict.fromkeys([*known, *found]))
+        blanks = [
+            Blank(f"{by} {value}", known.get(value, Tolerance()).band, "as any other") for value in values
+        ]
+        blanks.append(Blank(f"Any other {by}", present.band, "none, so that such a cycle gets check"))
+
+        def read(*typed: str) -> Use:
+            return dependent_target_use(by, dict(zip(values, typed[:-1], strict=True)), typed[-1])
+
+        words = "Write each as: -0.02 to 0.01, up to 0.8, or from 3."
+        Form(f"Tolerances of {self.column}", blanks, read, words).add_class("-dense").ask(self.app, self.then)

@@ -1,0 +1,217 @@
+"""The list of columns with their roles, above the file's first rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar, Generic, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widgets import Button
+
+from knowledge.base.wording import count, exact
+from knowledge.workflows.reading import fold
+from knowledge.workflows.roles import INPUT_ROLES, ColumnRoles, Use, class_marks
+from tui.app.failures import Guarded, on
+from tui.app.jobs import Jobs
+from tui.app.looks import KEY, QUIET, Part, dotted, marked, text
+from tui.app.parts.dialogs import confirm
+from tui.app.parts.keys import Keys
+from tui.app.parts.listing import Column, Listing
+from tui.app.parts.panes import Filter, Note, entitle
+from tui.app.parts.status import Status
+from tui.app.setup.questions import ROLES, RoleQuestions
+
+Roles = TypeVar("Roles", bound=ColumnRoles)
+
+ROLES_HELP = """
+    Say at least what to **judge** (a *decision*: burn, wear) or to **predict** (a *target*: a diameter).
+    To judge a measurement by limits and to predict it too, choose one role after the other.
+
+    Only **signals** and **settings** are inputs. Anything that is known only after the cycle must be
+    **measured later**, or the rules would lean on a value that a new cycle does not have.
+
+    Cycles of one **group** resemble each other, so they are held out together when the rules are tested.
+    A **life** is the time between two dressings or tool changes.
+
+    To give **several columns** a role, mark them with the space bar, or filter the list and mark all with `a`.
+"""
+
+
+class RolesScreen(Guarded, Screen[None], Generic[Roles]):
+    """What the screens for a new study and for a study's setup have in common."""
+
+    AUTO_FOCUS = "#roles"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "finish", "Done", show=False, tooltip="Finish, with the roles as they are"),
+        Binding("space", "mark", "Mark", tooltip="Mark this column, to give several a role at once"),
+        Binding("a", "mark_all", "All", tooltip="Mark all listed columns, or none"),
+        Binding("slash", "filter", "Filter", tooltip="List only the columns with a word in their name"),
+        Binding("u,ctrl+z", "undo", "Undo", tooltip="Take the last change back"),
+        Binding("r,ctrl+y", "redo", "Redo", show=False, tooltip="Make the undone change again"),
+        Binding("escape", "back", "Back", tooltip="Clear the marks and the filter, or else go back"),
+    ]
+    FINISH = ""
+    """The label of the main button."""
+    OFFERS_DEPENDENT_TOLERANCE = False
+
+    def __init__(self, roles: Roles, jobs: Jobs, heading: Part, *lead: Part) -> None:
+        super().__init__()
+        self.roles, self.jobs, self._heading, self._lead = roles, jobs, heading, lead
+        self.marked_columns: set[str] = set()
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="top"):
+            yield Note(self._heading, id="study")
+            yield Button(f"^s {self.FINISH}", "primary", action="screen.finish", compact=True)
+        yield Note(*self._lead)
+        yield Filter("PS1")
+        yield Listing("roles", fixed=2, classes="pane")
+        yield Listing("rows", classes="pane")
+        yield Status(self.jobs)
+        yield Keys()
+
+    def on_mount(self) -> None:
+        first_rows, listing = self.roles.first_rows, self.query_one("#rows", Listing)
+        entitle(listing, "The first rows")
+        columns = [Column(name, partial(_cell, cells.tolist())) for name, cells in first_rows.items()]
+        listing.show(columns, range(max(map(len, first_rows.values()), default=0)))
+        self.list_columns()
+
+    @property
+    def listing(self) -> Listing:
+        """The list of columns."""
+        return self.query_one("#roles", Listing)
+
+    @property
+    def chosen_columns(self) -> list[str]:
+        """The marked columns, or else the one under the cursor."""
+        marked_ones = [name for name in self.roles.uses if name in self.marked_columns]
+        return marked_ones or ([] if self.listing.item is None else [self.listing.item])
+
+    def on_input_changed(self) -> None:
+        self.list_columns()
+
+    def list_columns(self) -> None:
+        """Show the columns that pass the filter, as their uses are now."""
+        word = fold(self.query_one(Filter).value)
+        names = [name for name in self.roles.uses if word in fold(name)]
+        columns = [
+            Column("", lambda name: ("●", KEY) if name in self.marked_columns else ""),
+            Column("column", str),
+            Column("role", self._role),
+            Column("", self._details, stretch=True),
+        ]
+        self.listing.show(columns, names, nothing="No column is called that.")
+        title = count(len(self.roles.uses), "column")
+        if len(names) < len(self.roles.uses):
+            title = f"{len(names):,} of {title}"
+        entitle(
+            self.listing, f"{title}, {len(self.marked_columns):,} marked" if self.marked_columns else title
+        )
+
+    def _role(self, name: str) -> Part:
+        use = self.roles.uses[name]
+        label = "formula" if use.role == "formula" else ROLES[use.role][0]
+        if use.decision or use.target:
+            return label, KEY
+        return label, QUIET if use.role == "ignored" else ""
+
+    def _details(self, name: str) -> Text:
+        use, found = self.roles.uses[name], self.roles.table.find(name) or ""
+        guess = self.roles.guesses.get(found)
+        parts: list[Part] = [use.formula]
+        if plan := use.decision:
+            parts.append(use.name if use.name != name else "")
+            parts.append(text("  ").join(marked(label, mark) for label, mark in class_marks(plan).items()))
+            parts.append(" ".join(map(exact, plan.limits)))
+        if use.target:
+            parts.append(
+                f"tolerance by {use.target.by}"
+                if use.target.by
+                else f"tolerance {use.target.band or 'not given'}"
+            )
+        if guess and guess.fault and use.role in INPUT_ROLES:
+            parts.append((guess.fault, "red"))
+        if any(parts) or guess is None:
+            return dotted(*parts)
+        examples = " · ".join(filter(None, self.roles.examples[found]))
+        return dotted(
+            self.remark(name), (guess.why if use.role == "ignored" and guess.why else examples, QUIET)
+        )
+
+    def remark(self, column: str) -> str:
+        """What to say before a column's example values."""
+        return ""
+
+    @on(Listing.Chosen, "#roles")
+    def _enter_pressed(self) -> None:
+        self.ask_role(self.chosen_columns)
+
+    def ask_role(self, columns: list[str]) -> None:
+        """Ask what some columns are for."""
+
+        def assign(use: Use) -> None:
+            self.roles.assign(columns, use)
+            self.marked_columns.clear()
+            self.list_columns()
+
+        RoleQuestions(self.app, self.roles, columns, assign, self.OFFERS_DEPENDENT_TOLERANCE).ask()
+
+    def action_mark(self) -> None:
+        """Mark or unmark the column under the cursor, and go on to the next."""
+        if self.listing.item is not None:
+            self.marked_columns ^= {self.listing.item}
+            self.listing.action_move(1)
+            self.list_columns()
+
+    def action_mark_all(self) -> None:
+        """Mark every listed column; if that is so already, none."""
+        listed = set(self.listing.items)
+        self.marked_columns = set() if listed <= self.marked_columns else self.marked_columns | listed
+        self.list_columns()
+
+    def action_filter(self) -> None:
+        """Open the filter line."""
+        self.query_one(Filter).open()
+
+    def on_filter_left(self) -> None:
+        self.set_focus(self.listing)
+
+    def action_undo(self) -> None:
+        """Take the last change back."""
+        self.roles.undo()
+        self.list_columns()
+
+    def action_redo(self) -> None:
+        """Make the undone change again."""
+        self.roles.undo(redo=True)
+        self.list_columns()
+
+    def action_back(self) -> None:
+        """Cancel the work under way; else clear the marks and the filter; else leave."""
+        if job := self.jobs.writing:
+            job.cancelled = True
+        elif self.marked_columns or self.query_one(Filter).value:
+            self.marked_columns.clear()
+            self.query_one(Filter).action_give_up()
+            self.list_columns()
+        else:
+            self.ask_before_leaving(self.app.pop_screen)
+
+    def ask_before_leaving(self, leave: Callable[[], object]) -> None:
+        """Call `leave`, after a question if roles would be lost."""
+        if self.roles.is_changed:
+            confirm(self.app, "Leave without saving?", "The roles that you gave are lost.", "Leave", leave)
+        else:
+            leave()
+
+    def action_finish(self) -> None:
+        """Put the roles to use."""
+        raise NotImplementedError
+
+
+def _cell(cells: list[str], row: int) -> str:
+    return cells[row]
