@@ -48,7 +48,7 @@ def _class_line(snapshot: Snapshot, decision: str) -> str:
         return "The rules that fire vote, each by its cycles."
     starts = points_table(snapshot, decision, ())[0][1:]
     points = ", ".join(f"{name} {start}" for name, start in zip(classes, starts, strict=True))
-    return f"START {points}. Weights add to that; the most points win."
+    return f"Starting points: {points}. The most points win."
 
 
 def points_table(snapshot: Snapshot, decision: str, fired: Collection[str]) -> list[list[str]]:

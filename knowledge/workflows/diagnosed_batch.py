@@ -115,6 +115,7 @@ class DiagnosedBatch:
         if self.score:
             judged = self.score.cycles
             self.deserved = judged.deserved[pd.Index(judged.ids).get_indexer(self.cycles)]
+            self.deserved[pd.Index(self.cycles).duplicated(keep="last")] = -1  # A score counts the last.
             self.score_remarks = self.score.remarks
         order = self._by_verdict
         escaped = ((self.deserved == STOP) & (self.verdicts == VERDICTS[OK]))[order]
@@ -150,8 +151,12 @@ class DiagnosedBatch:
             table = read_any_table(path, settings.data.options_for_new_files)
         except InputError:
             return []  # It is a recording.
-        is_labelled = any(map(table.find, settings.outcomes)) and not holds_verdicts(table)
-        return [table] if is_labelled else []
+        if holds_verdicts(table) or not any(map(table.find, settings.outcomes)):
+            return []
+        has_ids = table.find(settings.id_column or CYCLE) or table.find(CYCLE)
+        if not has_ids and not self.files.sheet and len(table) == len(self.cycles):
+            table = replace(table, cells=table.cells.add_column(0, CYCLE, [list(self.cycles)]))
+        return [table]
 
     def _scored_by(self, tables: list[Table]) -> Score | None:
         snapshot, settings = self.snapshot, self.snapshot.settings
@@ -167,7 +172,7 @@ class DiagnosedBatch:
 
     def findings(self, position: int) -> dict[str, str | float]:
         """What was measured on one cycle, by column."""
-        if self.score is None:
+        if self.score is None or self.deserved[position] < 0:
             return {}
         judged = self.score.cycles
         return judged.findings(int(np.argmax(judged.ids == self.cycles[position])))

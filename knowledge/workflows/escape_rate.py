@@ -44,11 +44,13 @@ def set_escape_rate(study: Study, rate: float, progress: Progress = quiet) -> Sn
     changed = replace(saved, settings=saved.settings.model_copy(update=changes), settings_text=text)
     known = [*saved.predictors, *filter(None, [saved.life_predictor])]
     changed = with_predictors(changed, known, progress)
-    study.edit_settings(lambda today: _text_with_rate(today, rate))
+    study.settings()  # A study.toml that can't be read is refused before anything is written.
     with study.writing() as latest:
         if latest and latest.number != saved.number:
             raise ConflictError(f"version {latest.number} was saved meanwhile. Choose the rate again.")
-        return study.commit(changed, "edit", f"Set the escape rate to {rate_text(rate)}")
+        changed = study.commit(changed, "edit", f"Set the escape rate to {rate_text(rate)}")
+    study.edit_settings(lambda today: _text_with_rate(today, rate))
+    return changed
 
 
 def _text_with_rate(text: str, rate: float) -> str:

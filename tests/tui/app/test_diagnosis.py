@@ -84,13 +84,15 @@ async def test_the_class_of_a_weighted_page_can_be_added_up(tmp_path):
     frame = cycles(150)
     faults = (frame.Fn > 130).astype(int) + (frame.vib > 0.3)
     frame["burn"] = np.array(["good", "burnt", "good"])[faults]
-    frame.head(12).to_csv("labelled.csv", index=False)
+    frame.head(12).drop(columns="cycle").to_csv("labelled.csv", index=False)
     study = make_study(tmp_path, frame, decisions={"burn": DecisionPlan(("burnt", "good"), ordered=False)})
     async with sitting(study.folder, (80, 24)) as user:
         await user.press("3")
-        user.sees("START burnt", "weight")
+        user.sees("Starting points: burnt", "weight")
         await user.press("5", "o")
         await user.enter("labelled.csv")
+        user.is_told("named by their row numbers")
+        user.sees("12 measured", "deserved")
         await user.press("f", "tab", "tab", "z")
         user.sees("points")
         rows = user.screen.splitlines()[user.place("start")[1] : user.place("sum")[1] + 1]

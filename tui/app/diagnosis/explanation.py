@@ -28,7 +28,7 @@ class Subject:
 
 
 def _outcomes(outcomes: dict[str, str | float]) -> str:
-    return ", ".join(f"{name} {x if isinstance(x, str) else brief(x)}" for name, x in outcomes.items())
+    return ", ".join(f"{name} {x if isinstance(x, str) else brief(x, 6)}" for name, x in outcomes.items())
 
 
 class Explanation(Document):

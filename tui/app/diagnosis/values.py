@@ -14,7 +14,8 @@ class Values(Listing):
     HELP = """
     ## What if
     The values that the verdict rests on; those that its reason names come first. Enter changes one, and the
-    cycle is judged again. Only the picture changes: saved results always have the logged values.
+    cycle is judged again. Only the picture changes: saved results always have the logged values. What
+    comes from earlier cycles of a life, such as a trend or the cycles left, stays as it was.
     """
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical
 
 from knowledge.base.progress import Progress
 from knowledge.base.verdict import STOP, VERDICTS
-from knowledge.base.wording import count, exact, some
+from knowledge.base.wording import count, exact
 from knowledge.workflows.demo import fresh_cycles
 from knowledge.workflows.diagnosed_batch import Advice, CycleFiles, DiagnosedBatch
 from knowledge.workflows.types import RuleBook
@@ -118,7 +118,7 @@ class DiagnosisView(View):
         def done(batch: DiagnosedBatch) -> None:
             self._list(batch, 0)
             if batch.remarks:
-                self.announce(some(batch.remarks, 3))
+                self.announce(" ".join(batch.remarks[:3]))
             if not edits and batch.snapshot.number != number and not self.jobs.writing:
                 self._asked = files, batch.snapshot.number, edits
                 self.post_message(Outdated())

@@ -50,6 +50,8 @@ class RatesPane(Guarded, Vertical):
         super().__init__(id=id)
         self.jobs = jobs
         self._snapshot: Snapshot | None = None
+        self._present: float | None = None
+        """The rate in force; None where some decision or target has its own."""
 
     def compose(self) -> ComposeResult:
         yield Note("How many bad cycles may get ok? Enter chooses.")
@@ -60,7 +62,7 @@ class RatesPane(Guarded, Vertical):
         """List the rates, with their held-out figures once there is an evaluation."""
         settings, listing = snapshot.settings, self.query_one(Listing)
         rates, tallies = rates_to_offer(settings), evaluation.verdict.trade_off if evaluation else {}
-        present = None if own_rates(settings) else settings.verdict.escape_rate
+        present = self._present = None if own_rates(settings) else settings.verdict.escape_rate
         index = None if snapshot is self._snapshot else rates.index(settings.verdict.escape_rate)
         self._snapshot = snapshot
         columns = [
@@ -91,4 +93,5 @@ class RatesPane(Guarded, Vertical):
 
     @on(Listing.Chosen)
     def _chosen(self, event: Listing.Chosen) -> None:
-        self.post_message(self.Chosen(event.item))
+        if event.item != self._present:
+            self.post_message(self.Chosen(event.item))

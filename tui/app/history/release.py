@@ -1,11 +1,11 @@
 """Releasing a version: its promises, its problems, and a message."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from textual.app import ComposeResult
 from textual.widgets import Input
 
-from knowledge.base.wording import count
+from knowledge.base.wording import count, some
 from knowledge.workflows.releasing import ReleaseNotes
 from tui.app.looks import QUIET, Part, marked
 from tui.app.parts.dialogs import Dialog
@@ -19,9 +19,9 @@ class ReleaseDialog(Dialog[str]):
     ACCEPT = "Release"
     AUTO_FOCUS = "Input"
 
-    def __init__(self, number: int, notes: ReleaseNotes) -> None:
+    def __init__(self, number: int, notes: ReleaseNotes, unsaved: Sequence[str]) -> None:
         super().__init__(f"Release version {number}?")
-        self.notes = notes
+        self.notes, self.unsaved = notes, unsaved
 
     def body(self) -> ComposeResult:
         yield Document(self._rows, classes="lead")
@@ -31,6 +31,8 @@ class ReleaseDialog(Dialog[str]):
     def _rows(self, _: int) -> Iterator[Part]:
         notes = self.notes
         yield "The line diagnoses with it from now on, until another version is released."
+        if self.unsaved:
+            yield f"Your unsaved edits to {some(self.unsaved)} are not in it.", "yellow"
         if notes.problems:
             yield marked(count(len(notes.problems), "problem"), "stop")
             yield from (f"  {problem}" for problem in notes.problems)

@@ -155,7 +155,8 @@ class HistoryView(View):
         study, number = self.workspace.study, self.number
 
         def ask(notes: ReleaseNotes) -> None:
-            ReleaseDialog(number, notes).ask(self.app, partial(self._release, number, notes.problems))
+            dialog = ReleaseDialog(number, notes, self.workspace.unsaved)
+            dialog.ask(self.app, partial(self._release, number, notes.problems))
 
         self.jobs.start(ReleaseDialog, "Checking the version", lambda _: release_notes(study, number), ask)
 

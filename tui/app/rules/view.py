@@ -49,7 +49,7 @@ class RulesView(View):
     HELP = """
     ## Rules
     On a **plain** page the worst rule that fires gives the class, and where none fires the OTHERWISE line does.
-    On a **weighted** page each class begins with its START points, each rule that fires adds its weight to the
+    On a **weighted** page each class has its starting points, each rule that fires adds its weight to the
     classes that it allows, and the most points win. Classic rules vote by their cycles.
 
     A cycle near a rule gets check though its class is good. This **margin** is what keeps the escape rate: the
