@@ -6,6 +6,7 @@ the same file.
 
 import json
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from knowledge.base.errors import InputError
@@ -102,10 +103,16 @@ class History:
         return next_numbered(self._versions, ".json", checksum(json.loads(version.encode())))
 
     def released(self) -> Release | None:
-        """The release in force. Earlier records are not read, so damage to them does not stop the line."""
-        files = self._release_files()
-        last = [self._read(path, Release) for path in files if file_number(path) == file_number(files[-1])]
-        return self._resolved(max(last, key=lambda release: release.time)) if last else None
+        """The release in force: the last one or, of the last ones of two clones, the later.
+
+        Records that it has replaced are not read, so damage to them does not stop the line.
+        """
+        standing, replaced = list[Release](), set[str]()
+        for path in reversed(self._contending_releases()):
+            if path.stem not in replaced:
+                standing.append(self._read(path, Release))
+                replaced.update(standing[-1].replaces)
+        return self._resolved(max(standing, key=lambda release: release.time)) if standing else None
 
     def releases(self) -> list[Release]:
         """Every release that can be read, in order of time."""
@@ -128,6 +135,8 @@ class History:
     def add_release(self, release: Release) -> None:
         """Put a version in force. The caller holds the lock."""
         number = max(map(file_number, self._release_files()), default=0) + 1
+        replaces = tuple(path.stem for path in self._contending_releases())
+        release = release.model_copy(update={"replaces": replaces})
         store(
             self._releases / f"{number:06d}-{checksum(json.loads(release.encode()))}.json", release.encode()
         )
@@ -185,6 +194,14 @@ class History:
 
     def _release_files(self) -> list[Path]:
         return [path for path in numbered_files(self._releases) if path != self._seals]
+
+    def _contending_releases(self) -> list[Path]:
+        """The last record, or all since two clones first used one number."""
+        files = self._release_files()
+        for position, (path, following) in enumerate(pairwise(files)):
+            if file_number(path) == file_number(following):
+                return files[position:]
+        return files[-1:]
 
     def _sealed(self) -> dict[str, str]:
         with suppress(InputError):

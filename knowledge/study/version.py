@@ -68,6 +68,8 @@ class Release(Record):
     digest: str = ""
     """That of the version; empty in format 1."""
     message: str = ""
+    replaces: tuple[str, ...] = ()
+    """The names of the records that could be in force when it was made."""
     time: datetime
     author: str
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -85,6 +86,22 @@ def test_damage_to_the_release_in_force_never_brings_an_older_one_back(study):
     with pytest.raises(InputError, match="damaged"):
         study.model()
     assert study.model(study.release(2)).version == study.model().version == 2
+
+
+def test_of_two_clones_releases_the_later_is_in_force_however_many_each_made(study, tmp_path, monkeypatch):
+    def release(where, number, day):
+        monkeypatch.setattr("knowledge.study.study.now", lambda: datetime(2026, 1, day, tzinfo=UTC))
+        where.release(number)
+
+    add_rule(study.folder, "IF vib >= 0.9 THEN burn is severe")
+    other = Study(shutil.copytree(study.folder, tmp_path / "other"))
+    release(study, 2, day=1)
+    release(study, 1, day=2)
+    release(other, 2, day=3)
+    shutil.copytree(other.folder / "history", study.folder / "history", dirs_exist_ok=True)
+    assert study.released() == 2
+    release(study, 1, day=1)  # A wrong clock does not undo what was released after the merge.
+    assert study.released() == 1
 
 
 def test_a_version_with_problems_is_released_only_by_force(study, run):
