@@ -41,6 +41,8 @@ def development(half):
         yield _real(name, read(), kind)
     for pair in GRADED:
         yield _graded(*pair[side])
+    for pair in GROUPED:
+        yield _grouped(*pair[side])
     for seed, pair in enumerate(SIMULATED):
         yield _simulated(pair[side], seed)
 
@@ -270,6 +272,29 @@ def stack(draw):
 
 
 SIMULATED = [(burn, tool_life), (thermal_growth, dull_wheel), (roughness, bearing), (limits, stack)]
+
+
+GROUPED = [
+    (("wheel-lives", 8, 40, 1.0), ("tool-lives", 12, 25, 0.8)),
+    (("batches", 60, 15, 0.0), ("lots", 90, 10, 0.0)),
+    (("shifts", 30, 30, 0.5), ("campaigns", 20, 50, 0.4)),
+]
+
+
+def _grouped(name, n_groups, size, drift):
+    """Twenty sensors that see a hidden wear, the load, and an offset of their own in each group of cycles.
+
+    `drift` is the share of the wear that grows within a group; the rest differs from group to group.
+    """
+    random, groups = np.random.default_rng(n_groups), np.repeat(np.arange(n_groups), size)
+    wear = drift * np.tile(np.linspace(0, 1, size), n_groups) + (1 - drift) * random.random(n_groups)[groups]
+    load = random.normal(size=n_groups)[groups]
+    sensitivity = random.normal(size=20) * (random.random(20) < 0.4)
+    signals = np.outer(wear / wear.std(), sensitivity) + np.outer(load, random.random(20))
+    signals += 0.5 * random.normal(size=(n_groups, 20))[groups] + 0.3 * random.normal(size=signals.shape)
+    ranks = np.digitize(-wear, np.quantile(-wear, [0.2, 0.5]))
+    inputs = pd.DataFrame(np.exp(0.1 * signals)).add_prefix("sensor ")
+    return Task(f"{name} (simulated)", inputs, ranks, groups % FOLDS, groups=groups)
 
 
 def _simulated(law, seed):

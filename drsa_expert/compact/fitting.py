@@ -16,6 +16,7 @@ _LARGE_WEIGHT = 1.5
 """The penalty grows with a weight's square up to about here, and then in step with it. So noisy rules are held
 back, while a law that never fails can earn a large weight from a few cases."""
 _TOLERANCE = 0.001
+_FINAL_TOLERANCE = 1e-7
 
 
 @kernel
@@ -147,6 +148,10 @@ class Fit:
         self.weights, self.ridges = self.weights[keep], self.ridges[keep]
         self._solve()
 
+    def converge(self) -> None:
+        """Fit closely, so that the weights no longer depend on the order in which the rules came."""
+        self._solve(tolerance=_FINAL_TOLERANCE)
+
     def pull(self, split: int, sign: int, votes: np.ndarray) -> np.ndarray:
         """What the search needs of each case (see `search.py`), for a push to a split's yes or no."""
         yes, pull = self.yes[split], np.empty((len(votes), 3))
@@ -181,7 +186,7 @@ class Fit:
         if_stopped = np.log1p(yes * np.expm1(-push))
         return self.counts * (push * wanted - np.where(self.signs[term], -if_stopped, if_started))
 
-    def _solve(self, least_steps: int = 1) -> None:
+    def _solve(self, least_steps: int = 1, tolerance: float = _TOLERANCE) -> None:
         """Step until little is left to gain. `_inverse` and the `_step` not taken belong to the last point."""
         self.loss, self.yes = self._state(self.weights)
         for steps in count():
@@ -193,7 +198,7 @@ class Fit:
             curvature.flat[:: len(slope) + 1] += ridges
             self._inverse = np.linalg.inv(curvature)
             self._step = step = self._inverse @ slope
-            if steps >= least_steps and slope @ step <= _TOLERANCE * self.loss:
+            if steps >= least_steps and slope @ step <= tolerance * self.loss:
                 return
             while (state := self._state(self.weights + step))[0] > self.loss:
                 step /= 2

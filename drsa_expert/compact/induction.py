@@ -96,7 +96,9 @@ def _kept_points(table: DecisionTable, kept: Sequence[Rule]) -> np.ndarray:
 
 
 def _drafts(rules: Iterable[Rule], page: Page) -> list[Draft]:
-    return [draft for rule in rules if (draft := draft_of_rule(rule, page.grid))]
+    """Those of the rules that could stand on the page."""
+    drafts = [draft_of_rule(rule, page.grid) for rule in rules]
+    return [draft for draft in drafts if draft and draft.conclusion in page.conclusions]
 
 
 def _names(rules: Iterable[Rule]) -> set[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from drsa_expert.compact.drafts import Conclusion, Draft, draft_of_box
 from drsa_expert.compact.fitting import Fit, answers
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.search import grow
+from drsa_expert.compact.teacher import second_opinion
 from drsa_expert.compact.thresholds import settled, shortened, without_redundancy
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Rule
@@ -58,6 +60,15 @@ class Page:
         signs = (-1, 1) if table.ordered or table.n_classes > 2 else (1,)
         self.conclusions = [Conclusion(split, sign) for split in range(self.fit.n_splits) for sign in signs]
         self._operators = {sign: self.grid.operators(upward=sign > 0) for sign in signs}
+
+    @cached_property
+    def opinion(self) -> np.ndarray:
+        """Cases × classes: the chances by the second opinion of `teacher.py`."""
+        return second_opinion(self.grid, self.labels, self.counts)
+
+    def blend(self, share: float) -> np.ndarray:
+        """The labels, moved by this share of the way to the second opinion."""
+        return self.labels + share * (self.opinion - self.labels)
 
     @property
     def intercepts(self) -> np.ndarray:

@@ -8,15 +8,17 @@ import numpy as np
 from drsa_expert.compact.drafts import Draft
 from drsa_expert.compact.evidence import rules_supported
 from drsa_expert.compact.page import Page
-from drsa_expert.compact.teacher import second_opinion
 
 EXTRA_ROUNDS = 12
-"""Rounds on the true classes alone. They may overfill the page, and the weakest rules then leave."""
+"""Rounds after the guided stage. They may overfill the page, and the weakest rules then leave."""
 
 _MANY_CASES = 600
 """Below this, `_caution` falls with the square root of the number of cases."""
 _TEACHER_SHARE = 0.3
 """How far the guided stage moves each label toward the second opinion."""
+_BETTER_TEACHER_SHARE = 0.4
+_LUCK_PER_CONDITION = 1.5
+"""By about this much, each condition makes the loss on the learning cases look smaller than it is."""
 _GUIDED_RIDGE = 5.0
 """Above the final one: held-back weights leave room for a second witness of the same effect."""
 _RIDGE = 3.0
@@ -48,6 +50,8 @@ _GAIN_PER_LOSS = 0.5
 # The least worth of a rule that stays
 _WORTH = 1.1
 _WORTH_PER_CASE = 0.001
+_WORTH_DISCOUNT = 0.7
+"""What is left of a rule's worth with each further condition."""
 _SENIORITY = 4.0
 """The factor on the worth of a rule from an earlier page."""
 
@@ -58,7 +62,7 @@ def select(page: Page, most: int, tick: Tick) -> None:
     """Put up to `most` rules on an empty page. `tick` is called in each of up to `most + EXTRA_ROUNDS` rounds."""
     _guide(page)
     _extend(page, most, _GUIDED_GAIN, tick)
-    page.fit.aim(page.labels, _RIDGE * _caution(page))
+    _release(page)
     _prune(page, most)
     _extend(page, EXTRA_ROUNDS, _UNGUIDED_GAIN, tick)
     _finish(page, most)
@@ -66,10 +70,10 @@ def select(page: Page, most: int, tick: Tick) -> None:
 
 def revise(page: Page, earlier: Sequence[Draft], most: int, tick: Tick) -> None:
     """Like `select`, but from an earlier page's rules: they stay and move only as the cases ask."""
-    page.fit.aim(page.labels, _RIDGE * _caution(page))
     for draft in earlier:
-        if draft.conclusion in page.conclusions and page.accepts(draft):
+        if page.accepts(draft):
             page.add(draft)
+    _release(page)
     page.drop_weightless()
     _settle(page)
     _extend(page, most + EXTRA_ROUNDS, _NEWCOMER_GAIN, tick)
@@ -77,9 +81,9 @@ def revise(page: Page, earlier: Sequence[Draft], most: int, tick: Tick) -> None:
 
 
 def sketch(page: Page, rounds: int) -> None:
-    """Put a few more rules on a page: enough to tell which columns matter."""
+    """Put a few more rules on a page, quickly: enough to tell which columns matter."""
     _guide(page)
-    _extend(page, rounds, _SKETCH_GAIN, lambda: None, _SKETCH_BREADTH)
+    _extend(page, rounds, _SKETCH_GAIN, lambda: None, quick=True)
 
 
 def _caution(page: Page) -> float:
@@ -89,13 +93,23 @@ def _caution(page: Page) -> float:
 
 def _guide(page: Page) -> None:
     """From now on, fit the page to a blend of the labels and the second opinion."""
-    opinion = second_opinion(page.grid, page.labels, page.counts)
-    page.fit.aim(page.labels + _TEACHER_SHARE * (opinion - page.labels), _GUIDED_RIDGE * _caution(page))
+    page.fit.aim(page.blend(_TEACHER_SHARE), _GUIDED_RIDGE * _caution(page))
 
 
-def _extend(page: Page, rounds: int, least_gain: float, tick: Tick, breadth: int = _BREADTH) -> None:
+def _release(page: Page) -> None:
+    """From now on, fit the page to the labels. The second opinion keeps a share only if it beats the rules."""
+    ridge = _RIDGE * _caution(page)
+    page.fit.aim(page.labels, ridge)
+    own_loss = page.fit.loss + _LUCK_PER_CONDITION * sum(len(draft.cuts) for draft in page.rules)
+    chances = (page.opinion * page.labels).sum(axis=1)
+    if -page.counts @ np.log(chances + 0.001) < own_loss:
+        page.fit.aim(page.blend(_BETTER_TEACHER_SHARE), ridge)
+
+
+def _extend(page: Page, rounds: int, least_gain: float, tick: Tick, quick: bool = False) -> None:
     """Add the best rule, round by round. Only the conclusions that last promised most are searched."""
     fit = page.fit
+    breadth = _SKETCH_BREADTH if quick else _BREADTH
     promise = np.full(len(page.conclusions), np.inf)
     for done in range(rounds):
         tick()
@@ -115,6 +129,8 @@ def _extend(page: Page, rounds: int, least_gain: float, tick: Tick, breadth: int
         if gains.max() < least_gain + _GAIN_PER_LOSS * noise:
             return
         page.add(list(drafts.values())[gains.argmax()])
+        if not quick:
+            page.settle(len(page.rules) - 1)
         page.drop_weightless()
 
 
@@ -142,6 +158,8 @@ def _finish(page: Page, most: int) -> None:
     _settle(page)
     # Noise also yields gains, but no rule that stands out on its own.
     _prune(page, min(most, rules_supported(page)))
+    page.fit.converge()
+    page.drop_weightless()
 
 
 def _settle(page: Page) -> None:
@@ -154,7 +172,9 @@ def _prune(page: Page, most: int) -> None:
     least_worth = _WORTH * page.unit + _WORTH_PER_CASE * len(page.table)
     page.drop_weightless()
     while page.rules:
-        factors = [_DISCOUNT ** (len(d.cuts) - 1) * (_SENIORITY if d.inherited else 1.0) for d in page.rules]
+        factors = [
+            _WORTH_DISCOUNT ** (len(d.cuts) - 1) * (_SENIORITY if d.inherited else 1.0) for d in page.rules
+        ]
         worths = page.fit.worth() * factors
         if len(page.rules) <= most and worths.min() >= least_worth:
             return

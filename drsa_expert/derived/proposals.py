@@ -42,6 +42,7 @@ def usable_inputs(table: DecisionTable) -> list[str]:
     ]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # Inputs too large to be squared get no difference.
 def propose(table: DecisionTable, names: Sequence[str]) -> list[Attribute]:
     """Quantities to try, from some of the usable inputs, of which the most important comes first."""
     columns = [table.position[name] for name in names[:_MOST_SCREENED_INPUTS]]

@@ -64,7 +64,7 @@ def test_weights_gains_and_worths_agree_with_a_general_optimiser(ordered):
 
         def loss(weights):
             points = offset + weights[:4] + np.tensordot(weights[4:], effects, 1)
-            penalty = (np.hypot(1, weights[4:]) - 1).sum()
+            penalty = 1.5**2 * (np.hypot(1, weights[4:] / 1.5) - 1).sum()
             return penalty - counts @ (targets * log_softmax(points, axis=1)).sum(axis=1)
 
         return minimize(loss, np.zeros(4 + len(rules)))

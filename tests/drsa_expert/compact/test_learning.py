@@ -175,6 +175,22 @@ def test_a_decision_of_one_class_needs_no_rules(ordered):
     assert (base.rules, accuracy(base, table)) == ((), 1)
 
 
+def test_a_heavy_case_outvotes_light_ones():
+    values = np.repeat([0.0, 1.0], 100)[:, None]
+    table = numeric(values, np.arange(200) < 170)
+    weights = np.where(table.ranks == 0, 10.0, 1.0)
+    weighted = induce_compact(replace(table, weights=weights / weights.mean()))
+    assert induce_compact(table).classify(values[[0, -1]]).ranks.tolist() == [1, 1]
+    assert weighted.classify(values[[0, -1]]).ranks.tolist() == [1, 0]
+    assert weighted.classify(values[-1:]).scores[0, 0] == pytest.approx(300 / 370, abs=0.05)
+
+
+def test_a_rare_fault_gets_its_exact_limit_on_a_long_table():
+    values = np.random.default_rng(0).random((5000, 3))
+    (rule,) = induce_compact(numeric(values, values[:, 0] < 0.993)).rules
+    assert rule.conditions[0].value == pytest.approx(0.993, abs=0.0005)
+
+
 def test_an_enormous_kept_weight_does_not_stop_the_learning():
     table = graded()
     base = induce_compact(table, kept=[Rule((Condition("x0", "<=", -2.0),), "<=", 0, 1e6)])

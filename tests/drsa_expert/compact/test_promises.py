@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from decimal import Context, Decimal
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -13,15 +14,16 @@ from drsa_expert.compact import induce_compact
 from drsa_expert.compact.thresholds import shortest_decimal
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Rule
+from drsa_expert.derived import with_derived
 from tests.drsa_expert.compact.tables import any_table, graded, mixed
 
 
 @given(mixed(), st.booleans())
 def test_a_case_at_least_as_good_gets_no_worse_class_or_chances(table, edited):
-    base, random = induce_compact(table), np.random.default_rng(0)
+    base, random = induce_compact(table, derive=True), np.random.default_rng(0)
     if edited:
         rules = tuple(replace(rule, weight=random.integers(30) / 10) for rule in base.rules[1:])
-        base = RuleBase(table, rules, tuple(random.integers(-20, 20, table.n_classes - 1) / 10))
+        base = RuleBase(base.table, rules, tuple(random.integers(-20, 20, table.n_classes - 1) / 10))
     worse = table.values[random.integers(len(table), size=300)]
     other = table.values[random.integers(len(table), size=300)]
     better = worse.copy()
@@ -29,7 +31,9 @@ def test_a_case_at_least_as_good_gets_no_worse_class_or_chances(table, edited):
         if pick := {"gain": np.greater, "cost": np.less}.get(attribute.preference):
             rows = pick(other[:, column], worse[:, column])
             better[rows, column] = other[rows, column]
-    low, high = base.classify(worse), base.classify(better)
+    worse, better = (with_derived(rows, base.table.attributes) for rows in (worse, better))
+    comparable = (np.isnan(worse) == np.isnan(better)).all(axis=1)
+    low, high = base.classify(worse[comparable]), base.classify(better[comparable])
     assert (high.ranks >= low.ranks).all()
     assert (high.scores.cumsum(axis=1) <= low.scores.cumsum(axis=1) + 1e-12).all()
 
@@ -46,15 +50,21 @@ def test_conditions_follow_the_preferences(table):
             )
 
 
-@given(any_table)
-def test_rules_are_short_weighted_distinct_and_right_more_often_than_not(table):
-    base = induce_compact(table)
+@given(any_table, st.booleans())
+def test_rules_are_short_weighted_distinct_and_right_more_often_than_not(table, continued):
+    start = induce_compact(table.take(np.arange(0, len(table), 2))).rules if continued else ()
+    base = induce_compact(table, start=start, derive=True)
     for rule, record in zip(base.rules, base.statistics, strict=True):
         assert 1 <= len(rule.conditions) <= 5
         assert record.confidence > 0.5
         assert rule.weight == round(rule.weight, 1) > 0
-    covers = zip(base.rules, base.fire(table.values).T, strict=True)
-    assert len({(rule.relation, rule.rank, fired.tobytes()) for rule, fired in covers}) == len(base.rules)
+    for (one, fires), (other, also) in combinations(
+        zip(base.rules, base.fire(base.table.values).T, strict=True), 2
+    ):
+        same = one.union(table.n_classes) == other.union(table.n_classes)
+        if same.all() or not same.any():
+            also = also if same.all() else ~also
+            assert (fires & also).sum() < 0.95 * (fires | also).sum()
 
 
 @given(any_table)
