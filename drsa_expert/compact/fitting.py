@@ -133,7 +133,7 @@ class Fit:
         self.splits = np.concatenate([self.splits, [split]])
         self.weights = np.concatenate([self.weights, [0.0]])
         self.ridges = np.concatenate([self.ridges, [self.ridge]])
-        self._solve()
+        self._descend()  # With a weight of 0, the new rule has changed no chance yet.
 
     def replace(self, rule: int, signs: np.ndarray) -> None:
         """Let a rule fire on slightly other cases, and fit again."""
@@ -150,7 +150,7 @@ class Fit:
 
     def converge(self) -> None:
         """Fit closely, so that the weights no longer depend on the order in which the rules came."""
-        self._solve(tolerance=_FINAL_TOLERANCE)
+        self._descend(tolerance=_FINAL_TOLERANCE)
 
     def pull(self, split: int, sign: int, votes: np.ndarray) -> np.ndarray:
         """What the search needs of each case (see `search.py`), for a push to a split's yes or no."""
@@ -186,9 +186,12 @@ class Fit:
         if_stopped = np.log1p(yes * np.expm1(-push))
         return self.counts * (push * wanted - np.where(self.signs[term], -if_stopped, if_started))
 
-    def _solve(self, least_steps: int = 1, tolerance: float = _TOLERANCE) -> None:
-        """Step until little is left to gain. `_inverse` and the `_step` not taken belong to the last point."""
+    def _solve(self, least_steps: int = 1) -> None:
         self.loss, self.yes = self._state(self.weights)
+        self._descend(least_steps)
+
+    def _descend(self, least_steps: int = 1, tolerance: float = _TOLERANCE) -> None:
+        """Step until little is left to gain. `_inverse` and the `_step` not taken belong to the last point."""
         for steps in count():
             slope, curvature = _derivatives(
                 self.signs, self.splits, self.yes, self.wanted, self.counts, self.ordered, 0

@@ -11,7 +11,7 @@ from drsa_expert.compact.fitting import Fit, answers
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.search import grow
 from drsa_expert.compact.teacher import second_opinion
-from drsa_expert.compact.thresholds import settled, shortened, without_redundancy
+from drsa_expert.compact.thresholds import settled, shortened
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Rule
 from drsa_expert.table import DecisionTable
@@ -127,7 +127,7 @@ class Page:
         """Move a rule's thresholds to where they fit best beside the other rules."""
         old = self.rules[index]
         gains = self.fit.firing_gains(index, old.conclusion.sign)
-        new = without_redundancy(settled(old, gains, self.grid), self.grid)
+        new = settled(old, gains, self.grid)
         if new is not old and self.accepts(new, instead_of=old):
             self.rules[index] = new
             self.fit.replace(index, new.signs)

@@ -23,6 +23,8 @@ _GUIDED_RIDGE = 5.0
 """Above the final one: held-back weights leave room for a second witness of the same effect."""
 _RIDGE = 3.0
 """The strength of the penalty on the final weights."""
+_NOISY = 0.5
+"""The loss on a case from which that penalty counts in full."""
 _DAMPING = 5.0
 """Added to a rule's curvature, so that a few cases can't promise a large gain."""
 _DISCOUNT = 0.85
@@ -31,8 +33,10 @@ _NEW_COLUMN = 0.85
 """What is left of a gain for each condition on a column that the page has not used yet."""
 _NEW_QUANTITY = 0.8
 """The same for a derived quantity, which is one of many that were tried."""
-_FOR_BETTER = 0.8
-"""What is left of the gain of a rule for better classes: a fault is explained by the rules that point to it."""
+_FOR_BETTER = 0.85
+"""What is left of the gain of a rule for the better classes."""
+_BACKWARDS = 0.7
+"""The further share that it loses as it comes to cover every case."""
 _CONDITION_PRICE = 1.0
 """What each further condition costs besides, per unit of loss on a case: the more noise, the more luck."""
 _BREADTH = 4
@@ -43,7 +47,7 @@ _SKETCH_BREADTH = 2
 _SKETCH_GAIN = 1.0
 _GUIDED_GAIN = 0.35
 _UNGUIDED_GAIN = 4.0
-_NEWCOMER_GAIN = 5.0
+_NEWCOMER_GAIN = 4.5
 _GAIN_PER_LOSS = 0.5
 """The noisier the classes, the more a rule gains by luck."""
 
@@ -52,7 +56,7 @@ _WORTH = 1.1
 _WORTH_PER_CASE = 0.001
 _WORTH_DISCOUNT = 0.7
 """What is left of a rule's worth with each further condition."""
-_SENIORITY = 4.0
+_SENIORITY = 2.5
 """The factor on the worth of a rule from an earlier page."""
 
 Tick = Callable[[], None]
@@ -98,12 +102,13 @@ def _guide(page: Page) -> None:
 
 def _release(page: Page) -> None:
     """From now on, fit the page to the labels. The second opinion keeps a share only if it beats the rules."""
-    ridge = _RIDGE * _caution(page)
-    page.fit.aim(page.labels, ridge)
+    page.fit.aim(page.labels, _RIDGE * _caution(page))
+    # Where rules are seldom wrong, a strong ridge would only make the page say each thing twice.
+    ridge = page.fit.ridge * min(1.0, math.sqrt(page.fit.loss / len(page.table) / _NOISY))
     own_loss = page.fit.loss + _LUCK_PER_CONDITION * sum(len(draft.cuts) for draft in page.rules)
     chances = (page.opinion * page.labels).sum(axis=1)
-    if -page.counts @ np.log(chances + 0.001) < own_loss:
-        page.fit.aim(page.blend(_BETTER_TEACHER_SHARE), ridge)
+    outdone = -page.counts @ np.log(chances + 0.001) < own_loss
+    page.fit.aim(page.blend(_BETTER_TEACHER_SHARE) if outdone else page.labels, ridge)
 
 
 def _extend(page: Page, rounds: int, least_gain: float, tick: Tick, quick: bool = False) -> None:
@@ -146,10 +151,19 @@ def _gains(page: Page, drafts: list[Draft], favour: np.ndarray, price: float) ->
     splits, signs = np.array([d.conclusion.split for d in drafts]), np.array([d.signs for d in drafts])
     gains = page.fit.gains(splits, signs, _DAMPING * _caution(page))
     for index, draft in enumerate(drafts):
-        side = _FOR_BETTER if page.table.ordered and draft.conclusion.sign > 0 else 1.0
-        discount = side * math.prod(favour[column] for column in draft.columns)
+        discount = _side(page, draft) * math.prod(favour[column] for column in draft.columns)
         gains[index] = discount * gains[index] - price * (len(draft.cuts) - 1)
     return gains / (_DISCOUNT * page.unit)
+
+
+def _side(page: Page, draft: Draft) -> float:
+    """What is left of a rule's gain and worth for the side that it argues for.
+
+    A fault is explained by the rules that point to it. A broad rule for the better classes says the same
+    backwards, as a list of all that is not wrong.
+    """
+    for_better = page.table.ordered and draft.conclusion.sign > 0
+    return _FOR_BETTER * (1 - _BACKWARDS * (draft.covered / len(page.table)) ** 4) if for_better else 1.0
 
 
 def _finish(page: Page, most: int) -> None:
@@ -158,6 +172,7 @@ def _finish(page: Page, most: int) -> None:
     _settle(page)
     # Noise also yields gains, but no rule that stands out on its own.
     _prune(page, min(most, rules_supported(page)))
+    _release(page)
     page.fit.converge()
     page.drop_weightless()
 
@@ -172,10 +187,10 @@ def _prune(page: Page, most: int) -> None:
     least_worth = _WORTH * page.unit + _WORTH_PER_CASE * len(page.table)
     page.drop_weightless()
     while page.rules:
-        factors = [
-            _WORTH_DISCOUNT ** (len(d.cuts) - 1) * (_SENIORITY if d.inherited else 1.0) for d in page.rules
-        ]
-        worths = page.fit.worth() * factors
+        worths = page.fit.worth()
+        for index, draft in enumerate(page.rules):
+            worths[index] *= _side(page, draft) * _WORTH_DISCOUNT ** (len(draft.cuts) - 1)
+            worths[index] *= _SENIORITY if draft.inherited else 1.0
         if len(page.rules) <= most and worths.min() >= least_worth:
             return
         page.remove(int(worths.argmin()))

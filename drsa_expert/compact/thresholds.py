@@ -7,16 +7,19 @@ import numpy as np
 from drsa_expert.compact.drafts import Cut, Draft, all_hold
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.search import AT_LEAST, EQUAL
+from drsa_expert.core.decimals import short_between
 from drsa_expert.core.kernels import kernel
 
-_INERTIA = 2.0
+_INERTIA = 1.0
 """An earlier page's threshold stays while its log likelihood is within this of the best one's."""
+_LEAST_USE = 0.3
+"""A condition goes if the cases that it alone keeps out would cost less log likelihood than this."""
 
 
 def settled(draft: Draft, gains: np.ndarray, grid: Grid) -> Draft:
     """The rule with each threshold where the cases ask for it, looking at every value and not only at bins.
 
-    `gains` has, for each case, how much the log likelihood rises if the rule fires on it.
+    Conditions of no use are dropped. `gains` has, for each case, how much the log likelihood rises if the rule fires on it.
     """
     cuts = list(draft.cuts)
     for index, cut in enumerate(draft.cuts):
@@ -31,6 +34,14 @@ def settled(draft: Draft, gains: np.ndarray, grid: Grid) -> Draft:
             bound = sign * _upper_bound(values, gains[deciding], sign * cut.bound, inertia)
             if bound != cut.bound:
                 cuts[index] = Cut(cut.column, cut.operator, bound)
+    for cut in reversed(cuts.copy()):
+        others = [other for other in cuts if other is not cut]
+        if (
+            others
+            and not draft.inherited
+            and gains @ (all_hold(others, grid) & ~cut.holds(grid)) > -_LEAST_USE
+        ):
+            cuts = others
     return draft.with_cuts(cuts, grid)
 
 
@@ -50,7 +61,7 @@ def _upper_bound(values: np.ndarray, gains: np.ndarray, bound: float, inertia: f
     return best if most > present + inertia else bound
 
 
-def without_redundancy(draft: Draft, grid: Grid) -> Draft:
+def _without_redundancy(draft: Draft, grid: Grid) -> Draft:
     """The rule without the conditions that the others make needless on the learning cases."""
     cuts = list(draft.cuts)
     for index in reversed(range(len(cuts))):
@@ -68,7 +79,7 @@ def shortened(draft: Draft, grid: Grid) -> Draft:
         if cut.operator != EQUAL and not stays:
             others = all_hold(cuts[:index] + cuts[index + 1 :], grid)
             cuts[index] = cut._replace(bound=_short_bound(cut, others, grid))
-    return without_redundancy(draft.with_cuts(cuts, grid), grid)
+    return _without_redundancy(draft.with_cuts(cuts, grid), grid)
 
 
 def _short_bound(cut: Cut, others: np.ndarray, grid: Grid) -> float:
@@ -80,17 +91,8 @@ def _short_bound(cut: Cut, others: np.ndarray, grid: Grid) -> float:
         return cut.bound
     inside = values[holds & others].min()
     outside = values[fails & others if (fails & others).any() else fails].max()
-    middle = max(inside / 2 + outside / 2, np.nextafter(outside, inside))
-    below, above = float(values[values < middle].max()), float(values[values >= middle].min())
-    bound = above if grid.table.attributes[cut.column].levels else shortest_decimal(below, above)
+    if grid.table.attributes[cut.column].levels:
+        bound = math.floor(outside / 2 + inside / 2) + 1.0  # Text has no value between two levels.
+    else:
+        bound = short_between(float(outside), float(inside), values[grid.order(cut.column)[:: int(sign)]])
     return sign * bound + 0.0  # Adding zero turns -0.0 into 0.0.
-
-
-def shortest_decimal(low: float, high: float) -> float:
-    """The number strictly between two with the fewest digits; among those, the nearest to the middle."""
-    coarsest = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
-    for digits in range(coarsest, coarsest + 19):
-        number = round(low / 2 + high / 2, digits)
-        if low < number < high:
-            return number
-    return high  # Neighbouring floats have no number between them.

@@ -17,6 +17,8 @@ _SCREENED = 20
 """So many more quantities are proposed from the pairs of all inputs, going by a quick linear test."""
 _MOST_SCREENED_INPUTS = 200
 _LIKE_SPREAD = 3.0
+_STEADY = 0.02
+"""An input whose spread is below this share of its mean is all but constant as a divisor."""
 _MOST_ZEROS = 0.01
 """The share of cases in which a divisor may be zero. The ratio is missing there."""
 
@@ -79,6 +81,8 @@ def _quantity(first: _Input, operation: Operation, second: _Input) -> Attribute 
     elif first.negative or second.negative:
         return None
     elif operation == "/":
+        if _comparable(first, second) and second.spread < _STEADY * second.mean:
+            return None  # Their difference says the same, and reads better.
         if second.zeros > first.zeros:
             first, second = second, first
         if second.zeros > _MOST_ZEROS:

@@ -22,7 +22,7 @@ _PRICE_PER_NOISE = 0.25
 _BACKING = 0.3
 """The share of its gain that a case keeps in the search, once a rule for a worse class covers it."""
 _PRICES_PER_QUANTITY = 2.0
-_INERTIA = 1.0
+_INERTIA = 0.75
 """What a change to an earlier page must gain, in prices of a condition."""
 
 Conditions = tuple[Condition, ...]

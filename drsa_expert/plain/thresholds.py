@@ -1,12 +1,12 @@
 """From boxes on bins to conditions on the table's own values, and back."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from drsa_expert.compact.grid import Grid
 from drsa_expert.compact.search import AT_LEAST, AT_MOST, EQUAL, MISSING
+from drsa_expert.core.decimals import short_between
 from drsa_expert.core.firing import interval
 from drsa_expert.core.rules import Condition, Operator
 from drsa_expert.plain.search import Box, Cut
@@ -14,8 +14,6 @@ from drsa_expert.table import DecisionTable
 
 _OPERATORS: dict[int, Operator] = {AT_LEAST: ">=", AT_MOST: "<=", EQUAL: "="}
 _ON_BINS = {">=": AT_LEAST, ">": AT_LEAST, "<=": AT_MOST, "<": AT_MOST, "=": EQUAL}
-_CLEARANCE = 0.2
-"""The share of a gap, at each end, in which no threshold lies."""
 
 
 def holds(table: DecisionTable, conditions: Sequence[Condition]) -> np.ndarray:
@@ -87,23 +85,3 @@ def settled(table: DecisionTable, condition: Condition, gains: np.ndarray) -> Co
     bound = inside if attribute.levels else short_between(float(outside), float(inside), run)
     # Adding zero turns -0.0 into 0.0.
     return Condition(attribute.name, ">=" if sign > 0 else "<=", attribute.value(sign * bound + 0.0))
-
-
-def short_between(low: float, high: float, taken: np.ndarray) -> float:
-    """The number with the fewest digits that is well inside the gap, and not beside a `taken` value (sorted)."""
-    fences = np.concatenate([[low], taken[(taken > low) & (taken < high)], [high]])
-    coarsest = -math.floor(math.log10(max(abs(low), abs(high))))
-    for digits in range(coarsest, coarsest + 17):
-        nearest = round(low / 2 + high / 2, digits)
-        # Five steps aside is halfway to the next shorter number.
-        for steps in (0, -5, 5, -1, 1, -2, 2):
-            number = round(nearest + steps * 10.0**-digits, digits)
-            above = np.searchsorted(fences, number)
-            if _well_inside(number, low, high) and _well_inside(number, fences[above - 1], fences[above]):
-                return number
-    return high  # Two neighbouring floats have nothing between them.
-
-
-def _well_inside(number: float, low: float, high: float) -> bool:
-    clearance = _CLEARANCE * high - _CLEARANCE * low
-    return low + clearance < number < high - clearance

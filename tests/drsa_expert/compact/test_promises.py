@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from decimal import Context, Decimal
+from decimal import Decimal
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsa_expert.compact import induce_compact
-from drsa_expert.compact.thresholds import shortest_decimal
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Rule
 from drsa_expert.derived import with_derived
@@ -75,47 +74,15 @@ def test_no_condition_is_redundant(table):
         assert (counts[1:] > counts[0]).all()
 
 
-def digits(number):
-    return len(Decimal(repr(float(number))).normalize().as_tuple().digits)
-
-
-def fewest_digits(low, high):
-    """Of the numbers strictly between two. One has this many digits just when the next below `high` will do."""
-    if low < 0 < high:
-        return 1
-    low, high = sorted(abs(Decimal(repr(float(end)))) for end in (low, high))
-    for count in range(1, 20):
-        if Context(prec=count).next_minus(high) > low:
-            return count
-
-
 @given(any_table)
-def test_thresholds_are_the_shortest_decimals_between_neighbouring_values(table):
+def test_thresholds_lie_between_the_values_that_were_run_and_are_short(table):
     for condition in {condition for rule in induce_compact(table).rules for condition in rule.conditions}:
         column = table.position[condition.attribute]
         if condition.operator != "=" and not table.attributes[column].levels:
-            sign = 1 if condition.operator == ">=" else -1
-            values, bound = (
-                sign * table.values[:, column],
-                sign * table.attributes[column].code(condition.value),
-            )
-            assert bound not in values
-            assert digits(bound) == fewest_digits(values[values < bound].max(), values[values >= bound].min())
-
-
-@given(st.lists(st.floats(-(2.0**99), 2.0**99, width=32), min_size=2, max_size=2, unique=True).map(sorted))
-def test_shortest_decimal_of_any_gap(gap):
-    number = shortest_decimal(*gap)
-    assert gap[0] < number < gap[1]
-    assert digits(number) == fewest_digits(*gap)
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "number"),
-    [(2, 3, 2.5), (0.02, 0.03, 0.025), (141.2, 142.7, 142), (0.11, 0.19, 0.15), (-1, 1, 0)],
-)
-def test_shortest_decimal_prefers_the_middle(low, high, number):
-    assert shortest_decimal(low, high) == number
+            values = table.values[:, column]
+            below, above = values[values <= condition.value].max(), values[values >= condition.value].min()
+            assert below < condition.value < above
+            assert condition.value == round(condition.value, 1 - math.floor(math.log10(above - below)))
 
 
 @given(any_table)

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drsa_expert.core.decimals import short_between
 from drsa_expert.core.rules import Condition, Rule
 from drsa_expert.derived import derived_attribute, extended
 from drsa_expert.induction import induce_page
 from drsa_expert.lineage import trace
-from drsa_expert.plain.thresholds import short_between
 from tests.drsa_expert.compact.tables import mixed
 from tests.drsa_expert.tables import burns, make_table
 
