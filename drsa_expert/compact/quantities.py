@@ -51,7 +51,7 @@ def quantities_that_pay(table: DecisionTable, most: int, admit: Admit | None = N
         without = _sketch(learning)
         used = _used(without)
         ranked = [name for name in used if name in inputs] + [name for name in inputs if name not in used]
-        page = _sketch(_narrowed(learning, used, propose(learning, ranked)))
+        page = _sketch(_narrowed(learning, used, propose(learning, ranked, without.as_rule_base().rules)))
         saved[~half] = _losses(without, held_out) - _losses(page, held_out)
         useful += used
         trials.append((page, held_out))

@@ -45,14 +45,14 @@ _SKETCH_BREADTH = 2
 
 # The least gain of a new rule, at each stage
 _SKETCH_GAIN = 1.0
-_GUIDED_GAIN = 0.35
+_GUIDED_GAIN = 0.3
 _UNGUIDED_GAIN = 4.0
 _NEWCOMER_GAIN = 4.5
 _GAIN_PER_LOSS = 0.5
 """The noisier the classes, the more a rule gains by luck."""
 
 # The least worth of a rule that stays
-_WORTH = 1.1
+_WORTH = 0.9
 _WORTH_PER_CASE = 0.001
 _WORTH_DISCOUNT = 0.7
 """What is left of a rule's worth with each further condition."""

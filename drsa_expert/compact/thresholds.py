@@ -19,7 +19,8 @@ _LEAST_USE = 0.3
 def settled(draft: Draft, gains: np.ndarray, grid: Grid) -> Draft:
     """The rule with each threshold where the cases ask for it, looking at every value and not only at bins.
 
-    Conditions of no use are dropped. `gains` has, for each case, how much the log likelihood rises if the rule fires on it.
+    Conditions of no use are dropped. `gains` has, for each case, how much the log likelihood rises if the rule
+    fires on it.
     """
     cuts = list(draft.cuts)
     for index, cut in enumerate(draft.cuts):

@@ -1,17 +1,18 @@
 """Which ratios, products and differences make sense, and which of them are worth a try."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
 
 import numpy as np
 
 from drsa_expert.attributes import Attribute, Operation
+from drsa_expert.core.rules import Rule
 from drsa_expert.derived.quantities import derived_attribute, keeps_dominance
 from drsa_expert.table import DecisionTable
 
 _OPERATIONS: tuple[Operation, ...] = ("-", "*", "/")
-_LEADING_INPUTS = 7
+_LEADING_INPUTS = 5
 """All pairs of so many inputs are proposed."""
 _SCREENED = 20
 """So many more quantities are proposed from the pairs of all inputs, going by a quick linear test."""
@@ -45,20 +46,27 @@ def usable_inputs(table: DecisionTable) -> list[str]:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # Inputs too large to be squared get no difference.
-def propose(table: DecisionTable, names: Sequence[str]) -> list[Attribute]:
-    """Quantities to try, from some of the usable inputs, of which the most important comes first."""
+def propose(table: DecisionTable, names: Sequence[str], rules: Sequence[Rule] = ()) -> list[Attribute]:
+    """Quantities to try, from some of the usable inputs, of which the most important comes first.
+
+    Two inputs that meet in one of the `rules` are tried too: the rule may be one step of a slanting limit.
+    """
     columns = [table.position[name] for name in names[:_MOST_SCREENED_INPUTS]]
     columns = [column for column in columns if not np.isnan(table.values[:, column]).all()]
     inputs = {column: _describe(table, column) for column in columns}
-    leading = [(*pair, each) for pair in combinations(columns[:_LEADING_INPUTS], 2) for each in _OPERATIONS]
+    pairs = list(combinations(columns[:_LEADING_INPUTS], 2))
+    for rule in rules:
+        met = {table.position[condition.attribute] for condition in rule.conditions}
+        pairs += combinations(sorted(met & inputs.keys()), 2)
 
-    def sensible(formulas: Iterator[tuple[int, int, Operation]]) -> Iterator[Attribute]:
+    def sensible(formulas: Iterable[tuple[int, int, Operation]]) -> Iterator[Attribute]:
         for one, other, operation in formulas:
             if quantity := _quantity(inputs[min(one, other)], operation, inputs[max(one, other)]):
                 yield quantity
 
+    paired = sensible((one, other, operation) for one, other in pairs for operation in _OPERATIONS)
     screened = islice(sensible(_screen(table, columns)), _SCREENED)
-    return list(dict.fromkeys([*sensible(iter(leading)), *screened]))
+    return list(dict.fromkeys([*paired, *screened]))
 
 
 def _describe(table: DecisionTable, column: int) -> _Input:
