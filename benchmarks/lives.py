@@ -142,6 +142,13 @@ def speed(_: Path, folder: Path) -> None:
             chunk.rows.to_parquet(folder / "out.parquet")
         return time.process_time() - start
 
+    def peak(model: Model) -> float:
+        tracemalloc.start()
+        seconds(model)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most / 1e6
+
     for title, targets in (("rules", {}), ("rules and a target", {"size": (None, 0.75)})):
         known = past if targets else past.drop(columns="size")
         plain = learned(known, folder / f"groups {title}", decisions=WEAR, targets=targets, group=("wheel",))
@@ -150,14 +157,12 @@ def speed(_: Path, folder: Path) -> None:
         print(
             f"speed, {title}: {without / with_lives:.2f} of that without lives ({with_lives:.2f} s, {without:.2f} s)"
         )
-    for length in (100_000, 400_000):
+    for length in (200_000, 800_000):
         _wheels(1, length, 2).to_csv(table, index=False)
-        tracemalloc.start()
-        seconds(model)
+        with_lives, without = peak(model), peak(plain)
         print(
-            f"memory, one life of {length:,} cycles: peak {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
+            f"memory, {length:,} cycles of one life: {with_lives:.0f} MB, and {without:.0f} MB without lives"
         )
-        tracemalloc.stop()
 
 
 if __name__ == "__main__":

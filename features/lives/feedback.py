@@ -32,7 +32,7 @@ def offsets_of_like_parts(
         if slot < 0 or np.isnan(predicted[row]) or ages[row] <= table[slot, 0]:
             continue
         total, weights, recency = 0.0, _WEIGHT_OF_NO_OFFSET, 1.0
-        for part in range(int(table[slot, 1])):
+        for part in range(min(int(table[slot, 1]), _PARTS)):
             # Products alone, since exp and powers may round differently once compiled.
             distance = (predicted[row] - table[slot, 2 + 2 * part]) / reach
             flank = 1 + distance * distance / 8

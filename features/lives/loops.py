@@ -23,6 +23,6 @@ def cycle_loop(loop: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
         if len(arguments[0]) < _FEW_CYCLES:
             return loop(*arguments)
         # Each layout of an array, and a read-only one, would be compiled by itself.
-        return compiled()(*(np.require(x, None, "CW") if np.ndim(x) else x for x in arguments))
+        return compiled()(*(np.require(x, None, ["C", "W"]) if np.ndim(x) else x for x in arguments))
 
     return run

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from features.errors import InputError
 from features.tables import fold
 
 NOBODY = -1
@@ -47,6 +48,8 @@ class Memory:
     def table(self, topic: str, width: int) -> np.ndarray:
         """A topic's numbers, to be changed in place. Ask again once further lives have been opened."""
         table = self._tables.get(topic, np.zeros((0, width)))
+        if table.shape[1] != width:
+            raise InputError(f"the saved state of the lives is damaged at `{topic}`. Start without it.")
         needed = max(len(self._slots) + len(self._free), 1)
         if len(table) < needed:
             table = self._tables[topic] = np.vstack([table, np.zeros((2 * needed - len(table), width))])

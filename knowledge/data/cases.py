@@ -98,13 +98,20 @@ class Cases:
         return values
 
     def groups(self, settings: Settings) -> np.ndarray | None:
-        """A code per cycle, equal for cycles of one group or life; None where the study names neither."""
+        """A code per cycle, equal for cycles of one group; None where the study names none.
+
+        A life is never split. It is the group itself, unless each life lies within one of several groups.
+        """
         data = settings.data
-        names = list(dict.fromkeys([*data.group, *([data.life] if data.life else [])]))
-        if not names:
-            return None
-        keys = self._keys(names)
-        return np.cumsum(np.diff(keys, prepend=keys[0]) != 0) if data.group_runs else keys
+        groups = self._keys(data.group) if data.group else None
+        if groups is not None and data.group_runs:
+            groups = np.cumsum(np.diff(groups, prepend=groups[0]) != 0)
+        if data.life is None:
+            return groups
+        lives = self.lives(settings)
+        if groups is not None and groups.any() and pd.Series(groups).groupby(lives).nunique().max() == 1:
+            return groups
+        return lives
 
     def related(self, settings: Settings) -> np.ndarray | None:
         """A code per cycle, equal for cycles that must be held out together.

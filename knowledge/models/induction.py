@@ -253,7 +253,10 @@ def _compact(
 
     learned_from = [rows for rows, _ in folds or ()]
     pages = [on_inputs(fold.base, rows) for fold, rows in zip(found.held_out, learned_from, strict=False)]
-    trials = {name: PageTrial(trial.accuracy, trial.rules) for name, trial in found.trials.items()}
+    trials = {
+        name: PageTrial(trial.accuracy, trial.rules, None if np.isnan(trial.cleared) else trial.cleared)
+        for name, trial in found.trials.items()
+    }
     return _Pages(on_inputs(found.base, None), pages, trials)
 
 

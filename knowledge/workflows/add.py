@@ -102,7 +102,7 @@ def _score(study: Study, new: NewCycles, intake: Intake, changed: set[int]) -> S
     if not names:
         return None
     table = intake.table(list(names))
-    rows = diagnosed(version, table, list(names.values()))
+    rows = intake.diagnosed(version, list(names), list(names.values()))
     cycles = JudgedCycles.of(rows, typed_outcomes(table, version.settings), version)
     return Score(cycles, {version.number: version}, [], []) if cycles.measured.any() else None
 

@@ -18,7 +18,7 @@ from knowledge.scoring.score import possible_leaks
 from knowledge.scoring.scorecard import Scorecard
 from knowledge.scoring.text_tables import changed_table, comparison_title, difference_table
 from knowledge.study import Study
-from knowledge.workflows.intake import Intake, diagnosed, known_to, take_in
+from knowledge.workflows.intake import Intake, known_to, take_in
 from knowledge.workflows.new_cycles import read_new_cycles
 
 __all__ = [
@@ -66,13 +66,15 @@ def compare(
             f"{some(paths, 3)} has no cycle that is new to both versions, and one that a version learned "
             "from would flatter it. Give cycles that were not added before the later one was learned."
         )
-    tables = [side.intake.table([side.rows[key] for key in keys]) for side in sides]
+    rows = [[side.rows[key] for key in keys] for side in sides]
     newer = int(second > first)
-    outcomes = typed_outcomes(tables[newer], versions[newer].settings)
+    outcomes = typed_outcomes(sides[newer].intake.table(rows[newer]), versions[newer].settings)
     names = [sides[newer].names[key] for key in keys]
     cards = [
-        Scorecard(JudgedCycles.of(diagnosed(version, table, names), outcomes, versions[newer]), version)
-        for version, table in zip(versions, tables, strict=True)
+        Scorecard(
+            JudgedCycles.of(side.intake.diagnosed(version, own, names), outcomes, versions[newer]), version
+        )
+        for version, side, own in zip(versions, sides, rows, strict=True)
     ]
     remarks = list(dict.fromkeys(remark for side in sides for remark in side.intake.remarks))
     if one_sided := len(sides[0].rows.keys() ^ sides[1].rows.keys()):

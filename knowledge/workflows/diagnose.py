@@ -84,14 +84,14 @@ class Batch:
         ):
             summary = write_results(self.model, chunks, output, self._study.folder.resolve().name)
         self.resumed = journal.recalled
-        self._keep_lives()
+        self._finish()
         return summary
 
     def write_csv(self, stream: TextIO, progress: Progress) -> Summary:
         """Write the diagnoses to a stream."""
         with self._chunks(progress) as chunks:
             summary = write_results(self.model, chunks, stream)
-        self._keep_lives()
+        self._finish()
         return summary
 
     def gravest(self, most: int, progress: Progress) -> tuple[Summary, pd.DataFrame]:
@@ -102,7 +102,7 @@ class Batch:
                 kept = pd.concat([kept, chunk.rows[["cycle", "verdict", "reason"]]], ignore_index=True)
                 if len(kept) > most:
                     kept = kept.iloc[np.sort(np.argsort(gravity(kept), kind="stable")[:most])]
-        self._keep_lives()
+        self._finish()
         return summary, kept
 
     def explain(self, cycle: str, progress: Progress) -> tuple[Diagnosis, LifeTrace | None]:
@@ -130,7 +130,9 @@ class Batch:
             raise InputError(several)
         return alike[found[0]][1:]
 
-    def _keep_lives(self) -> None:
+    def _finish(self) -> None:
+        if unused := self._follower.gauge.unused:
+            self.remarks.append(f"the measurements of {some(unused, 3)} match none of these cycles.")
         if isinstance(self._follower, ResumingFollower):
             self._follower.save()
 

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
+import numpy as np
 import pandas as pd
 
-from features.tables import Table
+from features.tables import Table, fold
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count, some
 from knowledge.data.columns import typed_addition
 from knowledge.data.merging import Merge, merge, plain_inputs, without_repeats
+from knowledge.data.times import as_times
 from knowledge.diagnosis.model import Model
 from knowledge.models.snapshot import Snapshot
 from knowledge.scoring.measurements import CycleFinder, Measurements, read_measurements
@@ -43,6 +45,24 @@ class Intake:
     def table(self, rows: list[int]) -> Table:
         """Some rows of `frame`, for a version to read."""
         return Table.from_frame(self.frame.iloc[rows], "the new cycles")
+
+    def diagnosed(self, version: Snapshot, rows: list[int], names: list[str]) -> pd.DataFrame:
+        """A version's diagnosis of some rows of `frame`, each after the known earlier cycles of its life.
+
+        The measurements correct nothing, since the version is to be judged by them.
+        """
+        model, data, followed = Model(version), version.settings.data, np.array(rows)
+        if data.life and data.life in self.frame:
+            lives = self.frame[data.life].astype(str).map(fold)
+            followed = np.flatnonzero(lives.isin(lives.iloc[rows]))
+            if data.time and data.time in self.frame:
+                times = as_times(self.frame[data.time].to_numpy(), data.time)
+                followed = followed[np.argsort(times[followed], kind="stable")]
+        readings = model.inputs.read(self.table(followed.tolist()))
+        readings = replace(readings, places=readings.places and replace(readings.places, measured={}))
+        readings = model.follow().follow(readings, followed)
+        place = {row: at for at, row in enumerate(followed.tolist())}
+        return model.diagnose_rows(readings.take([place[row] for row in rows]), names)
 
 
 def take_in(known: pd.DataFrame, new: NewCycles, settings: Settings) -> Intake:

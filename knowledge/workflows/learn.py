@@ -143,6 +143,9 @@ def _page_choice(book: RuleBook) -> list[str]:
     for kind, other in book.trials.items():
         if kind != book.kind:
             text += f"; a {kind} page would have {percent(other.accuracy)} with {count(round(other.rules), 'rule')}"
+            own = book.trials[book.kind].cleared
+            if own is not None and other.cleared is not None:
+                text += f", and pass {percent(other.cleared)} of the good cycles against {percent(own)}"
     return [text]
 
 

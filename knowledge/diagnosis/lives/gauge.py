@@ -7,6 +7,7 @@ import numpy as np
 
 from features.lives.feedback import LIKE_PARTS_WIDTH
 from features.lives.memory import Memory
+from features.tables.ids import id_key
 from knowledge.diagnosis.targets import TargetModel
 
 _MOST_AWAITED = 10_000
@@ -24,11 +25,17 @@ class Gauge:
         self.awaits = False
         """Whether to remember cycles, for measurements that come later."""
 
+    @property
+    def unused(self) -> list[str]:
+        """The cycles that were measured, and have not come."""
+        return list(self._early)
+
     def measured(self, cycle: str, values: Mapping[str, float]) -> None:
         """Take a part's measurements, by the name of its cycle."""
-        if cycle not in self._awaited:
-            self._early[cycle] = self._early.get(cycle, {}) | dict(values)
-        for slot, number, predictor, predicted in self._awaited.get(cycle, ()):
+        key = id_key(cycle)
+        if key not in self._awaited:
+            self._early[key] = self._early.get(key, {}) | dict(values)
+        for slot, number, predictor, predicted in self._awaited.get(key, ()):
             for name in predicted.keys() & values.keys():
                 one = (np.array([each]) for each in (slot, number, predicted[name], values[name]))
                 self._correct(predictor, name, *one)
@@ -36,7 +43,7 @@ class Gauge:
     def filled_in(self, cycles: np.ndarray, measured: Mapping[str, np.ndarray]) -> None:
         """Take the measurements in the rows of cycles that have been followed already."""
         for row, cycle in enumerate(cycles if measured else ()):
-            if cycle in self._awaited:
+            if id_key(cycle) in self._awaited:
                 self.measured(cycle, {name: cells[row] for name, cells in measured.items()})
 
     def offsets(
@@ -49,7 +56,8 @@ class Gauge:
         cycles: Sequence[str] | np.ndarray,
     ) -> dict[str, np.ndarray]:
         """By target, what to add to each prediction. A target that was never measured is left out."""
-        early = [self._early.pop(cycle, {}) for cycle in cycles] if self._early else []
+        keys = [id_key(str(cycle)) for cycle in cycles] if self._early or self.awaits else []
+        early = [self._early.pop(key, {}) for key in keys]
         offsets = {}
         for predictor in predictors:
             parts = {name: measured.get(name, np.full(len(slots), np.nan)) for name in predictor.targets}
@@ -69,11 +77,11 @@ class Gauge:
             predicted = {name: each.value for name, each in predictor.predict(values).items()}
             for name in in_play:
                 offsets[name] = self._correct(predictor, name, slots, numbers, predicted[name], parts[name])
-            for row, cycle in enumerate(cycles if self.awaits else ()):
+            for row, key in enumerate(keys if self.awaits else ()):
                 if predictor is predictors[0]:
-                    self._awaited.pop(cycle, None)
+                    self._awaited.pop(key, None)
                 own = {name: float(each[row]) for name, each in predicted.items()}
-                self._awaited.setdefault(cycle, []).append((slots[row], numbers[row], predictor, own))
+                self._awaited.setdefault(key, []).append((slots[row], numbers[row], predictor, own))
         while len(self._awaited) > _MOST_AWAITED:
             del self._awaited[next(iter(self._awaited))]
         return offsets

@@ -37,10 +37,11 @@ class LifePast:
         return np.asarray((self.held_since > 0) & (self.held_since != self.ages))
 
     def cycles_left(self, lives: LifeModels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The count with its interval. A life whose stop holds has ended; a joined one may end at once."""
+        """The count with its interval. A life whose stop holds has ended; of a joined one, nothing is sure."""
         if lives.countdown is None:
             return self.counts, self.counts, self.counts
         low, high = lives.countdown.interval(self.counts)
+        high = np.where(self.joined & ~np.isnan(high), np.ceil(lives.countdown.highs[-1]), high)
         goes_on = np.where(self.held_since > 0, 0.0, 1.0)
         return self.counts * goes_on, low * goes_on * ~self.joined, high * goes_on
 

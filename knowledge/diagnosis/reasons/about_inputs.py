@@ -127,7 +127,7 @@ def frozen_logger(facts: InputFacts) -> Iterator[Finding]:
             for own in lengths[rows]
         ]
 
-    yield Finding("the logger may be frozen", lengths.any(axis=1), words)
+    yield Finding("the logger may be frozen", lengths.max(axis=1) > 0, words)
 
 
 def _among(rows: Iterable[int], facts: InputFacts) -> np.ndarray:

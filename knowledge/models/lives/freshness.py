@@ -13,7 +13,7 @@ from knowledge.settings.schema import Settings
 _FEWEST_LIVES = 3
 _FOLDS = 5
 _RIDGE = 0.05
-_SPREADS = 3.0
+_SPREADS = 2.5
 
 
 def learn_freshness(

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from knowledge.workflows.intake import Intake
 from tests.knowledge.lives.wheels import OUTCOMES, diagnosed, gauged, wheels
 
 
@@ -134,3 +135,11 @@ def test_the_report_and_explain_draw_the_life(study, run, tmp_path):
     assert 'alt="The course of the life &lt;b&gt;$w"' in (tmp_path / "shift.html").read_text()
     said = run("diagnose", study.folder, tmp_path / "new.csv", "--explain", "p6-20").out
     assert "The life <b>$w, cycles 1 to 21" in said and "measured" in said and "Forecast: " in said
+
+
+def test_added_cycles_are_judged_after_the_known_ones_of_their_life(study, model, tmp_path):
+    new, version = wheels(1, seed=7), study.snapshot()
+    expected = diagnosed(model, new.drop(columns=OUTCOMES), tmp_path)
+    intake = Intake(version.settings, new.set_index("part")[::-1])
+    rows = intake.diagnosed(version, [10, 9], new.part[-11:-9].tolist())
+    assert rows.equals(expected[-11:-9].reset_index(drop=True))

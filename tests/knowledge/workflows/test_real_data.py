@@ -1,6 +1,7 @@
 """The whole job through the commands alone, on other people's data and on the simulator's."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -73,11 +74,13 @@ def test_the_demo_does_the_whole_job(demo, run):
     assert "simulated" in said.splitlines()[0] and f"tui {demo}" in said
     snapshot = Study(demo).snapshot()
     assert (len(snapshot.settings.inputs), len(snapshot.books), len(snapshot.settings.targets)) == (39, 5, 2)
-    given = {
-        line.split()[0]: list(map(int, line.split()[1:]))
-        for line in said.split("deserved")[1].splitlines()[1:4]
-    }
-    assert given["stop"][0] == 0 and given["ok"][0] > 0.6 * sum(given["ok"])
+    escaped, passed, good = map(
+        int, re.search(r"(\d+) of \d+ bad cycles got ok, and (\d+) of (\d+)", said).groups()
+    )
+    assert escaped == 0 and passed >= 0.85 * good
+    pages = [book for name, book in snapshot.books.items() if snapshot.settings.decisions[name].ordered]
+    assert all(book.kind == "plain" and len(book.active) <= 4 for book in pages)
+    assert "dress within" in said.split("A report of them")[0].strip().splitlines()[-1]
     assert "not empty" in run("demo", demo, status=2).err
 
 
@@ -97,10 +100,10 @@ def test_new_recordings_are_added_once_and_measured_later(demo, tmp_path, run):
     study = shutil.copytree(demo, tmp_path / "copy")
     fresh = study / "simulated" / "fresh"
     command = ("add", study, fresh / "recordings", "--sheet", fresh / "sheet.csv")
-    assert "20 new cycles" in run(*command).out
+    assert "25 new cycles" in run(*command).out
     assert "0 new cycles" in run(*command).out
     (tmp_path / "etched.csv").write_text("cycle,burn\nsimulated-1-0001.parquet,none\n")
     assert "1 newly measured" in run("add", study, tmp_path / "etched.csv").out
     run("features", study, "-o", tmp_path / "table.csv")
     table = pd.read_csv(tmp_path / "table.csv")
-    assert (len(table), table.burn.count(), table.Fn.count()) == (98, 79, 98)
+    assert (len(table), table.burn.count(), table.Fn.count()) == (181, 157, 181)
