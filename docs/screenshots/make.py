@@ -11,16 +11,15 @@ from tui.app.application import ExpertApp
 
 HERE = Path(__file__).parent
 SIZE = (132, 40)
-WRITTEN = "Fn >= 140 N AND Ft >= 60 N THEN burn is severe"
 
 # Each screenshot, and the keys that lead to it from the one before.
 TOUR = {
-    "diagnosis": ["5"],
+    "diagnosis": ["5", *["down"] * 3],
     "cycles": ["1", "d", *"burn", "enter", "n", "n", *["down"] * 6],
     "attributes": ["2", "S", "g", "shift+tab", *["down"] * 3],
-    "evaluation": ["4", "end", "up"],
-    "rules": ["3", "n", *WRITTEN, "enter"],
-    "threshold": ["t", "shift+left"],
+    "evaluation": ["4", "down"],
+    "rules": ["3"],
+    "bands": ["b", "left", "left", "left"],
 }
 
 

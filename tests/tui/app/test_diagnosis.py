@@ -107,7 +107,7 @@ async def test_the_class_of_a_weighted_page_can_be_added_up(tmp_path):
 def wheels(tmp_path_factory):
     """Wheels that dull sooner at a high removal rate, and a size that grows with the force."""
     rng, rows = np.random.default_rng(0), []
-    for wheel in range(13):
+    for wheel in range(10):
         rate = 1 + wheel % 3
         for number in range(1, 26 - 5 * rate):
             force = round(60 + 60 * number / (23 - 5 * rate) + rng.normal(0, 1), 1)
@@ -115,9 +115,9 @@ def wheels(tmp_path_factory):
             rows.append((f"{wheel}-{number}", f"W{wheel}", rate, force, size))
     frame = pd.DataFrame(rows, columns=["cycle", "wheel", "Qw", "Fn", "size"])
     folder = tmp_path_factory.mktemp("wheels")
-    frame[frame.wheel == "W12"].drop(columns="size").to_csv(folder / "new.csv", index=False)
+    frame[frame.wheel == "W9"].drop(columns="size").to_csv(folder / "new.csv", index=False)
     plan = {"decisions": {}, "targets": {"size": (5, 11.5)}, "roles": {"Qw": "setting"}, "group": ()}
-    make_study(folder, frame[frame.wheel != "W12"], life="wheel", **plan)
+    make_study(folder, frame[frame.wheel != "W9"], life="wheel", **plan)
     return folder
 
 
@@ -126,9 +126,9 @@ async def test_a_life_has_a_timeline_a_forecast_and_a_window(wheels, size):
     async with sitting(wheels / "study", size) as user:
         await user.press("5", "o")
         await user.enter(wheels / "new.csv")
-        user.reads("out of tolerance", "At the machine Dress now", "The life W12", "from Fn")
+        user.reads("out of tolerance", "At the machine Dress now", "The life W9", "from Fn")
         await user.press("end", "up", "up")
-        user.sees("dress", "↑ ━", "━●━", "cycles left")
+        user.sees("dress", "↑", "━●━", "cycles left")
         await user.click("What to set")
         user.reads("the chance of a bad part is at most", "dress after at most")
         await user.press("x", "enter")

@@ -30,7 +30,8 @@ async def test_escapes_lead_to_their_cycles_and_a_rate_is_chosen_by_its_price(wi
         await user.press("4")
         assert re.search(r"1 of \d+ bad cycles passed as ok", user.screen)
         assert sum(map(int, re.findall(r"[✓▲■] (\d+)", user.line("100 cycles:")))) == 100
-        user.sees("59.6 %", "! 1", "Is stop, called ok")
+        user.reads("the accuracy was 59.6 %")
+        user.sees("! 1", "Is stop, called ok")
         await user.press("enter", "enter")
         user.sees("Is stop, called ok: 1 of 100 cycles", escaped)
         await user.press("4")

@@ -20,7 +20,7 @@ async def test_a_broken_study_is_a_message_and_can_be_opened_once_mended(study):
     path.write_bytes(whole + b'IF "x [/s]" >= 1 THEN burn is severe\n')
     async with sitting() as user:
         await user.press("end", "enter")
-        user.is_told("no attribute `x [/s]`")
+        user.is_told("burn.rules, line")
         path.write_bytes(whole)
         await user.press("enter")
         user.sees("version 1", "120 cycles")
@@ -71,12 +71,12 @@ async def test_a_late_result_never_replaces_a_newer_one(study, monkeypatch):
 
 @in_the_app
 async def test_learning_shows_progress_and_can_be_cancelled(study, monkeypatch):
-    def endless(problem, book, progress):
+    def endless(problem, book, afresh, progress):
         for _ in range(3000):
             progress(1, 4)
             threading.Event().wait(0.01)
 
-    monkeypatch.setattr("knowledge.workflows.learn.relearn", endless)
+    monkeypatch.setattr("knowledge.models.learning.learn_rules", endless)
     async with sitting(study.folder) as user:
         await user.hit("l")
         await user.waits_for("25 %")

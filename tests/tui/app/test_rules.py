@@ -28,7 +28,8 @@ async def test_limits_are_moved_tried_and_saved(study, size):
 
         await user.drag("●", -6)
         user.sees("Unsaved edits", "verdicts change")
-        assert float(re.search(r"ok below ([\d.]+)", user.screen)[1]) < before["check"] - 3
+        dragged = re.search(r"check from ([\d.]+), stop from ([\d.]+)", user.screen).groups()
+        assert sum(map(float, dragged)) < sum(before.values()) - 3
         await user.press("u")
         assert "edited" not in user.screen
 
