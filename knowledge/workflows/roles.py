@@ -34,9 +34,9 @@ Role = Literal[
     "ignored",
     "formula",
 ]
-INPUT_ROLES = ("feature", "setting")
-GROUP_ROLES = ("group", "runs")
-LIFE_ROLES = ("life", "whole life")
+INPUT_ROLES: tuple[Role, ...] = ("feature", "setting")
+GROUP_ROLES: tuple[Role, ...] = ("group", "runs")
+LIFE_ROLES: tuple[Role, ...] = ("life", "whole life")
 _FOR_ONE_COLUMN = [("id",), ("time",), LIFE_ROLES]
 _PREVIEW_ROWS = 100
 _EXAMPLES = 30
