@@ -98,15 +98,15 @@ class Workspace:
             return True
 
     def take(self, state: StudyState) -> None:
-        """Move on to a newer state. Edits stay; so does a trial, unless its decision was changed on disk."""
-        before, tried = self.settings, self.tried
+        """Move on to a newer state. Edits stay; so does a trial, unless other choices were written meanwhile."""
+        before, tried = self.today.problems, self.tried
         searched = self.searched
         self.state, self.tried, self.searched = state, {}, set()
         self.drafts = {name: draft for name, draft in self.drafts.items() if self._still_of_use(draft)}
         for name, problem in self.today.problems.items():
-            same = before.decisions.get(name) == problem.decision and before.inputs == self.settings.inputs
-            if name in tried and same:
-                self.try_out(problem.changed(**choices.choices_of(tried[name])), searched=name in searched)
+            if name in tried:
+                carried = choices.carried_over(tried[name], before[name], problem)
+                self.try_out(carried, searched=name in searched)
         if self.decision not in self.settings.decisions:
             self.decision = self._foremost()
 

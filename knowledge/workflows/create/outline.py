@@ -51,8 +51,6 @@ class StudyOutline(ColumnRoles):
         run_to_end = bool(self.having("whole life"))
         if not decisions and not targets and not run_to_end:
             raise InputError("choose a column to judge or to predict first: press Enter on it")
-        if self.blanks:
-            raise InputError(f"the recordings can't be read yet: {self.blanks[0]}")
         return replace(
             self.base,
             decisions=decisions,

@@ -68,8 +68,10 @@ def flattery_of(study: Study, problem: Problem, *, searched: bool = False) -> Fl
     for trial in reversed(found):
         if trial.nested_accuracy is not None and trial.data == problem.cases.fingerprint:
             return Flattery(round(trial.nested_accuracy, 4))
-    adopted = study.settings().decisions.get(problem.name)
-    is_adopted = adopted is not None and choices_of(problem) == adopted.model_dump(include=CHOICES)
+    settings = study.settings()
+    is_adopted = (
+        problem.name in settings.decisions and settings.attributes(problem.name) == problem.attributes
+    )
     written = problem.decision.nested_accuracy
     if (found or searched) and not is_adopted:
         return Flattery(None)

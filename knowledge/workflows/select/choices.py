@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
 from drsa_expert.attributes import Preference
+from knowledge.base.errors import InputError
 from knowledge.models.problem import Problem
 from knowledge.settings.sections import Method
 from knowledge.study import Study
@@ -31,11 +32,36 @@ def alike(one: Problem, other: Problem) -> bool:
 def using(problem: Problem, attributes: Iterable[str]) -> Problem:
     """With just these attributes. A pin or a ban that stands against them is lifted."""
     chosen, decision = set(attributes), problem.decision
-    return problem.changed(
+    listed = problem.changed(
         attributes=[name for name in problem.vocabulary.attributes if name in chosen],
         pinned=[name for name in decision.pinned if name in chosen],
         forbidden=[name for name in decision.forbidden if name not in chosen],
     )
+    # Without a list, inputs that the study gains later are used too.
+    unlisted = listed.changed(attributes=None)
+    return unlisted if unlisted.attributes == listed.attributes else listed
+
+
+def carried_over(tried: Problem, base: Problem, new_base: Problem) -> Problem:
+    """Choices that were made starting from `base`, for a study that has been read again.
+
+    Inputs that have gone are dropped from them. If study.toml has other choices now, those stand.
+    """
+
+    def surviving(problem: Problem) -> dict[str, Any]:
+        known, wanted = new_base.vocabulary.attributes, choices_of(problem)
+        for key in ("attributes", "pinned", "forbidden"):
+            if wanted[key] is not None:
+                wanted[key] = [name for name in wanted[key] if name in known]
+        wanted["preferences"] = {name: way for name, way in wanted["preferences"].items() if name in known}
+        return wanted
+
+    if surviving(base) != surviving(new_base) or base.decision.ordered != new_base.decision.ordered:
+        return new_base
+    try:
+        return new_base.changed(**surviving(tried))
+    except InputError:
+        return new_base  # As when a number has become text, and can have no direction.
 
 
 def ticked(problem: Problem, attribute: str) -> Problem:

@@ -49,6 +49,10 @@ async def test_directions_come_first_and_a_sensor_is_forbidden_and_undone(study,
         await user.press("escape")
         await user.click("Sensors")
         user.sees("nothing: it can be unplugged")
+        await user.press("ctrl+e", "end", "up", "enter")  # What is being tried outlasts a change of roles.
+        await user.enter("ignore")
+        await user.press("ctrl+s", "enter")
+        user.sees("2 of 3 attributes")
         await user.press("a")
     burn = study.settings().decisions["burn"]
     assert (

@@ -17,7 +17,7 @@ from tui.app.setup.classes import ClassOrder
 
 ROLES: dict[Role, tuple[str, str]] = {
     "decision": ("judge", "classes to learn rules for, such as burn"),
-    "cut": ("judge by limits", "a measurement to cut into classes, such as Ra"),
+    "cut": ("judge by limits", "a measurement, such as Ra, cut into classes"),
     "target": ("predict", "a size to predict, with its tolerance"),
     "feature": ("signal", "known from the sensors during the cycle"),
     "setting": ("setting", "set on the machine before the cycle"),
@@ -28,7 +28,7 @@ ROLES: dict[Role, tuple[str, str]] = {
     "runs": ("group by runs", "each run of equal values is a group"),
     "time": ("time", "when the cycle ran; tests go forward in it"),
     "life": ("life", "names each wheel life, to forecast its end"),
-    "whole life": ("life, to its end", "the same, and each life's last row is its end"),
+    "whole life": ("life, to its end", "a life whose last row is its end"),
 }
 _FOR_SEVERAL: tuple[Role, ...] = ("feature", "setting", "measured", "ignored", "group", "runs")
 _DEPENDENT = "dependent target"

@@ -40,11 +40,11 @@ class SetupScreen(RolesScreen[StudySetup]):
     FINISH = "Save"
     OFFERS_DEPENDENT_TOLERANCE = True
 
-    def __init__(self, setup: StudySetup, jobs: Jobs, order: Order, warnings: list[str]) -> None:
+    def __init__(self, setup: StudySetup, jobs: Jobs, order: Order) -> None:
         heading = dotted(("Setup", "bold"), setup.study.folder.resolve().name)
         lead = text(("Enter", KEY), " changes a column's role, its verdicts or its tolerance.")
         super().__init__(setup, jobs, heading, lead)
-        self._order, self._warnings = order, warnings
+        self._order = order
         self._sensors: dict[str, str] = {}
 
     def list_columns(self) -> None:
@@ -73,7 +73,8 @@ class SetupScreen(RolesScreen[StudySetup]):
             blanks = [Blank("Formula; empty it to remove the quantity", setup.uses[name].formula)]
         else:
             blanks = [Blank("Name", example="grip"), Blank("Formula", example="Ft / Fn")]
-        words = f"With + - * / ^, abs, sqrt, log, min and max, over: {some(setup.settings.inputs)}."
+        numbers = [input_ for input_, column in setup.settings.inputs.items() if not column.is_text]
+        words = f"With + - * / ^, abs, sqrt, log, min and max, over: {some(numbers)}."
         Form(f"The formula {name}".strip(), blanks, take, words).ask(self.app, lambda _: self.list_columns())
 
     def action_sensor(self) -> None:
@@ -111,7 +112,7 @@ class SetupScreen(RolesScreen[StudySetup]):
         confirm(
             self.app,
             "Save the setup?",
-            lines(*shown, *((warning, "yellow") for warning in self._warnings)),
+            lines(*shown),
             "Save",
             save,
         )
@@ -123,13 +124,9 @@ def show_setup(app: App, jobs: Jobs, workspace: Workspace, order: Order) -> None
     if workspace.is_outdated:
         raise InputError("the study has changed on disk. Press F5 to read it again first.")
     study, today = workspace.study, workspace.today
-    warnings = [
-        f"The attributes being tried for {name} are not adopted, and may be dropped."
-        for name in workspace.tried
-    ]
 
     def show(setup: StudySetup) -> None:
         app.clear_notifications()
-        app.push_screen(SetupScreen(setup, jobs, order, warnings))
+        app.push_screen(SetupScreen(setup, jobs, order))
 
     jobs.start(WRITING, "Reading the columns", lambda _: StudySetup(study, today), show)

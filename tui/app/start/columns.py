@@ -14,7 +14,7 @@ from knowledge.workflows.create.plan import Plan
 from tui.app.failures import Reporting
 from tui.app.jobs import WRITING, Jobs
 from tui.app.looks import KEY, QUIET, Part, dotted, text
-from tui.app.parts.dialogs import Question
+from tui.app.parts.dialogs import Question, confirm
 from tui.app.parts.paths import PathDialog
 from tui.app.setup.roles import ROLES_HELP, RolesScreen
 from tui.app.start.reading import DataQuestions
@@ -50,7 +50,7 @@ class ColumnsScreen(RolesScreen[StudyOutline]):
             text(("Enter", KEY), " gives a column its role. Choose at least one to judge or to predict.")
         ]
         if outline.blanks:
-            lead.append(text((f"{outline.blanks[0]} ", "yellow"), ("g", KEY), " asks for it."))
+            lead.append(text((f"{outline.blanks[0]} ", "yellow"), ("g", KEY), " asks again."))
         super().__init__(outline, jobs, heading, *lead, *((line, QUIET) for line in outline.summary))
         self._questions, self._opened = questions, opened
 
@@ -71,7 +71,14 @@ class ColumnsScreen(RolesScreen[StudyOutline]):
         dialog = PathDialog(
             "Create the study", "A new folder for it.", str(self.roles.folder), lambda _: None
         )
-        dialog.ask(self.app, partial(self._create, plan))
+        ask_for_folder = partial(dialog.ask, self.app, partial(self._create, plan))
+        if self.roles.blanks:
+            words = f"{self.roles.blanks[0]} The study can't be opened until that is filled in, in its study.toml."
+            confirm(
+                self.app, "The recordings leave something open", words, "Create it anyway", ask_for_folder
+            )
+        else:
+            ask_for_folder()
 
     def _create(self, plan: Plan, folder: Path) -> None:
         def created(made: CreatedStudy) -> None:
