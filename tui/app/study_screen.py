@@ -31,7 +31,7 @@ from tui.app.parts.status import Status
 from tui.app.rules.view import RulesView
 from tui.app.setup.screen import show_setup
 from tui.app.view import ChangeOrdered, CyclesPicked, Outdated, View
-from tui.app.window import show_window
+from tui.app.window import WindowDialogs
 
 VIEWS: dict[str, type[View]] = {
     "cycles": CyclesView,
@@ -263,7 +263,7 @@ class StudyScreen(Guarded, Screen[None]):
     def action_window(self) -> None:
         if self.workspace.saved is None:
             raise InputError("nothing is learned yet. Press l to learn.")
-        show_window(self.app, self.jobs, self.workspace.study, self.workspace.saved)
+        WindowDialogs(self.app, self.jobs, self.workspace.study, self.workspace.saved).show()
 
     def action_choose_decision(self) -> None:
         def chosen(name: str) -> None:

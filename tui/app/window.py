@@ -1,52 +1,108 @@
 """The operating window: what to set the machine to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.widgets import Button
 
 from knowledge.base.progress import Progress
+from knowledge.base.wording import rate_text
 from knowledge.workflows.types import Snapshot, Study
 from knowledge.workflows.window import (
     Choice,
     Map,
     Window,
-    operating_window,
     require_window_format,
+    setting_names,
     write_window,
 )
 from knowledge.workflows.window import text as words
+from knowledge.workflows.window_wishes import MORE, VARIES, TypedWishes
 from tui.app.exporting import write_file
+from tui.app.failures import explain
 from tui.app.jobs import Jobs
 from tui.app.looks import QUIET, Part
+from tui.app.parts.dialogs import Blank, Form
 from tui.app.parts.document import Report, table_lines
 from tui.app.parts.paths import PathDialog
 
 _MOST_RUNS = 40
 
 
-def show_window(app: App, jobs: Jobs, study: Study, snapshot: Snapshot) -> None:
-    """Find a version's window in a job, and show it."""
+class _WindowReport(Report):
+    HINT = "↑ ↓ scroll · o options · x export · esc close"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("o", "choose('options')", show=False)]
 
-    def find(progress: Progress) -> "_WindowText":
-        return _WindowText(operating_window(snapshot, progress=progress))
+    def buttons(self) -> Iterable[Button]:
+        yield Button("Options", action="screen.choose('options')", compact=True)
+        yield from super().buttons()
 
-    def require_free(path: Path) -> None:
-        study.require_free(path)
-        require_window_format(path)
 
-    def show(found: _WindowText) -> None:
+@dataclass
+class WindowDialogs:
+    """Finds a version's window, shows it, and lets the user ask for another or export it."""
+
+    app: App
+    jobs: Jobs
+    study: Study
+    snapshot: Snapshot
+
+    def show(self, wishes: TypedWishes | None = None) -> None:
+        """Find the window in a job. Wishes that are refused are offered again, to be mended."""
+
+        def find(progress: Progress) -> "_WindowText":
+            return _WindowText((wishes or TypedWishes()).window(self.snapshot, progress))
+
+        def found(shown: _WindowText) -> None:
+            source = ", from simulated data" if shown.window.simulated else ""
+            report = _WindowReport(f"What to set: version {self.snapshot.number}{source}", shown.rows)
+            report.ask(
+                self.app,
+                lambda action: (
+                    self._export(shown.window) if action == "export" else self._ask(wishes or TypedWishes())
+                ),
+            )
+
+        def refused(error: BaseException) -> None:
+            self._ask(wishes or TypedWishes(), explain(error))
+
+        self.jobs.start(
+            WindowDialogs, "Finding the operating window", find, found, refused if wishes else None
+        )
+
+    def _ask(self, wishes: TypedWishes, objection: str = "") -> None:
+        names = setting_names(self.snapshot.settings)
+        usual = rate_text(self.snapshot.settings.window.limit)
+        blanks = [Blank(name, wishes.settings.get(name, ""), "free to choose") for name in names]
+        blanks.append(Blank("The highest chance of a bad part, in %", wishes.limit, usual))
+
+        def read(*typed: str) -> TypedWishes:
+            return TypedWishes(dict(zip(names, typed, strict=False)), typed[-1])
+
+        advice = (
+            f"Type a value to hold a setting there, `{MORE}` if more of it is better, "
+            f"or `{VARIES}` if nobody chooses it."
+        )
+        form = Form("Options of the window", blanks, read, f"{objection}\n{advice}".strip())
+        form.add_class("-dense")
+        form.ask(self.app, self.show)
+
+    def _export(self, window: Window) -> None:
+        def require_free(path: Path) -> None:
+            self.study.require_free(path)
+            require_window_format(path)
+
         def write(path: Path, _: Progress) -> None:
-            write_window(found.window, path, study.folder.resolve().name)
+            write_window(window, path, self.study.folder.resolve().name)
 
         where = PathDialog(
             "Export the window", "An .html page, or the grid as a table.", "window.html", require_free
         )
-        source = ", from simulated data" if found.window.simulated else ""
-        report = Report(f"What to set: version {snapshot.number}{source}", found.rows)
-        report.ask(app, lambda _: write_file(app, jobs, where, write))
-
-    jobs.start(show_window, "Finding the operating window", find, show)
+        write_file(self.app, self.jobs, where, write)
 
 
 class _WindowText:
@@ -78,10 +134,6 @@ class _WindowText:
             yield f"  And {len(runs.rows) - _MOST_RUNS:,} more, which the exported page has.", QUIET
         yield ""
         yield from ((note, QUIET) for note in self.notes)
-        yield (
-            "Under [window], study.toml can fix a setting, maximise one, or name those that merely vary.",
-            QUIET,
-        )
 
     def _map(self, plane: Map, width: int) -> Iterator[Part]:
         def cell(choice: Choice) -> Part:

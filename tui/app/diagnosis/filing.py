@@ -40,7 +40,7 @@ def show_score(view: View, batch: DiagnosedBatch) -> None:
         raise InputError("none of these cycles is measured. Press m to open the lab's file.")
     check = partial(require_page, batch.study, inputs=batch.files.all)
 
-    def export(_: bool) -> None:
+    def export(_: str) -> None:
         where = PathDialog("Export the score", "An .html page.", "score.html", check)
         write_file(view.app, view.jobs, where, lambda path, _: write_score_page(batch.study, score, path))
 

@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Button
 
 from knowledge.workflows.score import TextTable
-from tui.app.failures import Guarded, on
+from tui.app.failures import Guarded
 from tui.app.looks import QUIET, Part, text
 from tui.app.parts.dialogs import Dialog
 from tui.app.parts.panes import Note
@@ -94,11 +94,11 @@ class Document(Guarded, VerticalScroll):
         return [text("  ", first), *(text("    ", line) for line in others)]
 
 
-class Report(Dialog[bool]):
-    """A document to read. It gives True if the user wants it exported."""
+class Report(Dialog[str]):
+    """A document to read. It gives the name of the action that the user wants next."""
 
     HINT = "↑ ↓ scroll · x export · esc close"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("x", "export", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("x", "choose('export')", show=False)]
 
     def __init__(self, heading: str, writer: Writer) -> None:
         super().__init__(heading)
@@ -108,9 +108,8 @@ class Report(Dialog[bool]):
         yield Document(self.writer)
 
     def buttons(self) -> Iterable[Button]:
-        yield Button("Export", id="export", compact=True)
+        yield Button("Export", action="screen.choose('export')", compact=True)
         yield Button("Close", id="leave", compact=True)
 
-    @on(Button.Pressed, "#export")
-    def action_export(self) -> None:
-        self.close(True)
+    def action_choose(self, action: str) -> None:
+        self.close(action)

@@ -172,7 +172,13 @@ class LimitDialog(TryingDialog[RuleBook]):
     def _show_move(self, result: tuple[Draft, Bands, Preview]) -> None:
         tried, bands, preview = result
         self._moved = tried, bands
-        self._goal = next((each.value for each in bands.limits if each not in self.bands.limits), self._goal)
+        moved = [
+            each.value
+            for each in bands.limits
+            if each.verdict == self.limit.verdict and each not in self.bands.limits
+        ]
+        if moved and self._goal not in moved:
+            self._goal = moved[0]  # It was typed, and the arrow keys go on from there.
         self.object()
         self.query_one("#text", Note).say(_in_words(bands))
         self.query_one(BandCurve).show_bands(bands, self.spread)
