@@ -2,7 +2,7 @@
 
 from features.errors import InputError
 
-__all__ = ["ConflictError", "InputError", "ProblemsError", "RuleError"]
+__all__ = ["ConflictError", "DamagedError", "InputError", "ProblemsError", "RuleError"]
 
 
 class RuleError(InputError):
@@ -19,6 +19,10 @@ class RuleError(InputError):
 
 class ConflictError(InputError):
     """Someone else saved first."""
+
+
+class DamagedError(InputError):
+    """A file that the study stored is missing, or no longer what was written."""
 
 
 class ProblemsError(InputError):

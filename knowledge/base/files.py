@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from knowledge.base.errors import InputError
+from knowledge.base.errors import DamagedError, InputError
 
 FORMAT = 2
 OWN_FOLDERS = ("rules", "history", "models", "added", "trials", ".cache", ".drafts")
@@ -44,9 +44,9 @@ def require_format(found: Any, newest: int, source: object) -> None:
         )
 
 
-def damaged(path: Path) -> InputError:
+def damaged(path: Path) -> DamagedError:
     """The error for a file of a study that can't be read."""
-    return InputError(f"{path} is missing or damaged. Put it back from a copy of the study.")
+    return DamagedError(f"{path} is missing or damaged. Put it back from a copy of the study.")
 
 
 def parse_record(content: bytes, kind: type[R], path: Path) -> R:

@@ -21,6 +21,7 @@ def as_times(cells: np.ndarray, column: str) -> np.ndarray:
     if numbers.count() == len(known):
         return numbers.to_numpy(float)
     first = known.iloc[0]
+    _refuse_short_year_first(known, column)
     if _SLASHED_DATE.match(first):
         times = _seconds(texts, "mixed", _is_day_first(known, column))
     elif _DOTTED_DATE.match(first):
@@ -57,6 +58,16 @@ def each_as_time(cells: np.ndarray, day_first: bool | None) -> np.ndarray:
         others &= ~slashed & ~dotted
         times[others] = _seconds(texts[others], "ISO8601", day_first=False)
     return np.where(np.isfinite(times), times, np.nan)
+
+
+def _refuse_short_year_first(dates: pd.Series, column: str) -> None:
+    """In 26-01-02, a last part that changes more often than the first is no year."""
+    parts = dates.str.extract(r"^(\d\d)[/.-]\d\d?[/.-](\d\d?)(?!\d)")
+    if parts[1].nunique() > parts[0].nunique():
+        raise InputError(
+            f"column `{column}` is the time, and `{dates.iloc[0]}` could have the year first or last. "
+            "Write the dates as 2026-03-14."
+        )
 
 
 def _is_day_first(dates: pd.Series, column: str) -> bool:

@@ -82,7 +82,7 @@ class Assessment:
                 facts = self._target_facts(name)
                 found = [each for reason in TARGET_REASONS for each in reason.findings(facts, name)]
             elif name in self.classes and not self.classes[name].model.decision.only_informs:
-                about_class = ClassFacts(self.classes[name], self.promises.get(name))
+                about_class = self._class_facts(name)
                 found = [each for reason in CLASS_REASONS for each in reason.findings(about_class, name)]
             if self.life and name in self.life.inputs.lives.wearing:
                 found = [part for each in found for part in confirmed(each, self.life.life)]
@@ -92,6 +92,12 @@ class Assessment:
     @cached_property
     def _by_subject(self) -> dict[str, list[Finding]]:
         return {}
+
+    def _class_facts(self, name: str) -> ClassFacts:
+        outcome = self.classes[name]
+        source = self.predictions.get(outcome.model.decision.column)
+        predicted = source.value if source and outcome.model.decision.limits else None
+        return ClassFacts(outcome, self.promises.get(name), predicted)
 
     def _target_facts(self, name: str) -> TargetFacts:
         return TargetFacts(self.predictions[name], self.promises.get(name), self.inputs.inputs.settings)

@@ -153,7 +153,7 @@ class TrialCycles:
                 cycles = count(int(flagged.sum()), "cycle")
                 yield f"{entry.id} fires on {cycles} without giving ok: {_causes(judged, flagged)}."
             if not entry.rule.written and flagged.any():
-                yield f"{entry.id} has a weight, so other rules can outvote it. Mark it WRITTEN to overrule them."
+                yield f"Other rules can outvote {entry.id}. Mark it WRITTEN to overrule them."
             elif entry.rule.written and promise and promise.informed and not promise.written_rules_clear:
                 yield (
                     f"{entry.id} does not lift the check that the escape rate asks for: the written rules for "

@@ -61,7 +61,8 @@ class Evaluation:
         settings, notes = self.snapshot.settings, list(caveats(self.snapshot))
         if self.has_experts_rules:
             notes.append(
-                "Your own rules are the same in every fold. If you made them from these cycles, they flatter it."
+                "Your own rules, locked ones too, are the same in every fold. If they were made from these "
+                "cycles, they flatter it."
             )
         for name in (*settings.decisions, *settings.targets):
             if name not in self.decisions and name not in self.targets:

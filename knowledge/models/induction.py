@@ -98,6 +98,10 @@ def learn_rules(
     table, folds = problem.whole_table, _inner_folds(problem)
     pages = _learn_pages(problem, table, book, folds, afresh, progress, kind)
     whole = pages.whole
+    if any(entry.locked and not entry.edited and not entry.rule.written for entry in book.active):
+        # A rule that is only locked has seen every cycle, so no page that holds cycles out may keep it.
+        unlocked = replace(book, entries=tuple(replace(entry, locked=False) for entry in book.entries))
+        pages = _learn_pages(_for_kind(problem, whole.kind), table, unlocked, folds, True, None, whole.kind)
     page = RuleBook(
         tuple(Entry("", rule) for rule in whole.rules),
         whole.intercepts,
@@ -119,8 +123,7 @@ def learn_rules(
 
 def held_out_risks(problem: Problem, kind: Kind) -> HeldOutRisks:
     """For rules that were not learned here: the risks under pages of their kind that are."""
-    problem = problem.changed(method="compact" if kind == "weighted" else kind)
-    return learn_rules(problem, RuleBook(), kind=kind).held_out
+    return learn_rules(_for_kind(problem, kind), RuleBook(), kind=kind).held_out
 
 
 def induce(problem: Problem, table: DecisionTable, book: RuleBook, progress: Steps = None) -> RuleBase:
@@ -135,6 +138,10 @@ def induce_quickly(problem: Problem, table: DecisionTable) -> RuleBase:
     """A rule base for ranking subsets of attributes: nothing is held out to choose the kind of page."""
     kind: Kind | None = "weighted" if problem.decision.method == "compact" else None
     return _learn_pages(problem, table, RuleBook(), [], True, None, kind).whole
+
+
+def _for_kind(problem: Problem, kind: Kind) -> Problem:
+    return problem.changed(method="compact" if kind == "weighted" else kind)
 
 
 def _inner_folds(problem: Problem) -> list[Fold]:

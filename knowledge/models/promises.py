@@ -110,10 +110,13 @@ def decision_promise(applied: AppliedRules, known: HeldOutRisks, rate: float) ->
     """The promise of a decision's rules as they stand now, edits and all."""
     problem, base, result = applied.problem, applied.base, applied.classification
     feared, levels = feared_classes(problem), problem.verdict_levels
-    now = _after_edits(known, rule_risks(base, base.table.values, result, feared, levels))
+    on_page = rule_risks(base, base.table.values, result, feared, levels)
+    now = _after_edits(known, on_page)
     tried = ~np.isnan(now.risk)
     ranks, groups = base.table.ranks[tried], _some(base.table.groups, tried)
-    bound = result.fired[tried][:, applied.binding].sum(axis=1) > 0
+    # A locked or changed rule binds too. But it was learned from these cycles, so its hits prove nothing.
+    bound = result.fired[tried][:, applied.binding & applied.written].any(axis=1)
+    stopped = (on_page.flagged | result.fired[:, applied.binding].any(axis=1))[tried]
     risk = np.where(bound, np.inf, now.risk[tried])
     # A flagged cycle can't escape, so it counts as one of the highest risk.
     effective = np.where(now.flagged[tried], np.inf, risk)
@@ -125,7 +128,9 @@ def decision_promise(applied: AppliedRules, known: HeldOutRisks, rate: float) ->
     allowance = _Allowance.of(
         known.held_out.risk[bad_rows], _some(groups, bad), _some(problem.times, bad_rows), rate
     )
-    threshold = allowance.threshold(effective[bad])
+    # No page is promised to do better on new cycles than on its own.
+    own = np.where(stopped, np.inf, on_page.risk[tried])
+    threshold = min(allowance.threshold(effective[bad]), allowance.threshold(own[bad]))
     if allowance.is_short and has_stop and (neighbours := _next_class(ranks, feared)).any():
         # A bad cycle is no easier to pass than the usual cycle of the class next to it.
         threshold = min(threshold, float(np.quantile(effective[neighbours], 0.5, method="higher")))
@@ -140,7 +145,10 @@ def decision_promise(applied: AppliedRules, known: HeldOutRisks, rate: float) ->
     # A person's wide rule blurs the risks, and takes nothing from what the learned rules tell.
     views = (now.risk[tried], risk)
     informed = bool(base.rules) and tried.any() and any(_separates(each, ~good, groups) for each in views)
-    return allowance.promise(threshold, effective[good], bool(informed), clear)
+    newly_stopped = stopped & ~known.learned.flagged[tried] & (effective > -np.inf)
+    return allowance.promise(
+        threshold, np.where(newly_stopped, np.inf, effective)[good], bool(informed), clear
+    )
 
 
 def target_promise(
@@ -182,7 +190,9 @@ def _after_edits(known: HeldOutRisks, now: Risks) -> Risks:
     moved = np.where(np.isfinite(now.risk + learned.risk), moved, np.minimum(held_out.risk, now.risk))
     risk = np.where(now.risk == learned.risk, held_out.risk, moved)
     flagged = held_out.flagged & (now.flagged | ~learned.flagged)
-    return Risks(risk, flagged & (risk >= np.minimum(held_out.risk, 0)) if known.kind == "plain" else flagged)
+    if known.kind == "plain":
+        return Risks(risk, flagged & (risk >= np.minimum(held_out.risk, 0)))
+    return Risks(risk, flagged & (now.flagged | (risk >= held_out.risk)))
 
 
 def _next_class(ranks: np.ndarray, feared: np.ndarray) -> np.ndarray:

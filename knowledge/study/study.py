@@ -10,6 +10,7 @@ from typing import Any
 from knowledge.base.errors import ConflictError, InputError, ProblemsError, RuleError
 from knowledge.base.files import OWN_FOLDERS, digest, file_number, store, write_whole
 from knowledge.base.wording import count, some
+from knowledge.data.cases import Cases
 from knowledge.diagnosis.model import Model
 from knowledge.diagnosis.page_text import rule_file_text
 from knowledge.evaluation.setting_changes import setting_changes
@@ -102,6 +103,15 @@ class Study:
         if snapshot is None:
             raise InputError(f"{self.folder} has learned nothing yet. Run `drsa-expert learn` on it first.")
         return snapshot
+
+    def rules_alone(self, cases: Cases) -> Snapshot | None:
+        """The latest version's rules as their files have them, on other cycles. No large part is read."""
+        version = self._latest_version()
+        if version is None:
+            return None
+        bare = Snapshot(version.settings, version.settings_text, cases, version.books, number=version.number)
+        typed = {name: typed_book(self.folder, bare, name) for name in self._touched()}
+        return replace(bare, books=version.books | typed)
 
     def released(self) -> int | None:
         """The number of the released version; None until one is."""

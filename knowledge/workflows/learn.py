@@ -1,9 +1,9 @@
 """Learning a study: its rule bases and predictors, saved as one version."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from knowledge.base.errors import ConflictError
+from knowledge.base.errors import ConflictError, DamagedError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, listed, percent
 from knowledge.diagnosis.page_text import promise_text
@@ -21,7 +21,7 @@ from knowledge.settings import file as settings_file
 from knowledge.settings.life_features import CYCLES_LEFT
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Method
-from knowledge.study import Study
+from knowledge.study import Study, transaction
 from knowledge.study.sources import read_learning_data
 
 __all__ = ["CurrentState", "current_state", "learn", "learned_summary", "train", "unlearned"]
@@ -35,6 +35,8 @@ class CurrentState:
     """Unsaved, and without books or predictors."""
     saved: Snapshot | None
     remarks: list[str]
+    is_damaged: bool = False
+    """Whether only the rules of the latest version could be read. `saved` then has nothing else."""
 
     @property
     def is_learned(self) -> bool:
@@ -49,9 +51,23 @@ class CurrentState:
 
 def current_state(study: Study, progress: Progress = quiet) -> CurrentState:
     """Read study.toml and the data as they are now."""
+    return _read_state(study, study.latest, progress)
+
+
+def _state_despite_damage(study: Study, progress: Progress) -> CurrentState:
+    """Learning needs only the rules of the latest version, so it goes on where a larger part is damaged."""
+    try:
+        return current_state(study, progress)
+    except DamagedError as error:
+        work = _read_state(study, lambda: None, progress)
+        remarks = [*work.remarks, f"{error} The new version does not need it."]
+        return CurrentState(work.snapshot, study.rules_alone(work.snapshot.cases), remarks, is_damaged=True)
+
+
+def _read_state(study: Study, latest: Callable[[], Snapshot | None], progress: Progress) -> CurrentState:
     text = settings_file.read_text(study.folder)
     settings = settings_file.parse(text, study.folder / settings_file.SETTINGS_FILE)
-    saved = study.latest()
+    saved = latest()
     data = read_learning_data(study.folder, settings, saved, progress)
     return CurrentState(Snapshot(settings, text, data.cases(settings)), saved, data.remarks)
 
@@ -70,7 +86,7 @@ def learn(
 
     Learning starts from the present rules, unless it is `afresh`. The expert's own stay either way.
     """
-    work = current_state(study, progress)
+    work = _state_despite_damage(study, progress)
     snapshot = work.snapshot
     options = {"method": method, "max_rules": max_rules, "consistency": consistency}
     for name, decision in snapshot.settings.decisions.items():
@@ -83,10 +99,7 @@ def learn(
     books = {name: _starting_book(study, snapshot, work.saved, name) for name in snapshot.problems}
     known = [*work.saved.predictors, *filter(None, [work.saved.life_predictor])] if work.saved else []
     learned = learn_models(snapshot, books, afresh=afresh, known=known, progress=progress)
-    return _save(study, learned, work.saved, message or "Learned"), [
-        *work.remarks,
-        *_remarks(learned, work.saved),
-    ]
+    return _save(study, learned, work, message or "Learned"), [*work.remarks, *_remarks(learned, work.saved)]
 
 
 def train(study: Study, progress: Progress = quiet) -> Snapshot:
@@ -94,7 +107,7 @@ def train(study: Study, progress: Progress = quiet) -> Snapshot:
     work = current_state(study, progress)
     if work.saved is None or not work.is_learned:
         return learn(study, progress=progress)[0]
-    return _save(study, with_predictors(work.saved, (), progress), work.saved, "Trained the predictor")
+    return _save(study, with_predictors(work.saved, (), progress), work, "Trained the predictor")
 
 
 def unlearned(study: Study, progress: Progress = quiet) -> Snapshot:
@@ -174,10 +187,13 @@ def _remarks(learned: Snapshot, saved: Snapshot | None) -> Iterator[str]:
             yield f"`{name}` is no longer a decision. Its rules are kept in version {saved.number}."
 
 
-def _save(study: Study, learned: Snapshot, parent: Snapshot | None, message: str) -> Snapshot:
-    with study.writing() as latest:
-        if latest and latest.number != (parent and parent.number):
+def _save(study: Study, learned: Snapshot, work: CurrentState, message: str) -> Snapshot:
+    with transaction.locked(study.folder) if work.is_damaged else study.writing():
+        latest = max(study.history.numbers(), default=None)
+        if latest != (work.saved and work.saved.number):
             raise ConflictError(
-                f"version {latest.number} was saved while this was learning, and is kept. Learn again."
+                f"version {latest} was saved while this was learning, and is kept. Learn again."
             )
+        if work.is_damaged:
+            return study.replace_with(learned, "learn", message, keep_settings=True)
         return study.commit(learned, "learn", message)

@@ -8,6 +8,7 @@ import numpy as np
 
 from knowledge.base.verdict import CHECK, OK, STOP, Verdict
 from knowledge.base.wording import percent, rate_text
+from knowledge.data.cases import cut
 from knowledge.diagnosis.citations import cite_first, evidence
 from knowledge.diagnosis.decisions import ClassOutcome, DecisionModel
 from knowledge.diagnosis.findings import Finding
@@ -25,6 +26,8 @@ class ClassFacts:
     outcome: ClassOutcome
     promise: Promise | None
     """None in a version of format 1."""
+    predicted: np.ndarray | None = None
+    """For a decision that is cut from a target: that target's predictions."""
 
     @property
     def model(self) -> DecisionModel:
@@ -114,7 +117,7 @@ def too_risky(facts: ClassFacts) -> Iterator[Finding]:
 
 def no_escape_rate(facts: ClassFacts) -> Iterator[Finding]:
     """The version was learned before there were escape rates, and no rule fires, a sure or unopposed rule
-    warns, or a stop class is likely."""
+    warns, a stop class is likely, or the rules disagree with each other or with the predictor."""
     model, outcome, result = facts.model, facts.outcome, facts.outcome.result
     if facts.promise is not None:
         return
@@ -133,6 +136,12 @@ def no_escape_rate(facts: ClassFacts) -> Iterator[Finding]:
     form = f"a rule for {model.name} warns, but is outvoted ({{}})"
     words = partial(cite_first, outcome, np.flatnonzero(model.warns), form=form)
     yield Finding(f"{model.name}: a rule warns", warned, words)
+    firm = (model.confidence >= _SURE) & ~model.written
+    excluded = result.fired[:, firm].astype(np.float32) @ ~unions[firm] > 0
+    yield Finding.saying(f"the rules for {model.name} contradict each other", excluded.all(axis=1))
+    if facts.predicted is not None:
+        differs = cut(facts.predicted, model.decision) != result.ranks
+        yield Finding.saying(f"the rules and the predictor disagree on {model.name}", differs)
 
 
 def _classes_of_level(facts: ClassFacts, level: int) -> Iterator[Finding]:

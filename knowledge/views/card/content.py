@@ -131,12 +131,11 @@ def _is_flattered(snapshot: Snapshot, decision: str) -> bool:
 
 
 def _version_text(study: Study, snapshot: Snapshot) -> str:
-    releases = study.history.releases()
-    own = [release for release in releases if release.number == snapshot.number]
+    own = [release for release in study.history.releases() if release.number == snapshot.number]
     if own:
         text = f"Version {snapshot.number}, released by {own[-1].author} on {own[-1].time:%Y-%m-%d}."
     else:
         text = f"Version {snapshot.number}, not released."
-    if releases and releases[-1].number != snapshot.number:
-        text += f" The line uses version {releases[-1].number}."
+    if study.released() not in (None, snapshot.number):
+        text += f" The line uses version {study.released()}."
     return text + (" Learned from simulated data." if snapshot.settings.simulated else "")

@@ -128,3 +128,26 @@ def test_faults_that_all_lie_in_the_last_group_are_learned_and_promise_little(tm
     model = make_study(tmp_path, frame, roles=roles, **TWO_CLASSES, **order).model()
     assert [model.diagnose({"Fn": force}).verdict for force in (100, 178)] == ["ok", "stop"]
     assert model.promises["burn"].escapes == 0.5
+
+
+def test_locking_rules_that_fit_only_noise_is_no_evidence_for_them(tmp_path):
+    frame = cycles(80).assign(burn=np.random.default_rng(3).choice(["severe", "none"], 80))
+    study = make_study(tmp_path, frame, method="classic", **TWO_CLASSES)
+    draft = Draft(study)
+    for entry in draft.book.entries:
+        draft.lock(entry.id)
+    assert not draft.save().promises["burn"].informed
+    assert not learn(study)[0].promises["burn"].informed
+
+
+@pytest.mark.parametrize("method", ["plain", "compact"])
+def test_the_rate_holds_on_the_page_itself_after_any_rule_is_deleted(tmp_path, method):
+    frame = noisy_cycles(600, 0)
+    frame.loc[frame.vib > 0.37, "burn"] = "severe"
+    study = make_study(tmp_path, frame, method=method, **TWO_CLASSES)
+    for entry in study.snapshot().books["burn"].entries:
+        draft = Draft(study)
+        draft.delete(entry.id)
+        draft.save()
+        assert passed(study.model(), frame)[frame.burn == "severe"].mean() <= 0.05
+        study.restore(1)

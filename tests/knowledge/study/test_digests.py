@@ -165,3 +165,16 @@ def test_two_clones_that_both_saved_lose_nothing_and_release_nothing_by_accident
     assert all(rule in text for rule in ("vib >= 0.9", "Fn >= 300", "R1  IF Fn >= 165")) and "<<<" not in text
     assert len(learn(Study(ours))[0].cases) == 140
     assert Study(ours).history.numbers() == [1, 2, 3, 4, 5] and Study(ours).model().digest == released.digest
+
+
+@pytest.mark.parametrize("part", ["cases", "held-out"])
+def test_learning_goes_on_past_a_damaged_part_and_keeps_the_typed_rules(study, run, part):
+    add_rule(study.folder, "IF Fn >= 300 THEN burn is severe")
+    with (study.folder / "rules" / "burn.rules").open("a", encoding="utf-8") as file:
+        file.write("IF vib >= 9 THEN burn is severe\n")
+    for path in (study.folder / "history" / part).iterdir():
+        path.write_text("broken")
+    said = run("learn", study.folder)
+    assert "damaged" in said.out + said.err
+    assert sum(entry.rule.written for entry in Study(study.folder).snapshot().books["burn"].entries) == 2
+    assert Study(study.folder).model().diagnose(HOT).verdict == "stop"
