@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from features.recordings import CYCLE
-from features.tables import ReadOptions, read_table
+from features.tables import ReadOptions, Table, stream_table
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
 from knowledge.diagnosis.lives.follower import Follower
@@ -24,8 +24,12 @@ class MeasurementFile:
         self._passed: dict[str, dict[str, float]] = {}
 
     def pass_on(self, follower: Follower, options: ReadOptions) -> None:
-        """Read the file, and give the follower what is new in it."""
-        model, table = follower.model, read_table(self.path, options)
+        """Read the file, and give the follower what is new in it. A broken or half-written row is left out."""
+        for table in stream_table(self.path, options):
+            self._pass_on_rows(follower, table)
+
+    def _pass_on_rows(self, follower: Follower, table: Table) -> None:
+        model = follower.model
         wanted = model.settings.id_column or CYCLE
         cycles = table.text(table.find(wanted) or table.find(CYCLE) or table.require(wanted))
         measured = model.inputs.places.measurements(table)

@@ -104,6 +104,10 @@ def context_columns(settings: Settings) -> list[str]:
 
 def typed_outcomes(table: Table, settings: Settings) -> pd.DataFrame:
     """The typed outcomes, measured columns and context. A broken input must not cost a measurement."""
+    if not settings.outcomes:
+        raise InputError(
+            "this study has no decision or target to set measurements against. `evaluate` judges its cycles left."
+        )
     if not any(table.find(name) for name in settings.outcomes):
         raise InputError(
             f"{table.source} has no column {some(f'`{name}`' for name in settings.outcomes)}, so it holds no "

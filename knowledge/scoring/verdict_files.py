@@ -101,6 +101,7 @@ def _json_lines(path: Path) -> pd.DataFrame:
                     f"{path}, line {number}: this is no line of `diagnose` or `watch`. Remove it."
                 )
             if "event" not in record:
+                record.pop("state", None)  # what `watch` remembers of the lives
                 records.pop(record.get("replaces"), None)
                 records[record.get("digest", number)] = record
     if not records:

@@ -21,6 +21,16 @@ class LifeFeature:
     """The input; None for the age."""
     unit: str
 
+    @property
+    def meaning(self) -> str:
+        """What it is, for someone who meets its name in a rule."""
+        return {
+            AGE: "the cycle's number in its life",
+            "smoothed": f"the mean of {self.source} over the last cycles",
+            "rise": f"how far {self.source} has risen since the life began",
+            "trend": f"how much {self.source} has lately changed per cycle",
+        }[self.kind]
+
 
 def life_features(measured: Mapping[str, Column], taken: Collection[str]) -> dict[str, LifeFeature]:
     """By name: the age, and three features for each measured input. No name is one of `taken`."""

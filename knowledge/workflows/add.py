@@ -99,7 +99,7 @@ def _score(study: Study, new: NewCycles, intake: Intake, changed: set[int]) -> S
         return score_tables(study, new.verdicts, [t for t in tables if any(map(t.find, outcomes))] or tables)
     version = study.in_force()
     names = {row: name for name, row in intake.arrivals if row in changed}
-    if not names:
+    if not names or not version.settings.outcomes:
         return None
     table = intake.table(list(names))
     rows = intake.diagnosed(version, list(names), list(names.values()))

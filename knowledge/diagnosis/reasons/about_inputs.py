@@ -54,7 +54,8 @@ def missing_value(facts: InputFacts) -> Iterator[Finding]:
             yield Finding.saying("the life's earlier cycles are not known", missing[:, column])
             return
         else:
-            yield Finding.saying(f"{name} can't be worked out", missing[:, column])
+            has_source = ~missing[:, inputs.columns(list(inputs.settings.sources_of(name)))].any(axis=1)
+            yield Finding.saying(f"{name} can't be worked out", missing[:, column] & has_source)
     for column, (name, formula) in enumerate(inputs.quantities.items(), len(inputs.names)):
         undefined = missing[:, column] & ~missing[:, inputs.columns(formula.names)].any(axis=1)
         yield Finding.saying(f"{name} can't be worked out", undefined)

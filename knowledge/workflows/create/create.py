@@ -210,6 +210,11 @@ def _fields(
     fields = {"data": data, "columns": columns, "decisions": decisions, "targets": targets}
     if life:
         lengths = np.unique(table.text(life), return_counts=True)[1]
+        if lengths.max() == 1:
+            raise InputError(
+                f"{table.source}: `{life}` differs on every row, so it names no lives. --life takes the column "
+                "that stays the same from one dressing to the next."
+            )
         lives = LifeSettings.for_length(float(np.median(lengths)), plan.run_to_end)
         fields["lives"] = lives.model_dump(exclude={"chosen"})
     return fields

@@ -33,7 +33,9 @@ def append(path, frame):
     frame.to_csv(path, mode="a", header=not path.exists(), index=False)
 
 
-def test_restarts_and_crashes_change_nothing_and_the_command_runs_once(watch, model, folder, tmp_path):
+def test_restarts_and_crashes_change_nothing_and_the_command_runs_once(
+    watch, study, model, folder, run, tmp_path
+):
     new, log, sounded = gauged(wheels(1, seed=3)), folder / "verdicts.jsonl", []
     alarm = SimpleNamespace(sound=sounded.append, outcomes=list, close=list, unfinished=0)
     for piece in (new[:7], new[7:20], new[20:-1], new[-1:]):
@@ -44,6 +46,7 @@ def test_restarts_and_crashes_change_nothing_and_the_command_runs_once(watch, mo
     assert [line["reason"] for line in lines] == diagnosed(model, new, tmp_path).reason.tolist()
     assert [line["verdict"] for line in sounded].count("stop") == 1
     assert lines[-1]["held"]
+    assert f"of {len(new)} cycles measured" in run("score", study.folder, log, folder / "rows.csv").out
 
 
 def test_a_stop_outlasts_a_new_version_until_it_is_cleared(watch, study, life, folder, run, tmp_path):
