@@ -14,7 +14,11 @@ from drsa_expert.table import DecisionTable
 ESCAPES = 0.05
 """The share of the cases to be stopped that may pass, in the comparison of the kinds."""
 
-_ACCURACY_ERRORS = 1.5
+_ACCURACY_ERRORS = 1.0
+_ACCURACY_ERRORS_IF_SHORT = 2.5
+_SHORT_PAGE = 3
+"""Up to so many rules, a page gets more benefit of the doubt. A plain page that needs more is usually
+approaching a smooth effect, which weights follow better."""
 _LEAST_ACCURACY = 0.003
 _SEPARATION_ERRORS = 2.0
 _LEAST_SEPARATION = 0.01
@@ -95,7 +99,8 @@ def _advantage(
 ) -> Reason | None:
     """In what way one is clearly better, if it is. `doubt` multiplies the allowance for noise."""
     ahead, error = _accuracy_lead(one, other, miss_costs)
-    if ahead > max(_ACCURACY_ERRORS * doubt * error, _LEAST_ACCURACY):
+    errors = _ACCURACY_ERRORS_IF_SHORT if other.trial().rules <= _SHORT_PAGE else _ACCURACY_ERRORS
+    if ahead > max(errors * doubt * error, _LEAST_ACCURACY):
         return "more accurate"
     ahead, error = _separation_lead(one, other)
     if ahead > max(_SEPARATION_ERRORS * doubt * error, _LEAST_SEPARATION):
