@@ -66,6 +66,8 @@ def set_correction(study: Study, decision: str, cycle: str, correction: Correcti
                 del entries[index]
         if correction:
             entries.append(correction.model_dump(exclude_defaults=True))
+        if not entries:
+            del document["corrections"]
         return tomlkit.dumps(document)
 
     return study.edit_settings(change)

@@ -48,11 +48,12 @@ def _section(document: TOMLDocument, name: str, *, of_tables: bool = False) -> E
 
 
 def _set(table: Entries, values: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> None:
-    """Set keys; None removes one. A value that is the default is written only over another."""
+    """Set those keys that differ from what is written, or from their default. None removes a key."""
     for key, value in values.items():
+        present = table.get(key, (defaults or {}).get(key))
         if value is None:
             table.pop(key, None)
-        elif key in table or value != (defaults or {}).get(key):
+        elif value != (tuple(present) if isinstance(present, list) else present):
             table[key] = list(value) if isinstance(value, tuple) else value
 
 
@@ -71,15 +72,16 @@ def _write_entry(document: TOMLDocument, roles: ColumnRoles, column: str, before
         values = {"role": "measured" if is_read else "ignored"}
     if after.sensor != before.sensor:
         values["sensor"] = after.sensor or None
-    if not values:
+    is_unlisted = column not in document.get("columns", {})
+    if not values or (is_unlisted and values == {"role": "ignored"}):
         return
     columns = _section(document, "columns")
-    entry = columns[column] if column in columns else tomlkit.inline_table()
+    entry = tomlkit.inline_table() if is_unlisted else columns[column]
     # What the user has written about the column's unit and values goes before what the file suggests.
     described = {"type", "order", "categories"}
     kept = ({"unit"} & set(entry)) | (described if described & set(entry) else set())
     _set(entry, {key: value for key, value in values.items() if key not in kept})
-    if column not in columns:
+    if is_unlisted:
         columns[column] = entry
 
 
@@ -116,6 +118,8 @@ def _move_corrections(document: TOMLDocument, decision: str, new_name: str | Non
                 entries[index]["decision"] = new_name
             else:
                 del entries[index]
+    if not entries:
+        document.pop("corrections", None)
 
 
 def _write_target(document: TOMLDocument, column: str, after: Use) -> None:

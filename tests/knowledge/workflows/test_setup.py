@@ -33,7 +33,7 @@ def changed(study, **uses):
 
 def test_only_what_changed_is_rewritten_and_comments_stay(study):
     path = study.folder / "study.toml"
-    path.write_text(path.read_text().replace("[decisions.burn]", "# Etched by the lab\n[decisions.burn]"))
+    path.write_text(path.read_text().replace('classes = ["severe",', 'classes = [\n"severe", # blue\n'))
     before = path.read_text().splitlines()
     settings = changed(study, burn=Use("decision", DecisionPlan(BURN, marks={"slight": "stop"})))
     assert settings.decisions["burn"].verdicts == ("stop", "stop", "ok")

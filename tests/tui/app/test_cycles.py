@@ -13,6 +13,7 @@ from tests.tui.app.test_start import SIZES
 @pytest.mark.parametrize("size", SIZES)
 @in_the_app
 async def test_cycles_are_paged_sorted_filtered_and_corrected(study, size):
+    settings_text = (study.folder / "study.toml").read_text()
     frame, source = cycles(), Path("cycles.csv").read_bytes()
     async with sitting(study.folder, size) as user:
         user.sees(" of 120")
@@ -34,7 +35,8 @@ async def test_cycles_are_paged_sorted_filtered_and_corrected(study, size):
         user.is_told(f"Cycle {hardest.cycle} is left out")
         assert "left out *" in user.line(f"│ {hardest.cycle}")
         await user.press("u")
-        assert "■ severe" in user.line(f"│ {hardest.cycle}") and not study.settings().corrections
+        assert "■ severe" in user.line(f"│ {hardest.cycle}")
+        assert (study.folder / "study.toml").read_text().strip() == settings_text.strip()
         await user.press("u")
         user.is_told("nothing to undo")
         await user.press("r")

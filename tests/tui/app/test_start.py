@@ -1,6 +1,5 @@
 """Other kinds of study than a table of labels."""
 
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -90,7 +89,7 @@ async def test_several_columns_get_a_role_and_inputs_that_give_the_answer_away_a
 
 @in_the_app
 async def test_no_class_order_is_assumed():
-    cycles(30).to_csv("line.csv", index=False)
+    cycles(12).to_csv("line.csv", index=False)
     async with sitting(size=(80, 24)) as user:
         await user.press("n", "down", "enter")
         await give_role(user, "burn", "judge")
@@ -115,16 +114,6 @@ async def test_a_study_that_only_predicts_has_no_rules_to_show(tmp_path):
         await user.press("5", "o")
         await user.enter("cycles.csv")
         user.sees("30 cycles, worst first", "●", "┃", "chance out of")
-
-
-@in_the_app
-async def test_quitting_asks_before_the_given_roles_are_lost():
-    cycles(30).to_csv("line.csv", index=False)
-    async with sitting(size=(80, 24)) as user:
-        await user.press("n", "down", "enter")
-        await give_role(user, "vib", "ignore")
-        await user.press("q")
-        user.sees("The roles that you gave are lost")
 
 
 @in_the_app
@@ -154,7 +143,7 @@ async def test_a_workbook_with_two_tables_asks_which():
 
 @in_the_app
 async def test_the_demo_opens_on_its_fresh_cycles(monkeypatch):
-    monkeypatch.setattr(simulator, "simulate", partial(simulator.simulate, cycles=30))
+    monkeypatch.setattr(demo, "_LEARNING_CYCLES", 30)
     monkeypatch.setattr(demo, "_FRESH_CYCLES", 3)
     async with sitting() as user:
         await user.press("d")

@@ -144,13 +144,14 @@ class AttributesView(View):
 
     def on_trial_pane_sensors_known(self, event: TrialPane.SensorsKnown) -> None:
         self._sensors = event.sensors
-        self.query_one(Subsets).list_sensors(event.sensors, event.problem)
+        subsets = self.query_one(Subsets)
+        subsets.list_sensors(event.sensors, event.problem)
+        subsets.find_reducts(self.workspace.problem)  # They take far less time than the trial.
 
     def on_trial_pane_finished(self, event: TrialPane.Finished) -> None:
         subsets = self.query_one(Subsets)
         if event.trial:
             subsets.log_trials(event.trial)
-            subsets.find_reducts(self.workspace.problem)
         else:
             subsets.give_up_reducts()
 
