@@ -1,9 +1,11 @@
 import gc
 import shutil
+from functools import partial
 
 import pytest
 
 from knowledge import Study
+from predictor import BaggedGAELM
 from tests.shop import make_study
 
 
@@ -19,6 +21,15 @@ def collecting_seldom():
     gc.set_threshold(20_000, 20, 100)
     yield
     gc.set_threshold(*usual)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def a_small_predictor():
+    """These tests are about the screens, and the usual predictor would take most of their time."""
+    small = partial(BaggedGAELM, n_learners=5, n_neurons=12, n_trees=1, population=4, generations=2, n_jobs=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("predictor.BaggedGAELM", small)
+        yield
 
 
 @pytest.fixture(scope="session")

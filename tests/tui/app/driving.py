@@ -36,7 +36,7 @@ class User:
             if not self._busy and self.heard <= {events.Timer}:
                 return rounds > 0
             while self._busy:
-                await asyncio.sleep(0.005)
+                await asyncio.sleep(0.02)
 
     @property
     def _busy(self):
@@ -48,7 +48,7 @@ class User:
         with suppress(TimeoutError):
             async with asyncio.timeout(30):
                 while phrase not in self.screen:
-                    await asyncio.sleep(0.05)
+                    await asyncio.sleep(0.1)
         self.sees(phrase)
 
     async def press(self, *keys):

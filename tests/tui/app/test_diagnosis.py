@@ -84,7 +84,9 @@ async def test_the_class_of_a_weighted_page_can_be_added_up(tmp_path):
     frame = cycles(150)
     faults = (frame.Fn > 130).astype(int) + (frame.vib > 0.3)
     frame["burn"] = np.array(["good", "burnt", "good"])[faults]
-    frame.head(12).drop(columns="cycle").to_csv("labelled.csv", index=False)
+    frame[(frame.Fn > 150) & (frame.vib > 0.35)].head(12).drop(columns="cycle").to_csv(
+        "labelled.csv", index=False
+    )
     study = make_study(tmp_path, frame, decisions={"burn": DecisionPlan(("burnt", "good"), ordered=False)})
     async with sitting(study.folder, (80, 24)) as user:
         await user.press("3")

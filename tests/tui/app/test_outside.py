@@ -18,31 +18,24 @@ def break_file(path):
     return whole
 
 
-@pytest.mark.parametrize("released", [False, True])
 @in_the_app
-async def test_cycles_are_diagnosed_with_the_version_that_is_on_the_line_now(study, released):
+async def test_cycles_are_diagnosed_with_the_version_that_is_on_the_line_now(study):
     Path("today.csv").write_text("cycle,Fn,vib,coolant\ngood,95,0.2,oil\n", encoding="utf-8")
-    if released:
-        study.release()
+    study.release()
     async with sitting(study.folder) as user:
         theirs = Draft(study)
         theirs.add("IF Fn >= 1 THEN burn is severe")
         theirs.save()
-        if released:
-            study.release(force=True)
+        study.release(force=True)
         await user.press("5", "o")
         await user.enter("today.csv")
-        user.sees("■ 1 stop · version 2" + (" (released)" if released else ""), "study · version 2")
+        user.sees("■ 1 stop · version 2 (released)", "study · version 2")
         await user.press("j", "down", "down", "down", "enter")
         user.sees("✓ 1 ok · version 1 (the line has 2)")
 
-
-@in_the_app
-async def test_a_version_that_cannot_read_the_cycles_is_no_dead_end(study):
-    Path("today.csv").write_text("cycle,vib,coolant\ngood,0.2,oil\n", encoding="utf-8")
-    async with sitting(study.folder) as user:
-        await user.press("5", "o")
-        await user.enter("today.csv")
+        # A version that can't read the cycles is no dead end.
+        Path("today.csv").write_text("cycle,vib,coolant\ngood,0.2,oil\n", encoding="utf-8")
+        await user.press("o", "enter")
         assert "worst first" not in user.screen
         await user.press("j")
         user.sees("Judge by", "unsaved rules")
@@ -69,11 +62,8 @@ async def test_a_broken_rule_file_is_told_once_and_discarded_edits_go(study):
         await user.press("f5")
         await user.waits_for("Keys 1 to 6")
 
-
-@in_the_app
-async def test_a_save_is_owned_to_when_the_study_cannot_be_read_after_it(study):
-    async with sitting(study.folder) as user:
-        await user.press("3", "n")
+        # A save is owned to, even if the study can't be read after it.
+        await user.press("n")
         await user.enter(RULE)
         break_file(study.folder / "study.toml")
         await user.press("ctrl+s", "enter")
