@@ -26,6 +26,10 @@ def verdict_remarks(snapshot: Snapshot, decision: str) -> list[str]:
     """The lines of a rule file's header that lead from a class to the verdict."""
     spec, applied = snapshot.settings.decisions[decision], snapshot.rules[decision]
     remarks = ["Learned from simulated data."] if snapshot.settings.simulated else []
+    features = snapshot.settings.life_features
+    remarks += [
+        f"{name} is {features[name].meaning}." for name in applied.base.table.position if name in features
+    ]
     if spec.only_informs:
         classes = ", ".join(map(quoted, spec.classes))
         return [
