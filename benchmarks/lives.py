@@ -157,7 +157,7 @@ def speed(_: Path, folder: Path) -> None:
         print(
             f"speed, {title}: {without / with_lives:.2f} of that without lives ({with_lives:.2f} s, {without:.2f} s)"
         )
-    for length in (200_000, 800_000):
+    for length in (200_000, 400_000):
         _wheels(1, length, 2).to_csv(table, index=False)
         with_lives, without = peak(model), peak(plain)
         print(
