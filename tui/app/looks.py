@@ -96,7 +96,7 @@ def lines(*rows: Part) -> Text:
 
 def dotted(*parts: Part) -> Text:
     """The parts that are not empty, with a dot between them."""
-    return text((" · ", QUIET)).join(text(part) for part in parts if part)
+    return text((" · ", QUIET)).join(filter(None, map(text, parts)))
 
 
 def marked(label: str, mark: str) -> Text:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
-from knowledge.base.wording import count, some
+from knowledge.base.wording import count, listed
 from knowledge.workflows.add import add
 from knowledge.workflows.diagnosed_batch import CycleFiles, DiagnosedBatch
 from knowledge.workflows.measure import parts_to_measure, require_new_list, write_list
@@ -99,7 +99,7 @@ def add_to_study(view: View, files: CycleFiles) -> None:
             view.post_message(ChangeOrdered("Adding the cycles", work))
 
     words = (
-        f"The study keeps a copy of what is in {some(path.name for path in files.all)}. Learning takes in the "
+        f"The study keeps a copy of what is in {listed([path.name for path in files.all])}. Learning takes in the "
         "cycles that are measured, and saves a new version. A released version stays on the line."
     )
     Question("Add these cycles to the study?", words, "Add and learn", "Add", "Cancel").ask(

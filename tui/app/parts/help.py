@@ -26,6 +26,8 @@ def described_keys(screen: Screen) -> Iterator[tuple[DOMNode, Binding]]:
 
 
 class Help(Dialog[None]):
+    """The help of the pane in focus and of those around it, and then the keys."""
+
     HINT = "↑ ↓ scroll · esc close"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,f1,q", "leave", show=False)]
 

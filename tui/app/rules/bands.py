@@ -60,6 +60,9 @@ class BandsPane(Guarded, Horizontal):
 
     def load(self, jobs: Jobs, draft: Draft) -> None:
         """Work out a draft's bands, and show them. Attributes that have limits come first."""
+        if draft.problem.decision.only_informs:
+            self.clear("This decision only informs. It has no part in the verdict, and so no bands.")
+            return
 
         def work(_: Progress) -> list[Curve]:
             found = sorted(draft.bands(), key=lambda bands: not bands.limits)
@@ -70,6 +73,7 @@ class BandsPane(Guarded, Horizontal):
     def clear(self, words: str = "") -> None:
         """Show some words in place of any bands."""
         self.query_one(Listing).say("")
+        self.query_one(Listing).styles.width = 1
         self.query_one(Note).say((words, QUIET))
         self.query_one(BandCurve).display = False
 

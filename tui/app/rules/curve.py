@@ -40,7 +40,11 @@ class BandCurve(SpreadPlot):
         bands, spread = self.bands, self.spread
         if not bands or not spread:
             return Text()
-        marks: list[Mark] = [(each.edge.code, each.shown, COLOURS[each.verdict]) for each in bands.limits]
+        # The levels of a text have their labels already.
+        marks: list[Mark] = [
+            (limit.edge.code, "" if spread.levels else limit.shown, COLOURS[limit.verdict])
+            for limit in bands.limits
+        ]
         if self._goal is not None:
             marks.insert(0, (spread.code(self._goal), spelled(self._goal), KEY))
         curve = self._curve(bands, spread)

@@ -126,7 +126,10 @@ class RulesView(View):
         listing.follow(draft.decision)
         if draft.decision != self._decision:
             self._decision = draft.decision
+            self.jobs.drop(self.query_one(BandsPane))
             self.query_one(BandsPane).clear()
+            if draft.problem.decision.only_informs:
+                self.query_one(Panels).open("rule")
 
         def work(_: Progress) -> tuple[list[RuleRow], Preview, PageEnding]:
             return rule_rows(draft.applied), draft.preview(), page_ending(draft.snapshot, draft.decision)
