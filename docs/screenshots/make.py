@@ -14,12 +14,12 @@ SIZE = (132, 40)
 
 # Each screenshot, and the keys that lead to it from the one before.
 TOUR = {
-    "diagnosis": ["5", *["down"] * 3],
+    "diagnosis": ["5"],
     "cycles": ["1", "d", *"burn", "enter", "n", "n", *["down"] * 6],
-    "attributes": ["2", "S", "g", "shift+tab", *["down"] * 3],
-    "evaluation": ["4", "down"],
     "rules": ["3"],
-    "bands": ["b", "left", "left", "left"],
+    "bands": ["b", "shift+left"],
+    "evaluation": ["escape", "4", "down"],
+    "attributes": ["2", "S", "g", "shift+tab", *["down"] * 3],
 }
 
 

@@ -9,6 +9,7 @@ from knowledge.diagnosis.result import Diagnosis
 from knowledge.editing.usual_cycle import held_values
 from knowledge.models.snapshot import Snapshot
 from knowledge.study.draft import Draft
+from knowledge.views.curves import sources
 from knowledge.views.rule_list import used_attributes
 
 
@@ -22,15 +23,10 @@ class TriedValues:
 
 def usual_values(draft: Draft) -> dict[str, str]:
     """The inputs behind a draft's rules, the most used first, each with its value in a usual good cycle."""
-    settings, inputs = draft.base.settings, ModelInputs(draft.snapshot)
+    inputs = ModelInputs(draft.snapshot)
     held = held_values(draft.snapshot, inputs)
     usual = {name: inputs.shown(column, held[column]) for column, name in enumerate(inputs.names)}
-    names = [
-        source
-        for name in used_attributes(draft.book)
-        for source in ([name] if name in usual else settings.sources_of(name))
-    ]
-    return {name: usual[name] for name in names if name in usual}
+    return {name: usual[name] for name in sources(inputs, used_attributes(draft.book))}
 
 
 def try_values(draft: Draft, typed: Mapping[str, str]) -> TriedValues:

@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.widgets import Input
 
 from knowledge.base.progress import Progress
-from knowledge.views.plots import Distribution
+from knowledge.views.curves import Curve, curves
 from knowledge.workflows.edit import Bands, Draft, Limit, Preview
 from knowledge.workflows.types import RuleBook
 from tui.app.failures import Guarded, explain, on
@@ -24,11 +24,9 @@ from tui.app.rules.curve import BandCurve
 from tui.app.rules.effect import effect_lines
 from tui.app.rules.trying import MOVING_KEYS, TryingDialog
 
-Curve = tuple[Bands, Distribution]
 
-
-def _in_words(bands: Bands) -> Text:
-    return dotted((bands.text, "bold"), (bands.unfamiliar_text, QUIET))
+def _in_words(bands: Bands, held: str) -> Text:
+    return dotted((bands.text, "bold"), held, (bands.unfamiliar_text, QUIET))
 
 
 class BandsPane(Guarded, Horizontal):
@@ -36,7 +34,8 @@ class BandsPane(Guarded, Horizontal):
 
     HELP = """
     ## Bands
-    The verdict of these rules as one attribute changes, while all others are as in a usual good cycle. Under the
+    The verdict of these rules as one attribute changes, while all others are as in a usual good cycle. If that would
+    hide a rule with several conditions, its other inputs are as in a cycle that it covers, and are named. Under the
     curve are the learning cycles of each class.
 
     Drag a limit `●`, or press `b` to move it by keys. Every rule that draws the limit moves with it. A limit for
@@ -59,16 +58,18 @@ class BandsPane(Guarded, Horizontal):
         return self.query_one(Listing).item
 
     def load(self, jobs: Jobs, draft: Draft) -> None:
-        """Work out a draft's bands, and show them. Attributes that have limits come first."""
+        """Work out a draft's bands, and show them."""
         if draft.problem.decision.only_informs:
             self.clear("This decision only informs. It has no part in the verdict, and so no bands.")
             return
 
-        def work(_: Progress) -> list[Curve]:
-            found = sorted(draft.bands(), key=lambda bands: not bands.limits)
-            return [(bands, Distribution.of(draft.problem, bands.attribute.name)) for bands in found]
-
-        jobs.start(self, "Drawing the bands", work, self._list, lambda error: self.clear(explain(error)))
+        jobs.start(
+            self,
+            "Drawing the bands",
+            lambda _: curves(draft),
+            self._list,
+            lambda error: self.clear(explain(error)),
+        )
 
     def clear(self, words: str = "") -> None:
         """Show some words in place of any bands."""
@@ -77,25 +78,25 @@ class BandsPane(Guarded, Horizontal):
         self.query_one(Note).say((words, QUIET))
         self.query_one(BandCurve).display = False
 
-    def _list(self, curves: list[Curve]) -> None:
-        if not curves:
+    def _list(self, found: list[Curve]) -> None:
+        if not found:
             self.clear("No rule tests an attribute.")
             return
-        names = [bands.attribute.name for bands, _ in curves]
-        shown = self.curve[0].attribute.name if self.curve else ""
+        names = [curve.bands.attribute.name for curve in found]
+        shown = self.curve.bands.attribute.name if self.curve else ""
         column = Column(
-            "", lambda c: (c[0].attribute.name, "" if c[0].limits else QUIET), stretch=True, least=4
+            "", lambda c: (c.bands.attribute.name, "" if c.bands.limits else QUIET), stretch=True, least=4
         )
         listing = self.query_one(Listing)
         listing.styles.width = min(max(map(len, names)) + 3, 22)
-        listing.show([column], curves, names.index(shown) if shown in names else 0)
+        listing.show([column], found, names.index(shown) if shown in names else 0)
 
     @on(Listing.Moved)
     def _show_curve(self) -> None:
         if self.curve:
-            self.query_one(Note).say(_in_words(self.curve[0]))
+            self.query_one(Note).say(_in_words(self.curve.bands, self.curve.held_text))
             self.query_one(BandCurve).display = True
-            self.query_one(BandCurve).show_bands(*self.curve)
+            self.query_one(BandCurve).show_bands(self.curve.bands, self.curve.spread)
 
     @on(Listing.Chosen)
     def _chosen(self) -> None:
@@ -109,7 +110,7 @@ class LimitDialog(TryingDialog[RuleBook]):
     BINDINGS: ClassVar[list[BindingType]] = MOVING_KEYS
 
     def __init__(self, jobs: Jobs, draft: Draft, curve: Curve) -> None:
-        self.bands, self.spread = curve
+        self.curve, self.bands, self.spread = curve, curve.bands, curve.spread
         super().__init__(f"Limits of {self.bands.attribute.name}", jobs, draft)
         self.limit, self._start = self.bands.limits[0], draft
         self._goal = self.limit.value
@@ -167,8 +168,8 @@ class LimitDialog(TryingDialog[RuleBook]):
 
         def work(_: Progress) -> tuple[Draft, Bands, Preview]:
             if typed != spelled(limit.value):
-                tried.move_limit(name, limit, typed)
-            return tried, tried.bands(name)[0], tried.preview(before)
+                tried.move_limit(name, limit, typed, self.curve.held)
+            return tried, tried.bands(name, self.curve.held)[0], tried.preview(before)
 
         self._moved, self._accepting = None, False
         self.jobs.start(self, "Moving the limit", work, self._show_move, self._show_refusal)
@@ -184,7 +185,7 @@ class LimitDialog(TryingDialog[RuleBook]):
         if moved and self._goal not in moved:
             self._goal = moved[0]  # It was typed, and the arrow keys go on from there.
         self.object()
-        self.query_one("#text", Note).say(_in_words(bands))
+        self.query_one("#text", Note).say(_in_words(bands, self.curve.held_text))
         self.query_one(BandCurve).show_bands(bands, self.spread)
         self.query_one("#tried").display = True
         self.query_one("#tried", Note).say(*effect_lines(preview), (preview.promise, QUIET))

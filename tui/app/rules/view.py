@@ -180,16 +180,18 @@ class RulesView(View):
         self.jobs.require_not_writing()
         self.query_one(Panels).open("bands")
         curve = self.query_one(BandsPane).curve
-        if curve is None or not curve[0].limits:
+        if curve is None or not curve.bands.limits:
             raise InputError("these bands have no limit to move. Move a rule's threshold, or write a rule.")
         dialog = LimitDialog(self.jobs, self.draft.fork(), curve)
         dialog.ask(self.app, lambda book: self._edit(lambda draft: draft.apply(book)))
 
     def on_band_curve_dropped(self, event: BandCurve.Dropped) -> None:
         draft, before, tried = self.draft, self.draft.book, self.draft.fork()
+        curve = self.query_one(BandsPane).curve
+        held = curve.held if curve else None
 
         def move(_: Progress) -> None:
-            tried.move_limit(event.bands.attribute.name, event.limit, event.value)
+            tried.move_limit(event.bands.attribute.name, event.limit, event.value, held)
 
         def moved(_: None) -> None:
             if self.workspace.draft is not draft or draft.book is not before:
