@@ -10,6 +10,7 @@ from knowledge.models.learning import with_predictors
 from knowledge.models.snapshot import Snapshot
 from knowledge.settings import file as settings_file
 from knowledge.settings.schema import Settings
+from knowledge.settings.sections import Decision, Target
 from knowledge.study import Study
 from knowledge.workflows.versions import promise_lines
 
@@ -21,7 +22,7 @@ def rates_to_offer(settings: Settings) -> list[float]:
 
 def own_rates(settings: Settings) -> dict[str, float]:
     """The decisions and targets that have a rate of their own."""
-    parts = {**settings.decisions, **settings.targets}
+    parts: dict[str, Decision | Target] = {**settings.decisions, **settings.targets}
     return {name: part.escape_rate for name, part in parts.items() if part.escape_rate}
 
 
