@@ -46,7 +46,9 @@ class ForeignRule:
 def is_cost(problem: Problem) -> bool:
     """Whether other tools know the decision as one where less is better, with its best class listed first."""
     numbers = np.array([as_number(name) for name in problem.decision.classes], dtype=float)
-    return problem.decision.ordered and bool((np.diff(numbers) < 0).all())
+    return problem.decision.ordered and (
+        problem.decision.declared_as_cost or bool((np.diff(numbers) < 0).all())
+    )
 
 
 def declared_decision(problem: Problem) -> Declaration:

@@ -38,7 +38,7 @@ class Version(Record):
     parent: int | None
     parents: tuple[str, ...] = ()
     """The names of the versions that it was saved on top of: several, where it joins two clones' work."""
-    digest: str = Field("", exclude=True)
+    digest: str = Field(default="", exclude=True)
     """Of all that a verdict depends on. It is worked out when the record is read."""
     time: datetime
     author: str

@@ -7,7 +7,7 @@ from pathlib import Path
 from features import simulator
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
-from knowledge.workflows.create.create import CreatedStudy, create_study
+from knowledge.workflows.create.create import CreatedStudy, create_study, settle_suspect
 from knowledge.workflows.create.plan import DecisionPlan, Plan
 
 _LEARNING_CYCLES = 156
@@ -68,6 +68,8 @@ def create_demo(folder: Path, progress: Progress = quiet) -> Demo:
         recordings=past.recipe_options,
     )
     created = create_study(folder, plan, simulated=True)
+    for name in created.suspects:  # Every input of the simulator is a sensor or a setting.
+        settle_suspect(created.study, name, is_input=True)
     # Burn is rare, and the worst fault to miss.
     created.study.set(("decisions", "burn"), {"miss_costs": {"severe": 4, "slight": 2}})
     return Demo(created, fresh.recordings, fresh.sheet)

@@ -50,6 +50,7 @@ def operators_card(study: Study, snapshot: Snapshot, decision: str | None = None
     sections = [
         *_verdict_sections(snapshot, pages, targets),
         *filter(None, map(_exceptions, pages)),
+        *_life_features(snapshot, names),
         *(
             Section(f"Points for {page.name}", table=page.points(), remarks=[_HOW_TO_ADD])
             for page in pages
@@ -97,6 +98,13 @@ def _target_lines(snapshot: Snapshot, name: str) -> Iterator[tuple[int, Line]]:
         distance = f"{brief(-promise.threshold, 2)} {unit}".rstrip() if promise else ""
         nearness = f"within about {distance} of" if promise else "near"
         yield CHECK, Line(f"{name} is predicted {nearness} a limit")
+
+
+def _life_features(snapshot: Snapshot, names: list[str]) -> Iterator[Section]:
+    used = {attribute for name in names for attribute in snapshot.rules[name].base.table.position}
+    features = snapshot.settings.life_features.items()
+    if lines := [Line(name, feature.meaning) for name, feature in features if name in used]:
+        yield Section("What the names mean", lines)
 
 
 def _exceptions(page: PageLines) -> Section | None:

@@ -92,6 +92,19 @@ def test_a_missing_threshold_is_met_by_every_cycle(learned, tmp_path):
     assert [condition.attribute for condition in entry.rule.conditions] == ["Fn"]
 
 
+def test_a_cost_decision_with_named_classes_is_exported_as_a_cost(tmp_path, run):
+    cycles()[["Fn", "burn"]].to_csv(tmp_path / "t.csv", index=False, header=False)
+    force = {"name": "Fn", "type": "condition", "valueType": "real"}
+    burn = {"name": "burn", "type": "decision", "valueType": "enumeration", "domain": BURN[::-1]}
+    declared = [each | {"active": True, "preferenceType": "cost"} for each in (force, burn)]
+    (tmp_path / "t.json").write_text(json.dumps(declared))
+    run("init", tmp_path / "s", "--data", tmp_path / "t.csv", "--metadata", tmp_path / "t.json")
+    run("learn", tmp_path / "s", "--method", "classic")
+    rules = fromstring(run("export", tmp_path / "s", "--format", "ruleml").out).iterfind(".//{*}implies")
+    said = {(rule.findtext("{*}then//{*}rel"), rule.findtext("{*}then//{*}ind")) for rule in rules}
+    assert ("ge", "severe") in said and ("le", "severe") not in said
+
+
 def test_a_cost_decision_is_exported_as_rulelearn_writes_it(shared, tmp_path, run):
     files = shared / "faults/exchange"
     run("init", tmp_path, "--data", files / "cost-decision.csv", "--metadata", files / "cost-decision.json")

@@ -240,7 +240,8 @@ def test_learning_again_does_not_outvote_a_threshold_that_the_expert_moved(tmp_p
 def test_a_written_rule_clears_a_learned_check_but_not_a_stop(tmp_path, method):
     study = make_study(tmp_path, method=method)
     draft = Draft(study)
-    draft.add("IF vib >= 0.4 THEN burn is none")
+    draft.add("IF vib >= 0.4 AND Fn <= 155 THEN burn is none")
+    draft.add("IF vib >= 0.4 AND Fn >= 170 THEN burn is none")
     draft.save("Vibration lifts the wheel")
     found = [study.model().diagnose({"Fn": force, "vib": 0.45, "coolant": "oil"}) for force in (150, 175)]
     assert [each.verdict for each in found] == ["ok", "check"]
