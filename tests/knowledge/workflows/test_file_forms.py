@@ -69,7 +69,9 @@ def outcome(run, folder, name, learning, new):
     run("init", study, "--data", data, "--decision", "burn=severe,NA,None", "--group", "wheel")
     run("learn", study)
     lines = run("export", study).out.splitlines()
-    return [line for line in lines if " IF " in line], run("diagnose", study, week).out
+    # The digest is left out, since it also covers units and how the names are spelled.
+    verdicts = re.sub(r",\w+$", "", run("diagnose", study, week).out, flags=re.M)
+    return [line for line in lines if " IF " in line], verdicts
 
 
 @pytest.fixture
