@@ -65,7 +65,7 @@ async def test_parts_are_named_measured_scored_and_learned_from(study, size):
         await user.click("Lab file")
         await user.enter("lab.csv")
         user.sees(f"1 of {(week.burn == 'severe').sum()} bad cycles passed as ok", "Measured  burn severe")
-        assert week.cycle[mildest] in user.line("! stop")
+        assert user.line("! ok").split()[3:5] == [week.cycle[mildest], "stop"]
         await user.press("g")
         user.reads("Advice:", "Escaped parts")
         await user.press("x", "enter")

@@ -126,22 +126,24 @@ class DiagnosisView(View):
         self.jobs.start(self, "Diagnosing", work, done, lambda error: self.show_empty(explain(error), *_OPEN))
 
     def _list(self, batch: DiagnosedBatch, index: int | None = None) -> None:
+        def given(position: int) -> Part:
+            has_escaped = batch.deserved[position] == STOP and batch.verdicts[position] == "ok"
+            return ("! ok", "bold red") if has_escaped else verdict(batch.verdicts[position])
+
         def deserved(position: int) -> Part:
             level = batch.deserved[position]
-            if level == STOP and batch.verdicts[position] == "ok":
-                return "! stop", "bold red"
             return (VERDICTS[level], QUIET) if level >= 0 else ""
 
         self._batch, listing = batch, self.query_one("#verdicts", Listing)
         self.show_content()
         self.query_one("#summary", Note).say(*self._summary(batch))
         columns = [
-            Column("verdict", lambda position: verdict(batch.verdicts[position])),
+            Column("verdict", given),
             Column("cycle", lambda position: batch.cycles[position]),
             Column("cause", lambda position: batch.causes[position], stretch=True),
         ]
         if batch.score:
-            columns.insert(1, Column("deserved", deserved))
+            columns.insert(2, Column("deserved", deserved))
         listing.show(columns, batch.worst_first, index)
         entitle(listing, f"{count(len(batch.cycles), 'cycle')}, worst first")
 
