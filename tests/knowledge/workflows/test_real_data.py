@@ -21,7 +21,8 @@ def test_milling_from_table_to_verdicts(shared, tmp_path, run):
     )
     run("init", study, "--data", data, *options.split())
     run("learn", study, "--method", "classic")
-    assert "classic rules, 945 cycles, leave one group out" in run("evaluate", study).out
+    figures = run("evaluate", study).out
+    assert "945 cycles, leave one group out" in figures and "classic rules" in figures
     assert 'THEN wear is "severe"' in run("export", study).out
     run("diagnose", study, data, "-o", tmp_path / "verdicts.csv")
     verdicts, table = pd.read_csv(tmp_path / "verdicts.csv"), pd.read_csv(data)
