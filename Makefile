@@ -7,17 +7,24 @@ BIN := .venv/bin
 endif
 LOWEST := $(subst .venv,.venv-lowest,$(BIN))
 
-.PHONY: demo test test-install test-lowest
+.PHONY: demo lint test test-manual test-install test-lowest
 
 demo: .venv/installed
 	$(BIN)/drsa-expert demo
 
+# The manual's tests compile most kernels, once, while the linters have the other core.
 test: .venv/installed-dev
+	$(MAKE) -j2 lint test-manual
+	$(BIN)/pytest -q -n auto --dist loadfile --ignore tests/test_docs.py
+
+test-manual: .venv/installed-dev
+	$(BIN)/pytest -q tests/test_docs.py
+
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n auto --dist loadfile
 
 test-install: .venv/installed
 	$(BIN)/python tests/install_check.py

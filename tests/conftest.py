@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,18 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs other people's data in ../shared, which is not part of the project")
     return folder
+
+
+@pytest.fixture(scope="module")
+def a_small_predictor():
+    """For tests that are not about its accuracy, and would spend most of their time on the usual one."""
+    from predictor import BaggedGAELM
+
+    small = partial(BaggedGAELM, n_learners=5, n_neurons=12, n_trees=1, population=4, generations=2, n_jobs=1)
+    small.published = BaggedGAELM.published
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("predictor.BaggedGAELM", small)
+        yield
 
 
 @dataclass

@@ -37,8 +37,9 @@ def desk(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_works(page, desk, run, monkeypatch):
+def test_a_page_works(page, desk, run, monkeypatch, a_small_predictor):
     monkeypatch.chdir(desk)
+    monkeypatch.setattr("knowledge.workflows.demo._LEARNING_CYCLES", 30)  # The whole demo has its own test.
     for words in commands(page):
         if NEVER_ENDING & set(words):
             typer.main.get_command(app).commands[words[0]].make_context(words[0], words[1:])

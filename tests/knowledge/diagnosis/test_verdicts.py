@@ -11,6 +11,8 @@ from knowledge.diagnosis.advice import similar_cycles, what_would_clear
 from knowledge.workflows.create.plan import DecisionPlan
 from tests.shop import BURN, cycles, make_study
 
+pytestmark = pytest.mark.usefixtures("a_small_predictor")
+
 GOOD = {"Fn": 100, "vib": 0.2, "coolant": "oil"}
 
 

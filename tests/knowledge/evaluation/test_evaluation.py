@@ -13,6 +13,8 @@ from knowledge.workflows.select.search import select_unattended
 from knowledge.workflows.select.trials import logged_trials
 from tests.shop import BURN, cycles, make_study
 
+pytestmark = pytest.mark.usefixtures("a_small_predictor")
+
 
 @pytest.mark.parametrize(
     ("rows", "groups", "scheme", "count"),

@@ -9,6 +9,8 @@ from knowledge.workflows.create.plan import DecisionPlan
 from knowledge.workflows.learn import current_state
 from tests.shop import cycles, make_study
 
+pytestmark = pytest.mark.usefixtures("a_small_predictor")
+
 BURN = "burn=severe,slight,none"
 
 

@@ -21,6 +21,8 @@ from knowledge.workflows.measure import parts_to_measure
 from tests.knowledge.line.test_report import Page
 from tests.shop import cycles, make_study
 
+pytestmark = pytest.mark.usefixtures("a_small_predictor")
+
 OUTCOMES = ["burn", "diameter"]
 
 

@@ -1,11 +1,9 @@
 import gc
 import shutil
-from functools import partial
 
 import pytest
 
 from knowledge import Study
-from predictor import BaggedGAELM
 from tests.shop import make_study
 
 
@@ -24,12 +22,8 @@ def collecting_seldom():
 
 
 @pytest.fixture(autouse=True, scope="module")
-def a_small_predictor():
-    """These tests are about the screens, and the usual predictor would take most of their time."""
-    small = partial(BaggedGAELM, n_learners=5, n_neurons=12, n_trees=1, population=4, generations=2, n_jobs=1)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("predictor.BaggedGAELM", small)
-        yield
+def predicting_quickly(a_small_predictor):
+    """These tests are about the screens."""
 
 
 @pytest.fixture(scope="session")
