@@ -74,6 +74,7 @@ def what_would_clear(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> 
     best = search.smallest()
     if best is None:
         return None
+    best = search.rounded(best)
     inputs, changes = model.inputs, []
     for column in np.flatnonzero(search.distances(best[None])[0]).tolist():
         name, levels, value = inputs.names[column], inputs.levels[column], float(best[column])
@@ -125,6 +126,15 @@ class _Search:
         back = [*moves, *enumerate(self.start.tolist())]
         shrunk = [self._shrink(row, back) for row in self.best_of(self.known, _NEIGHBOURS)]
         return self.best_of(np.array(shrunk))[0] if shrunk else None
+
+    def rounded(self, row: np.ndarray) -> np.ndarray:
+        """The row with each long changed value cut to the fewest digits at which the rules still pass it."""
+        for column in np.flatnonzero(self.distances(row[None])[0]).tolist():
+            shorter = [(column, float(f"{row[column]:.{digits}g}")) for digits in range(4, 8)]
+            if row[column] != shorter[-1][1]:
+                passing = (each for each in self._moved(row, shorter) if len(self.best_of(each[None])))
+                row = next(passing, row)
+        return row
 
     def _shrink(self, row: np.ndarray, moves: list[tuple[int, float]]) -> np.ndarray:
         while True:

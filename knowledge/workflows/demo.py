@@ -68,8 +68,8 @@ def create_demo(folder: Path, progress: Progress = quiet) -> Demo:
         recordings=past.recipe_options,
     )
     created = create_study(folder, plan, simulated=True)
-    for name in created.suspects:  # Every input of the simulator is a sensor or a setting.
-        settle_suspect(created.study, name, is_input=True)
+    # It separates the classes of sharpness without one miss, and is a sensor's reading all the same.
+    settle_suspect(created.study, "force_ratio", is_input=True)
     # Burn is rare, and the worst fault to miss.
     created.study.set(("decisions", "burn"), {"miss_costs": {"severe": 4, "slight": 2}})
     return Demo(created, fresh.recordings, fresh.sheet)
