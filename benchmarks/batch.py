@@ -1,5 +1,6 @@
 """Batch diagnosis of simulated table rows through the demo study: speed, memory, and sameness.
 
+The study's lives are only its groups here; `lives.py` measures what following them costs.
 Each run is the whole command in a process of its own, start-up included.
 """
 
@@ -58,22 +59,6 @@ def diagnose(*arguments):
     return time.perf_counter() - start, cpu, peak / 1e6
 
 
-def start_up(study, snapshot, folder):
-    """The CPU time of a whole run over 30 rows, against that of importing pandas."""
-
-    def cpu_seconds(command):
-        before = sum(psutil.Process().cpu_times()[2:4])
-        subprocess.run(command, check=True, capture_output=True)
-        return sum(psutil.Process().cpu_times()[2:4]) - before
-
-    commands = (
-        [sys.executable, "-c", "import pandas"],
-        [*COMMAND, study, write_rows(snapshot, folder / "few.csv", 30)],
-    )
-    pandas, ours = np.min([[cpu_seconds(command) for command in commands] for _ in range(5)], axis=0)
-    print(f"30 rows: {ours:.2f} s of CPU, {ours / pandas:.2f}× the import of pandas (bar 3)")
-
-
 def sameness(study, snapshot, folder):
     files = [write_rows(snapshot, folder / f"part-{seed}.csv", 5_000, seed) for seed in (1, 2)]
     results = []
@@ -94,6 +79,7 @@ def sameness(study, snapshot, folder):
 
 def main(folder):
     study = create_demo(folder / "demo").created.study
+    study.set(("data",), {"life": None, "group": [study.settings().data.life]})
     snapshot, _ = learn(study)
     with study.writing():
         settings = snapshot.settings.model_copy(update={"targets": {}})
@@ -122,7 +108,6 @@ def main(folder):
         f"Report: {wall:.1f} s, {peak:.0f} MB of memory, a page of {(folder / 'out.html').stat().st_size / 1e3:.0f} kB"
     )
     sameness(study.folder, snapshot, folder)
-    start_up(study.folder, snapshot, folder)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from threadpoolctl import ThreadpoolController
+
 from drsa_expert.attributes import Attribute
 from drsa_expert.compact import induce_compact
 from drsa_expert.core.rulebase import Kind, RuleBase
@@ -38,6 +40,8 @@ class Induction:
     """How the page descends from the one that learning started from."""
 
 
+# The matrices are small, and BLAS's waiting threads would take the cores from the folds.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def induce_page(
     table: DecisionTable,
     *,
