@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 import psutil
 import pyarrow as pa
+from common import demo_without_lives
 from pyarrow import csv
 
 from knowledge import learn
-from knowledge.workflows.demo import create_demo
 
 ROWS = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
 COMMAND = [sys.executable, "-c", "from tui.cli import main; main()", "diagnose"]
@@ -78,8 +78,7 @@ def sameness(study, snapshot, folder):
 
 
 def main(folder):
-    study = create_demo(folder / "demo").created.study
-    study.set(("data",), {"life": None, "group": [study.settings().data.life]})
+    study = demo_without_lives(folder / "demo").created.study
     snapshot, _ = learn(study)
     with study.writing():
         settings = snapshot.settings.model_copy(update={"targets": {}})

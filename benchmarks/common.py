@@ -27,3 +27,13 @@ def best_time(work, repeats=3):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def demo_without_lives(folder):
+    """The demo with its lives as mere groups, so that cycles can be drawn in any order."""
+    from knowledge.workflows.demo import create_demo
+
+    demo = create_demo(folder)
+    study = demo.created.study
+    study.set(("data",), {"life": None, "group": [study.settings().data.life]})
+    return demo

@@ -13,13 +13,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from common import best_time
+from common import best_time, demo_without_lives
 
 from features.simulator.sensors import SENSORS
 from knowledge import learn
 from knowledge.base.files import digest
 from knowledge.batch import diagnose_files
-from knowledge.workflows.demo import create_demo
 
 
 def spread(seconds):
@@ -87,7 +86,7 @@ def old_log(study, folder, count):
 
 
 def main(folder):
-    demo = create_demo(folder / "demo")
+    demo = demo_without_lives(folder / "demo")
     learn(demo.created.study)
     model, recordings = demo.created.study.model(), sorted(demo.fresh.iterdir())
     rows = [each.values for each in model.diagnose_recording(demo.fresh, demo.fresh_settings)]

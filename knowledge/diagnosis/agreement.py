@@ -43,9 +43,8 @@ class Relation:
 
     def misfit(self, values: np.ndarray) -> np.ndarray:
         """For rows of the input and its witnesses: above 1 where they don't fit; 0 where one is missing."""
-        return np.nan_to_num(
-            np.abs(_scaled(values[:, 0], self.by_ratio[0]) - self._estimate(values)) / self.allowed
-        )
+        distance = np.abs(_scaled(values[:, 0], self.by_ratio[0]) - self._estimate(values))
+        return np.asarray(np.fmax(distance / self.allowed, 0.0))
 
     def expected(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The range in which the witnesses would have the input."""
@@ -98,18 +97,18 @@ def blame(relations: Sequence[Relation], names: Sequence[str], values: np.ndarra
     One wrong sensor upsets several relations. It is the one whose estimate, put in its place, calms them most.
     """
     columns = [[names.index(name) for name in (each.name, *each.witnesses)] for each in relations]
-
-    def misfits(rows: np.ndarray) -> np.ndarray:
-        return np.array([each.misfit(rows[:, own]) for each, own in zip(relations, columns, strict=True)])
-
-    upset = misfits(values) > 1
+    by_input = np.ascontiguousarray(values.T)
+    misfits = np.array([each.misfit(by_input[own].T) for each, own in zip(relations, columns, strict=True)])
     blamed, least = np.full(len(values), -1), np.full(len(values), np.inf)
-    for index in np.flatnonzero(upset.any(axis=1)).tolist():
-        rows = np.flatnonzero(upset[index])
-        mended = values[rows]
-        mended[:, columns[index][0]] = np.mean(relations[index].expected(mended[:, columns[index]]), axis=0)
-        left = misfits(mended).max(axis=0)
-        better = left < least[rows]
+    for index in np.flatnonzero((misfits > 1).any(axis=1)).tolist():
+        rows, suspect = np.flatnonzero(misfits[index] > 1), columns[index][0]
+        mended, after = by_input.take(rows, axis=1), misfits.take(rows, axis=1)
+        mended[suspect] = np.mean(relations[index].expected(mended[columns[index]].T), axis=0)
+        for other, own in enumerate(columns):
+            if suspect in own:
+                after[other] = relations[other].misfit(mended[own].T)
+        left = after.max(axis=0)
+        better = (left < least[rows]) | (blamed[rows] < 0)
         blamed[rows[better]], least[rows[better]] = index, left[better]
     return blamed
 

@@ -102,10 +102,8 @@ def inputs_disagree(facts: InputFacts) -> Iterator[Finding]:
             for column, cells in zip(columns(relation), own.T, strict=True)
         ]
         lows, highs = (briefs(ends, 3) for ends in relation.expected(own))
-        return [
-            f"{value} doesn't fit {listed(others)}; expected {low} to {high}"
-            for low, high, value, *others in zip(lows, highs, *named, strict=True)
-        ]
+        form = f"{{}} doesn't fit {listed(['{}'] * len(relation.witnesses))}; expected {{}} to {{}}"
+        return list(map(form.format, *named, lows, highs))
 
     blamed = blame(inputs.relations, inputs.names, values)
     for index in np.unique(blamed[blamed >= 0]).tolist():
