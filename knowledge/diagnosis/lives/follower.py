@@ -23,7 +23,6 @@ from knowledge.diagnosis.result import Diagnosis
 if TYPE_CHECKING:
     from knowledge.diagnosis.model import Model
 
-_CYCLES_OF_DOUBT = 3
 ONE_LINE = "all cycles"
 """The one life of a study that has an order in time, and no lives."""
 
@@ -184,14 +183,14 @@ class Follower:
     def _lingering(self, readings: InputValues, signs: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """For how many further cycles each one leaves a warning.
 
-        A sensor that gave a strange value must be right a few times. A life that begins with one must settle.
+        A strange value lingers for as long as smoothed values carry it. A life that begins with one must settle.
         """
         inputs, lives = self.model.inputs, self.model.settings.lives
         lingers = np.zeros(len(signs))
         if lives.calm:
             facts = InputFacts(inputs, readings, readings.values, what_if=False)
             for finding in (*unfamiliar_value(facts), *inputs_disagree(facts)):
-                lingers[finding.holds] = min(_CYCLES_OF_DOUBT, lives.calm)
+                lingers[finding.holds] = min(lives.smoothing, lives.calm)
             lingers[(signs > 0) | ((lingers > 0) & (numbers <= lives.smoothing))] = lives.calm
         return lingers
 
