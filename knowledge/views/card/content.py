@@ -144,6 +144,7 @@ def _version_text(study: Study, snapshot: Snapshot) -> str:
         text = f"Version {snapshot.number}, released by {own[-1].author} on {own[-1].time:%Y-%m-%d}."
     else:
         text = f"Version {snapshot.number}, not released."
-    if study.released() not in (None, snapshot.number):
-        text += f" The line uses version {study.released()}."
+    released = study.released()
+    if released not in (None, snapshot.number):
+        text += f" The line uses version {released}."
     return text + (" Learned from simulated data." if snapshot.settings.simulated else "")
