@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from drsa_expert.core.rulebase import Kind
+from drsa_expert.core.shares import share_below
 from drsa_expert.induction.folds import HeldOut
 from drsa_expert.table import DecisionTable
 
@@ -123,14 +124,6 @@ def _separation_lead(one: Outcomes, other: Outcomes) -> tuple[float, float]:
     """How much larger one's area under the ROC curve is, and the standard error of that (DeLong's)."""
     if not len(one.bad_risks) or not len(one.good_risks):
         return 0.0, 0.0
-    bad = _share_below(one.bad_risks, one.good_risks) - _share_below(other.bad_risks, other.good_risks)
-    good = _share_below(one.good_risks, one.bad_risks) - _share_below(other.good_risks, other.bad_risks)
+    bad = share_below(one.bad_risks, one.good_risks) - share_below(other.bad_risks, other.good_risks)
+    good = share_below(one.good_risks, one.bad_risks) - share_below(other.good_risks, other.bad_risks)
     return float(bad.mean()), math.sqrt(bad.var() / len(bad) + good.var() / len(good))
-
-
-def _share_below(risks: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For each risk, the share of the others that are lower. A tie counts half."""
-    others = np.sort(others)
-    return (
-        (np.searchsorted(others, risks, "left") + np.searchsorted(others, risks, "right")) / 2 / len(others)
-    )

@@ -2,16 +2,12 @@
 
 import numpy as np
 
+from drsa_expert.core.shares import share_below
+
 
 def mid_ranks(values: np.ndarray) -> np.ndarray:
     """For each value, the share of all that are lower. A tie counts half."""
     return share_below(values, values)
-
-
-def share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For each value, the share of the others that are lower. A tie counts half."""
-    others = np.sort(others)
-    return (others.searchsorted(values, "left") + others.searchsorted(values, "right")) / (2 * len(others))
 
 
 def independent_count(values: np.ndarray, groups: np.ndarray | None) -> float:

@@ -11,10 +11,11 @@ from statistics import NormalDist
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from drsa_expert.core.shares import share_below
 from knowledge.base.verdict import OK, Verdict
 from knowledge.data.cases import Cases
 from knowledge.models.applied_rules import NO_LIMIT, AppliedRules
-from knowledge.models.evidence import independent_count, mid_ranks, share_below, spread_between
+from knowledge.models.evidence import independent_count, mid_ranks, spread_between
 from knowledge.models.folds import forward_times
 from knowledge.models.prediction import Predictor, measured_rows
 from knowledge.models.risk import HeldOutRisks, Risks, feared_classes, log_odds, rule_risks, tolerance_risk
