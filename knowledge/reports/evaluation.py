@@ -1,14 +1,16 @@
 """How a version does on cycles that it did not learn from."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from knowledge.analysis.evaluation.classes import ClassFigures
 from knowledge.analysis.evaluation.cross_validation import Evaluation
+from knowledge.analysis.evaluation.figures import ClassFigures, Confusion
 from knowledge.analysis.evaluation.lives import LifeFigures
-from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS
+from knowledge.base.verdict import OK, STOP
 from knowledge.base.wording import brief, count, percent, rate_text, some
 from knowledge.data.tally import Tally
 from knowledge.learning.page_text import promise_reasons
@@ -16,55 +18,63 @@ from knowledge.policy.policy import Predictor
 from knowledge.reports.document import Block, Document, Limit, Line, Plot, Section, Span, Table
 from knowledge.reports.summary import common_limits
 
-WORST_FIRST = (STOP, CHECK, OK)
 TALLY_HEADINGS = ("bad passed", "good passed", "sent to check")
-_MOST_GROUPS = 6
-_MOST_PLACES = 30
 _PRICES_DIFFER = 0.1
 _MOST_DOTS = 2_000
+
+
+@dataclass(frozen=True)
+class Topic:
+    """One part of an evaluation. The command prints them in turn, and the app lists them."""
+
+    name: str
+    blocks: Sequence[Block] = ()
+    figure: str = ""
+    """Its main figure, in a few letters."""
+    confusion: Confusion | None = None
+    plots: Sequence[Plot] = ()
+    """Only the app draws them."""
 
 
 def evaluation_document(evaluation: Evaluation, noise: Mapping[str, pd.DataFrame] | None = None) -> Document:
     """The verdict's figures first, since a plant lives by those; then each model's. `noise` is by target."""
     snapshot, verdict = evaluation.snapshot, evaluation.verdict
-    names = [VERDICTS[level] for level in WORST_FIRST]
-    rates = {rate_text(rate): tally for rate, tally in verdict.trade_off.items()}
-    reasons = promise_reasons(snapshot) if snapshot.number else []
-    reasoning = Section("How the promise was found", [*reasons, doubt_sentence(evaluation)], folded=True)
+    test, *others = (
+        Section(topic.name, [*topic.blocks, topic.confusion and confusion_table(topic.confusion)])
+        for topic in topics(evaluation)
+    )
+    rates = _tallies("rate", {rate_text(rate): tally for rate, tally in verdict.trade_off.items()})
     blocks: list[Block] = [
         Span(snapshot.promise, "strong") if snapshot.number else None,
         *(Span(caveat, "check") for caveat in evaluation.caveats),
         Section(
             "The test: learned again, and judged on the cycles held out",
-            [
-                escapes_sentence(evaluation),
-                *verdict_blocks(evaluation),
-                _matrix(names, verdict.confusion[::-1, ::-1]),
-            ],
+            [escapes_sentence(evaluation), *test.blocks, Span(f"Held out by: {evaluation.scheme}", "quiet")],
         ),
-        _tallies("With another escape rate", "rate", rates, rates_remark(evaluation))
-        if snapshot.promises
-        else None,
-        *(place_table(evaluation, name) for name in verdict.per),
-        _tallies("The worst groups", "group", verdict.by_group),
+        Section("With another escape rate", [rates, rates_remark(evaluation)] if snapshot.promises else []),
+        *others,
     ]
-    for name, figures in evaluation.decisions.items():
-        classes = figures.problem.decision.classes
-        matrix = _matrix(classes, figures.confusion[:, : len(classes) + bool(figures.unclassified)])
-        blocks.append(Section(name, [*decision_blocks(figures), matrix]))
-    blocks += [Section(name, target_blocks(evaluation, name)) for name in evaluation.targets]
-    if evaluation.lives:
-        blocks.append(
-            Section("cycles left", lives_blocks(evaluation.lives, snapshot.settings.verdict.interval))
-        )
     for name, errors in (noise or {}).items():
         rows = [[str(snr), *map(brief, row)] for snr, row in errors.iterrows()]
-        blocks.append(
-            Table(["SNR, dB", *errors], rows, range(4), f"{name}: mean error with noise on the inputs")
-        )
+        blocks.append(Table(["SNR, dB", *errors], rows, range(4), f"{name}: mean error with noisy inputs"))
+    reasons = promise_reasons(snapshot) if snapshot.number else []
+    blocks.append(Section("How the promise was found", [*reasons, doubt_sentence(evaluation)], folded=True))
     subject = f"Version {snapshot.number}" if snapshot.number else "The settings in study.toml"
     title = f"{subject}, on cycles held out from learning"
-    return Document(title, [*blocks, reasoning], evaluation.scheme, snapshot.settings.simulated)
+    return Document(title, blocks, simulated=snapshot.settings.simulated)
+
+
+def topics(evaluation: Evaluation) -> list[Topic]:
+    """The verdict, the machines and groups, and then each model."""
+    verdict, interval = evaluation.verdict, evaluation.snapshot.settings.verdict.interval
+    return [
+        Topic("verdict", _verdict_blocks(evaluation), confusion=verdict.confusion),
+        *(Topic(f"By {name}, worst first", [_tallies(name, each)]) for name, each in verdict.per.items()),
+        *([Topic("The worst groups", [_tallies("group", verdict.by_group, 6)])] if verdict.by_group else []),
+        *map(_decision, evaluation.decisions.values()),
+        *(_target(evaluation, name) for name in evaluation.targets),
+        *([_cycles_left(evaluation.lives, interval)] if evaluation.lives else []),
+    ]
 
 
 def escapes(passed: int, bad: int) -> Span:
@@ -80,156 +90,130 @@ def escapes_sentence(evaluation: Evaluation) -> tuple[Span | str, ...]:
     return escapes(tally.bad_ok, tally.bad), f"; {tally.good_not_ok:,} of {tally.good:,} good ones held back."
 
 
-def verdict_blocks(evaluation: Evaluation) -> list[Block]:
-    """What became of the cycles."""
-    verdict = evaluation.verdict
-    counts, passed = verdict.confusion, verdict.cell(STOP, OK)
-    given = ", ".join(f"{counts[:, level].sum():,} {VERDICTS[level]}" for level in (OK, CHECK, STOP))
-    causes = some((f"{cause} ({cycles:,})" for cause, cycles in verdict.check_causes.items()), 4)
-    low = verdict.escapes.low
-    snapshot, tally = evaluation.snapshot, verdict.tally
-    rate, price = snapshot.settings.verdict.escape_rate, snapshot.price if snapshot.number else None
-    differs = (
-        price is not None and tally.good and abs(price - tally.good_not_ok / tally.good) > _PRICES_DIFFER
-    )
-    return [
-        f"{count(len(verdict.cycles), 'cycle')}: {given}. Good ones stopped: {counts[OK, STOP]:,}.",
-        Span(f"More bad cycles pass than the {rate_text(rate)} that was asked for.", "stop")
-        if low > rate
-        else None,
-        Span(
-            "The test held back another share of the good parts than the promise says. It learned from fewer cycles, "
-            "and set other limits for ok. More measured parts would bring the two together.",
-            "check",
-        )
-        if differs
-        else None,
-        f"Passed though bad: {some(passed, 5)}" if passed else None,
-        Span(f"Sent to check for: {causes}", "quiet") if causes else None,
+def _verdict_blocks(evaluation: Evaluation) -> list[Block]:
+    snapshot, verdict, tally = evaluation.snapshot, evaluation.verdict, evaluation.verdict.tally
+    blocks: list[Block] = [
+        f"{count(tally.cycles, 'cycle')}: {tally.ok:,} ok, {tally.check:,} check, {tally.stop:,} stop. "
+        f"Good ones stopped: {tally.table[OK, STOP]:,}."
     ]
+    if verdict.escapes.low > (rate := snapshot.settings.verdict.escape_rate):
+        blocks.append(Span(f"More bad cycles pass than the {rate_text(rate)} that was asked for.", "stop"))
+    price = snapshot.price if snapshot.number and tally.good else None
+    if price is not None and abs(price - (tested := tally.good_not_ok / tally.good)) > _PRICES_DIFFER:
+        words = (
+            f"The test held back {percent(tested)} of the good parts, and the promise says {percent(price)}. "
+            "The test learns from fewer cycles. With more measured parts, the two come closer."
+        )
+        blocks.append(Span(words, "check"))
+    if passed := verdict.confusion.cycles(0, STOP - OK):
+        blocks.append(f"Passed though bad: {some(passed, 5)}")
+    if causes := [f"{cause} ({n:,})" for cause, n in Counter(verdict.causes_of_checks).most_common()]:
+        blocks.append(Span(f"Sent to check for: {some(causes, 4)}", "quiet"))
+    return blocks
 
 
 def doubt_sentence(evaluation: Evaluation) -> str:
     """How little a test of few bad cycles can show."""
     share, bad = evaluation.verdict.escapes, evaluation.verdict.tally.bad
+    if not bad:
+        return ""
     return (
-        f"A test of {count(bad, 'bad cycle')} can't tell the share that passes exactly: by the test alone it "
-        f"lies between {percent(share.low, 1)} and {percent(share.high, 1)} (95 % sure)."
-    ) * bool(bad)
+        f"The test had {count(bad, 'bad cycle')}. So by the test alone, between {percent(share.low, 1)} and "
+        f"{percent(share.high, 1)} of all bad parts would pass (95 % sure)."
+    )
 
 
 def tally_cells(tally: Tally) -> list[str]:
     """The figures under `TALLY_HEADINGS`."""
-    return [
-        f"{tally.bad_ok:,} of {tally.bad:,}",
-        f"{tally.good - tally.good_not_ok:,} of {tally.good:,}",
-        percent(tally.check_share),
-    ]
+    passed = f"{tally.good - tally.good_not_ok:,} of {tally.good:,}"
+    return [f"{tally.bad_ok:,} of {tally.bad:,}", passed, percent(tally.check_share)]
+
+
+def _tallies(heading: str, tallies: Mapping[str, Tally], most: int = 30) -> Table:
+    rows = [[name, *tally_cells(tally)] for name, tally in tallies.items()]
+    return Table([heading, *TALLY_HEADINGS], rows, (1, 2, 3), most=most)
 
 
 def rates_remark(evaluation: Evaluation) -> str:
     """Why several rates have the same figures, if they do."""
-    cells = {rate: tally_cells(tally) for rate, tally in sorted(evaluation.verdict.trade_off.items())}
+    cells = {rate: tally_cells(tally) for rate, tally in evaluation.verdict.trade_off.items()}
     alike = [rate for rate, own in cells.items() if own == cells[min(cells)]]
-    bad = evaluation.verdict.confusion[STOP].sum()
     if len(alike) < 2:
         return ""
-    return (
-        f"The rates up to {rate_text(alike[-1])} all give the same: {count(bad, 'bad part is', 'bad parts are')} "
-        "too few to tell them apart. More measured bad parts would."
-    )
+    bad = count(evaluation.verdict.tally.bad, "bad part is", "bad parts are")
+    return f"The rates up to {rate_text(alike[-1])} all give the same: {bad} too few to tell them apart."
 
 
-def _tallies(
-    title: str, heading: str, tallies: Mapping[str, Tally], note: str = "", most: int = _MOST_GROUPS
-) -> Table:
-    rows = [[name, *tally_cells(tally)] for name, tally in tallies.items()]
-    return Table([heading, *TALLY_HEADINGS], rows, (1, 2, 3), title, note, most=most)
+def confusion_table(confusion: Confusion, title: str = "", note: str = "") -> Table:
+    """A row for what the cycles really were, and a column for what they were called, both worst first."""
+    counts, called = confusion.counts, list(confusion.labels)
+    if counts[:, -1].any():
+        called.append("no class" if confusion.decision else "error")
+    rows = [
+        [label, *(f"{number:,}" for number in row[: len(called)]), percent(right)]
+        for label, row, right in zip(confusion.labels, counts, confusion.sensitivity, strict=True)
+    ]
+    headings = ["really", *(f"→ {label}" for label in called), "right"]
+    return Table(headings, rows, range(1, len(headings)), title, note)
 
 
-def place_table(evaluation: Evaluation, column: str) -> Table:
-    """The figures of each machine or part number."""
-    return _tallies(
-        f"By {column}, the worst first", column, evaluation.verdict.per[column], most=_MOST_PLACES
-    )
-
-
-def matrix_headings(labels: Sequence[str], counts: np.ndarray) -> list[str]:
-    """Over a confusion matrix: each class that was given, then the share of a row that is right."""
-    return [*(f"→ {label}" for label in [*labels, "no class"][: counts.shape[1]]), "right"]
-
-
-def share_right(counts: np.ndarray, row: int) -> str:
-    """The share of a row of a confusion matrix that lies on its diagonal."""
-    return percent(counts[row, row] / counts[row].sum() if counts[row].any() else None)
-
-
-def _matrix(labels: Sequence[str], counts: np.ndarray) -> Table:
-    rows = [[label, *(f"{n:,}" for n in counts[k]), share_right(counts, k)] for k, label in enumerate(labels)]
-    return Table(["really", *matrix_headings(labels, counts)], rows, range(1, counts.shape[1] + 2))
-
-
-def decision_blocks(figures: ClassFigures) -> list[Block]:
-    """How often one decision's rules gave the right class."""
+def _decision(figures: ClassFigures) -> Topic:
     parts = [f"{figures.right:,} right", f"{figures.wrong:,} wrong"]
     if figures.unclassified:
         parts.append(f"{figures.unclassified:,} without a class")
     if figures.class_distance is not None:
         parts.append(f"off by {figures.class_distance:.2f} classes on average")
     baseline = f"; always naming the commonest class gives {percent(figures.baseline, 1)}"
-    return [
+    blocks: list[Block] = [
         (Span(f"{percent(figures.accuracy, 1)} right", "strong"), baseline),
         f"{count(len(figures.given), 'cycle')}: {', '.join(parts)}",
-        Span("These rules are no better than that.", "check")
-        if figures.accuracy <= figures.baseline
-        else None,
     ]
+    if figures.accuracy <= figures.baseline:
+        blocks.append(Span("These rules are no better than always naming the commonest class.", "check"))
+    return Topic(figures.problem.name, blocks, f"{percent(figures.accuracy)} right", figures.confusion)
 
 
-def target_blocks(evaluation: Evaluation, name: str) -> list[Block]:
-    """How near one target's predictions came."""
+def _target(evaluation: Evaluation, name: str) -> Topic:
     figures, settings = evaluation.targets[name].figures, evaluation.snapshot.settings
-    unit = f" {settings.unit(name)}".rstrip()
+    error = Span(f"Mean error {brief(figures.mae, 3)} {settings.unit(name)}".rstrip(), "strong")
     blocks: list[Block] = [
         (
-            Span(f"Mean error {brief(figures.mae, 3)}{unit}", "strong"),
+            error,
             f" (RMSE {brief(figures.rmse, 3)}); guessing the median gives {brief(figures.median_mae, 3)}",
         ),
         f"Its {percent(settings.verdict.interval)} intervals hold {percent(figures.coverage)} of the parts",
     ]
     if settings.targets[name].has_tolerance:
         blocks.append(
-            f"It predicts {percent(figures.tpr)} of the bad parts out of tolerance (TPR), and {percent(figures.fpr)} "
-            f"of the good ones (FPR); CMAPE {percent(figures.cmape, 1)}"
+            f"Predicted out of tolerance: {percent(figures.tpr)} of the bad parts (TPR), and "
+            f"{percent(figures.fpr)} of the good ones (FPR)"
         )
+    if figures.cmape is not None:
+        blocks.append(f"The mean error is {percent(figures.cmape, 1)} of the tolerance's width (CMAPE)")
     if not figures.beats_median:
-        blocks.append(
-            Span("This predictor is no better than guessing the median. Don't rely on it.", "check")
-        )
-    return blocks
+        blocks.append(Span("It is no better than guessing the median. Don't rely on it.", "check"))
+    return Topic(name, blocks, f"±{brief(figures.mae, 2)}", plots=[_target_plot(evaluation, name)])
 
 
-def target_plot(evaluation: Evaluation, name: str) -> Plot:
+def _target_plot(evaluation: Evaluation, name: str) -> Plot:
     """Predicted against measured. Parts that are out of tolerance and predicted within are red."""
-    target, spec = evaluation.targets[name], evaluation.snapshot.settings.targets[name]
-    is_outside = [
-        (values < target.limits[0]) | (values > target.limits[1])
-        for values in (target.measured, target.predicted)
-    ]
-    missed, (low, high) = is_outside[0] & ~is_outside[1], common_limits(spec)
-    measured, predicted = target.measured - target.middles, target.predicted - target.middles
+    target, snapshot = evaluation.targets[name], evaluation.snapshot
+    (low, high), spec = target.limits, snapshot.settings.targets[name]
+    is_bad = (target.measured < low) | (target.measured > high)
+    missed = is_bad & (low <= target.predicted) & (target.predicted <= high)
+    middles = snapshot.cases.middles(snapshot.settings, name)[target.known]
+    measured, predicted = target.measured - middles, target.predicted - middles
     scale = (
         ", from the middle of the tolerance" if spec.drawn_by else spec.band and f", tolerance {spec.band}"
     )
     step, ends = len(measured) // _MOST_DOTS + 1, [measured.min(), measured.max()]
+    limits = [
+        Limit(at, tone="ok", upright=upright) for at in common_limits(spec) for upright in (False, True)
+    ]
+    dots = Line(measured[::step], predicted[::step], dots=True)
+    red_dots = Line(measured[missed], predicted[missed], "stop", dots=True)
     return Plot(
-        f"predicted ↑ against measured →{scale}",
-        [
-            *(Limit(limit, tone="ok", upright=upright) for limit in (low, high) for upright in (False, True)),
-            Line(ends, ends, "quiet"),
-            Line(measured[::step], predicted[::step], dots=True),
-            Line(measured[missed], predicted[missed], "stop", dots=True),
-        ],
+        f"predicted ↑ against measured →{scale}", [*limits, Line(ends, ends, "quiet"), dots, red_dots]
     )
 
 
@@ -240,22 +224,19 @@ def training_plot(predictor: Predictor) -> Plot:
     return Plot(title, [Line(np.arange(len(curve)), curve)])
 
 
-def lives_blocks(figures: LifeFigures, interval: float) -> list[Block]:
-    """The cycles left, and what dressing by them gains over a fixed count."""
-    ways = {
-        "by the cycles left": figures.by_count,
-        f"after {count(figures.fixed_age, 'cycle')}": figures.by_fixed_age,
-    }
+def _cycles_left(figures: LifeFigures, interval: float) -> Topic:
+    """The forecast, and what dressing by it gains over dressing after a fixed count."""
+    fixed = f"after {count(figures.fixed_age, 'cycle')}"
     rows = [
         [name, brief(way.parts_per_life, 3), f"{way.ran_too_long:,} of {figures.lives:,}"]
-        for name, way in ways.items()
+        for name, way in (("by the cycles left", figures.by_count), (fixed, figures.by_fixed_age))
     ]
-    return [
-        (
-            Span(f"Typical error {brief(figures.rmse, 3)} cycles", "strong"),
-            f" (RMSE); going by the age alone gives {brief(figures.rmse_by_age, 3)}",
-        ),
+    error = Span(f"Typical error {brief(figures.rmse, 3)} cycles", "strong")
+    blocks: list[Block] = [
+        (error, f" (RMSE); going by the age alone gives {brief(figures.rmse_by_age, 3)}"),
         f"Its {percent(interval)} intervals hold {percent(figures.coverage)} of the cycles",
-        f"It counts up to {figures.horizon:,}, and wrongly rose on {percent(figures.rises, 1)} of the cycles",
+        f"It looks up to {count(figures.horizon, 'cycle')} ahead. The count should only fall, and rose on "
+        f"{percent(figures.rises, 1)} of the cycles",
         Table(["dressing", "parts per life", "lives that ran too long"], rows, (1, 2)),
     ]
+    return Topic("cycles left", blocks, f"±{brief(figures.rmse, 2)}")

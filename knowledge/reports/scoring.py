@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from features.tables import TablePath
+from knowledge.analysis.evaluation.figures import Confusion
 from knowledge.analysis.evaluation.rule_checks import RuleRecord
 from knowledge.analysis.scoring.capability import INDICES, Capability
 from knowledge.analysis.scoring.comparison import Comparison
@@ -29,7 +30,7 @@ from knowledge.reports.document import (
     Span,
     Table,
 )
-from knowledge.reports.evaluation import WORST_FIRST
+from knowledge.reports.evaluation import confusion_table
 from knowledge.study import Study
 
 _ADVICE_TONES = {"keep": "ok", "measure more": "check", "learn again": "stop"}
@@ -38,17 +39,19 @@ _MOST_CHARTED = 60
 
 def score_document(score: Score, *, in_full: bool = False) -> Document:
     """How the verdicts did. `in_full` adds the charts and the rules' text, for a report."""
-    card, advice, most_ids = score.overall, score.advice, 200 if in_full else 8
-    action = f"Advice for version {score.advised.version.number}: {advice.action}"
+    card, advice, cycles, most_ids = score.overall, score.advice, score.cycles, 200 if in_full else 8
     versions = {str(number): own for number, own in score.by_version.items()}
-    periods = {f"{period.first} to {period.last}": period.card for period in score.periods}
+    periods = {f"{first} to {last}": own for first, last, own in score.periods}
+    given = ", ".join(f"{number:,} {verdict}" for verdict, number in card.tally.given.items() if number)
+    verdicts = Confusion.of_verdicts(cycles.ids, cycles.deserved, cycles.given)
     unpaired = {
-        "Measured, but without a verdict": score.without_verdict,
+        "Measured, but not diagnosed": score.without_verdict,
         "Not measured": score.without_measurement,
     }
+    lists = [f"{label}: {len(ids):,} ({some(ids, most_ids)})" for label, ids in unpaired.items() if ids]
     blocks: list[Block] = [
         _tiles(card) if in_full else None,
-        Span(action, _ADVICE_TONES[advice.action]),
+        Span(f"Advice for version {advice.version}: {advice.action}", _ADVICE_TONES[advice.action]),
         *advice.reasons,
         *_notes(score.remarks),
         _rates(card),
@@ -56,34 +59,30 @@ def score_document(score: Score, *, in_full: bool = False) -> Document:
         *(_breakdown(f"By {name}, worst first", name, card, cards) for name, cards in score.per.items()),
         _capability(score, in_full),
         Section("The measured cycles in order", _plots(card)) if in_full else None,
-        _given_and_deserved(card),
-        *_classes(card),
+        confusion_table(verdicts, "The verdicts of the measured parts", f"Of all cycles: {given}."),
+        *(
+            confusion_table(each.confusion, f"{name}: {percent(each.accuracy)} right")
+            for name, each in card.decisions.items()
+        ),
         _predictions(card),
         _breakdown("By version", "version", card, versions) if len(versions) > 1 else None,
         _breakdown("Over time", "cycles", card, periods),
         _rules(score, in_full),
-        Section(
-            "Without a partner",
-            [f"{label}: {len(ids):,} ({some(ids, most_ids)})" for label, ids in unpaired.items() if ids],
-        ),
+        Section("Ids that are in one file only", lists),
     ]
-    return Document("Were the verdicts right?", blocks, _facts(score), score.cycles.settings.simulated)
+    return Document("Were the verdicts right?", blocks, _facts(score), cycles.settings.simulated)
 
 
 def score_in_brief(score: Score, said: Collection[str] = ()) -> Section:
     """The main figures, with the remarks that have not been `said` already."""
-    remarks = _notes(remark for remark in score.remarks if remark not in said)
-    return Section(
-        _facts(score), [*remarks, _rates(score.overall), _escaped(score), _predictions(score.overall)]
-    )
+    card, remarks = score.overall, _notes(remark for remark in score.remarks if remark not in said)
+    return Section(_facts(score), [*remarks, _rates(card), _escaped(score), _predictions(card)])
 
 
 def changed_label_table(changes: Sequence[Sequence[str]], *, replaced: bool) -> Table:
     """Each measurement of an addition that differs from the study's."""
-    fate = "replaced" if replaced else "not replaced"
-    title = (
-        f"{count(len(changes), 'label')} of the study {'differs' if len(changes) == 1 else 'differ'}: {fate}"
-    )
+    labels = count(len(changes), "label of the study differs", "labels of the study differ")
+    title = f"{labels}: {'replaced' if replaced else 'not replaced'}"
     return Table(["cycle", "column", "in the study", "in the file"], changes, title=title, most=len(changes))
 
 
@@ -110,31 +109,25 @@ def comparison_document(
     """Which version is better. With the study, it names the versions and the files exactly, as a record."""
     (first, second), cycles = (f"version {n}" for n in comparison.numbers), comparison.second.cycles
     answer, *reasons = comparison.conclusion
-    differences = [
-        [
-            each.measure[0].upper() + each.measure[1:],
-            each.shown(each.first),
-            each.shown(each.second),
-            "" if each.first == each.second else _luck(each.luck),
-            "" if each.better is None else f"version {each.better}",
+    differences = []
+    for each in comparison.differences:
+        figures = [
+            _of(round(x), each.cycles) if each.is_count else brief(x, 3) for x in (each.first, each.second)
         ]
-        for each in comparison.differences
-    ]
+        luck = "under 0.1 %" if each.luck < 0.001 else percent(each.luck, 1 if each.luck < 0.1 else 0)
+        better = f"version {each.better}" if each.better else ""
+        differences.append([each.measure, *figures, "" if each.first == each.second else luck, better])
     note = "Luck is the chance of so large a difference between equally good versions."
     note += " Each group counts as one piece of evidence." if cycles.groups is not None else ""
-    changed = [[c.cycle, c.first, c.second, c.deserved or "", c.reason] for c in comparison.changed]
+    changed = [[cell or "" for cell in cycle.values()] for cycle in comparison.changed]
+    headings = ["cycle", first, second, "deserved", f"reason of {second}"]
     blocks: list[Block] = [
         Span(answer, "strong"),
         *reasons,
         *_notes(comparison.remarks),
         Table(["", first, second, "luck", "better"], differences, (1, 2, 3), "Side by side", note),
         *(_record(comparison, study, files) if study else ()),
-        Table(
-            ["cycle", first, second, "deserved", f"reason of {second}"],
-            changed,
-            title=f"The verdict changes for {count(len(changed), 'cycle')}",
-            most=20,
-        ),
+        Table(headings, changed, title=f"The verdict changes for {count(len(changed), 'cycle')}", most=20),
     ]
     facts = f"{count(len(cycles), 'cycle')}, {comparison.second.measured:,} measured"
     if comparison.left_out:
@@ -181,38 +174,29 @@ def _notes(remarks: Iterable[str]) -> list[Span]:
 
 
 def _tiles(card: Scorecard) -> Figures:
-    escapes, good = card.escapes, card.confusion[OK]
-    tone = "stop" if escapes.passed else ""
-    return Figures(
-        [
-            Figure("measured", f"{card.measured:,}", f"of {count(len(card.cycles), 'cycle')}"),
-            Figure("bad passed as ok", _of(escapes.passed, escapes.bad), _rate(escapes.rate), tone),
-            Figure("good stopped", _of(good[STOP], good.sum()), _rate(card.false_stops)),
-            Figure("good sent to check", _of(good[CHECK], good.sum()), _rate(card.good_checked)),
-        ]
-    )
+    escapes, tone = card.escapes, "stop" if card.escapes.passed else ""
+    figures = [
+        Figure("measured", f"{card.measured:,}", f"of {count(len(card.cycles), 'cycle')}"),
+        Figure("bad passed as ok", _of(escapes.passed, escapes.bad), _rate(escapes.rate), tone),
+        Figure("good stopped", _good(card, STOP), _rate(card.good_given(STOP))),
+        Figure("good sent to check", _good(card, CHECK), _rate(card.good_given(CHECK))),
+    ]
+    return Figures(figures)
 
 
 def _rates(card: Scorecard) -> Table:
     """Escapes and false stops, beside what was promised."""
-
-    def row(label: str, escapes: Escapes, promised: str) -> list[str]:
-        return [
-            label,
-            _of(escapes.passed, escapes.bad),
-            _rate(escapes.rate) if escapes.bad else "–",
-            promised,
-        ]
-
-    by_name, good, rows = card.escapes_by_name, card.confusion[OK], []
+    by_name, rows = card.escapes_by_name, []
     if by_name:
         promised = percent(card.escapes.promised) if len(by_name) == 1 else ""
-        rows.append(row("Bad cycles passed as ok", card.escapes, promised))
+        rows.append(["Bad cycles passed as ok", *_escape_cells(card.escapes), promised])
     if len(by_name) > 1:
-        rows += [row(f"  with a bad {name}", each, percent(each.promised)) for name, each in by_name.items()]
-    if good.any():
-        rows.append(["Good cycles stopped", _of(good[STOP], good.sum()), _rate(card.false_stops), ""])
-        rows.append(["Good cycles sent to check", _of(good[CHECK], good.sum()), _rate(card.good_checked), ""])
+        rows += [
+            [f"  with a bad {n}", *_escape_cells(each), percent(each.promised)] for n, each in by_name.items()
+        ]
+    if card.tally.good:
+        rows.append(["Good cycles stopped", _good(card, STOP), _rate(card.good_given(STOP)), ""])
+        rows.append(["Good cycles sent to check", _good(card, CHECK), _rate(card.good_given(CHECK)), ""])
     note = f"The rates allow for how often each verdict was measured. In brackets: the {percent(LEVEL)} interval."
     return Table(
         ["", "measured parts", "rate for all parts", "promised"], rows, (1, 2, 3), "The verdict", note
@@ -222,71 +206,35 @@ def _rates(card: Scorecard) -> Table:
 def _escaped(score: Score) -> Table:
     rows = [
         [
-            f"{each.cycle} ({each.time})" if each.time else each.cycle,
-            str(each.version),
-            ", ".join(f"{k} {v if isinstance(v, str) else brief(v, 8)}" for k, v in each.measured.items()),
+            f"{each['cycle']} ({each['time']})" if each["time"] else each["cycle"],
+            str(each["version"]),
+            ", ".join(f"{k} {v if isinstance(v, str) else brief(v, 8)}" for k, v in each["measured"].items()),
         ]
         for each in score.escaped
     ]
     return Table(["cycle", "version", "measured"], rows, (1,), "Bad parts that passed", most=20)
 
 
-def _given_and_deserved(card: Scorecard) -> Table:
-    shown = [*WORST_FIRST, *([ERROR] if card.tally.error else [])]
-    labels = [*VERDICTS[:ERROR], "not measured"]
-    rows = [[labels[level], *_numbers(card.tally.table[level, shown])] for level in (*WORST_FIRST, -1)]
-    headings = ["deserved ↓ given →", *(VERDICTS[level] for level in shown)]
-    return Table(headings, rows, range(1, len(headings)), "Given and deserved verdicts")
-
-
-def _classes(card: Scorecard) -> list[Table]:
-    tables = []
-    for name, figures in card.decisions.items():
-        classes = figures.problem.decision.classes
-        columns = [*classes, "unclassified"] if figures.unclassified else list(classes)
-        rows = [
-            [label, *_numbers(counts[: len(columns)])]
-            for label, counts in zip(classes, figures.confusion, strict=True)
-        ]
-        title = f"{name}: {_of(figures.right, len(figures.given))} right ({percent(figures.accuracy)})"
-        tables.append(Table(["measured ↓ given →", *columns], rows, range(1, len(columns) + 1), title))
-    return tables
-
-
 def _predictions(card: Scorecard) -> Table:
-    rows = [
-        [
-            _with_unit(card, name),
-            f"{target.figures.cases:,}",
-            brief(target.figures.mae, 3),
-            _bias(target),
-            _rate(target.estimated_coverage),
-        ]
-        for name, target in card.targets.items()
-    ]
+    rows = []
+    for name, target in card.targets.items():
+        figures = [f"{target.figures.cases:,}", brief(target.figures.mae, 3), _bias(target)]
+        rows.append([_with_unit(card, name), *figures, _rate(target.estimated_coverage)])
     interval = f"within the {percent(card.cycles.settings.verdict.interval)} interval"
     headings = ["", "measured", "mean error", "bias", interval]
     return Table(headings, rows, range(1, 5), "Predictions", "Bias is predicted minus measured.")
 
 
 def _rules(score: Score, with_text: bool) -> Table:
-    rows = [
-        [
-            f"{rule.decision} {rule.rule}"
-            + (f" (version {rule.version})" if len(score.by_version) > 1 else ""),
-            f"{rule.fired:,}",
-            _of(rule.right, rule.measured),
-            _rate(rule.estimated_confidence),
-            percent(rule.learned_confidence),
-            "no longer holds" if rule.falls else "",
-            rule.text if with_text else "",
-        ]
-        for rule in score.rules
-        if rule.measured
-    ]
-    return Table(
-        ["rule", "fired", "right", "rate", "in learning", "", ""], rows, range(1, 5), "The rules' record"
-    )
+    rows = []
+    for rule in (rule for rule in score.rules if rule.measured):
+        version = f" (version {rule.version})" if len(score.by_version) > 1 else ""
+        counts = f"{rule.fired:,}", _of(rule.right, rule.measured)
+        rates = _rate(rule.estimated_confidence), percent(rule.learned_confidence)
+        remarks = "no longer holds" if rule.falls else "", rule.text if with_text else ""
+        rows.append([f"{rule.decision} {rule.rule}{version}", *counts, *rates, *remarks])
+    headings = ["rule", "fired", "right", "rate", "in learning", "", ""]
+    return Table(headings, rows, range(1, 5), "The rules' record")
 
 
 def _breakdown(title: str, heading: str, whole: Scorecard, cards: dict[str, Scorecard]) -> Table:
@@ -294,12 +242,8 @@ def _breakdown(title: str, heading: str, whole: Scorecard, cards: dict[str, Scor
     headings += [f"{name} right" for name in whole.decisions] + [f"{name} bias" for name in whole.targets]
     rows = []
     for label, card in cards.items():
-        escapes, good = card.escapes, card.confusion[OK]
-        row = [label or "(empty)", f"{card.measured:,}", _of(escapes.passed, escapes.bad)]
-        row += [
-            _rate(escapes.rate) if escapes.bad else "–",
-            *(_of(good[k], good.sum()) for k in (STOP, CHECK)),
-        ]
+        row = [label or "(empty)", f"{card.measured:,}", *_escape_cells(card.escapes)]
+        row += [_good(card, STOP), _good(card, CHECK)]
         row += [percent(card.decisions[n].accuracy if n in card.decisions else None) for n in whole.decisions]
         row += [_bias(card.targets[n]).partition(" ")[0] if n in card.targets else "–" for n in whole.targets]
         rows.append(row)
@@ -334,18 +278,13 @@ def _capability(score: Score, with_charts: bool) -> Section:
 def _control_charts(each: Capability) -> list[Block]:
     values, order, chart = each.values, np.arange(1, len(each.values) + 1), each.chart
     heights, edges = np.histogram(values, int(np.clip(np.sqrt(len(values)), 5, 40)), weights=each.weights)
-    tolerance = [
-        Limit(at, f"tolerance {brief(at, 8)}", upright=True) for at in each.tolerance if np.isfinite(at)
-    ]
-    span = np.array([*edges, *(limit.at for limit in tolerance)])
-    margin = 0.05 * np.ptp(span)
+    tolerance = [at for at in each.tolerance if np.isfinite(at)]
+    layers = Bars(edges, heights), *(Limit(at, f"tolerance {brief(at, 8)}", upright=True) for at in tolerance)
+    span = np.append(edges, tolerance)
+    x_range = span.min() - 0.05 * np.ptp(span), span.max() + 0.05 * np.ptp(span)
+    note = "Parts by size. A measured part counts for all the parts that it stands for."
     histogram = Plot(
-        "Histogram",
-        [Bars(edges, heights), *tolerance],
-        "Each measured part counts for all that it stands for."
-        if each.weights.max() > 1
-        else "Parts by size.",
-        x_range=(span.min() - margin, span.max() + margin),
+        "Histogram", layers, note if each.weights.max() > 1 else "Parts by size.", x_range=x_range
     )
     if chart is None:
         return [Plot("Measured parts in order", [Line(order, values, dots=True)], each.caveat), histogram]
@@ -362,17 +301,13 @@ def _control_charts(each: Capability) -> list[Block]:
         limit("UCL", chart.limits[1]),
     )
     ranges = [Line(order, chart.ranges), Line(order[jumps], chart.ranges[jumps], "stop", dots=True)]
+    range_limits = limit("mean", chart.mean_range, "quiet"), limit("UCL", chart.range_limit)
     signals = [
-        [sign, f"{shown.sum():,}", some(each.ids[shown], 12)]
-        for sign, shown in chart.signals.items()
-        if shown.any()
+        [sign, f"{at.sum():,}", some(each.ids[at], 12)] for sign, at in chart.signals.items() if at.any()
     ]
     return [
         Plot("Individuals", [*individuals, *limits], "The measured parts in order. A red dot is a signal."),
-        Plot(
-            "Moving range",
-            [*ranges, limit("mean", chart.mean_range, "quiet"), limit("UCL", chart.range_limit)],
-        ),
+        Plot("Moving range", [*ranges, *range_limits]),
         Table(["signal", "parts", "cycles"], signals, (1,)) if signals else "The charts show no signal.",
         histogram,
     ]
@@ -380,23 +315,19 @@ def _control_charts(each: Capability) -> list[Block]:
 
 def _plots(card: Scorecard) -> list[Plot]:
     cycles, order = card.cycles, np.arange(1, len(card.cycles) + 1)
-
-    def dots(heights: np.ndarray, shown: np.ndarray, tone: str = "") -> Line:
-        return Line(order[shown], heights[shown], tone, dots=True)
-
     # Each given verdict has its own height within a row, so that one can't hide another.
     heights = cycles.deserved + (cycles.given - 1) * 0.2
-    layers = [dots(heights, cycles.measured & (cycles.given == k), given) for k, given in enumerate(VERDICTS)]
+    got = {verdict: cycles.measured & (cycles.given == verdict.level) for verdict in VERDICTS}
+    layers = [Line(order[rows], heights[rows], verdict, dots=True) for verdict, rows in got.items()]
     note = "The colour is the verdict that was given, so a green dot in the top row is an escape."
     plots = [Plot("Deserved verdict", layers, note, y_labels=dict(enumerate(VERDICTS[:ERROR])))]
-    for name in card.targets:
-        rows, measured = cycles.rows, cycles.truth.cases.column(name)
-        error = rows[name].to_numpy() - measured
-        outside = ((measured < rows[f"{name}_low"]) | (measured > rows[f"{name}_high"])).to_numpy()
-        marks = dots(error, ~np.isnan(error) & ~outside), dots(error, outside, "stop"), Limit(0, tone="quiet")
-        plots.append(
-            Plot(_with_unit(card, name), marks, "Predicted minus measured. Red: outside the interval.")
-        )
+    for name, target in card.targets.items():
+        tones = {"": target.covered, "stop": ~target.covered}
+        dots = [
+            Line(order[target.known][at], target.errors[at], tone, dots=True) for tone, at in tones.items()
+        ]
+        note = "Predicted minus measured. Red: outside the interval."
+        plots.append(Plot(_with_unit(card, name), [*dots, Limit(0, tone="quiet")], note))
     return plots
 
 
@@ -415,17 +346,18 @@ def _rate(estimate: Estimate) -> str:
 def _bias(target: TargetScore) -> str:
     bias = target.estimated_bias
     if bias is None or bias.value is None:
-        return brief(target.bias, 2)
+        return brief(target.errors.mean(), 2)
     return f"{brief(bias.value, 2)} ({brief(bias.low, 2)} to {brief(bias.high, 2)})"
 
 
-def _luck(chance: float) -> str:
-    return "under 0.1 %" if chance < 0.001 else percent(chance, 1 if chance < 0.1 else 0)
+def _escape_cells(escapes: Escapes) -> list[str]:
+    return [_of(escapes.passed, escapes.bad), _rate(escapes.rate) if escapes.bad else "–"]
+
+
+def _good(card: Scorecard, level: int) -> str:
+    """How many of the good cycles got the verdict of this level."""
+    return _of(card.tally.table[OK, level], card.tally.good)
 
 
 def _of(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,}"
-
-
-def _numbers(counts: Iterable[int]) -> list[str]:
-    return [f"{number:,}" for number in counts]

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from features.tables import ReadOptions, TablePath
+from knowledge.analysis.evaluation.weaknesses import possible_leaks
 from knowledge.analysis.scoring.comparison import Comparison
 from knowledge.analysis.scoring.measurements import typed_outcomes
-from knowledge.analysis.scoring.score import possible_leaks
 from knowledge.analysis.scoring.scorecard import JudgedCycles, Scorecard
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
@@ -49,10 +49,8 @@ def compare(
             "from would make it look too good. Give cycles that were not added before the later one was learned."
         )
     newer = int(second > first)
-    names, rows = (
-        [arrivals[newer][key][0] for key in keys],
-        [[own[key][1] for key in keys] for own in arrivals],
-    )
+    names = [arrivals[newer][key][0] for key in keys]
+    rows = [[own[key][1] for key in keys] for own in arrivals]
     outcomes = typed_outcomes(intakes[newer].table(rows[newer]), versions[newer].settings)
     cards = [
         Scorecard(JudgedCycles.of(intake.diagnosed(version, own, names), outcomes, versions[newer]), version)

@@ -10,10 +10,8 @@ import pandas as pd
 
 from features.recordings import CYCLE
 from features.tables import Table, is_parquet_folder
-from knowledge.analysis.scoring.measurements import CycleFinder, read_measurements
-from knowledge.analysis.scoring.score import Score
-from knowledge.analysis.scoring.scorecard import JudgedCycles
-from knowledge.analysis.scoring.verdict_files import holds_verdicts, read_any_table, verdict_rows
+from knowledge.analysis.scoring.score import NothingMeasuredError, Score
+from knowledge.analysis.scoring.verdict_files import holds_verdicts, read_any_table
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.verdict import GRAVEST_FIRST, OK, STOP, VERDICTS
@@ -100,7 +98,7 @@ class DiagnosedBatch:
         """The level of the verdict that each cycle's measurements call for; -1 where it has none."""
         self.score_remarks: list[str] = []
         if self.score:
-            self.deserved[self._scored] = self.score.cycles.deserved
+            self.deserved[self.score.cycles.rows.index] = self.score.cycles.deserved
             self.score_remarks = self.score.remarks
         order = self._by_verdict
         escaped = ((self.deserved == STOP) & (self.verdicts == VERDICTS[OK]))[order]
@@ -115,16 +113,17 @@ class DiagnosedBatch:
             tables.append(read_any_table(files.measurements, options))
             if holds_verdicts(tables[-1]):
                 raise InputError(f"{files.measurements} holds verdicts, which are no measurements")
+        if not tables:
+            return None
+        verdicts = Table.from_frame(pd.concat([chunk.rows for chunk in self._chunks]), files.cycles.name)
         try:
-            score = self._scored_by(tables) if tables else None
+            return Score.of(verdicts, tables, {self.snapshot.number: self.snapshot})
         except InputError as error:
             if files.measurements:
                 raise
-            self.remarks.append(f"The verdicts are not scored: {error}")
+            if not isinstance(error, NothingMeasuredError):
+                self.remarks.append(f"The verdicts are not scored: {error}")
             return None
-        if score is None and files.measurements:
-            raise InputError(f"{files.measurements} has no measurement of any of these cycles")
-        return score
 
     def _own_outcomes(self) -> list[Table]:
         """The table or the sheet that was diagnosed, if it has a column of labels or measurements."""
@@ -143,25 +142,11 @@ class DiagnosedBatch:
             table = replace(table, cells=table.cells.add_column(0, CYCLE, [list(self.cycles)]))
         return [table]
 
-    def _scored_by(self, tables: list[Table]) -> Score | None:
-        snapshot, settings = self.snapshot, self.snapshot.settings
-        verdicts = Table.from_frame(pd.concat([chunk.rows for chunk in self._chunks]), self.files.cycles.name)
-        rows, remarks = verdict_rows(verdicts, settings, snapshot.number)
-        measured = read_measurements(tables, settings, CycleFinder(rows[CYCLE], settings, rows))
-        self._scored = rows.index
-        """The positions of the cycles in the score, which counts a repeated one once."""
-        cycles = JudgedCycles.of(rows, measured.frame, snapshot)
-        if not cycles.measured.any():
-            return None
-        return Score(
-            cycles, {snapshot.number: snapshot}, measured.without_cycle, [*remarks, *measured.remarks]
-        )
-
     def findings(self, position: int) -> dict[str, str | float]:
         """What was measured on one cycle, by column."""
         if self.score is None or self.deserved[position] < 0:
             return {}
-        return self.score.cycles.findings(self._scored.get_loc(position))
+        return self.score.cycles.findings(self.score.cycles.rows.index.get_loc(position))
 
     def _readings(self, position: int) -> InputValues:
         index = int(self._starts.searchsorted(position, "right")) - 1

@@ -4,28 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from features.recordings import CYCLE
 from features.tables import ReadOptions, Table, TablePath
-from knowledge.analysis.scoring.measurements import CycleFinder, read_measurements
-from knowledge.analysis.scoring.score import Score
-from knowledge.analysis.scoring.scorecard import JudgedCycles
+from knowledge.analysis.scoring.score import NothingMeasuredError, Score
 from knowledge.analysis.scoring.verdict_files import (
     cycles_in_log,
     holds_verdicts,
     read_any_table,
-    verdict_rows,
     versions_named,
 )
 from knowledge.base.errors import InputError
 from knowledge.base.files import write_whole
-from knowledge.base.wording import some
 from knowledge.batch.writers import require_format
 from knowledge.reports.document import Document
 from knowledge.study import Study
-
-
-class NothingMeasuredError(InputError):
-    """None of the cycles has a measurement yet."""
 
 
 def score(
@@ -56,24 +47,13 @@ def score_tables(study: Study, verdicts: Table, measurements: Sequence[Table]) -
     versions = {number: study.snapshot(number) for number in versions_named(verdicts)}
     standard = versions[max(versions)] if versions else study.in_force()
     settings = study.with_todays_drawings(standard.settings)
-    rows, remarks = verdict_rows(verdicts, settings, standard.number)
+    versions[standard.number] = replace(standard, settings=settings).with_stored(standard.policy)
     logged = cycles_in_log(verdicts, settings)
     if logged is not None and any(map(logged.find, settings.outcomes)):
         measurements = [logged, *measurements]
     if not measurements:
         raise NothingMeasuredError(f"{verdicts.source} holds no measurement. Name the lab's file after it.")
-    measured = read_measurements(measurements, settings, CycleFinder(rows[CYCLE], settings, rows))
-    cycles = JudgedCycles.of(rows, measured.frame, replace(standard, settings=settings))
-    if not cycles.measured.any():
-        sources = some(table.source for table in measurements)
-        if not measured.without_cycle:
-            raise NothingMeasuredError(f"{sources} has no value of {some(settings.outcomes)} yet")
-        raise InputError(
-            f"no id in {sources} ({some(measured.without_cycle, 3)}) is that of a cycle in "
-            f"{verdicts.source} ({some(cycles.ids, 3)}). Check that files and days belong together."
-        )
-    versions = versions or {standard.number: standard}
-    return Score(cycles, versions, measured.without_cycle, [*remarks, *measured.remarks])
+    return Score.of(verdicts, measurements, versions)
 
 
 def with_todays_numbers(study: Study, verdicts: Table) -> Table:

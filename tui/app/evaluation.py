@@ -1,6 +1,5 @@
 """Evaluation: how the saved version does on cycles that it did not learn from, and the choice of escape rate."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -10,73 +9,29 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.coordinate import Coordinate
 from textual.message import Message
 from textual.widgets import ContentSwitcher, DataTable
 
-from knowledge.analysis.evaluation.classes import ClassFigures
 from knowledge.analysis.evaluation.cross_validation import Evaluation, evaluate
+from knowledge.analysis.evaluation.figures import Confusion
 from knowledge.base.progress import Progress
-from knowledge.base.verdict import VERDICTS
-from knowledge.base.wording import brief, count, percent, rate_text, some
+from knowledge.base.wording import count, rate_text, some
 from knowledge.learning.snapshot import Snapshot
+from knowledge.reports import evaluation as report
 from knowledge.reports.cycle_table import CycleTable
 from knowledge.reports.document import Block, Span
-from knowledge.reports.evaluation import (
-    TALLY_HEADINGS,
-    WORST_FIRST,
-    decision_blocks,
-    doubt_sentence,
-    escapes_sentence,
-    lives_blocks,
-    matrix_headings,
-    place_table,
-    rates_remark,
-    share_right,
-    tally_cells,
-    target_blocks,
-    target_plot,
-    training_plot,
-    verdict_blocks,
-)
+from knowledge.reports.evaluation import Topic
 from knowledge.reports.rules import used_attributes
 from knowledge.reports.versions import promise_document
 from knowledge.workflows.edit import at_rate, own_rates, rates_to_offer, set_escape_rate
 from knowledge.workflows.learn import train
 from tui.app.failures import Guarded, explain, on
 from tui.app.jobs import Jobs
-from tui.app.looks import KEY, QUIET, Part, marked, text
+from tui.app.looks import KEY, QUIET, marked, text
 from tui.app.parts.dialogs import Reasoning, confirm
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import DocumentPane, Note, entitle
 from tui.app.view import NOT_LEARNED, ChangeOrdered, CyclesPicked, View
-
-
-@dataclass(frozen=True)
-class _Matrix:
-    """Rows are what a cycle is, and columns what it was called; a further column is for no class at all."""
-
-    decision: str
-    labels: Sequence[str]
-    marks: Sequence[str]
-    counts: np.ndarray
-    cycles: Callable[[int, int], list[str]]
-    telling: Sequence[str]
-    """The columns to list a cell's cycles with."""
-
-    def is_missed(self, row: int, column: int) -> bool:
-        return column < len(self.marks) and self.marks[row] == "stop" and self.marks[column] == "ok"
-
-    def called(self, column: int) -> str:
-        return self.labels[column] if column < len(self.labels) else "no class"
-
-    def cell(self, row: int, column: int) -> Text:
-        number = int(self.counts[row, column])
-        if number and self.is_missed(row, column) and not self.decision:
-            return Text(f"! {number:,}", "bold red", justify="right")
-        return Text(
-            f"{number:,}", QUIET if not number else "bold" if row == column else "yellow", justify="right"
-        )
 
 
 class MatrixPane(Guarded, Vertical):
@@ -94,9 +49,7 @@ class MatrixPane(Guarded, Vertical):
     **Right** is the share of a row that was called right (*sensitivity*).
     """
 
-    _matrix: _Matrix | None = None
-    table: CycleTable | None = None
-    """The cycles of the version that is evaluated."""
+    _confusion: Confusion | None = None
 
     def compose(self) -> ComposeResult:
         yield DocumentPane()
@@ -106,74 +59,61 @@ class MatrixPane(Guarded, Vertical):
     def on_mount(self) -> None:
         self.query_one(DocumentPane).can_focus = False
 
-    def show_decision(self, figures: ClassFigures, snapshot: Snapshot) -> None:
-        """How often one decision's rules gave the right class."""
-        problem = figures.problem
-        decision, size = problem.decision, len(problem.decision.classes)
-        counts = figures.confusion[:, : size + bool(figures.unclassified)]
-        matrix = _Matrix(
-            problem.name,
-            decision.classes,
-            decision.shown_verdicts,
-            counts,
-            lambda r, c: figures.cell(r, c if c < size else -1),
-            [problem.decision.column, *used_attributes(snapshot.books[problem.name])],
-        )
-        self._show(matrix, decision_blocks(figures))
+    def show(self, topic: Topic, snapshot: Snapshot, cycles: CycleTable) -> None:
+        """The cursor starts on the escapes, or else on other cycles that were called wrong."""
+        confusion = self._confusion = topic.confusion
+        assert confusion
+        if decision := snapshot.settings.decisions.get(confusion.decision):
+            marks = list(decision.shown_verdicts)
+            telling = [decision.column, *used_attributes(snapshot.books[confusion.decision])]
+        else:
+            marks = list(confusion.labels)
+            telling = [*snapshot.settings.targets, *used_attributes(*snapshot.books.values())]
+        self._cycles = cycles
+        self._fields = [cycles.id, *(cycles.others[name] for name in telling if name in cycles.others)]
+        escapes = np.outer(np.equal(marks, "stop"), np.equal([*marks, ""], "ok")) & (confusion.counts > 0)
 
-    def show_verdict(self, evaluation: Evaluation) -> None:
-        """How many bad cycles passed, and what became of all the others."""
-        verdict, order = evaluation.verdict, WORST_FIRST
-        counts, names = verdict.confusion, [VERDICTS[level] for level in order]
-        snapshot = evaluation.snapshot
-        telling = [*snapshot.settings.targets, *used_attributes(*snapshot.books.values())]
-        matrix = _Matrix(
-            "", names, names, counts[::-1, ::-1], lambda r, c: verdict.cell(order[r], order[c]), telling
-        )
-        self._show(matrix, verdict_blocks(evaluation))
+        def cell(row: int, column: int, figure: str) -> Text:
+            if figure == "0" or not figure[-1].isdigit():
+                return Text(figure, QUIET, justify="right")
+            if escapes[row, column] and not decision:
+                return Text(f"! {figure}", "bold red", justify="right")
+            return Text(figure, "bold" if row == column else "yellow", justify="right")
 
-    def _show(self, matrix: _Matrix, blocks: Sequence[Block]) -> None:
-        self._matrix = matrix
-        table, columns = self.query_one("#counts", DataTable), range(matrix.counts.shape[1])
-        self.query_one(DocumentPane).show(blocks)
-        table.clear(columns=True)
-        table.add_columns(*(text(heading) for heading in matrix_headings(matrix.labels, matrix.counts)))
-        for row, (label, mark) in enumerate(zip(matrix.labels, matrix.marks, strict=True)):
-            right = Text(share_right(matrix.counts, row), QUIET, justify="right")
-            table.add_row(*(matrix.cell(row, column) for column in columns), right, label=marked(label, mark))
-        filled = np.argwhere(matrix.counts).tolist()
-        row, column = min(filled, key=lambda at: (not matrix.is_missed(*at), at[0] == at[1]))
+        self.query_one(DocumentPane).show(topic.blocks)
+        worded, table = report.confusion_table(confusion), self.query_one(DataTable).clear(columns=True)
+        table.add_columns(*map(text, worded.headings[1:]))
+        for row, (label, *figures) in enumerate(worded.rows):
+            cells = (cell(row, column, str(figure)) for column, figure in enumerate(figures))
+            table.add_row(*cells, label=marked(str(label), marks[row]))
+        filled = map(tuple, np.argwhere(confusion.counts).tolist())
+        row, column = min(filled, key=lambda at: (not escapes[at], at[0] == at[1]))
         table.move_cursor(row=row, column=column)
-        self._list_cycles(Coordinate(row, column))
+        self._list_cycles()
 
-    def _cycles(self, at: Coordinate) -> tuple[str, list[str]]:
-        matrix = self._matrix
-        if not matrix or at.row >= matrix.counts.shape[0] or at.column >= matrix.counts.shape[1]:
+    def _under_cursor(self) -> tuple[str, list[str]]:
+        """A title for the cell, and its cycles."""
+        confusion, table = self._confusion, self.query_one(DataTable)
+        row, column = table.cursor_coordinate
+        if confusion is None or column == len(table.columns) - 1:
             return "", []
-        return f"Is {matrix.labels[at.row]}, called {matrix.called(at.column)}", matrix.cycles(*at)
+        called = [*confusion.labels, "no class"][column]
+        return f"Is {confusion.labels[row]}, called {called}", confusion.cycles(row, column)
 
-    def _list_cycles(self, at: Coordinate) -> None:
-        title, cycles = self._cycles(at)
-        table, listing = self.table, self.query_one(Listing)
-        if table and self._matrix:
-            fields = [
-                table.id,
-                *(table.others[name] for name in self._matrix.telling if name in table.others),
-            ]
-            columns = [ListColumn(field.heading, field.shown, right=field.is_number) for field in fields]
-            listing.show(columns, table.positions(cycles), 0, "No cycle.")
-            entitle(listing, f"{title}: {count(len(cycles), 'cycle')}")
-
-    def on_data_table_cell_highlighted(self) -> None:
-        self._list_cycles(self.query_one("#counts", DataTable).cursor_coordinate)
+    @on(DataTable.CellHighlighted)
+    def _list_cycles(self) -> None:
+        (title, ids), listing = self._under_cursor(), self.query_one(Listing)
+        columns = [ListColumn(field.heading, field.shown, right=field.is_number) for field in self._fields]
+        listing.show(columns, self._cycles.positions(ids), 0, "No cycle.")
+        entitle(listing, title and f"{title}: {count(len(ids), 'cycle')}")
 
     @on(DataTable.CellSelected)
     @on(Listing.Chosen)
     def _open(self) -> None:
-        title, cycles = self._cycles(self.query_one("#counts", DataTable).cursor_coordinate)
-        if cycles and self._matrix:
-            first = cycles[min(self.query_one(Listing).index, len(cycles) - 1)]
-            self.post_message(CyclesPicked(title, cycles, self._matrix.decision, first))
+        title, ids = self._under_cursor()
+        if ids and self._confusion:
+            first = ids[min(self.query_one(Listing).index, len(ids) - 1)]
+            self.post_message(CyclesPicked(title, ids, self._confusion.decision, first))
 
 
 class RatesPane(Guarded, Vertical):
@@ -214,16 +154,17 @@ class RatesPane(Guarded, Vertical):
         present = self._present = None if own_rates(settings) else settings.verdict.escape_rate
         index = None if snapshot is self._snapshot else rates.index(settings.verdict.escape_rate)
         self._snapshot = snapshot
-        self._remark = rates_remark(evaluation) if evaluation else ""
+        self._remark = report.rates_remark(evaluation) if evaluation else ""
 
         def figure(column: int, rate: float) -> str:
-            return tally_cells(tallies[rate])[column] if rate in tallies else ""
+            return report.tally_cells(tallies[rate])[column] if rate in tallies else ""
 
+        headings = report.TALLY_HEADINGS
         columns = [
             ListColumn(
                 "rate", lambda r: (f"● {rate_text(r)}", KEY) if r == present else rate_text(r), right=True
             ),
-            *(ListColumn(name, partial(figure, k), right=True) for k, name in enumerate(TALLY_HEADINGS)),
+            *(ListColumn(name, partial(figure, k), right=True) for k, name in enumerate(headings)),
         ]
         listing.styles.height = len(rates) + 1
         listing.show(columns, rates, index)
@@ -247,12 +188,8 @@ class RatesPane(Guarded, Vertical):
             self.post_message(self.Chosen(event.item))
 
 
-Subject = tuple[str, str]
-"""A kind (verdict, rates, place, decision, target, lives or training), and a name."""
-
-
 class EvaluationView(View):
-    """The escapes and what flatters them, above a list of subjects and the pane of the one under the cursor."""
+    """The escapes and what flatters them, above a list of topics and the pane of the one under the cursor."""
 
     HELP = """
     ## Evaluation
@@ -274,8 +211,7 @@ class EvaluationView(View):
 
     _snapshot: Snapshot | None = None
     _evaluation: Evaluation | None = None
-    _halted = ""
-    """Why no figures are coming."""
+    _rates: Topic | None = None
 
     def panes(self) -> ComposeResult:
         yield DocumentPane(id="headline")
@@ -291,120 +227,74 @@ class EvaluationView(View):
 
     def action_explain(self) -> None:
         assert self._snapshot
-        doubt = doubt_sentence(self._evaluation) if self._evaluation else None
+        doubt = report.doubt_sentence(self._evaluation) if self._evaluation else None
         self.app.push_screen(Reasoning(promise_document(self._snapshot, doubt)))
-
-    def _say(self, *blocks: Block) -> None:
-        self.query_one("#headline", DocumentPane).show(blocks)
 
     def draw(self) -> None:
         saved = self.workspace.saved
         if saved is None:
             self.show_empty(*NOT_LEARNED)
-            return
-        if not saved.settings.outcomes and not saved.life_predictor:
+        elif not saved.settings.outcomes and not saved.life_predictor:
             self.show_empty(f"{saved.promise} There is nothing to test until bad cycles are added.")
-            return
-        self.show_content()
-        if self._snapshot is None or self._snapshot.number != saved.number:
-            self.action_evaluate()
+        else:
+            self.show_content()
+            if self._snapshot is None or self._snapshot.number != saved.number:
+                self.action_evaluate()
 
     def action_evaluate(self) -> None:
         snapshot = self.workspace.saved
         assert snapshot
-        self._snapshot, self._evaluation, self._halted = snapshot, None, ""
-        self._say(Span("Testing on held-out cycles…", "quiet"))
-        self._list()
+        self._snapshot, self._evaluation = snapshot, None
+        self._show([Span("Testing on held-out cycles…", "quiet")], Topic("verdict"))
 
-        def work(progress: Progress) -> tuple[Evaluation, list[str], CycleTable]:
-            evaluation = evaluate(snapshot, progress)
-            return evaluation, evaluation.caveats, CycleTable(snapshot)
+        def work(progress: Progress) -> tuple[Evaluation, CycleTable]:
+            return evaluate(snapshot, progress), CycleTable(snapshot)
 
-        self.jobs.start(self, "Evaluating", work, lambda result: self._evaluated(*result), self._failed)
+        def done(result: tuple[Evaluation, CycleTable]) -> None:
+            self._evaluation, self._cycles = result
+            test = "In the test: ", *report.escapes_sentence(self._evaluation)
+            caveats = (Span(caveat, "check") for caveat in self._evaluation.caveats)
+            self._show([Span(snapshot.promise, "strong"), test, *caveats], *report.topics(self._evaluation))
 
-    def _evaluated(self, evaluation: Evaluation, caveats: list[str], table: CycleTable) -> None:
-        self._evaluation, self.query_one(MatrixPane).table = evaluation, table
-        self._say(
-            Span(evaluation.snapshot.promise, "strong"),
-            ("In the test: ", *escapes_sentence(evaluation)),
-            *(Span(caveat, "check") for caveat in caveats),
-        )
-        self._list()
+        def failed(error: BaseException) -> None:
+            why = Span(f"{explain(error)} Press E to evaluate again.", "quiet")
+            self._show([Span("Not evaluated", "quiet")], Topic("verdict", [why]))
 
-    def _failed(self, error: BaseException) -> None:
-        self._halted = f"{explain(error)} Press E to evaluate again."
-        self._say(Span("Not evaluated", "quiet"))
-        self._list()
+        self.jobs.start(self, "Evaluating", work, done, failed)
 
-    def _list(self) -> None:
-        snapshot, listing = self._snapshot, self.query_one("#subjects", Listing)
+    def _show(self, headline: list[Block], *tested: Topic) -> None:
+        """List the topics, with the two that need no test. The cursor stays on its topic."""
+        snapshot, listing, topics = self._snapshot, self.query_one("#subjects", Listing), list(tested)
         assert snapshot
-        subjects = [("verdict", "verdict")]
+        self.query_one("#headline", DocumentPane).show(headline)
         if snapshot.promises:
-            subjects.append(("rates", "escape rate"))
-        subjects += [("place", name) for name in snapshot.settings.data.per]
-        subjects += [("decision", name) for name in snapshot.books]
-        subjects += [("target", name) for name in snapshot.settings.targets]
-        if snapshot.life_predictor:
-            subjects.append(("lives", "cycles left"))
+            self._rates = Topic("escape rate", figure=rate_text(snapshot.settings.verdict.escape_rate))
+            topics.insert(1, self._rates)
         if snapshot.predictors:
-            subjects.append(("training", "training"))
+            topics.append(Topic("training", plots=list(map(report.training_plot, snapshot.predictors))))
         columns = [
-            ListColumn("", lambda subject: subject[1], stretch=True, least=4),
-            ListColumn("", self._headline, right=True),
+            ListColumn("", lambda topic: topic.name, stretch=True, least=4),
+            ListColumn("", lambda topic: topic.figure, right=True),
         ]
-        listing.show(columns, subjects)
+        same = (k for k, topic in enumerate(topics) if listing.item and topic.name == listing.item.name)
+        listing.show(columns, topics, next(same, 0))
         entitle(listing, f"Version {snapshot.number}")
 
-    def _headline(self, subject: Subject) -> Part:
-        (kind, name), evaluation = subject, self._evaluation
-        if kind == "rates" and self._snapshot:
-            return rate_text(self._snapshot.settings.verdict.escape_rate)
-        if evaluation is None:
-            return ""
-        if kind == "decision" and name in evaluation.decisions:
-            return f"{percent(evaluation.decisions[name].accuracy)} right"
-        if kind == "target" and name in evaluation.targets:
-            return f"±{brief(evaluation.targets[name].figures.mae, 2)}"
-        if kind == "lives" and evaluation.lives:
-            return f"±{brief(evaluation.lives.rmse, 2)}"
-        return ""
-
     @on(Listing.Moved, "#subjects")
-    def _show_subject(self, event: Listing.Moved) -> None:
-        kind, name = event.item
-        switcher = self.query_one(ContentSwitcher)
-        switcher.current = self._fill_pane(kind, name)
+    def _show_topic(self, event: Listing.Moved) -> None:
+        topic, switcher = event.listing.item, self.query_one(ContentSwitcher)
         assert self._snapshot
-        targets = some(self._snapshot.settings.targets, 3)
-        entitle(switcher, f"Training of {targets}" if kind == "training" else f"{name}, on held-out cycles")
-
-    def _fill_pane(self, kind: str, name: str) -> str:
-        """Put a subject in its pane, and give the pane's id."""
-        snapshot, evaluation = self._snapshot, self._evaluation
-        assert snapshot
-        blocks: list[Block] = [Span(self._halted, "quiet")]
-        if kind == "rates":
-            self.query_one(RatesPane).show(snapshot, evaluation)
-            return "rates"
-        if kind == "training":
-            blocks = [training_plot(predictor) for predictor in snapshot.predictors]
-        elif evaluation and kind == "verdict":
-            self.query_one(MatrixPane).show_verdict(evaluation)
-            return "matrix"
-        elif evaluation and kind == "decision" and name in evaluation.decisions:
-            self.query_one(MatrixPane).show_decision(evaluation.decisions[name], snapshot)
-            return "matrix"
-        elif evaluation and kind == "target" and name in evaluation.targets:
-            blocks = [*target_blocks(evaluation, name), target_plot(evaluation, name)]
-        elif evaluation and kind == "place" and name in evaluation.verdict.per:
-            blocks = [place_table(evaluation, name)]
-        elif evaluation and kind == "lives" and evaluation.lives:
-            blocks = lives_blocks(evaluation.lives, snapshot.settings.verdict.interval)
-        elif evaluation:
-            blocks = [Span("It could not be tried on held-out cycles.", "quiet")]
-        self.query_one("#figures", DocumentPane).show(blocks)
-        return "figures"
+        training = f"Training of {some(self._snapshot.settings.targets, 3)}"
+        entitle(switcher, training if topic.name == "training" else f"{topic.name}, on held-out cycles")
+        if topic is self._rates:
+            switcher.current = "rates"
+            self.query_one(RatesPane).show(self._snapshot, self._evaluation)
+        elif topic.confusion:
+            switcher.current = "matrix"
+            self.query_one(MatrixPane).show(topic, self._snapshot, self._cycles)
+        else:
+            switcher.current = "figures"
+            self.query_one("#figures", DocumentPane).show([*topic.blocks, *topic.plots])
 
     def on_rates_pane_chosen(self, event: RatesPane.Chosen) -> None:
         self.workspace.require_saved()

@@ -1,17 +1,11 @@
-"""The cycles left on held-out lives, and changing by that count beside changing at a fixed age."""
+"""The cycles left on held-out lives, and dressing by that count beside dressing at a fixed age."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from knowledge.base.verdict import CHECK, OK, STOP
-from knowledge.data.tally import UNKNOWN
-from knowledge.learning.lives.endings import Endings, find_endings
-from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.lives.past import LifePast
-from knowledge.policy.lives.records import LifeModels
+from knowledge.learning.lives.endings import Endings
 
 
 @dataclass(frozen=True)
@@ -19,14 +13,13 @@ class DressingOutcome:
     """How a way of choosing the moment to dress did on the lives that ended."""
 
     parts_per_life: float
-    """The mean number of cycles before the change, or before the end if that came first."""
     ran_too_long: int
-    """The lives that reached their end."""
+    """The lives that reached their end before they were dressed."""
 
 
 @dataclass(frozen=True)
 class LifeFigures:
-    """The held-out lives whose end is known."""
+    """Of the held-out lives whose end is known."""
 
     lives: int
     horizon: int
@@ -42,64 +35,37 @@ class LifeFigures:
     by_fixed_age: DressingOutcome
     fixed_age: int
 
-    def as_dict(self) -> dict[str, Any]:
-        """For `--json`."""
-        return asdict(self)
 
+def life_figures(endings: Endings, judged: pd.DataFrame) -> LifeFigures | None:
+    """From what each held-out cycle was told of its life's end. None if no fold had enough lives to tell."""
+    if "left" not in judged:
+        return None
+    facts = pd.DataFrame({"life": endings.lives, "age": endings.ages, "end": endings.ends})[endings.left >= 0]
+    told = judged[["left", "low", "high", "horizon", "change_at", "fixed_count"]].dropna(subset="horizon")
+    cycles = facts.join(told, how="inner").sort_values("age")
+    if not cycles["left"].count():
+        return None
+    lives, horizon = cycles.groupby("life"), round(cycles["horizon"].mean())
+    ends, fixed = lives["end"].first(), lives["fixed_count"].first()
+    changed_at = cycles["age"].where(cycles["left"] <= cycles["change_at"]).groupby(cycles["life"]).min()
+    cycles = cycles.dropna()
+    truth = cycles["end"] - cycles["age"]
 
-class HeldOutLives:
-    """What each cycle was told of its life's end, gathered fold by fold."""
+    def rmse(left: pd.Series) -> float:
+        return float(np.sqrt(((left.clip(0, horizon) - truth.clip(0, horizon)) ** 2).mean()))
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.endings = find_endings(snapshot.settings, snapshot.cases)
-        self._parts: list[pd.DataFrame] = []
+    def dressing_at(ages: pd.Series) -> DressingOutcome:
+        return DressingOutcome(float(np.minimum(ages, ends - 1).mean()), int((ages >= ends).sum()))
 
-    def add(self, lives: LifeModels, rows: np.ndarray, past: LifePast) -> None:
-        """Take some cycles, in the order in which they were followed."""
-        if lives.countdown is None:
-            return
-        endings, (left, low, high) = self.endings, past.cycles_left(lives)
-        columns = {"life": endings.lives[rows], "age": endings.ages[rows], "end": endings.ends[rows]}
-        columns |= {"left": left, "low": low, "high": high}
-        limits = lives.countdown.model_dump(include={"horizon", "change_at", "fixed_count"})
-        self._parts.append(pd.DataFrame(columns | limits)[endings.left[rows] >= 0])
-
-    def figures(self) -> LifeFigures | None:
-        """None where no fold had enough lives to count by."""
-        cycles = pd.concat(self._parts) if self._parts else None
-        if cycles is None or not cycles["left"].count():
-            return None
-        lives, horizon = cycles.groupby("life"), round(cycles["horizon"].mean())
-        ends, fixed = lives["end"].first(), lives["fixed_count"].first()
-        changed_at = cycles["age"].where(cycles["left"] <= cycles["change_at"]).groupby(cycles["life"]).min()
-        rises = float((lives["left"].diff() > 0).mean())
-        cycles = cycles.dropna()
-        truth = cycles["end"] - cycles["age"]
-
-        def rmse(told: pd.Series) -> float:
-            return float(np.sqrt(((told.clip(0, horizon) - truth.clip(0, horizon)) ** 2).mean()))
-
-        return LifeFigures(
-            lives=len(ends),
-            horizon=horizon,
-            rmse=rmse(cycles["left"]),
-            rmse_by_age=rmse(ends.mean() - cycles["age"]),
-            coverage=float(truth.between(cycles["low"], cycles["high"]).mean()),
-            rises=rises,
-            mean_length=float(ends.mean()),
-            by_count=_policy(changed_at.fillna(np.inf), ends),
-            by_fixed_age=_policy(fixed, ends),
-            fixed_age=round(fixed.median()),
-        )
-
-
-def deserved_by_the_end(endings: Endings, notice: int) -> np.ndarray:
-    """With `run_to_end`: a life's last cycle deserves stop, and those shortly before it check."""
-    left = endings.left
-    return np.select(
-        [left == 0, left <= notice, endings.left_up_to(notice + 1) > notice], [STOP, CHECK, OK], UNKNOWN
+    return LifeFigures(
+        lives=len(ends),
+        horizon=horizon,
+        rmse=rmse(cycles["left"]),
+        rmse_by_age=rmse(ends.mean() - cycles["age"]),
+        coverage=float(truth.between(cycles["low"], cycles["high"]).mean()),
+        rises=float((lives["left"].diff() > 0).mean()),
+        mean_length=float(ends.mean()),
+        by_count=dressing_at(changed_at.fillna(np.inf)),
+        by_fixed_age=dressing_at(fixed),
+        fixed_age=round(fixed.median()),
     )
-
-
-def _policy(changed_at: pd.Series, ends: pd.Series) -> DressingOutcome:
-    return DressingOutcome(float(np.minimum(changed_at, ends - 1).mean()), int((changed_at >= ends).sum()))

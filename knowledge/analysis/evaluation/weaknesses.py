@@ -46,8 +46,8 @@ def separating_inputs(problem: Problem) -> list[str]:
     return found
 
 
-def caveats(snapshot: Snapshot) -> Iterator[str]:
-    """What must be said beside every figure of a study, since it may flatter them."""
+def possible_leaks(snapshot: Snapshot) -> Iterator[str]:
+    """A sentence on each input that may be the measurement itself."""
     for name, problem in snapshot.problems.items():
         for attribute in separating_inputs(problem):
             yield (
@@ -55,6 +55,12 @@ def caveats(snapshot: Snapshot) -> Iterator[str]:
                 'itself, these figures mean nothing: give it role = "measured" in study.toml. If it is known '
                 "when a cycle is judged, give it confirmed = true."
             )
+
+
+def caveats(snapshot: Snapshot) -> Iterator[str]:
+    """What must be said beside every figure of a study, since it may flatter them."""
+    yield from possible_leaks(snapshot)
+    for name, problem in snapshot.problems.items():
         if (nested := problem.decision.nested_accuracy) is not None:
             yield (
                 f"The attributes of `{name}` were chosen by a search on these cycles, so every figure "

@@ -3,7 +3,7 @@
 The formulas are those of the NIST/SEMATECH e-Handbook of Statistical Methods, sections 6.1.6 and 6.3.2.2.
 """
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,6 @@ _SIGNALS_BY_CHANCE = 0.04
 """Even a stable process gives a signal on about 2 % of its parts."""
 
 
-@dataclass(frozen=True, eq=False)
 class ControlChart:
     """An individuals and moving-range chart of some values in the order in which the parts were made.
 
@@ -36,71 +35,70 @@ class ControlChart:
     [45.8159, 55.8041]
     """
 
-    values: np.ndarray
-
-    @property
-    def centre(self) -> float:
-        """The mean."""
-        return float(self.values.mean())
-
-    @property
-    def ranges(self) -> np.ndarray:
-        """Each value's distance from the one before it; NaN for the first."""
-        return np.abs(np.diff(self.values, prepend=np.nan))
-
-    @property
-    def mean_range(self) -> float:
-        """The centre line of the moving ranges."""
-        return float(np.nanmean(self.ranges))
-
-    @property
-    def sigma(self) -> float:
-        """The standard deviation from one part to the next."""
-        return self.mean_range / _D2
-
-    @property
-    def limits(self) -> tuple[float, float]:
-        """The control limits of the values."""
-        return self.centre - 3 * self.sigma, self.centre + 3 * self.sigma
-
-    @property
-    def range_limit(self) -> float:
-        """The upper control limit of the moving ranges."""
-        return _D4 * self.mean_range
-
-    @property
-    def signals(self) -> dict[str, np.ndarray]:
-        """By sign of a change in the process, the values that show it: Nelson's first three tests, and a jump."""
-
-        def ends_run(signs: np.ndarray, length: int) -> np.ndarray:
-            return (pd.Series(np.sign(signs)).rolling(length).sum().abs() == length).to_numpy()
-
-        low, high = self.limits
-        return {
-            "beyond a control limit": (self.values < low) | (self.values > high),
-            "nine in a row on one side": ends_run(self.values - self.centre, 9),
-            "six in a row rising or falling": ends_run(np.diff(self.values, prepend=np.nan), 5),
+    def __init__(self, values: np.ndarray) -> None:
+        steps = np.diff(values, prepend=np.nan)
+        self.centre, self.ranges = float(values.mean()), np.abs(steps)
+        self.mean_range = float(np.nanmean(self.ranges))
+        self.sigma, self.range_limit = self.mean_range / _D2, _D4 * self.mean_range
+        self.limits = self.centre - 3 * self.sigma, self.centre + 3 * self.sigma
+        self.signals = {
+            "beyond a control limit": (values < self.limits[0]) | (values > self.limits[1]),
+            "nine in a row on one side": _ends_run(values - self.centre, 9),
+            "six in a row rising or falling": _ends_run(steps, 5),
             "a jump beyond the range limit": self.ranges > self.range_limit,
         }
+        """By sign of a change in the process, the values that show it: Nelson's first three tests, and a jump."""
 
 
-@dataclass(frozen=True, eq=False)
+def _ends_run(values: np.ndarray, length: int) -> np.ndarray:
+    """Whether each value is the last of so many with the same sign."""
+    return (pd.Series(np.sign(values)).rolling(length).sum().abs() == length).to_numpy()
+
+
 class Capability:
     """How well one size of one part number keeps to its tolerance."""
 
-    size: str
-    part: str
-    """Empty where the study tells no parts apart."""
-    ids: np.ndarray
-    values: np.ndarray
-    weights: np.ndarray
-    """For how many parts each measured one stands."""
-    tolerance: tuple[float, float]
-    chart: ControlChart | None = None
-    """None unless the measured parts are a fair sample."""
-    indices: dict[str, Estimate] = field(default_factory=dict)
-    caveat: str = ""
-    """Why something can't be given, or can't be relied on."""
+    def __init__(self, cycles: JudgedCycles, size: str, part: str) -> None:
+        cases, measured = cycles.truth.cases, np.isfinite(cycles.truth.cases.column(size))
+        self.size, self.part = size, part
+        self.ids, self.values = cycles.ids[measured], cases.column(size)[measured]
+        low, high = cases.tolerance(cycles.settings, size)
+        self.tolerance = float(low[measured][0]), float(high[measured][0])
+        self.chart: ControlChart | None = None
+        self.indices: dict[str, Estimate] = {}
+        self.weights = np.ones(len(self.values))
+        """For how many parts each measured one stands."""
+        got = {VERDICTS[level]: cycles.given == level for level in (OK, CHECK, STOP)}
+        is_fair = not any(_measured_more_or_less(each, measured) for each in got.values())
+        if not is_fair:
+            self.weights = Sampling(cycles.rows.assign(version=0), measured).weights(measured)
+        unseen = [name for name, each in got.items() if each.any() and not measured[each].any()]
+        if unseen and not is_fair:
+            self.caveat = f"No index can be given, since no part that got {unseen[0]} was measured."
+        else:
+            self.caveat = self._find_indices(is_fair)
+
+    def _find_indices(self, is_fair: bool) -> str:
+        """Fill in the indices and the chart, and say why something can't be given or relied on."""
+        values, weights = self.values, self.weights
+        if (parts := effective_count(values, weights=weights)) < _FEWEST - 1e-9:
+            return "Too few parts are measured for an index."
+        if not np.ptp(values):
+            return "All measurements are equal, so the gauge is too coarse for an index."
+        mean, overall = float(np.average(values, weights=weights)), np.cov(values, aweights=weights) ** 0.5
+        found = dict(zip(INDICES[2:], indices(mean, overall, parts, parts - 1, self.tolerance), strict=True))
+        if is_fair:
+            self.chart = ControlChart(values)
+            freedom = _FREEDOM_OF_A_RANGE * (parts - 1)
+            found["Cp"], found["Cpk"] = indices(mean, self.chart.sigma, parts, freedom, self.tolerance)
+        self.indices = {name: index for name in INDICES if (index := found.get(name))}
+        if self.chart is None:
+            return (
+                "Some verdicts were measured more often than others. Pp and Ppk allow for that; "
+                "Cp, Cpk and control limits can't be given."
+            )
+        is_stable = np.any(list(self.chart.signals.values()), axis=0).mean() <= _SIGNALS_BY_CHANCE
+        return "" if is_stable else "The chart shows that the process moved, so the indices may not last."
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON."""
@@ -131,7 +129,7 @@ def capabilities(cycles: JudgedCycles) -> list[Capability]:
         *(name for target in settings.targets.values() for name in target.drawn_by),
     ]
     found = [
-        _capability(own, size, part)
+        Capability(own, size, part)
         for part, own in cycles.split_by(list(dict.fromkeys(columns))).items()
         for size in settings.targets
         if np.isfinite(own.truth.cases.column(size)).any()
@@ -151,46 +149,6 @@ def indices(
         Estimate(spread, float(least), float(most)) if np.isfinite(spread) else None,
         Estimate(nearest, nearest - margin, nearest + margin) if np.isfinite(nearest) else None,
     )
-
-
-def _capability(cycles: JudgedCycles, size: str, part: str) -> Capability:
-    cases = cycles.truth.cases
-    measured = np.isfinite(cases.column(size))
-    order = np.flatnonzero(measured)
-    values = cases.column(size)[order]
-    low, high = (float(limits[order[0]]) for limits in cases.tolerance(cycles.settings, size))
-    verdicts = {VERDICTS[level]: cycles.given == level for level in (OK, CHECK, STOP)}
-    is_fair = not any(_measured_more_or_less(got, measured) for got in verdicts.values())
-    weights = np.ones(len(values))
-    if not is_fair:
-        weights = Sampling(cycles.rows.assign(version=0), measured).weights(measured)
-    facts = size, part, cycles.ids[order], values, weights, (low, high)
-    unseen = [name for name, got in verdicts.items() if got.any() and not measured[got].any()]
-    if not is_fair and unseen:
-        return Capability(
-            *facts, caveat=f"No index can be given, since no part that got {unseen[0]} was measured."
-        )
-    if (parts := effective_count(values, weights=weights)) < _FEWEST - 1e-9:
-        return Capability(*facts, caveat="Too few parts are measured for an index.")
-    if not np.ptp(values):
-        return Capability(
-            *facts, caveat="All measurements are equal, so the gauge is too coarse for an index."
-        )
-    mean = float(np.average(values, weights=weights))
-    overall = float(np.sqrt(np.cov(values, aweights=weights)))
-    short_term: tuple[Estimate | None, Estimate | None] = None, None
-    chart = ControlChart(values) if is_fair else None
-    if chart:
-        short_term = indices(mean, chart.sigma, parts, _FREEDOM_OF_A_RANGE * (parts - 1), (low, high))
-        is_stable = np.any(list(chart.signals.values()), axis=0).mean() <= _SIGNALS_BY_CHANCE
-        caveat = "" if is_stable else "The chart shows that the process moved, so the indices may not last."
-    else:
-        caveat = (
-            "Some verdicts were measured more often than others. Pp and Ppk allow for that; "
-            "Cp, Cpk and control limits can't be given."
-        )
-    both = zip(INDICES, (*short_term, *indices(mean, overall, parts, parts - 1, (low, high))), strict=True)
-    return Capability(*facts, chart, {name: index for name, index in both if index}, caveat)
 
 
 def _measured_more_or_less(got: np.ndarray, measured: np.ndarray) -> bool:

@@ -1,8 +1,6 @@
 """Two versions on the same measured cycles: which does better, and whether that could be luck."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,10 +9,11 @@ from scipy.special import ndtr
 
 from knowledge.analysis.scoring.scorecard import Scorecard
 from knowledge.base.verdict import OK, STOP, VERDICTS
-from knowledge.base.wording import brief, count, percent, some
+from knowledge.base.wording import count, percent, some
 
 SIGNIFICANCE = 0.05
 ESCAPES = "bad cycles passed as ok"
+_MEAN_ERROR = "mean error of "
 _LEAST_PASSED = 0.25
 """Of the good cycles. A version that passes fewer has few escapes without being of use."""
 _FEWEST_GROUPS = 6
@@ -38,66 +37,36 @@ class ComparedMeasure:
     better: int | None
     """The number of the version that does better, if luck is ruled out."""
 
-    def shown(self, figure: float) -> str:
-        """One of the two figures as text."""
-        return f"{figure:,.0f} of {self.cycles:,}" if self.is_count else brief(figure, 3)
 
-
-@dataclass(frozen=True)
-class ChangedCycle:
-    """A cycle that gets another verdict from the second version."""
-
-    cycle: str
-    first: str
-    second: str
-    deserved: str | None
-    reason: str
-    """That of the second version."""
-
-
-@dataclass(frozen=True, eq=False)
 class Comparison:
-    """Both scorecards are of the same cycles, which neither version learned from."""
+    """Two scorecards of the same cycles. `left_out` counts further ones, which a version learned from."""
 
-    first: Scorecard
-    second: Scorecard
-    left_out: int
-    """The number of cycles that either version learned from."""
-    remarks: list[str]
+    def __init__(self, first: Scorecard, second: Scorecard, left_out: int, remarks: list[str]) -> None:
+        self.first, self.second, self.left_out, self.remarks = first, second, left_out, remarks
+        self.numbers = first.version.number, second.version.number
+        self.differences = self._differences()
+        self.better = self._better()
+        self.changed = self._changed()
 
-    @property
-    def numbers(self) -> tuple[int, int]:
-        """The numbers of the two versions."""
-        return self.first.version.number, self.second.version.number
-
-    @cached_property
-    def differences(self) -> list[ComparedMeasure]:
+    def _differences(self) -> list[ComparedMeasure]:
         """The measures, escapes first. The more others there are, the larger a difference in one must be."""
-        pairs = [
-            (measure, first, second, is_count)
-            for (measure, first, is_count), (_, second, _) in zip(
-                _losses(self.first), _losses(self.second), strict=True
-            )
-            if not np.isnan(first + second).all()
-        ]
-        others = sum(measure != ESCAPES for measure, *_ in pairs)
-        groups = self.second.cycles.groups
-        units = np.arange(len(self.second.cycles)) if groups is None else groups
+        cycles, losses = self.second.cycles, [_losses(self.first), _losses(self.second)]
+        known = {measure: ~np.isnan(losses[0][measure] + losses[1][measure]) for measure in losses[0]}
+        known = {measure: rows for measure, rows in known.items() if rows.any()}
+        units = np.arange(len(cycles)) if cycles.groups is None else cycles.groups
         differences = []
-        for measure, first, second, is_count in pairs:
-            both = ~np.isnan(first + second)
-            luck = _luck((second - first)[both], units[both]) * (1 if measure == ESCAPES else others)
-            figures = [float(loss[both].sum() if is_count else loss[both].mean()) for loss in (first, second)]
-            better = self.numbers[int(np.argmin(figures))] if luck < SIGNIFICANCE else None
-            differences.append(
-                ComparedMeasure(
-                    measure, int(both.sum()), figures[0], figures[1], is_count, min(luck, 1), better
-                )
-            )
+        for measure, rows in known.items():
+            first, second = (each[measure][rows] for each in losses)
+            luck = _luck(second - first, units[rows])
+            if measure != ESCAPES:
+                luck = min(luck * len(known.keys() - {ESCAPES}), 1)
+            better = self.numbers[int(second.sum() < first.sum())] if luck < SIGNIFICANCE else None
+            is_count = not measure.startswith(_MEAN_ERROR)
+            old, new = (float(loss.sum() if is_count else loss.mean()) for loss in (first, second))
+            differences.append(ComparedMeasure(measure, len(first), old, new, is_count, luck, better))
         return differences
 
-    @property
-    def better(self) -> int | None:
+    def _better(self) -> int | None:
         """The version that alone is clearly better in some measure, or that wins a trade of escapes."""
         clear = [each for each in self.differences if each.better is not None]
         winners = {each.better for each in clear}
@@ -109,8 +78,7 @@ class Comparison:
         if laxer.escapes.passed <= laxer.escapes.asked * laxer.escapes.bad:
             # Both keep the escape rate, so the other measures decide.
             return laxer.version.number if all(each.better != clear[0].better for each in clear[1:]) else None
-        good = safer.confusion[OK]
-        return safer.version.number if good[OK] >= _LEAST_PASSED * good.sum() else None
+        return safer.version.number if safer.tally.table[OK, OK] >= _LEAST_PASSED * safer.tally.good else None
 
     @property
     def conclusion(self) -> list[str]:
@@ -127,11 +95,8 @@ class Comparison:
         else:
             sentences = ["Neither version is clearly better: the differences could be luck."]
         sentences += [f"Version {n} clearly does better in: {some(won)}." for n, won in wins.items() if won]
-        cycles, escapes = self.second.cycles, self.differences[0]
-        if (
-            cycles.groups is not None
-            and (groups := len(set(cycles.groups[cycles.measured]))) < _FEWEST_GROUPS
-        ):
+        groups, escapes = self.second.cycles.measured_groups, self.differences[0]
+        if groups and groups < _FEWEST_GROUPS:
             sentences.append(
                 f"The measured parts come from {count(groups, 'group')}, such as wheels or lots. "
                 f"It takes at least {_FEWEST_GROUPS} to show that a version is better."
@@ -144,27 +109,24 @@ class Comparison:
             sentences.append(f"Version {laxer} passes {more} as ok, which could be luck.")
         for card in (self.first, self.second):
             if card.escapes.rate.low > card.escapes.asked:
-                sentences.append(
-                    f"Version {card.version.number} clearly misses its escape rate of {percent(card.escapes.asked)}."
-                )
+                rate = percent(card.escapes.asked)
+                sentences.append(f"Version {card.version.number} clearly misses its escape rate of {rate}.")
         return sentences
 
-    @cached_property
-    def changed(self) -> list[ChangedCycle]:
+    def _changed(self) -> list[dict[str, str | None]]:
         """The cycles whose verdict changes: new escapes first, then mended ones, then other measured cycles."""
         cycles, before = self.second.cycles, self.first.cycles.given
-        rows = np.flatnonzero(before != cycles.given)
-        bad = cycles.deserved == STOP
+        rows, bad = np.flatnonzero(before != cycles.given), cycles.deserved == STOP
         urgency = np.select([bad & (cycles.given == OK), bad & (before == OK), cycles.measured], [0, 1, 2], 3)
         reasons = cycles.rows["reason"].to_numpy()
         return [
-            ChangedCycle(
-                cycles.ids[row],
-                VERDICTS[before[row]],
-                VERDICTS[cycles.given[row]],
-                VERDICTS[cycles.deserved[row]] if cycles.deserved[row] >= 0 else None,
-                reasons[row].partition(": ")[2],
-            )
+            {
+                "cycle": cycles.ids[row],
+                "first": VERDICTS[before[row]],
+                "second": VERDICTS[cycles.given[row]],
+                "deserved": VERDICTS[cycles.deserved[row]] if cycles.measured[row] else None,
+                "reason": reasons[row].partition(": ")[2],
+            }
             for row in rows[np.argsort(urgency[rows], kind="stable")]
         ]
 
@@ -180,27 +142,27 @@ class Comparison:
             "differences": [asdict(each) for each in self.differences],
             "first": {"version": self.numbers[0], **self.first.as_dict()},
             "second": {"version": self.numbers[1], **self.second.as_dict()},
-            "changed": [asdict(each) for each in self.changed],
+            "changed": self.changed,
             "remarks": self.remarks,
         }
 
 
-def _losses(card: Scorecard) -> Iterator[tuple[str, np.ndarray, bool]]:
-    """For each measure: its name, each cycle's loss (NaN where it doesn't apply), and whether it counts."""
+def _losses(card: Scorecard) -> dict[str, np.ndarray]:
+    """By measure: each cycle's loss, which is NaN where the measure doesn't apply."""
     cycles = card.cycles
     bad, good = cycles.deserved == STOP, cycles.deserved == OK
-    yield ESCAPES, np.where(bad, cycles.given == OK, np.nan), True
-    yield "good cycles stopped", np.where(good, cycles.given == STOP, np.nan), True
-    yield "good cycles not passed", np.where(good, cycles.given != OK, np.nan), True
+    losses = {
+        ESCAPES: np.where(bad, cycles.given == OK, np.nan),
+        "good cycles stopped": np.where(good, cycles.given == STOP, np.nan),
+        "good cycles not passed": np.where(good, cycles.given != OK, np.nan),
+    }
     for name, problem in cycles.truth.problems.items():
-        if name in card.version.settings.decisions:
-            wrong = np.where(problem.all_ranks >= 0, cycles.given_ranks(name) != problem.all_ranks, np.nan)
-        else:
-            wrong = np.full(len(cycles), np.nan)
-        yield f"wrong class of {name}", wrong, True
+        counts = (problem.all_ranks >= 0) & (name in card.version.settings.decisions)
+        is_wrong = cycles.given_ranks(name) != problem.all_ranks
+        losses[f"wrong class of {name}"] = np.where(counts, is_wrong, np.nan)
     for name in cycles.settings.targets:
-        error = np.abs(cycles.rows[name].to_numpy() - cycles.truth.cases.column(name))
-        yield f"mean error of {name}", error, False
+        losses[_MEAN_ERROR + name] = np.abs(cycles.rows[name].to_numpy() - cycles.truth.cases.column(name))
+    return losses
 
 
 def _luck(changes: np.ndarray, units: np.ndarray) -> float:

@@ -1,7 +1,7 @@
 """A whole score: all cycles together, each version, machine, period and rule, and what to do about it."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,14 +9,20 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from features.recordings import CYCLE
+from features.tables import Table
 from features.tables.times import DAY, read_times
-from knowledge.analysis.evaluation.weaknesses import separating_inputs
+from knowledge.analysis.evaluation.rule_checks import OTHERWISE
+from knowledge.analysis.evaluation.weaknesses import possible_leaks
 from knowledge.analysis.scoring.capability import Capability, capabilities
-from knowledge.analysis.scoring.measurements import CycleFinder
-from knowledge.analysis.scoring.scorecard import Escapes, JudgedCycles, Scorecard, can_stop
-from knowledge.base.verdict import ERROR, OK
+from knowledge.analysis.scoring.measurements import CycleFinder, read_measurements
+from knowledge.analysis.scoring.scorecard import Escapes, JudgedCycles, Sampling, Scorecard, can_stop
+from knowledge.analysis.scoring.verdict_files import verdict_rows
+from knowledge.base.errors import InputError
+from knowledge.base.verdict import ERROR, OK, STOP
 from knowledge.base.wording import brief, count, percent, some
 from knowledge.data.shares import LEVEL, Estimate
+from knowledge.data.tally import UNKNOWN
 from knowledge.learning.applied_rules import AppliedRules
 from knowledge.learning.snapshot import Snapshot
 from knowledge.rules.printing import rule_text
@@ -37,10 +43,15 @@ _FLATTERY = 0.1
 """A rule's confidence is measured on the cycles that it was fitted to, so it may fall this much."""
 
 
+class NothingMeasuredError(InputError):
+    """None of the cycles has a measurement yet."""
+
+
 @dataclass(frozen=True)
 class ScoreAdvice:
     """One action, and the sentences that lead to it."""
 
+    version: int
     action: Literal["keep", "measure more", "learn again"]
     reasons: list[str]
 
@@ -62,26 +73,6 @@ class RuleScore:
     """Whether it is right less often than in learning, by more than luck explains."""
 
 
-@dataclass(frozen=True)
-class EscapedCycle:
-    """A bad cycle that was passed as ok."""
-
-    cycle: str
-    version: int
-    measured: dict[str, str | float]
-    time: str
-    """When it ran, since part numbers may restart. Empty if that is not known."""
-
-
-@dataclass(frozen=True, eq=False)
-class Period:
-    """Consecutive cycles, named by the first and the last: their times if known, else their ids."""
-
-    first: str
-    last: str
-    card: Scorecard
-
-
 @dataclass(frozen=True, eq=False)
 class Score:
     """How the verdicts did. At least one of the cycles is measured."""
@@ -93,6 +84,24 @@ class Score:
     """The ids of the measurements that fit no diagnosed cycle."""
     file_remarks: list[str]
 
+    @classmethod
+    def of(cls, verdicts: Table, measurements: Sequence[Table], versions: Mapping[int, Snapshot]) -> "Score":
+        """Join a table of verdicts with tables of ids and outcomes."""
+        standard = versions[max(versions)]
+        settings = standard.settings
+        rows, remarks = verdict_rows(verdicts, settings, standard.number)
+        measured = read_measurements(measurements, settings, CycleFinder(rows[CYCLE], settings, rows))
+        cycles = JudgedCycles.of(rows, measured.frame, standard)
+        if cycles.measured.any():
+            return cls(cycles, versions, measured.without_cycle, [*remarks, *measured.remarks])
+        sources = some(table.source for table in measurements)
+        if not measured.without_cycle:
+            raise NothingMeasuredError(f"{sources} has no value of {some(settings.outcomes)} yet")
+        raise InputError(
+            f"no id in {sources} ({some(measured.without_cycle, 3)}) is that of a cycle in "
+            f"{verdicts.source} ({some(cycles.ids, 3)}). Check that files and days belong together."
+        )
+
     @cached_property
     def overall(self) -> Scorecard:
         """All cycles together."""
@@ -103,19 +112,16 @@ class Score:
         """Each version's own cycles, the oldest version first."""
         if len(self.versions) == 1:
             return dict.fromkeys(self.versions, self.overall)
-        numbers = self.cycles.rows["version"].to_numpy()
-        return {
-            number: Scorecard(self.cycles.take(np.flatnonzero(numbers == number)), self.versions[number])
-            for number in sorted(set(numbers.tolist()))
-        }
+        parts = self.cycles.rows.groupby("version").indices
+        return {int(n): Scorecard(self.cycles.take(rows), self.versions[n]) for n, rows in parts.items()}
 
     @cached_property
     def per(self) -> dict[str, dict[str, Scorecard]]:
         """By `per` column: the figures of each machine or part number, the worst first."""
 
         def badness(item: tuple[str, Scorecard]) -> tuple[float, ...]:
-            card = item[1]
-            return card.escapes.rate.low, card.escapes.rate.value or 0, 1 - (card.good_passed.value or 0)
+            rate = item[1].escapes.rate
+            return rate.low, rate.value or 0, 1 - (item[1].good_given(OK).value or 0)
 
         cards = {}
         for column in self.cycles.settings.data.per:
@@ -130,8 +136,8 @@ class Score:
         return capabilities(self.cycles)
 
     @cached_property
-    def periods(self) -> list[Period]:
-        """The cycles in order, cut so that the periods have equally many measured ones; none if too few."""
+    def periods(self) -> list[tuple[str, str, Scorecard]]:
+        """Stretches with equally many measured cycles, each with the time or id of its first and last."""
         measured = np.flatnonzero(self.cycles.measured)
         number = min(len(measured) // _MEASURED_IN_A_PERIOD, _MOST_PERIODS)
         if number < 2:
@@ -141,7 +147,7 @@ class Score:
         if time in self.cycles.rows:
             names = self.cycles.rows[time].astype(str).str[:16].str.replace("T", " ").to_numpy()
         return [
-            Period(names[rows[0]], names[rows[-1]], Scorecard(self.cycles.take(rows), self.overall.version))
+            (names[rows[0]], names[rows[-1]], Scorecard(self.cycles.take(rows), self.overall.version))
             for rows in np.split(np.arange(len(self.cycles)), starts)
         ]
 
@@ -150,14 +156,14 @@ class Score:
         """The record of each rule that fired, the newest version first."""
         return [score for card in reversed(self.by_version.values()) for score in _rule_scores(card)]
 
-    @cached_property
-    def escaped(self) -> list[EscapedCycle]:
-        """The bad cycles that were passed as ok, in order."""
-        cycles, versions = self.cycles, self.cycles.rows["version"]
-        times = cycles.rows.get(cycles.settings.data.time, [""] * len(cycles))
+    @property
+    def escaped(self) -> list[dict[str, Any]]:
+        """The bad cycles that were passed as ok, in order. They have their time, since part numbers may restart."""
+        cycles, versions = self.cycles, self.cycles.rows["version"].tolist()
+        times = list(map(str, cycles.rows.get(cycles.settings.data.time, [""] * len(cycles))))
         return [
-            EscapedCycle(cycles.ids[row], int(versions[row]), cycles.findings(row), str(times[row]))
-            for row in self.overall.escaped
+            {"cycle": cycles.ids[k], "version": versions[k], "measured": cycles.findings(k), "time": times[k]}
+            for k in np.flatnonzero((cycles.deserved == STOP) & (cycles.given == OK))
         ]
 
     @property
@@ -165,15 +171,21 @@ class Score:
         """The ids of the diagnosed cycles that were not measured."""
         return self.cycles.ids[~self.cycles.measured].tolist()
 
-    @property
-    def advised(self) -> Scorecard:
-        """The cycles that the advice rests on: those of the newest version of which any was measured."""
-        return next(card for card in reversed(self.by_version.values()) if card.measured)
-
     @cached_property
     def advice(self) -> ScoreAdvice:
-        """What to do about that version."""
-        return _advise(self.advised, _learned_from(self.advised))
+        """What to do about the newest version of which any cycle was measured."""
+        card = next(card for card in reversed(self.by_version.values()) if card.measured)
+        number = card.version.number
+        if faults := list(_faults(card)):
+            return ScoreAdvice(number, "learn again", faults)
+        if 2 * _learned_from(card) > card.measured:
+            reason = "The version learned from most of these cycles. Measure newer ones."
+            return ScoreAdvice(number, "measure more", [reason])
+        if gaps := list(_gaps(card)):
+            if card.tally.table[UNKNOWN, OK]:
+                gaps.append("Include passed parts, picked at random, as `measure` does.")
+            return ScoreAdvice(number, "measure more", gaps)
+        return ScoreAdvice(number, "keep", list(_assurances(card)))
 
     @property
     def remarks(self) -> list[str]:
@@ -195,7 +207,7 @@ class Score:
     def _gaps_in_files(self) -> Iterator[str]:
         """A column under another heading would otherwise drop out of the figures unnoticed."""
         cycles, settings = self.cycles, self.cycles.settings
-        for name, deserved in cycles.deserved_by_name.items():
+        for name, deserved in cycles.truth.deserved_by_name.items():
             if not (deserved >= 0).any():
                 column = settings.decisions[name].column if name in settings.decisions else name
                 yield f"The measurements have no value of `{column}`, so the figures leave {name} out."
@@ -225,23 +237,13 @@ class Score:
                 for column, cards in self.per.items()
             },
             "capability": [each.as_dict() for each in self.capabilities],
-            "over_time": [{"first": p.first, "last": p.last, **p.card.as_dict()} for p in self.periods],
-            "escaped": [asdict(cycle) for cycle in self.escaped],
+            "over_time": [{"first": a, "last": b, **card.as_dict()} for a, b, card in self.periods],
+            "escaped": self.escaped,
             "without_verdict": self.without_verdict,
             "without_measurement": self.without_measurement,
             "remarks": self.remarks,
-            "advice": {"version": self.advised.version.number, **asdict(self.advice)},
+            "advice": asdict(self.advice),
         }
-
-
-def possible_leaks(version: Snapshot) -> list[str]:
-    """A remark on each input that may be the measurement itself."""
-    return [
-        f"`{attribute}` separates the classes of `{name}` without one miss. If it is the measurement itself, "
-        "these figures mean nothing."
-        for name, problem in version.problems.items()
-        for attribute in separating_inputs(problem)
-    ]
 
 
 def _learned_from(card: Scorecard) -> int:
@@ -274,15 +276,20 @@ def _standards(version: Snapshot) -> object:
 
 def _rule_scores(card: Scorecard) -> list[RuleScore]:
     """The rules of the card's version that fired on its cycles, those that no longer hold first."""
-    scores = []
-    for name, problem in card.cycles.truth.problems.items():
-        applied = card.version.rules.get(name)
-        if applied is None or applied.problem.decision.classes != problem.decision.classes:
+    cycles, scores = card.cycles, []
+    for name, problem in cycles.truth.problems.items():
+        applied, classes = card.version.rules.get(name), problem.decision.classes
+        if applied is None or applied.problem.decision.classes != classes:
             continue
         measured = problem.all_ranks >= 0
-        sampling = card.sampling_of(measured)
-        for rule, text, allowed, before, fired in _lines(applied, card.cycles.rows[f"{name}_rules"]):
-            fired = fired & (card.cycles.given != ERROR)
+        sampling = Sampling(cycles.rows, measured, cycles.groups)
+        # A plain page's last line counts as a rule: there, a bad cycle that escapes has fired no other.
+        pattern_of_cycle, patterns = pd.factorize(cycles.rows[f"{name}_rules"].replace("", OTHERWISE))
+        ids_of_pattern = [set(pattern.split()) for pattern in patterns]
+        for rule, text, allowed, before in _lines(applied):
+            fired = np.array([rule in ids for ids in ids_of_pattern])[pattern_of_cycle] & (
+                cycles.given != ERROR
+            )
             if fired.any():
                 right = measured & allowed[problem.all_ranks]
                 now = sampling.share(right, fired)
@@ -292,69 +299,32 @@ def _rule_scores(card: Scorecard) -> list[RuleScore]:
     return sorted(scores, key=lambda score: not score.falls)
 
 
-def _lines(
-    applied: AppliedRules, fired_ids: pd.Series
-) -> Iterator[tuple[str, str, np.ndarray, float, np.ndarray]]:
-    """Each rule's id and text, the classes that it allows, its confidence, and the cycles on which it fired.
-
-    A plain page's last line counts too: there, a bad cycle that escapes has fired no rule.
-    """
-    classes, otherwise = applied.problem.decision.classes, applied.book.otherwise
-    pattern_of_cycle, patterns = pd.factorize(fired_ids)
-    ids_of_pattern = [set(pattern.split()) for pattern in patterns]
+def _lines(applied: AppliedRules) -> Iterator[tuple[str, str, np.ndarray, float]]:
+    """For each line of a page: its id, its text, the classes that it allows, and its confidence in learning."""
+    problem, otherwise = applied.problem, applied.book.otherwise
+    classes = problem.decision.classes
     for entry in applied.book.active:
-        fired = np.array([entry.id in ids for ids in ids_of_pattern])[pattern_of_cycle]
-        text = rule_text(entry.rule, applied.problem.vocabulary)
-        yield entry.id, text, entry.rule.union(len(classes)), applied.statistics[entry.id].confidence, fired
+        text, confidence = rule_text(entry.rule, problem.vocabulary), applied.statistics[entry.id].confidence
+        yield entry.id, text, entry.rule.union(len(classes)), confidence
     if otherwise is not None:
-        ranks = applied.base.table.ranks[~applied.classification.fired.any(axis=1)]
-        confidence = float((ranks == otherwise).mean()) if len(ranks) else 0.0
-        text = f"OTHERWISE {applied.problem.name} is {classes[otherwise]}"
-        yield (
-            "OTHERWISE",
-            text,
-            np.arange(len(classes)) == otherwise,
-            confidence,
-            (fired_ids == "").to_numpy(),
-        )
+        allowed = np.arange(len(classes)) == otherwise
+        right = allowed[applied.base.table.ranks[~applied.classification.fired.any(axis=1)]]
+        text = f"{OTHERWISE} {problem.name} is {classes[otherwise]}"
+        yield OTHERWISE, text, allowed, float(right.mean()) if len(right) else 0.0
 
 
-def _advise(card: Scorecard, learned: int) -> ScoreAdvice:
-    """The advice for one version's cycles. It has learned from `learned` of the measured ones."""
-    if faults := [*_broken_promises(card), *_needless_flags(card), *_failing_predictions(card)]:
-        return ScoreAdvice("learn again", faults)
-    if 2 * learned > card.measured:
-        return ScoreAdvice(
-            "measure more", ["The version learned from most of these cycles. Measure newer ones."]
-        )
-    if gaps := list(_gaps(card)):
-        if card.confusion[:, OK].sum() < card.tally.ok:
-            gaps.append("Include passed parts, picked at random, as `measure` does.")
-        return ScoreAdvice("measure more", gaps)
-    return ScoreAdvice("keep", list(_assurances(card)))
-
-
-def _broken_promises(card: Scorecard) -> Iterator[str]:
+def _faults(card: Scorecard) -> Iterator[str]:
+    """What is clearly worse than the version promised."""
     for name, escapes in card.escapes_by_name.items():
         if escapes.rate.low > escapes.asked:
             yield (
                 f"At least {percent(escapes.rate.low)} of the cycles with a bad {name} pass as ok, "
                 f"where the escape rate is to be {percent(escapes.asked)}."
             )
-
-
-def _needless_flags(card: Scorecard) -> Iterator[str]:
-    """A version that has lost its footing flags everything, and so has no escapes."""
-    price, passed = card.version.price, card.good_passed
-    if price is not None and 1 - passed.high > price + _FLAGS_SLACK:
-        yield (
-            f"At least {percent(1 - passed.high)} of the good cycles don't pass, "
-            f"where learning expected {percent(price)}."
-        )
-
-
-def _failing_predictions(card: Scorecard) -> Iterator[str]:
-    settings = card.cycles.settings
+    # A version that has lost its footing flags everything, and so has no escapes.
+    price, held_back, settings = card.version.price, 1 - card.good_given(OK).high, card.cycles.settings
+    if price is not None and held_back > price + _FLAGS_SLACK:
+        yield f"At least {percent(held_back)} of the good cycles don't pass, where learning expected {percent(price)}."
     for name, target in card.targets.items():
         coverage, bias = target.estimated_coverage, target.estimated_bias
         if coverage.high < settings.verdict.interval - _COVERAGE_SLACK:
@@ -369,43 +339,38 @@ def _failing_predictions(card: Scorecard) -> Iterator[str]:
 
 def _gaps(card: Scorecard) -> Iterator[str]:
     """What the measurements leave open."""
-    if card.tally.ok and not card.confusion[:, OK].any():
+    if card.tally.ok and not card.tally.confusion[:, OK].any():
         yield "No passed part was measured, so an escape could not be seen."
         return
-    if card.cycles.groups is not None:
-        groups = len(np.unique(card.cycles.groups[card.cycles.measured]))
-        if groups < _FEWEST and not all(map(_is_kept, card.escapes_by_name.values())):
-            yield (
-                f"The measured parts come from {count(groups, 'group')}, such as wheels or lots, and the parts of "
-                "one group are much alike. Measure parts of more groups."
-            )
+    unproven = {name: escapes for name, escapes in card.escapes_by_name.items() if not _is_kept(escapes)}
+    if unproven and (groups := card.cycles.measured_groups) and groups < _FEWEST:
+        yield (
+            f"The measured parts come from {count(groups, 'group')}, such as wheels or lots, and the parts of "
+            "one group are much alike. Measure parts of more groups."
+        )
     if card.measured < _FEWEST:
         yield f"With {count(card.measured, 'measured part')}, only a gross fault would show."
     for name in can_stop(card.cycles.settings):
-        escapes = card.escapes_by_name.get(name)
-        if escapes is None:
+        if name not in card.escapes_by_name:
             yield f"{name} was not measured on any part."
-        elif not _is_kept(escapes):
-            yield _open_promise(name, escapes)
+    for name, escapes in unproven.items():
+        if escapes.bad:
+            yield (
+                f"From {count(escapes.bad, 'part')} with a bad {name}, the escape rate may be anywhere from "
+                f"{percent(escapes.rate.low)} to {percent(escapes.rate.high)}."
+            )
+        else:
+            needed = math.ceil(math.log((1 - LEVEL) / 2) / math.log(1 - _CLEAN))
+            yield (
+                f"No part with a bad {name} was found. To show that under {percent(_CLEAN)} of the passed parts "
+                f"are bad, measure about {needed} of them, from different wheels or lots."
+            )
 
 
 def _is_kept(escapes: Escapes) -> bool:
     if escapes.rate.high <= _SLACK * escapes.asked and (escapes.rate.value or 0) <= escapes.asked:
         return True
     return not escapes.passed and escapes.among_passed.high <= _CLEAN
-
-
-def _open_promise(name: str, escapes: Escapes) -> str:
-    if not escapes.bad:
-        needed = math.ceil(math.log((1 - LEVEL) / 2) / math.log(1 - _CLEAN))
-        return (
-            f"No part with a bad {name} was found. About {needed} passed parts, unrelated and all good, would "
-            f"show that under {percent(_CLEAN)} of the passed parts are bad."
-        )
-    return (
-        f"From {count(escapes.bad, 'part')} with a bad {name}, the escape rate may be anywhere from "
-        f"{percent(escapes.rate.low)} to {percent(escapes.rate.high)}."
-    )
 
 
 def _assurances(card: Scorecard) -> Iterator[str]:

@@ -5,7 +5,6 @@ than passed ones: each measured part stands for its share of the cycles that got
 correction for verification bias).
 """
 
-from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,16 +15,15 @@ from scipy.special import stdtrit
 
 from features.recordings import CYCLE
 from features.tables import fold
-from knowledge.analysis.evaluation.classes import ClassFigures
+from knowledge.analysis.evaluation.figures import ClassFigures, TargetFigures, verdict_counts
 from knowledge.analysis.scoring.measurements import context_columns
-from knowledge.base.verdict import CHECK, ERROR, OK, STOP, VERDICTS, Verdict
+from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS, Verdict
 from knowledge.data.cases import Cases
 from knowledge.data.labels import label_codes
 from knowledge.data.shares import TAILS, Estimate, effective_count, share
-from knowledge.data.tally import Tally
+from knowledge.data.tally import UNKNOWN, Tally
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
-from predictor import RegressionFigures, regression_figures
 
 SCHEME = "measured after the verdict"
 _DRAWS = 20_000
@@ -33,9 +31,9 @@ _MOST_UNSEEN = 0.2
 """No value is given if the verdicts without any measurement hold more than this share of the cycles."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class JudgedCycles:
-    """Cycles in the order in which they were diagnosed."""
+    """Cycles in the order in which they were diagnosed, with what was measured on them."""
 
     rows: pd.DataFrame
     """Their diagnoses."""
@@ -46,27 +44,27 @@ class JudgedCycles:
     groups_are_guessed: bool = False
     """Whether no file names the groups, so that runs of cycles as long as a usual group stand in for them."""
 
+    def __post_init__(self) -> None:
+        self.settings, self.ids = self.truth.settings, self.truth.cases.ids
+        self.given, self.deserved = pd.Index(VERDICTS).get_indexer(self.rows["verdict"]), self.truth.deserved
+        self.measured = self.deserved != UNKNOWN
+
     @classmethod
     def of(cls, rows: pd.DataFrame, measured: pd.DataFrame, standard: Snapshot) -> "JudgedCycles":
-        """`measured` is indexed by place in `rows`. `standard` is the version that says what is good."""
+        """`measured` is indexed by position in `rows`. `standard` is the version that says what is good."""
         # A correction is about a learning cycle, whose row number a new cycle may share.
         settings = standard.settings.model_copy(update={"corrections": ()})
+        # An older version may lack a decision or a target.
+        rows = rows.assign(**{name: np.nan for name in settings.output_columns() if name not in rows})
         frame = measured[[*settings.outcomes, *context_columns(settings)]].reindex(range(len(rows)))
         frame = frame.fillna({name: "" for name in frame if frame[name].dtype != float})
-        # An older version may lack a decision or a target.
-        lacking = [name for name in settings.output_columns() if name not in rows]
-        rows = rows.assign(**dict.fromkeys(lacking, np.nan))
-        repeated = [
-            name for name in (*context_columns(settings), *settings.tolerance_columns) if name in rows
-        ]
-        frame = frame.assign(**{name: rows[name].to_numpy() for name in repeated})
+        for name in rows.columns.intersection([*context_columns(settings), *settings.tolerance_columns]):
+            frame[name] = rows[name].to_numpy()
         cases = Cases(rows[CYCLE].to_numpy(object), frame, standard.cases.facts)
-        cycles = cls(rows.reset_index(drop=True), Snapshot(settings, standard.settings_text, cases))
+        cycles = cls(rows, Snapshot(settings, standard.settings_text, cases))
         if (learned := standard.cases.groups(settings)) is None:
             return cycles
-        names = frame.loc[
-            cycles.measured, [name for name in (*settings.data.group, settings.data.life) if name]
-        ]
+        names = frame[cycles.measured].filter([*settings.data.group, settings.data.life])
         if (names.notna() & (names != "")).any(axis=None):
             return replace(cycles, groups=cases.groups(settings))
         usual_size = int(np.median(np.unique(learned, return_counts=True)[1]))
@@ -76,34 +74,9 @@ class JudgedCycles:
         return len(self.rows)
 
     @property
-    def settings(self) -> Settings:
-        """The settings by which the cycles are scored."""
-        return self.truth.settings
-
-    @property
-    def ids(self) -> np.ndarray:
-        """Each cycle's id."""
-        return self.truth.cases.ids
-
-    @cached_property
-    def given(self) -> np.ndarray:
-        """Each cycle's verdict, as its position in VERDICTS."""
-        return pd.Index(VERDICTS).get_indexer(self.rows["verdict"])
-
-    @cached_property
-    def deserved(self) -> np.ndarray:
-        """The verdict that each cycle's measurements call for; -1 where it has none."""
-        return self.truth.deserved
-
-    @property
-    def measured(self) -> np.ndarray:
-        """Whether each cycle has a class or a measured dimension."""
-        return self.deserved >= 0
-
-    @cached_property
-    def deserved_by_name(self) -> dict[str, np.ndarray]:
-        """As `deserved`, by each decision or target alone."""
-        return self.truth.deserved_by_name
+    def measured_groups(self) -> int | None:
+        """How many groups have a measured cycle; None in a study without groups."""
+        return None if self.groups is None else len(np.unique(self.groups[self.measured]))
 
     def given_ranks(self, decision: str) -> np.ndarray:
         """The class that each cycle was given, from 0 (the worst); -1 where it got none."""
@@ -119,7 +92,7 @@ class JudgedCycles:
         """The cycles at some positions."""
         truth = replace(self.truth, cases=self.truth.cases.take(rows))
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, rows=self.rows.iloc[rows].reset_index(drop=True), truth=truth, groups=groups)
+        return replace(self, rows=self.rows.iloc[rows], truth=truth, groups=groups)
 
     def split_by(self, columns: list[str]) -> dict[str, "JudgedCycles"]:
         """The cycles of each value of some columns, such as the part number, of which any is measured."""
@@ -134,7 +107,7 @@ class Sampling:
 
     def __init__(self, rows: pd.DataFrame, measured: np.ndarray, groups: np.ndarray | None = None) -> None:
         """Each verdict of each version in `rows` is a stratum, whose measured cycles count as a random sample."""
-        self.measured, self._groups = measured, groups
+        self.measured, self._groups = measured, np.arange(len(rows)) if groups is None else groups
         self.strata = rows.groupby(["version", "verdict"]).ngroup().to_numpy()
         # A version of which nothing was measured is not spoken of.
         versions = rows["version"].to_numpy()
@@ -151,13 +124,11 @@ class Sampling:
         found, inside = self._by_stratum(among & self.measured), self._by_stratum(given) > 0
         expected = self.sizes * found / np.maximum(self.samples, 1)
         unseen = self.sizes * (self.samples == 0)
-        known = (
-            expected.any() and not unseen[inside].any() and unseen.sum() <= _MOST_UNSEEN * self.sizes.sum()
-        )
+        known = not unseen[inside].any() and unseen.sum() <= _MOST_UNSEEN * self.sizes.sum()
         random = np.random.default_rng(0)
         # What a cycle is worth: under 1 where those of a group repeat each other.
         rows = among & self.measured if found.any() else self.measured
-        worth = effective_count((given & among)[rows], self._groups_of(rows)) / max(rows.sum(), 1)
+        worth = effective_count((given & among)[rows], self._groups[rows]) / max(rows.sum(), 1)
         hits, misses = worth * found, worth * (self.samples - found)
         # How many cycles get each verdict is a matter of chance too.
         counted = np.where(self.sizes > 0, worth * self.sizes + 1, 0)
@@ -172,7 +143,7 @@ class Sampling:
         low = _part_of_whole(fewest[:, inside].sum(axis=1), most_outside, empty=0)
         high = _part_of_whole(most_inside, fewest[:, ~inside].sum(axis=1), empty=1)
         return Estimate(
-            float(expected[inside].sum() / expected.sum()) if known else None,
+            float(expected[inside].sum() / expected.sum()) if known and expected.any() else None,
             float(np.quantile(low, TAILS[0])),
             float(np.quantile(high, TAILS[1])),
         )
@@ -180,26 +151,22 @@ class Sampling:
     def share(self, holds: np.ndarray, among: np.ndarray) -> Estimate:
         """Of the cycles like the measured ones in `among`, the share for which something holds."""
         rows = among & self.measured
-        return share(holds[rows], self._groups_of(rows), self.weights(rows))
+        return share(holds[rows], self._groups[rows], self.weights(rows))
 
     def mean(self, values: np.ndarray) -> Estimate | None:
-        """The mean of a value that is NaN where it was not measured; None for fewer than two values."""
-        known = ~np.isnan(values) & self.measured
-        weights = self.weights(known)
-        if len(weights) < 2:
+        """For all cycles, the mean of a value that each measured one has; None for fewer than two values."""
+        if len(values) < 2:
             return None
-        value = float(np.average(values[known], weights=weights))
-        freedom = max(effective_count(values[known], self._groups_of(known), weights) - 1, 1)
-        spread = np.sqrt(np.average((values[known] - value) ** 2, weights=weights) / freedom)
+        weights = self.weights(self.measured)
+        value = float(np.average(values, weights=weights))
+        freedom = max(effective_count(values, self._groups[self.measured], weights) - 1, 1)
+        spread = np.sqrt(np.average((values - value) ** 2, weights=weights) / freedom)
         margin = float(stdtrit(freedom, TAILS[1]) * spread)
         return Estimate(value, value - margin, value + margin)
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         """For how many cycles each of some measured ones stands."""
         return self.sizes[self.strata[rows]] / self.samples[self.strata[rows]]
-
-    def _groups_of(self, rows: np.ndarray) -> np.ndarray | None:
-        return None if self._groups is None else self._groups[rows]
 
     def _by_stratum(self, marked: np.ndarray) -> np.ndarray:
         return np.bincount(self.strata, weights=marked)
@@ -243,170 +210,89 @@ class Escapes:
         }
 
 
-class MeasuredClasses(ClassFigures):
-    """The classes that were given, against those that were found."""
+class TargetScore(TargetFigures):
+    """A target's predictions against its measurements, with estimates for all cycles."""
 
-    @property
-    def actual(self) -> np.ndarray:
-        """Each measured cycle's class. The cycles have no inputs here, and so no decision table."""
-        return self.problem.all_ranks[self.problem.rows]
-
-
-@dataclass(frozen=True)
-class TargetScore:
-    """A target's predictions against its measurements."""
-
-    figures: RegressionFigures
-    bias: float
-    """The mean of predicted minus measured."""
-    estimated_bias: Estimate | None
-    estimated_coverage: Estimate
+    def __init__(self, cycles: JudgedCycles, name: str, forecast: np.ndarray) -> None:
+        super().__init__(cycles.truth, name, SCHEME, forecast)
+        sampling = Sampling(cycles.rows, self.known, cycles.groups)
+        self.errors = self.predicted - self.measured
+        self.covered = (self.low <= self.measured) & (self.measured <= self.high)
+        self.estimated_bias = sampling.mean(self.errors)
+        inside = self.known.copy()
+        inside[self.known] = self.covered
+        self.estimated_coverage = sampling.share(inside, self.known)
 
     def as_dict(self) -> dict[str, Any]:
-        """For JSON."""
-        fields = asdict(self)
-        return {
-            "scheme": SCHEME,
-            **fields.pop("figures"),
-            "beats_median": bool(self.figures.beats_median),
-            **fields,
+        return super().as_dict() | {
+            "bias": float(self.errors.mean()),
+            "estimated_bias": self.estimated_bias and asdict(self.estimated_bias),
+            "estimated_coverage": asdict(self.estimated_coverage),
         }
 
 
-@dataclass(frozen=True, eq=False)
 class Scorecard:
-    """How the verdicts on some cycles did."""
+    """How the verdicts on some cycles did, against the promises of a version."""
 
-    cycles: JudgedCycles
-    version: Snapshot
-    """The version whose promises they are held to."""
-
-    @cached_property
-    def tally(self) -> Tally:
-        """The verdicts that were given, against those that were deserved."""
-        return Tally.of(self.cycles.given, self.cycles.deserved)
-
-    @property
-    def confusion(self) -> np.ndarray:
-        """The measured cycles by deserved verdict (ok, check, stop) and given verdict (these, and error)."""
-        return self.tally.confusion
-
-    @property
-    def measured(self) -> int:
-        """The number of measured cycles."""
-        return int(self.confusion.sum())
-
-    @property
-    def escaped(self) -> np.ndarray:
-        """The places of the bad cycles that were passed as ok."""
-        return np.flatnonzero((self.cycles.deserved == STOP) & (self.cycles.given == OK))
-
-    @cached_property
-    def sampling(self) -> Sampling:
-        """How the measured cycles stand for all."""
-        return self.sampling_of(self.cycles.measured)
-
-    def sampling_of(self, measured: np.ndarray) -> Sampling:
-        """The same for the cycles with one outcome measured, since a lab need not measure all of them."""
-        return Sampling(self.cycles.rows, measured, self.cycles.groups)
+    def __init__(self, cycles: JudgedCycles, version: Snapshot) -> None:
+        self.cycles, self.version, self.measured = cycles, version, int(cycles.measured.sum())
+        self.tally = Tally.of(cycles.given, cycles.deserved)
+        self.decisions = {
+            name: ClassFigures(problem, SCHEME, problem.rows, cycles.given_ranks(name)[problem.rows])
+            for name, problem in cycles.truth.problems.items()
+            if len(problem.rows)
+        }
+        self.targets: dict[str, TargetScore] = {}
+        for name in cycles.settings.targets:
+            forecast = cycles.rows[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T
+            if np.isfinite(forecast + cycles.truth.cases.column(name)).all(axis=0).any():
+                median = np.full(len(cycles), np.nanmedian(version.cases.column(name)))
+                self.targets[name] = TargetScore(cycles, name, np.vstack([forecast, median]))
+        by_name = cycles.truth.deserved_by_name
+        self._deserved = {n: by_name[n] for n in can_stop(cycles.settings) if (by_name[n] != UNKNOWN).any()}
 
     @cached_property
     def escapes(self) -> Escapes:
         """The cycles that are bad for any reason. The loosest of the promises applies to them."""
-        return self._escapes(self.cycles.deserved, list(self.escapes_by_name))
+        return self._escapes(self.cycles.deserved, list(self._deserved))
 
     @cached_property
     def escapes_by_name(self) -> dict[str, Escapes]:
         """The same for each measured decision and target that can stop a cycle."""
-        deserved = self.cycles.deserved_by_name
-        names = [name for name in can_stop(self.cycles.settings) if (deserved[name] >= 0).any()]
-        return {name: self._escapes(deserved[name], [name]) for name in names}
+        return {name: self._escapes(deserved, [name]) for name, deserved in self._deserved.items()}
 
     def _escapes(self, deserved: np.ndarray, names: list[str]) -> Escapes:
         promises = [self.version.promises[name] for name in names if name in self.version.promises]
         asked = max((each.rate for each in promises), default=self.version.settings.verdict.escape_rate)
         promised = max((max(each.rate, each.escapes) for each in promises), default=None)
         bad, passed = deserved == STOP, self.cycles.given == OK
-        sampling = self.sampling_of(deserved >= 0)
+        # A lab need not measure every outcome of a part, so each outcome is a sample of its own.
+        sampling = Sampling(self.cycles.rows, deserved != UNKNOWN, self.cycles.groups)
         rate, among_passed = sampling.verdict_share(passed, bad), sampling.share(bad, passed)
         return Escapes(int(bad.sum()), int((bad & passed).sum()), rate, among_passed, asked, promised)
 
-    @cached_property
-    def false_stops(self) -> Estimate:
-        """The share of good cycles that were stopped."""
-        return self.sampling.verdict_share(self.cycles.given == STOP, self.cycles.deserved == OK)
-
-    @cached_property
-    def good_passed(self) -> Estimate:
-        """The share of good cycles that were passed as ok."""
-        return self.sampling.verdict_share(self.cycles.given == OK, self.cycles.deserved == OK)
-
-    @cached_property
-    def good_checked(self) -> Estimate:
-        """The share of good cycles that were sent to check."""
-        return self.sampling.verdict_share(self.cycles.given == CHECK, self.cycles.deserved == OK)
-
-    @cached_property
-    def decisions(self) -> dict[str, MeasuredClasses]:
-        """The decisions of which a class was found."""
-        found = {}
-        for name, problem in self.cycles.truth.problems.items():
-            if len(problem.rows):
-                found[name] = MeasuredClasses(problem, SCHEME, self.cycles.given_ranks(name)[problem.rows])
-        return found
-
-    @cached_property
-    def targets(self) -> dict[str, TargetScore]:
-        """The targets that were both predicted and measured on some cycle."""
-        found, settings = {}, self.cycles.settings
-        for name in settings.targets:
-            measured = self.cycles.truth.cases.column(name)
-            value, low, high = (self.cycles.rows[name + end].to_numpy() for end in ("", "_low", "_high"))
-            known = np.isfinite(measured + value + low + high)
-            if known.any():
-                median = np.full(known.sum(), np.nanmedian(self.version.cases.column(name)))
-                limits = np.unique(np.transpose(self.cycles.truth.cases.tolerance(settings, name)), axis=0)
-                tolerance = tuple(limits[0]) if len(limits) == 1 else (-np.inf, np.inf)
-                sampling = self.sampling_of(known)
-                found[name] = TargetScore(
-                    regression_figures(
-                        measured[known], value[known], low[known], high[known], median, tolerance
-                    ),
-                    float((value - measured)[known].mean()),
-                    sampling.mean(value - measured),
-                    sampling.share((low <= measured) & (measured <= high), known),
-                )
-        return found
+    def good_given(self, level: int) -> Estimate:
+        """The share of the good cycles that got the verdict of this level."""
+        cycles = self.cycles
+        sampling = Sampling(cycles.rows, cycles.measured, cycles.groups)
+        return sampling.verdict_share(cycles.given == level, cycles.deserved == OK)
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON, with the keys of an evaluation wherever they apply."""
-        escapes = {name: each.as_dict() for name, each in self.escapes_by_name.items()}
+        cycles, escapes = self.cycles, {name: each.as_dict() for name, each in self.escapes_by_name.items()}
+        tally = Tally.of(cycles.given[cycles.measured], cycles.deserved[cycles.measured])
         return {
             "decisions": {name: f.as_dict() | escapes.get(name, {}) for name, f in self.decisions.items()},
             "targets": {name: f.as_dict() | escapes.get(name, {}) for name, f in self.targets.items()},
-            "verdict": self._verdict_as_dict(),
-        }
-
-    def _verdict_as_dict(self) -> dict[str, Any]:
-        table, cycles = self.confusion.tolist(), self.cycles
-        shown = VERDICTS if self.confusion[:, ERROR].any() else VERDICTS[:ERROR]
-        checked = cycles.measured & (cycles.given == CHECK)
-        return {
-            "scheme": SCHEME,
-            "cycles": self.measured,
-            **self.escapes.as_dict(),
-            "good_cycles": sum(table[OK]),
-            "good_passed_as_ok": table[OK][OK],
-            "doubtful_passed_as_ok": table[CHECK][OK],
-            "good_stopped": table[OK][STOP],
-            "check_share": float(checked.sum() / self.measured) if self.measured else None,
-            "check_causes": dict(Counter(cycles.rows["cause"][checked]).most_common()),
-            "given_by_deserved": {
-                VERDICTS[level]: dict(zip(shown, row, strict=False)) for level, row in enumerate(table)
+            "verdict": {
+                "scheme": SCHEME,
+                **verdict_counts(tally, cycles.rows["cause"][cycles.measured & (cycles.given == CHECK)]),
+                **self.escapes.as_dict(),
+                "check_share": tally.check_share if self.measured else None,
+                "diagnosed": self.tally.given,
+                "estimated_false_stop_rate": asdict(self.good_given(STOP)),
+                "estimated_good_checked": asdict(self.good_given(CHECK)),
             },
-            "diagnosed": self.tally.given,
-            "estimated_false_stop_rate": asdict(self.false_stops),
-            "estimated_good_checked": asdict(self.good_checked),
         }
 
 

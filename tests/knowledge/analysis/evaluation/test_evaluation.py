@@ -5,12 +5,9 @@ import pandas as pd
 import pytest
 
 from knowledge import evaluate
-from knowledge.analysis.evaluation.classes import ClassFigures
+from knowledge.analysis.evaluation.figures import ClassFigures
 from knowledge.learning.folds import make_folds
 from knowledge.workflows.learn import current_state
-from knowledge.workflows.select.choices import suggest_direction
-from knowledge.workflows.select.search import select_unattended
-from knowledge.workflows.select.trials import logged_trials
 from tests.shop import BURN, cycles, make_study
 
 pytestmark = pytest.mark.usefixtures("a_small_predictor")
@@ -39,7 +36,7 @@ def test_the_scheme_follows_the_size_and_keeps_groups_whole(rows, groups, scheme
 def test_unclassified_cycles_stay_in_every_denominator(tmp_path):
     frame = cycles(6).assign(burn=["severe", "severe", "slight", "none", "none", "none"])
     problem = current_state(make_study(tmp_path, frame, learned=False)).snapshot.problems["burn"]
-    figures = ClassFigures(problem, "", np.array([2, -1, 1, 2, 2, 0])).as_dict()
+    figures = ClassFigures(problem, "", problem.rows, np.array([2, -1, 1, 2, 2, 0])).as_dict()
     assert figures["confusion"] == [[0, 0, 1], [0, 1, 0], [1, 0, 2]]
     assert figures["sensitivity"] == {"severe": 0, "slight": 1, "none": 2 / 3}
     wanted = {"accuracy": 0.5, "wrong": 2, "unclassified": 1, "class_distance": 0.8, "majority_baseline": 0.5}
@@ -63,7 +60,8 @@ def test_evaluate_reports_rules_predictor_and_verdict(tmp_path, run):
 def test_a_model_that_knows_nothing_is_called_so(tmp_path, run):
     frame = cycles(60).assign(diameter=np.random.default_rng(1).laplace(-0.01, 0.002, 60))
     study = make_study(tmp_path, frame, target=True, learned=False)
-    assert "no better than guessing the median" in run("evaluate", study.folder).out
+    said = run("evaluate", study.folder).out
+    assert "no better than guessing the median" in said and "))" not in said
     assert study.history.numbers() == []
 
 
@@ -73,57 +71,3 @@ def test_near_copies_within_a_group_do_not_flatter_the_figures(tmp_path):
     frame = pd.concat([base] * 5).assign(cycle=range(120))
     figures = evaluate(make_study(tmp_path, frame, method="classic").snapshot()).decisions["burn"]
     assert figures.accuracy < 0.6
-
-
-def with_noise_columns(frame, count):
-    noise = np.random.default_rng(4).normal(size=(count, len(frame))).round(3)
-    return frame.assign(**{f"x{k}": values for k, values in enumerate(noise)})
-
-
-def test_select_follows_the_expert_logs_trials_and_adopts_one(tmp_path, run):
-    study = make_study(tmp_path, with_noise_columns(cycles(), 3))
-    run("select", study.folder, "--pin", "VIB", "--forbid", "x0", "--prefer", "Fn=cost")
-    trials = logged_trials(study)
-    assert all("vib" in t.attributes and "x0" not in t.attributes for t in trials) and len(trials) > 2
-    assert trials == sorted(trials, key=lambda t: (-t.right, t.sensors)) and "Fn" in trials[0].attributes
-    assert study.changed_settings() == []
-    run("select", study.folder, "--adopt", 1)
-    settings = study.settings()
-    assert tuple(settings.attributes("burn")) == trials[0].attributes
-    assert settings.decisions["burn"].preferences == {"Fn": "cost"}
-    run("learn", study.folder)
-    evaluation = evaluate(study.snapshot())
-    assert evaluation.decisions["burn"].right == trials[0].right
-    assert "chosen by a search" in evaluation.caveats[0] and settings.decisions["burn"].nested_accuracy > 0.8
-    assert "reduct" in run("select", study.folder, "--log").out + run("reducts", study.folder).out
-
-
-def test_unattended_selection_finds_the_signal(tmp_path):
-    study = make_study(tmp_path, with_noise_columns(cycles(), 4))
-    trial = select_unattended(study.snapshot().problems["burn"])
-    assert "Fn" in trial.attributes and len(trial.attributes) < 5 and trial.accuracy > 0.85
-
-
-@pytest.mark.parametrize("method", ["compact", "classic"])
-def test_on_noise_unattended_selection_reports_chance(tmp_path, method):
-    labels = np.random.default_rng(2).permutation(["severe", "none"] * 60)
-    study = make_study(
-        tmp_path, with_noise_columns(cycles(), 10).assign(burn=labels), method=method, group=()
-    )
-    trial = select_unattended(study.snapshot().problems["burn"])
-    assert "nested" in trial.scheme and trial.accuracy < 0.6
-
-
-def test_a_direction_is_suggested_only_on_evidence_and_never_applied(tmp_path, run):
-    study = make_study(tmp_path, cycles().assign(margin=lambda f: 200 - f.Fn, off=lambda f: abs(f.Fn - 150)))
-    problem = study.snapshot().problems["burn"]
-    suggested = {name: suggest_direction(problem, name).preference for name in problem.attributes}
-    assert suggested == {
-        "Fn": "cost",
-        "margin": "gain",
-        "vib": "unknown",
-        "off": "unknown",
-        "coolant": "nominal",
-    }
-    assert "rank correlation -0." in run("select", study.folder, "--directions").out
-    assert study.changed_settings() == []

@@ -74,7 +74,7 @@ def test_rows_named_by_number_get_their_measurements_in_any_order(tmp_path, week
     for files in permutations([lab, log, verdicts]):
         again = add(study, files)
         assert (again.new, again.measured) == (0, 0)
-        assert np.array_equal(again.score.overall.confusion, first.score.overall.confusion)
+        assert np.array_equal(again.score.overall.tally.confusion, first.score.overall.tally.confusion)
     rest = pd.DataFrame({"cycle": [f"log.csv:{row + 1}" for row in week.index], "burn": week.burn}).iloc[::2]
     assert add(study, [log, save(rest, "later.csv")]).measured == 120
     assert current_state(study).snapshot.cases.frame.burn[120:].tolist() == week.burn.tolist()

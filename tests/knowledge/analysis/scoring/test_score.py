@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from knowledge import InputError, learn
+from knowledge.base.verdict import STOP
 from knowledge.workflows.score import score
 from tests.knowledge.batch.test_report import Page
 from tests.shop import cycles
@@ -65,7 +66,7 @@ def test_a_passed_part_stands_for_those_that_were_not_measured(learned, save):
     result = score(learned, save(verdicts, "v.csv"), [save(lab, "lab.csv")])
     escapes = result.overall.escapes
     assert (escapes.passed, escapes.bad, escapes.rate.value) == (1, 19, pytest.approx(20 / 38))
-    assert result.overall.false_stops.value == pytest.approx(2 / 982)
+    assert result.overall.good_given(STOP).value == pytest.approx(2 / 982)
 
     flagged_only = score(learned, save(verdicts, "v.csv"), [save(lab.head(20), "lab.csv")])
     assert flagged_only.overall.escapes.rate.value is None and flagged_only.overall.escapes.rate.high > 0.9
@@ -96,7 +97,7 @@ def test_the_log_of_watch_counts_each_cycles_last_verdict(learned, save, tmp_pat
     )
     lab = save(pd.DataFrame({"part no": ["A", "B", "b"], "burn": ["severe", "none", "severe"]}), "lab.csv")
     result = score(learned, tmp_path / "v.jsonl", [lab])
-    assert (result.overall.escapes.bad, [each.cycle for each in result.escaped]) == (2, ["b"])
+    assert (result.overall.escapes.bad, [each["cycle"] for each in result.escaped]) == (2, ["b"])
     assert result.remarks[:2] == [
         "There are different measurements of 1 cycle (b). The last one counts.",
         "The measurements have no value of `diameter`, so the figures leave diameter out.",
@@ -129,7 +130,7 @@ def test_text_and_page_lead_with_the_escapes_and_keep_text_as_text(
     week = week.assign(cycle="<script>[b]" + week.cycle)
     verdicts, lab = diagnose(week), save(week[["cycle", *OUTCOMES]], "lab.csv")
     said = run("score", learned.folder, verdicts, lab, "-o", tmp_path / "score.html").out
-    page, first = Page(tmp_path / "score.html"), score(learned, verdicts, [lab]).escaped[0].cycle
+    page, first = Page(tmp_path / "score.html"), score(learned, verdicts, [lab]).escaped[0]["cycle"]
     for text in (said, page.text):
         assert first in text and "learn again" in text and "Over time" in text
     assert "script" not in page.tags and all(link.startswith("data:") for link in page.links)

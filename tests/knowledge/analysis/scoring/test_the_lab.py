@@ -120,7 +120,7 @@ def test_a_part_stopped_by_its_own_measurement_is_still_an_escape(learned, save,
     run("diagnose", learned.folder, save(new, "log.csv"), "-o", tmp_path / "v.csv")
     assert pd.read_csv(tmp_path / "v.csv").verdict[new.Fn.idxmin()] != "ok"
     escaped = score(learned, tmp_path / "v.csv", [tmp_path / "log.csv"]).escaped
-    assert [each.cycle for each in escaped] == [new.cycle[new.Fn.idxmin()]]
+    assert [each["cycle"] for each in escaped] == [new.cycle[new.Fn.idxmin()]]
 
 
 def test_what_the_operator_entered_reaches_score_and_add_with_no_other_file(own, run, tmp_path):
