@@ -40,7 +40,7 @@ def evaluation_document(evaluation: Evaluation, noise: Mapping[str, pd.DataFrame
     """The verdict's figures first, since a plant lives by those; then each model's. `noise` is by target."""
     snapshot, verdict = evaluation.snapshot, evaluation.verdict
     test, *others = (
-        Section(topic.name, [*topic.blocks, topic.confusion and confusion_table(topic.confusion)])
+        Section(topic.name, [*topic.blocks, confusion_table(topic.confusion) if topic.confusion else None])
         for topic in topics(evaluation)
     )
     rates = _tallies("rate", {rate_text(rate): tally for rate, tally in verdict.trade_off.items()})

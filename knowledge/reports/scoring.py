@@ -279,13 +279,11 @@ def _control_charts(each: Capability) -> list[Block]:
     values, order, chart = each.values, np.arange(1, len(each.values) + 1), each.chart
     heights, edges = np.histogram(values, int(np.clip(np.sqrt(len(values)), 5, 40)), weights=each.weights)
     tolerance = [at for at in each.tolerance if np.isfinite(at)]
-    layers = Bars(edges, heights), *(Limit(at, f"tolerance {brief(at, 8)}", upright=True) for at in tolerance)
+    marks = [Limit(at, f"tolerance {brief(at, 8)}", upright=True) for at in tolerance]
     span = np.append(edges, tolerance)
     x_range = span.min() - 0.05 * np.ptp(span), span.max() + 0.05 * np.ptp(span)
-    note = "Parts by size. A measured part counts for all the parts that it stands for."
-    histogram = Plot(
-        "Histogram", layers, note if each.weights.max() > 1 else "Parts by size.", x_range=x_range
-    )
+    note = "Each measured part counts for all that it stands for." if each.weights.max() > 1 else ""
+    histogram = Plot("Histogram", [Bars(edges, heights), *marks], note, x_range=x_range)
     if chart is None:
         return [Plot("Measured parts in order", [Line(order, values, dots=True)], each.caveat), histogram]
     *of_values, jumps = chart.signals.values()

@@ -3,6 +3,7 @@
 The formulas are those of the NIST/SEMATECH e-Handbook of Statistical Methods, sections 6.1.6 and 6.3.2.2.
 """
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -85,7 +86,10 @@ class Capability:
             return "Too few parts are measured for an index."
         if not np.ptp(values):
             return "All measurements are equal, so the gauge is too coarse for an index."
-        mean, overall = float(np.average(values, weights=weights)), np.cov(values, aweights=weights) ** 0.5
+        mean, overall = (
+            float(np.average(values, weights=weights)),
+            math.sqrt(np.cov(values, aweights=weights)),
+        )
         found = dict(zip(INDICES[2:], indices(mean, overall, parts, parts - 1, self.tolerance), strict=True))
         if is_fair:
             self.chart = ControlChart(values)

@@ -163,7 +163,7 @@ class Score:
         times = list(map(str, cycles.rows.get(cycles.settings.data.time, [""] * len(cycles))))
         return [
             {"cycle": cycles.ids[k], "version": versions[k], "measured": cycles.findings(k), "time": times[k]}
-            for k in np.flatnonzero((cycles.deserved == STOP) & (cycles.given == OK))
+            for k in np.flatnonzero((cycles.deserved == STOP) & (cycles.given == OK)).tolist()
         ]
 
     @property
