@@ -17,7 +17,7 @@ from knowledge.workflows.create.create import create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
 from tui.app import favour_keys
 from tui.app.application import ExpertApp
-from tui.app.attribute_trials import TrialPane
+from tui.app.attribute_panes import TrialPane
 
 BURN = {"burn": DecisionPlan(("severe", "slight", "none"))}
 KEYS_PER_KIND = 30
@@ -123,8 +123,8 @@ async def keys_during_work(study, title):
         await rest(app)
         press(app, "2")
         await asyncio.sleep(0.5)
-        print(f"  selecting, a row down in Attributes     {await answer_times(app, ['down', 'up'], 'b')}")
-        print(f"  selecting, a tick in Attributes         {await answer_times(app, ['space'], 'b')}")
+        print(f"  selecting, a row down in Attributes     {await answer_times(app, ['down', 'up'], 'G')}")
+        print(f"  selecting, a tick in Attributes         {await answer_times(app, ['space'], 'G')}")
         print(f"  selecting, another view                 {await answer_times(app, ['6', '2'])}")
 
 

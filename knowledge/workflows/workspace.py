@@ -1,6 +1,7 @@
 """An open study with the work in hand: rule drafts, and attributes that are being tried."""
 
 import secrets
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,7 @@ from knowledge.study.clones import edits_redone
 from knowledge.study.draft import Draft
 from knowledge.study.stored_tables import StoredTable, additions
 from knowledge.workflows.learn import CurrentState, current_state
-from knowledge.workflows.select import choices
+from knowledge.workflows.select import choices, trials
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class StudyState:
     """The study as it was on disk at one moment."""
 
     work: CurrentState
+    adopted: Snapshot
+    """Today's study with the attributes that `learn` would use."""
     is_learned: bool
     released: int | None
     stamp: object
@@ -47,7 +50,7 @@ def read(study: Study, progress: Progress = quiet) -> StudyState:
     study.latest()  # It records edits by hand, which changes the stamp.
     before = stamp(study)
     work = current_state(study, progress)
-    return StudyState(work, work.is_learned, study.released(), before)
+    return StudyState(work, choices.as_learn_takes_it(work), work.is_learned, study.released(), before)
 
 
 class _KeptDraft(Record):
@@ -111,12 +114,12 @@ class Workspace:
     @property
     def problem(self) -> Problem:
         """The decision in view, with the attributes that are being tried."""
-        return self.tried.get(self.decision) or self.today.problems[self.decision]
+        return self.tried.get(self.decision) or self.adopted[self.decision]
 
     @property
-    def is_searched(self) -> bool:
-        """Whether the attributes that are being tried for the decision in view go back to a search."""
-        return self.decision in self.searched
+    def adopted(self) -> dict[str, Problem]:
+        """Each decision as study.toml has it."""
+        return self.state.adopted.problems
 
     @property
     def draft(self) -> Draft | None:
@@ -158,16 +161,15 @@ class Workspace:
 
     def take(self, state: StudyState) -> None:
         """Move on to a newer state. Edits stay; so does a trial, unless other choices were written meanwhile."""
-        before, tried = self.today.problems, self.tried
-        searched = self.searched
+        before, tried, searched = self.adopted, self.tried, self.searched
         self.state, self.tried, self.searched = state, {}, set()
         for name in [name for name, draft in self.drafts.items() if not self._still_of_use(draft)]:
             self.discard(name)
-        for name, problem in self.today.problems.items():
+        for name, problem in self.adopted.items():
             if name in tried:
                 carried = choices.carried_over(tried[name], before[name], problem)
                 self.try_out(carried, searched=name in searched)
-        is_new = not before and self.today.problems
+        is_new = not before and self.adopted
         if is_new or self.page not in (*self.settings.decisions, NORMAL_PAGE):
             self.page = self._foremost() or NORMAL_PAGE
 
@@ -185,12 +187,22 @@ class Workspace:
     def try_out(self, problem: Problem, *, searched: bool = False) -> None:
         """Put other choices for a decision on show, without writing them."""
         self.searched.discard(problem.name)
-        if choices.alike(problem, self.today.problems[problem.name]):
+        if choices.alike(problem, self.adopted[problem.name]):
             self.tried.pop(problem.name, None)
         else:
             self.tried[problem.name] = problem
             if searched:
                 self.searched.add(problem.name)
+
+    def adopting(self, decisions: Iterable[str]) -> Callable[[Progress], None]:
+        """The work of writing to study.toml what is now being tried for some decisions."""
+        wanted = [(self.tried[name], self.adopted[name], name in self.searched) for name in decisions]
+
+        def work(progress: Progress) -> None:
+            for problem, base, searched in wanted:
+                trials.adopt(self.study, problem, base, searched, progress)
+
+        return work
 
     def discard(self, decision: str) -> None:
         """Drop a decision's unsaved edits."""

@@ -1,6 +1,6 @@
 """`reducts`, `select` and `conflicts`."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,7 +13,7 @@ from tui.cli.shared import items, pairs
 
 if TYPE_CHECKING:
     from knowledge.learning.problem import Problem
-    from knowledge.settings.schema import Settings
+    from knowledge.learning.snapshot import Snapshot
     from knowledge.study import Study
     from knowledge.workflows.select.trials import Trial
 
@@ -22,14 +22,20 @@ Limit = Annotated[int, typer.Option(min=1, help="List at most this many.")]
 Attributes = Annotated[str | None, typer.Option(metavar="A,B,…", help="Start from these attributes.")]
 
 
-def _problem(study: "Study", decision: str | None, attributes: str | None) -> "Problem":
+def _today(study: "Study") -> "Snapshot":
     from knowledge.workflows.learn import current_state
+    from knowledge.workflows.select.choices import as_learn_takes_it
 
     shared.announce_compiling()
     with progress_bar() as progress:
-        snapshot = current_state(study, progress).snapshot
-    problem = snapshot.problems[snapshot.settings.decision(decision)]
-    return problem.steered(items(attributes) if attributes else None)
+        return as_learn_takes_it(current_state(study, progress))
+
+
+def _problem(study: "Study", decision: str | None, attributes: str | None = None) -> "Problem":
+    today = _today(study)
+    return today.problems[today.settings.decision(decision)].steered(
+        items(attributes) if attributes else None
+    )
 
 
 def reducts(
@@ -44,7 +50,7 @@ def reducts(
     Example: drsa-expert reducts line-4 --decision burn
     """
     from knowledge.workflows.select.choices import undirected
-    from knowledge.workflows.select.search import reducts_of
+    from knowledge.workflows.select.trials import reducts_of
 
     problem = _problem(shared.open_study(folder), decision, attributes)
     with progress_bar() as progress:
@@ -95,97 +101,90 @@ def select(
     Example: drsa-expert select line-4 --fewest-sensors
     Example: drsa-expert select line-4 --decision burn --pin Fn --forbid ae_kurtosis
     """
-    from knowledge.workflows.select import search, sensors, trials
+    from knowledge.workflows.select import choices, sensors, trials
 
     study = shared.open_study(folder)
     if fewest or keep is not None:
         if decision or attributes or pin or forbid or prefer or auto or directions or log or adopt:
-            raise InputError(
-                "--fewest-sensors and --keep are about the whole study, and take no other option"
-            )
+            raise InputError("--fewest-sensors and --keep are for the whole study, and take no other option")
         _fewest_sensors(study, keep)
-        return
-    if adopt is not None:
-        with progress_bar() as progress:
-            trial = search.adopt(study, adopt, progress)
-        say(f"{trial.decision} now learns from: {', '.join(trial.attributes)}")
-        settings = study.settings()
-        if (nested := settings.decisions[trial.decision].nested_accuracy) is not None:
-            say(f"Expect {percent(nested, 1)} of new cycles to get the right class.")
-        _show_spare_sensors(study, settings, trial)
-        say(f"Next: drsa-expert learn {folder}")
-        return
-    if log:
+    elif adopt is not None:
+        _adopt(study, trials.logged_trial(study, adopt))
+    elif log:
         _show_trials(trials.logged_trials(study, decision and study.settings().decision(decision)))
-        return
-    preferences = pairs("--prefer", prefer, "NAME=gain")
-    problem = _problem(study, decision, attributes)
-    banned = sensors.attributes_named(problem, forbid or ())
-    problem = problem.steered(pin=pin or (), forbid=banned, prefer=preferences)
-    if directions:
-        _show_directions(problem)
-        return
+    else:
+        problem = _problem(study, decision, attributes)
+        banned = choices.with_their_past(problem, sensors.attributes_named(problem, forbid or ()))
+        problem = problem.steered(pin=pin or (), forbid=banned, prefer=pairs("--prefer", prefer, "NAME=gain"))
+        if directions:
+            _show_directions(problem)
+        else:
+            _search(study, problem, auto)
+
+
+def _search(study: "Study", problem: "Problem", auto: bool) -> None:
+    from knowledge.workflows.select import trials
+
     with progress_bar() as progress:
-        found = [search.select_unattended(problem, progress)] if auto else search.propose(problem, progress)
-        whole = trials.with_all_attributes(problem)
-        same = (each for each in found if list(each.attributes) == whole.attributes and not each.was_searched)
-        everything = next(same, None) or trials.run_trial(whole, trials.ALL, progress=progress)
-    tried = [trials.log_trial(study, each) for each in found]
-    _show_trials(tried)
-    best = search.recommended(tried, everything)
+        found = (
+            [trials.select_unattended(problem, progress)]
+            if auto
+            else trials.propose(study, problem, progress)
+        )
+        found = trials.log_trials(study, found)
+        everything = trials.try_attributes(study, trials.with_all_attributes(problem), trials.ALL, progress)
+    _show_trials(found)
+    best = trials.recommended(found, everything)
     say(f"\nThe choice is trial {best.number}: {some(best.attributes, 12)}", "bold")
-    say(f"It gets {trials.comparison(best, everything)}.")
-    _show_spare_sensors(study, problem.settings, best)
-    say(f"\nTo use trial {best.number}: drsa-expert select {folder} --adopt {best.number}")
+    say(f"It gets {best.compared_with(everything)}.")
+    _show_spare_sensors(study, problem, best)
+    say(f"\nTo use trial {best.number}: drsa-expert select {study.folder} --adopt {best.number}")
+
+
+def _adopt(study: "Study", trial: "Trial") -> None:
+    from knowledge.workflows.select.trials import adopt
+
+    base = _problem(study, trial.decision)
+    with progress_bar() as progress:
+        adopt(study, trial.applied_to(base), base, trial.was_searched, progress)
+    say(f"{trial.decision} now learns from: {', '.join(trial.attributes)}")
+    if (nested := study.settings().decisions[base.name].nested_accuracy) is not None:
+        say(f"Expect {percent(nested, 1)} of new cycles to get the right class.")
+    _show_spare_sensors(study, base, trial)
+    say(f"Next: drsa-expert learn {study.folder}")
 
 
 def _fewest_sensors(study: "Study", keep: int | None) -> None:
-    from knowledge.workflows.learn import current_state
-    from knowledge.workflows.select.fewest import fewest_sensors, keep_sensors
+    from knowledge.workflows.select.sensors import fewest_sensors
 
-    shared.announce_compiling()
+    today = _today(study)
     with progress_bar() as progress:
-        found = fewest_sensors(current_state(study, progress).snapshot, study.latest(), progress)
+        found = fewest_sensors(today, study.latest(), progress)
     show(found.document())
     if keep is not None:
-        chosen = found.of_size(keep)
-        keep_sensors(study, found, chosen)
-        say(f"\nThe study now learns from {', '.join(chosen.sensors)}. Learn and release before you unplug.")
-        say(f"Next: drsa-expert learn {study.folder}")
+        say(f"\n{found.keep(study, found.of_size(str(keep)))}\nNext: drsa-expert learn {study.folder}")
     elif found.recommended is not found.sets[0]:
         say(f"\nTo do so: drsa-expert select {study.folder} --keep {len(found.recommended.sensors)}")
 
 
-def _show_spare_sensors(study: "Study", settings: "Settings", trial: "Trial") -> None:
+def _show_spare_sensors(study: "Study", problem: "Problem", trial: "Trial") -> None:
     from knowledge.workflows.select.sensors import list_sensors
 
-    sensors = list_sensors(settings, trial.decision, study.latest())
+    sensors = list_sensors(problem.settings, problem.name, study.latest())
     if spare := [sensor.name for sensor in sensors if sensor.is_spare(trial.attributes)]:
         say(f"With trial {trial.number} learned and released, you can unplug: {', '.join(spare)}")
 
 
-def _show_trials(trials: Iterable["Trial"]) -> None:
-    listed = list(trials)
-    if not listed:
+def _show_trials(trials: Sequence["Trial"]) -> None:
+    from knowledge.workflows.select.trials import TRIAL_HEADINGS
+
+    if not trials:
         say("No trials yet.")
-    for heading in dict.fromkeys((trial.decision, trial.method) for trial in listed):
-        say("{}: {} rules, on held-out cycles".format(*heading), "bold")
-        rows = (
-            [
-                t.number,
-                percent(t.expected, 1),
-                "–" if t.is_flattered else t.missed_alarms,
-                f"{t.quality:.2f}",
-                t.rules,
-                t.sensors,
-                f"{t.origin}: {some(t.attributes)}",
-            ]
-            for t in listed
-            if (t.decision, t.method) == heading
-        )
+    for decision, method in dict.fromkeys((trial.decision, trial.method) for trial in trials):
+        say(f"{decision}: {method} rules, on held-out cycles", "bold")
         table(
-            ["trial", "right", "faults called ok", "quality", "rules", "sensors", "attributes"],
-            rows,
+            TRIAL_HEADINGS,
+            (t.cells for t in trials if (t.decision, t.method) == (decision, method)),
             range(6),
         )
 
@@ -193,15 +192,11 @@ def _show_trials(trials: Iterable["Trial"]) -> None:
 def _show_directions(problem: "Problem") -> None:
     from knowledge.workflows.select.choices import suggest_direction
 
-    found = sorted(
-        (suggest_direction(problem, n) for n in problem.attributes), key=lambda d: -abs(d.correlation)
-    )
-    now = problem.vocabulary.attributes
-    rows = ([d.attribute, now[d.attribute].preference, d.preference, d.evidence] for d in found)
+    found = {name: suggest_direction(problem, name) for name in problem.attributes}
+    names, now = sorted(found, key=lambda name: -abs(found[name].correlation)), problem.vocabulary.attributes
+    rows = ([name, now[name].preference, found[name].preference, found[name].evidence] for name in names)
     table(["attribute", "now", "suggested", "evidence"], rows)
-    say(
-        "Nothing was changed. Set those that the physics supports under the decision's preferences in study.toml."
-    )
+    say("Nothing was changed. Take those that the physics supports, with --prefer or in study.toml.")
 
 
 def conflicts(

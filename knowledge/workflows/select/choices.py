@@ -1,22 +1,38 @@
 """The expert's moves in the selection loop, and the directions that the data suggests. None writes study.toml."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, get_args
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from drsa_expert.attributes import Preference
 from knowledge.base.errors import InputError
 from knowledge.base.wording import brief
+from knowledge.learning.lives.choice import with_chosen_features
 from knowledge.learning.problem import Problem
-from knowledge.settings.sections import Method
-from knowledge.workflows.select.trials import Trial
+from knowledge.learning.snapshot import Snapshot
+from knowledge.workflows.learn import CurrentState
 
 CHOICES = {"attributes", "pinned", "forbidden", "preferences", "method", "consistency"}
 
 _STRONG = 0.3
 _SIGNIFICANT = 0.01
+
+
+def as_learn_takes_it(work: CurrentState) -> Snapshot:
+    """Today's study, with the life features and usual values that `learn` gives a decision without a list."""
+    today = work.snapshot
+    if not today.settings.life_features:
+        return today
+    unlisted = today.settings
+    for name in unlisted.decisions:
+        unlisted = unlisted.with_decision(name, attributes=None)
+    if work.saved and work.is_learned and unlisted.decisions == today.settings.decisions:
+        lives = work.saved.settings.lives
+    else:
+        lives = with_chosen_features(unlisted, today.cases).lives
+    return replace(today, settings=today.settings.model_copy(update={"lives": lives}))
 
 
 def choices_of(problem: Problem) -> dict[str, Any]:
@@ -90,12 +106,19 @@ def pinned(problem: Problem, attribute: str) -> Problem:
     return problem.steered(pin=[attribute])
 
 
+def with_their_past(problem: Problem, attributes: Iterable[str]) -> list[str]:
+    """Some attributes, and the life features and usual values that the decision has of them."""
+    names, settings = list(attributes), problem.settings
+    chosen = settings.lives.chosen.get(problem.name, ())
+    return names + [n for n in chosen if n not in names and settings.life_features[n].source in names]
+
+
 def forbidden(problem: Problem, *attributes: str) -> Problem:
     """With some attributes forbidden, or allowed again if they all were."""
-    bans = problem.decision.forbidden
+    bans, names = problem.decision.forbidden, with_their_past(problem, attributes)
     if set(attributes) <= set(bans):
-        return problem.changed(forbidden=[name for name in bans if name not in attributes])
-    return problem.steered(forbid=attributes)
+        return problem.changed(forbidden=[name for name in bans if name not in names])
+    return problem.steered(forbid=names)
 
 
 def preferring(problem: Problem, preferences: Mapping[str, Preference]) -> Problem:
@@ -104,26 +127,19 @@ def preferring(problem: Problem, preferences: Mapping[str, Preference]) -> Probl
     return problem.changed(preferences={name: way for name, way in merged.items() if way != "unknown"})
 
 
-def methods_for(problem: Problem) -> list[Method]:
-    """The kinds of rules that a decision can have. A plain page needs classes from worst to best."""
-    return [method for method in get_args(Method) if problem.decision.ordered or method != "plain"]
-
-
-def as_in(problem: Problem, trial: Trial) -> Problem:
-    """With the choices of a logged trial."""
-    wanted = trial.model_dump(include={"preferences", "method", "consistency"})
-    return using(problem, trial.attributes).changed(**wanted)
-
-
 @dataclass(frozen=True)
 class Direction:
     """A suggested preference for one attribute."""
 
-    attribute: str
     preference: Preference
     correlation: float
     """Spearman's, between the attribute and the class."""
     evidence: str
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the data says that more is better, or that less is."""
+        return self.preference in ("gain", "cost")
 
 
 def undirected(problem: Problem) -> list[str]:
@@ -148,29 +164,18 @@ def needs_directions(problem: Problem) -> bool:
     return preferences.isdisjoint(("gain", "cost")) and bool(undirected(problem))
 
 
-def open_suggestions(problem: Problem, directions: Iterable[Direction]) -> dict[str, Preference]:
-    """The suggested directions of attributes that have none yet. What the expert has said stays."""
-    attributes = problem.vocabulary.attributes
-    return {
-        direction.attribute: direction.preference
-        for direction in directions
-        if direction.preference in ("gain", "cost")
-        and attributes[direction.attribute].preference == "unknown"
-    }
-
-
 def suggest_direction(problem: Problem, attribute: str) -> Direction:
     """Gain or cost where the correlation is clear and the class medians never turn back."""
     from scipy.stats import spearmanr  # Slow to load.
 
     if attribute in problem.vocabulary.categorical:
-        return Direction(attribute, "nominal", 0.0, "its values have no order")
+        return Direction("nominal", 0.0, "its values have no order")
     if not problem.decision.ordered:
-        return Direction(attribute, "unknown", 0.0, "the classes have no order")
+        return Direction("unknown", 0.0, "the classes have no order")
     by_class = {name: values for name, values in problem.values_by_class(attribute).items() if len(values)}
     values = np.concatenate([[], *by_class.values()])
     if len(by_class) < 2 or len(values) < 5 or np.ptp(values) == 0:
-        return Direction(attribute, "unknown", 0.0, "too few different values")
+        return Direction("unknown", 0.0, "too few different values")
     ranks = np.repeat(np.arange(len(by_class)), [len(each) for each in by_class.values()])
     correlation, chance = map(float, spearmanr(values, ranks))
     medians = np.array([np.median(each) for each in by_class.values()])
@@ -179,6 +184,4 @@ def suggest_direction(problem: Problem, attribute: str) -> Direction:
     if steady and abs(correlation) >= _STRONG and chance < _SIGNIFICANT:
         preference = "gain" if correlation > 0 else "cost"
     listed = ", ".join(f"{brief(median)} ({name})" for name, median in zip(by_class, medians, strict=True))
-    return Direction(
-        attribute, preference, correlation, f"rank correlation {correlation:+.2f}; medians: {listed}"
-    )
+    return Direction(preference, correlation, f"rank correlation {correlation:+.2f}; medians: {listed}")
