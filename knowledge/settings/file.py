@@ -34,7 +34,7 @@ def read_text(folder: Path) -> str:
 def parse(text: str, source: object = SETTINGS_FILE) -> Settings:
     """The settings in some text; `source` names it in an error."""
     fields = document(text, source).unwrap()
-    require_format(fields.get("format", FORMAT), FORMAT, source)
+    require_format(fields.pop("format", FORMAT), FORMAT, source)
     _line(fields.pop("line", {}), source)  # here too, lest a password be saved with a version
     return schema.validated(fields, source)
 

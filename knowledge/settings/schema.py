@@ -277,17 +277,6 @@ class Settings(BaseModel):
         fields["decisions"][name].update(changes)
         return validated(fields)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate(cls, fields: Any) -> Any:
-        """Format 1 had a setting `contradiction`, whose work the escape rate does now."""
-        if not isinstance(fields, dict) or fields.get("format", 1) not in range(1, FORMAT):
-            return fields
-        migrated = fields | {"format": FORMAT}
-        if isinstance(fields.get("verdict"), dict):
-            migrated["verdict"] = {k: v for k, v in fields["verdict"].items() if k != "contradiction"}
-        return migrated
-
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.lives.run_to_end and not self.data.life:

@@ -17,34 +17,41 @@ from knowledge.study.history import History
 from knowledge.study.study import Study
 from knowledge.study.version import Version
 
+_LEARNING = ("learn", "import", "restore")
+
 
 def merge_clones(study: Study, message: str = "") -> tuple[Snapshot, list[str]]:
     """Save a version that joins all clones' latest ones. Also gives what the user should look at."""
     with transaction.locked(study.folder):
         heads = study.history.heads()
         if len(heads) < 2:
-            raise InputError(
-                f"{study.folder} has one line of versions, so there is nothing to bring together"
-            )
+            raise InputError(f"{study.folder} has one line of versions, so there is nothing to merge")
         lines = [_ancestry(study.history, head) for head in heads]
         shared = set.intersection(*({version.number for version in line} for line in lines))
         ancestor = study.snapshot(max(shared)) if shared else None
 
         def last_learned(line: list[Version]) -> tuple[object, ...]:
-            own = [
-                v.time for v in line if v.number not in shared and v.kind in ("learn", "import", "restore")
-            ]
+            own = [v.time for v in line if v.number not in shared and v.kind in _LEARNING]
             return bool(own), max(own, default=line[0].time)
 
         first, *others = sorted(lines, key=last_learned, reverse=True)
         merged, remarks = study.snapshot(first[0].number), list[str]()
         for line in others:
             other = study.snapshot(line[0].number)
-            merged = _with_edits_of(other, ancestor, merged, remarks)
+            books, whose = {}, f"version {other.number}"
+            for name, edited in other.all_books.items():
+                if name in merged.all_books:
+                    books[name], clashes = edits_redone(name, ancestor, other, edited, merged, whose)
+                    remarks += [f"{name}: {clash}" for clash in clashes]
+                else:
+                    remarks.append(
+                        f"`{name}` is a decision in one clone only. Its rules are kept in {whose}."
+                    )
+            merged = merged.with_books(books)
             if last_learned(line)[0]:
                 remarks.append(
                     f"Both clones have learned. Version {first[0].number} gave the settings and the cycles; "
-                    f"learn again to take in those of version {other.number}."
+                    f"learn again to take in those of {whose}."
                 )
         message = message or f"Brought together versions {listed([str(head) for head in heads])}"
         return study.replace_with(merged, "merge", message, keep_settings=True), remarks
@@ -61,42 +68,20 @@ def _ancestry(history: History, head: int) -> list[Version]:
     return line
 
 
-def _with_edits_of(
-    other: Snapshot, ancestor: Snapshot | None, merged: Snapshot, remarks: list[str]
-) -> Snapshot:
-    books = {}
-    for name in other.all_books:
-        if name not in merged.all_books:
-            remarks.append(
-                f"`{name}` is a decision in one clone only. Its rules are kept in version {other.number}."
-            )
-            continue
-        theirs = other.all_books[name]
-        books[name], clashes = edits_redone(name, ancestor, other, theirs, merged, f"version {other.number}")
-        remarks += [f"{name}: {clash}" for clash in clashes]
-    return merged.with_books(books)
-
-
 def edits_redone(
     decision: str, start: Snapshot | None, source: Snapshot, edited: RuleBook, onto: Snapshot, whose: str
 ) -> tuple[RuleBook, list[str]]:
     """The rules of `onto`, with the edits that lead from `start` to `edited`, a page for the study of `source`.
 
-    Also gives a remark on each rule that both sides have changed, in which `whose` names the edits.
+    Where both sides changed one rule, both forms stay, and the worse verdict wins. Also gives a remark on each such
+    rule, in which `whose` names the edits.
     """
     words = onto.pages[decision].problem.vocabulary
     before = RuleBook()
     if start and decision in start.all_books:
         before = carried_over(start.all_books[decision], start.pages[decision].problem.vocabulary, words)
     theirs = carried_over(edited, source.pages[decision].problem.vocabulary, words)
-    return _merged_book(before, onto.all_books[decision], theirs, whose)
-
-
-def _merged_book(
-    before: RuleBook, mine: RuleBook, theirs: RuleBook, whose: str
-) -> tuple[RuleBook, list[str]]:
-    """My rules with their edits. Where both changed one rule, both forms stay, and the worse verdict wins."""
-    old = {entry.id: entry for entry in before.entries}
+    mine, old = onto.all_books[decision], {entry.id: entry for entry in before.entries}
     entries, clashes = {entry.id: entry for entry in mine.entries}, []
     added: list[Entry] = []
     for entry in theirs.entries:
@@ -107,14 +92,11 @@ def _merged_book(
         if own is not None and earlier is not None and (same_rule or not _was_edited(earlier, own)):
             entries[entry.id] = _with_changes(earlier, own, entry)
         elif entry.by_expert and all(logic(entry.rule) != logic(each.rule) for each in entries.values()):
-            added.append(replace(entry, id=""))
+            weight = entry.rule.weight if mine.form.has_weights else None
+            added.append(replace(entry, id="", rule=replace(entry.rule, weight=weight)))
             if earlier:
-                clashes.append(
-                    f"{entry.id} was changed on both sides. Its form in {whose} is added as a new rule."
-                )
-    deleted = {logic(entry.rule) for entry in theirs.retired} - {
-        logic(entry.rule) for entry in before.retired
-    }
+                clashes.append(f"{entry.id} was changed on both sides. Its form in {whose} is a new rule.")
+    deleted = {logic(e.rule) for e in theirs.retired} - {logic(e.rule) for e in before.retired}
     present = {entry.id for entry in theirs.entries}
     for gone in (entry for entry in before.entries if entry.id not in present and entry.id in entries):
         if gone.by_expert or logic(gone.rule) in deleted:
@@ -124,7 +106,7 @@ def _merged_book(
                 del entries[gone.id]
     note = "\n".join(dict.fromkeys([*mine.note.splitlines(), *theirs.note.splitlines()]))
     book = replace(mine, note=note, next_id=max(mine.next_id, theirs.next_id))
-    return book.revised([*entries.values(), *(_for_page(entry, book) for entry in added)]), clashes
+    return book.revised([*entries.values(), *added]), clashes
 
 
 def _was_edited(earlier: Entry, now: Entry) -> bool:
@@ -134,19 +116,11 @@ def _was_edited(earlier: Entry, now: Entry) -> bool:
 
 def _with_changes(earlier: Entry, mine: Entry, theirs: Entry) -> Entry:
     """My form of a rule, with each part that they changed and I didn't."""
-    flags = {
-        part: getattr(theirs, part)
-        for part in ("locked", "disabled", "instruction")
-        if getattr(theirs, part) != getattr(earlier, part)
-    }
+    parts = ("locked", "disabled", "instruction")
+    flags = {part: getattr(theirs, part) for part in parts if getattr(theirs, part) != getattr(earlier, part)}
     notes = [each.note for each in (mine, theirs) if each.note != earlier.note] or [earlier.note]
     rule = mine.rule
     if _was_edited(earlier, theirs) and not _was_edited(earlier, mine):
         weighted_alike = (theirs.rule.weight is None) == (mine.rule.weight is None)
         rule = theirs.rule if weighted_alike else replace(theirs.rule, weight=mine.rule.weight)
     return replace(mine, rule=rule, note="\n".join(dict.fromkeys(filter(None, notes))), **flags)
-
-
-def _for_page(entry: Entry, book: RuleBook) -> Entry:
-    """A weight means nothing on a page without any."""
-    return entry if book.form.has_weights else replace(entry, rule=replace(entry.rule, weight=None))

@@ -5,6 +5,7 @@ import json
 import re
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,15 +37,14 @@ class Contents:
     """Reads and keeps those files. One whose content does not match its name is refused as damaged."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self._history, self._models = folder / "history", folder / "models"
 
     def cases(self, name: str) -> Cases:
         """The learning cycles with this fingerprint."""
-        path = self._cases_path(name)
+        path = self._history / "cases" / f"{name}.parquet"
         frame, facts = read_frame_and_facts(path)
-        cases = Cases(
-            frame.iloc[:, 0].to_numpy(object), frame.iloc[:, 1:], parse_record(facts, CasesFacts, path)
-        )
+        ids, values = frame.iloc[:, 0].to_numpy(object), frame.iloc[:, 1:]
+        cases = Cases(ids, values, parse_record(facts, CasesFacts, path))
         # The fingerprint was taken of the facts as they were then, with 1 for the format.
         if cases.digest_with(re.sub(rb"\d+", b"1", facts, count=1)) != name:
             raise damaged(path)
@@ -53,12 +53,14 @@ class Contents:
     def keep_cases(self, cases: Cases) -> str:
         """Store some cycles unless they are there, and give their name."""
         if not _is_sound(self.cases, cases.fingerprint):
-            write_frame(self._cases_path(cases.fingerprint), cases.with_ids(), cases.facts)
+            write_frame(
+                self._history / "cases" / f"{cases.fingerprint}.parquet", cases.with_ids(), cases.facts
+            )
         return cases.fingerprint
 
     def held_out(self, name: str) -> HeldOutRisks:
         """A decision's held-out risks."""
-        path = self._held_out_path(name)
+        path = self._history / "held-out" / f"{name}.parquet"
         frame, facts = read_frame(path, _RiskFacts)
         held_out, learned = (
             Risks(frame[f"{part}_risk"].to_numpy(), frame[f"{part}_flagged"].to_numpy())
@@ -71,26 +73,25 @@ class Contents:
 
     def keep_held_out(self, risks: HeldOutRisks) -> str:
         """Store a decision's held-out risks unless they are there, and give their name."""
-        name = risks.fingerprint
-        if not _is_sound(self.held_out, name):
-            write_frame(self._held_out_path(name), pd.DataFrame(risks.columns()), _RiskFacts(kind=risks.kind))
-        return name
+        if not _is_sound(self.held_out, risks.fingerprint):
+            path = self._history / "held-out" / f"{risks.fingerprint}.parquet"
+            write_frame(path, pd.DataFrame(risks.columns()), _RiskFacts(kind=risks.kind))
+        return risks.fingerprint
 
     def predictor(self, name: str) -> Predictor:
         """The predictor with this fingerprint."""
-        path = self.folder / "models" / f"{name}.npz"
+        path = self._models / f"{name}.npz"
         facts = read_record(path.with_suffix(".json"), _PredictorFacts)
         try:
             with np.load(path, allow_pickle=False) as file:
                 arrays = dict(file)
             require_format(int(arrays.pop("format")), FORMAT, path)
-            predictor = Predictor(
-                facts.targets, Ensemble.from_arrays(facts.ensemble, arrays), facts.learned_from
-            )
+            ensemble = Ensemble.from_arrays(facts.ensemble, arrays)
         except InputError:
             raise
         except (FileNotFoundError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile):
             raise damaged(path) from None
+        predictor = Predictor(facts.targets, ensemble, facts.learned_from)
         if predictor.fingerprint != name:
             raise damaged(path)
         return predictor
@@ -98,7 +99,7 @@ class Contents:
     def keep_predictor(self, predictor: Predictor) -> str:
         """Store a predictor unless it is there, and give its name."""
         if not _is_sound(self.predictor, predictor.fingerprint):
-            path = self.folder / "models" / f"{predictor.fingerprint}.json"
+            path = self._models / f"{predictor.fingerprint}.json"
             ensemble, arrays = predictor.ensemble.to_arrays()
             buffer = io.BytesIO()
             np.savez(buffer, allow_pickle=False, format=FORMAT, **arrays)
@@ -111,13 +112,11 @@ class Contents:
 
     def policy(self, version: Version) -> Policy:
         """The policy that a version stored, with its predictors."""
-        path = self._policy_path(version.policy or "")
-        try:
+        path, fields = self._history / "policies" / f"{version.policy}.json", {}
+        with suppress(FileNotFoundError, ValueError):
             fields = json.loads(path.read_bytes())
-            if checksum(fields) != version.policy:
-                raise damaged(path)
-        except (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError):
-            raise damaged(path) from None
+        if checksum(fields) != version.policy:
+            raise damaged(path)
         fields |= {"settings": version.settings, "version": version.number, "digest": version.digest}
         predictors = {name: self.predictor(name) for name in fields["predictor_files"]}
         return Policy.model_validate(fields, context={"predictor": predictors.get})
@@ -127,17 +126,8 @@ class Contents:
         files = [self.keep_predictor(each) for each in policy.all_predictors]
         content = json.dumps({"format": FORMAT, "predictor_files": files, **policy.model_dump()}, indent=1)
         name = checksum(json.loads(content))
-        store(self._policy_path(name), content.encode())
+        store(self._history / "policies" / f"{name}.json", content.encode())
         return name
-
-    def _policy_path(self, name: str) -> Path:
-        return self.folder / "history" / "policies" / f"{name}.json"
-
-    def _cases_path(self, name: str) -> Path:
-        return self.folder / "history" / "cases" / f"{name}.parquet"
-
-    def _held_out_path(self, name: str) -> Path:
-        return self.folder / "history" / "held-out" / f"{name}.parquet"
 
 
 def _is_sound(read: Callable[[str], object], name: str) -> bool:

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from dataclasses import replace
+from functools import cache, lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 from knowledge.analysis.editing.bands import Bands, Limit, Place
 from knowledge.analysis.editing.moving import moved_book
@@ -25,21 +26,15 @@ from knowledge.study.study import Study
 from knowledge.study.version import Kind
 
 
-@dataclass(frozen=True, eq=False)
-class _State:
-    """The rules after some edits."""
-
-    base: Snapshot
-    applied: AppliedRules
-
-    @cached_property
-    def snapshot(self) -> Snapshot:
-        name, book = self.applied.problem.name, self.applied.book
-        return self.base if self.applied is self.base.pages[name] else self.base.with_books({name: book})
-
-
 class Draft:
-    """Unsaved edits to the rules of one decision. Each edit is one step of undo."""
+    """Unsaved edits to the rules of one decision. Each edit is one step of undo.
+
+    >>> draft = Draft(Study("line-4"), "burn")
+    >>> draft.add("IF Ft >= 90 N THEN burn is severe")
+    'R3'
+    >>> len(draft.preview().cycles), draft.save("Limit of the drive").number
+    (2, 4)
+    """
 
     def __init__(self, study: Study, decision: str | None = None, base: Snapshot | None = None) -> None:
         self.study = study
@@ -49,15 +44,22 @@ class Draft:
 
     def _start_from(self, base: Snapshot) -> None:
         self.base, self.problem = base, base.pages[self.decision].problem
-        self._done = [_State(base, base.pages[self.decision])]
-        self._undone: list[_State] = []
-        # Made at the first preview, and shared with all forks.
+        self._done, self._undone = [base.pages[self.decision]], list[AppliedRules]()
+
+        def judging(applied: AppliedRules) -> Snapshot:
+            is_saved = applied is base.pages[self.decision]
+            return self.study.as_of_today(
+                base if is_saved else base.with_books({self.decision: applied.book})
+            )
+
+        # Both are worked out when they are first needed, and shared with all forks.
+        self._judging = lru_cache(maxsize=8)(judging)
         self._learning_cycles = cache(partial(PreviewCycles.learning, base, self.decision))
 
     @property
     def applied(self) -> AppliedRules:
         """The edited rules on the learning cycles."""
-        return self._done[-1].applied
+        return self._done[-1]
 
     @property
     def book(self) -> RuleBook:
@@ -66,8 +68,13 @@ class Draft:
 
     @property
     def snapshot(self) -> Snapshot:
-        """The version that saving would give, with its promise worked out again. `Model` can judge by it."""
-        return self._done[-1].snapshot
+        """The version that saving would give, with its promise worked out again, as it would judge today."""
+        return self._judging(self.applied)
+
+    @property
+    def unedited(self) -> Snapshot:
+        """The version that the draft started from, as it judges today."""
+        return self._judging(self._done[0])
 
     @property
     def dirty(self) -> bool:
@@ -109,18 +116,14 @@ class Draft:
         return self.book.entries[-1].id
 
     def change(self, rule_id: str, text: str) -> None:
-        """Replace the text of a rule."""
-        self._put(self.changed_entry(rule_id, text))
-
-    def changed_entry(self, rule_id: str, text: str) -> Entry:
-        """A rule with its text replaced. It keeps its lock, and what else is not typed: note, instruction, weight."""
+        """Replace the text of a rule. It keeps its lock, and what else is not typed: note, instruction, weight."""
         old, typed = self.book.entry(rule_id), self.parse(text)
         weight = old.rule.weight if typed.rule.weight is None else typed.rule.weight
         written = typed.rule.written or (old.rule.written and weight is None)
         rule = replace(typed.rule, weight=weight, written=written, possible=old.rule.possible)
         locked, disabled = old.locked or typed.locked, old.disabled or typed.disabled
         note, instruction = typed.note or old.note, typed.instruction or old.instruction
-        return replace(old, rule=rule, note=note, instruction=instruction, locked=locked, disabled=disabled)
+        self._put(rule_id, rule=rule, note=note, instruction=instruction, locked=locked, disabled=disabled)
 
     def move_threshold(self, rule_id: str, position: int, value: float | str) -> None:
         """Give a new value to the condition at `position` in a rule."""
@@ -131,7 +134,7 @@ class Draft:
         if not fits:
             raise InputError(f"`{value}` is not a value of `{conditions[position].attribute}`")
         conditions[position] = replace(conditions[position], value=value if levels else float(value))
-        self._put(replace(entry, rule=replace(entry.rule, conditions=tuple(conditions))))
+        self._put(rule_id, rule=replace(entry.rule, conditions=tuple(conditions)))
 
     def delete(self, rule_id: str) -> None:
         """Remove a rule. Learning does not bring it back."""
@@ -140,19 +143,19 @@ class Draft:
 
     def disable(self, rule_id: str, disabled: bool = True) -> None:
         """Switch a rule off, or on again."""
-        self._put(replace(self.book.entry(rule_id), disabled=disabled))
+        self._put(rule_id, disabled=disabled)
 
     def lock(self, rule_id: str, locked: bool = True) -> None:
         """Have learning keep a rule as it is, or leave it to the learner again."""
-        self._put(replace(self.book.entry(rule_id), locked=locked))
+        self._put(rule_id, locked=locked)
 
     def annotate(self, rule_id: str, note: str) -> None:
         """Put a note on a rule, in place of any other."""
-        self._put(replace(self.book.entry(rule_id), note=note))
+        self._put(rule_id, note=note)
 
     def instruct(self, rule_id: str, instruction: str) -> None:
         """Say what the operator is to do when a rule fires. An empty text takes the instruction away."""
-        self._put(replace(self.book.entry(rule_id), instruction=instruction))
+        self._put(rule_id, instruction=instruction)
 
     def parse(self, text: str) -> Entry:
         """Read a typed rule for this page, and change nothing."""
@@ -164,7 +167,7 @@ class Draft:
     def apply(self, book: RuleBook) -> None:
         """Make another book the edited one, as one step."""
         if book != self.book:
-            self._done.append(_State(self.base, AppliedRules(self.problem, book)))
+            self._done.append(AppliedRules(self.problem, book))
             self._undone.clear()
 
     def undo(self) -> bool:
@@ -189,7 +192,7 @@ class Draft:
 
     def preview(self, since: "Draft | None" = None, cycles: PreviewCycles | None = None) -> Preview:
         """The effect of all edits, or of those since a fork; on the learning cycles, or on others."""
-        before = since.snapshot if since else self.base
+        before = since.snapshot if since else self.unedited
         return (cycles or self._learning_cycles()).preview(before, self.snapshot)
 
     def save(self, message: str = "", kind: Kind = "edit") -> Snapshot:
@@ -209,15 +212,13 @@ class Draft:
 
     def fits(self, latest: Snapshot) -> bool:
         """Whether a newer version has left alone all that this draft rests on."""
-        mine, theirs = self.base.all_books[self.decision], latest.all_books.get(self.decision)
-        return (
-            mine == theirs
-            and latest.settings == self.base.settings
-            and latest.cases.fingerprint == self.base.cases.fingerprint
-        )
+        same_rules = self.base.all_books[self.decision] == latest.all_books.get(self.decision)
+        same_cycles = latest.cases.fingerprint == self.base.cases.fingerprint
+        return same_rules and same_cycles and latest.settings == self.base.settings
 
-    def _put(self, changed: Entry) -> None:
-        self.apply(self.book.revised(changed if e.id == changed.id else e for e in self.book.entries))
+    def _put(self, rule_id: str, **changes: Any) -> None:
+        old = self.book.entry(rule_id)
+        self.apply(self.book.revised(replace(e, **changes) if e is old else e for e in self.book.entries))
 
     def _set_aside(self) -> Path:
         folder, number = self.study.folder / "rules", 1

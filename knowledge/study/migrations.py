@@ -5,11 +5,13 @@ Those formats stored no policy. So it is put together from the version's learnin
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import tomlkit
 
 from features.lives.feedback import BELIEVED, PARTS_WIDTH
 from features.lives.memory import Remembered
@@ -28,8 +30,30 @@ from knowledge.policy.lives.follower import MACHINE
 from knowledge.policy.lives.gauge import GAUGE
 from knowledge.policy.lives.records import Feedback, LifeModels
 from knowledge.policy.promise import Promise
+from knowledge.settings.file import document
 from knowledge.settings.schema import Settings
 from knowledge.study.contents import Contents
+
+
+def settings_text(text: str, source: object) -> str:
+    """The text of a study.toml without `contradiction`, whose work the escape rate does now."""
+    if "contradiction" not in text:
+        return text
+    whole: Any = document(text, source)
+    if whole.get("format") != FORMAT and isinstance(whole.get("verdict"), dict):
+        whole["verdict"].pop("contradiction", None)
+    return tomlkit.dumps(whole)
+
+
+def record(old: dict[str, Any]) -> dict[str, Any]:
+    """The fields of an old record of the history, in today's shape."""
+    new = dict(old)
+    with suppress(KeyError, TypeError, AttributeError):  # It is no version's, or is refused as damaged later.
+        verdict = {key: value for key, value in old["settings"]["verdict"].items() if key != "contradiction"}
+        new["settings"] = old["settings"] | {"format": FORMAT, "verdict": verdict}
+        new["settings_text"] = settings_text(old["settings_text"], "a version's study.toml")
+        new["parents"] = old.get("parents") or ([f"{old['parent']:06}"] if old["parent"] else [])
+    return new
 
 
 def completed(snapshot: Snapshot, record: Path, contents: Contents) -> Snapshot:
@@ -56,13 +80,10 @@ def todays_state(state: Remembered) -> Remembered:
     converted: Remembered = {MACHINE: {"lives begun": [float(len(state))]}}
     for key, topics in state.items():
         converted[key] = {
-            name: row
-            for name, row in topics.items()
-            if not name.startswith(("parts ", "course ", "repeats "))
+            n: row for n, row in topics.items() if not n.startswith(("parts ", "course ", "repeats "))
         }
-        for name, (number, count, *pairs) in (
-            (n, row) for n, row in topics.items() if n.startswith("parts ")
-        ):
+        for name in (name for name in topics if name.startswith("parts ")):
+            number, count, *pairs = topics[name]
             parts = [(number - back, *pairs[2 * back : 2 * back + 2]) for back in range(int(count))][::-1]
             row = [x for at, predicted, error in parts for x in (at, predicted, predicted + error, BELIEVED)]
             converted[key][GAUGE + name.removeprefix("parts ")] = [0.0] * (PARTS_WIDTH - len(row)) + row
@@ -113,31 +134,26 @@ def _with_usual_values(cases: Cases, settings: Settings) -> Cases:
     if not settings.has_usual:
         return cases
     features = pd.DataFrame(life_feature_values(cases, settings))
-    return Cases(
-        cases.ids, cases.frame.join(features[features.columns.difference(cases.frame.columns)]), cases.facts
-    )
+    lacking = features.columns.difference(cases.frame.columns)
+    return Cases(cases.ids, cases.frame.join(features[lacking]), cases.facts)
 
 
 def _completed_lives(snapshot: Snapshot) -> LifeModels:
     """With what it takes to query a reading, and to doubt the start of a life."""
     settings, cases, lives = snapshot.settings, snapshot.cases, snapshot.lives
-    gates = {
-        name: gate_of(settings, cases, each, name) for each in snapshot.predictors for name in each.targets
-    }
-    feedback = {
-        name: lives.feedback.get(name, Feedback()).model_copy(update={"gate": gates[name]}) for name in gates
-    }
+    feedback = {}
+    for predictor in snapshot.predictors:
+        for name in predictor.targets:
+            gate = gate_of(settings, cases, predictor, name)
+            feedback[name] = lives.feedback.get(name, Feedback()).model_copy(update={"gate": gate})
     lives = lives.model_copy(update={"feedback": feedback})
     if not settings.data.life:
         return lives
     endings = find_endings(settings, cases)
     fresh = learn_freshness(settings, cases, endings, wearing_sensors(settings, cases))
-    freshness = lives.freshness and lives.freshness.model_copy(
-        update={"is_sharp": bool(fresh and fresh.is_sharp)}
-    )
-    return lives.model_copy(
-        update={"freshness": freshness, "side_by_side": side_by_side(settings, cases, endings)}
-    )
+    is_sharp, together = bool(fresh and fresh.is_sharp), side_by_side(settings, cases, endings)
+    freshness = lives.freshness and lives.freshness.model_copy(update={"is_sharp": is_sharp})
+    return lives.model_copy(update={"freshness": freshness, "side_by_side": together})
 
 
 def _with_every_promise(snapshot: Snapshot) -> Snapshot:

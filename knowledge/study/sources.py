@@ -1,7 +1,6 @@
 """Reading a study's learning data: its table files or recordings, then the cycles added since."""
 
 import json
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -60,18 +59,16 @@ def read_learning_data(
     folder: Path, settings: Settings, saved: Snapshot | None = None, progress: Progress = quiet
 ) -> LearningData:
     """Every cycle of the study. Where the original files are gone, those of the `saved` version stand in."""
+    recipe = settings.recordings
     gone = [path for name in settings.sources if not (path := table_path(name, base=folder)).exists()]
-    if (
-        gone
-        and saved
-        and (saved.settings.sources, saved.settings.recordings) == (settings.sources, settings.recordings)
-    ):
+    same_sources = saved and (saved.settings.sources, saved.settings.recordings) == (settings.sources, recipe)
+    if gone and saved and same_sources:
         stored = saved.cases.with_ids(settings.id_column or CYCLE)
         table = Table.from_frame(stored, f"the data of version {saved.number}")
         remark = f"{gone[0]} is not there, so the cycles stored in version {saved.number} are used."
         data = LearningData(_typed_source(table, settings), saved.cases.facts.baseline, [remark])
-    elif settings.recordings:
-        data = _from_recordings(folder, settings, settings.recordings, progress)
+    elif recipe:
+        data = _from_recordings(folder, settings, recipe, progress)
     else:
         data = _from_tables(folder, settings)
     data.known_good = len(data.frame) if settings.data.all_good and not gone else 0
@@ -83,18 +80,33 @@ def read_learning_data(
 
 def _typed_source(table: Table, settings: Settings) -> pd.DataFrame:
     """The good cycles that a study began with need no column for an outcome that was named later."""
-    return typed(
-        table, settings, set(settings.outcomes) - set(settings.inputs) if settings.data.all_good else ()
-    )
+    optional = set(settings.outcomes) - set(settings.inputs) if settings.data.all_good else ()
+    return typed(table, settings, optional)
+
+
+class _Merged(Record):
+    """What the cache of merged additions was made of."""
+
+    start: str
+    """A digest of the cycles before any addition, and of all that decides how an addition is read."""
+    additions: tuple[str, ...]
+    """The digest of each file that has been merged."""
 
 
 def _with_additions(folder: Path, settings: Settings, data: LearningData, progress: Progress) -> pd.DataFrame:
-    """The cycles of `data`, with each addition merged in turn."""
-    paths = additions(folder)
+    """The cycles of `data`, with each addition merged in turn. A cache spares all but the new ones."""
+    frame, paths, recalled = data.frame, additions(folder), 0
     if not paths:
-        return data.frame
-    cache = _MergedAdditions(folder, settings, data.frame, paths)
-    frame, recalled = cache.recall()
+        return frame
+    cache = folder / ".cache" / "additions" / "merged.parquet"
+    wanted = _Merged(
+        start=_start_digest(frame, settings), additions=tuple(digest(p.read_bytes()) for p in paths)
+    )
+    with suppress(InputError, OSError):
+        cached, known = read_frame(cache, _Merged)
+        if known.start == wanted.start and known.additions == wanted.additions[: len(known.additions)]:
+            frame = cached.set_index(_IDS).rename_axis(None) if settings.id_column else cached
+            recalled = len(known.additions)
     worth_keeping = recalled < len(paths)
     pieces = []
     for done, path in enumerate(paths[recalled:], recalled):
@@ -108,7 +120,8 @@ def _with_additions(folder: Path, settings: Settings, data: LearningData, progre
     for _, alike in groupby(pieces, key=lambda piece: piece[0].layout):
         frame = _merged(frame, list(alike), settings)
     if worth_keeping:
-        cache.keep(frame)
+        with suppress(OSError):  # The study may be read-only.
+            write_frame(cache, frame.reset_index(names=_IDS) if settings.id_column else frame, wanted)
     return frame
 
 
@@ -181,9 +194,8 @@ def _from_recordings(folder: Path, settings: Settings, recipe: Recipe, progress:
     files = [file for file in files if file.is_file() and not any(map(file.is_relative_to, own))]
     states = [(f.name, f.parent.name, (state := f.stat()).st_size, state.st_mtime_ns) for f in files]
     reading = [version("drsa-expert"), settings.data.options.model_dump(), sorted(number_columns(settings))]
-    path = (
-        folder / ".cache" / f"{digest(json.dumps([recipe_digest(recipe), reading, states]).encode())}.parquet"
-    )
+    key = digest(json.dumps([recipe_digest(recipe), reading, states]).encode())
+    path = folder / ".cache" / f"{key}.parquet"
     if path.exists():
         kept = StoredTable.read(path)
     else:
@@ -191,50 +203,8 @@ def _from_recordings(folder: Path, settings: Settings, recipe: Recipe, progress:
         for stale in path.parent.glob("*.parquet"):
             stale.unlink(missing_ok=True)
         kept.write(path)
-    return LearningData(
-        _typed_source(kept.table(), settings), kept.origin.baseline, list(kept.origin.remarks)
-    )
-
-
-class _Contents(Record):
-    start: str
-    """A digest of the cycles before any addition, and of all that decides how an addition is read."""
-    additions: tuple[str, ...]
-    """The digest of each file that has been merged."""
-
-
-class _MergedAdditions:
-    """A cache of the cycles after all additions, so that a command merges only those that are new since."""
-
-    def __init__(
-        self, folder: Path, settings: Settings, start: pd.DataFrame, additions: Sequence[Path]
-    ) -> None:
-        self._path, self._start = folder / ".cache" / "additions" / "merged.parquet", start
-        self._has_ids = bool(settings.id_column)
-        self._contents = _Contents(
-            start=_start_digest(start, settings),
-            additions=tuple(digest(path.read_bytes()) for path in additions),
-        )
-
-    def recall(self) -> tuple[pd.DataFrame, int]:
-        """The cycles after the first few additions, and how many those are: 0 if nothing kept applies."""
-        try:
-            frame, kept = read_frame(self._path, _Contents)
-        except (InputError, OSError):
-            return self._start, 0
-        number = len(kept.additions)
-        if kept.start != self._contents.start or kept.additions != self._contents.additions[:number]:
-            return self._start, 0
-        if self._has_ids:
-            frame = frame.set_index(_IDS).rename_axis(None)
-        return frame, number
-
-    def keep(self, merged: pd.DataFrame) -> None:
-        """Remember the cycles after all the additions, unless the study is read-only."""
-        with suppress(OSError):
-            write_frame(
-                self._path, merged.reset_index(names=_IDS) if self._has_ids else merged, self._contents
-            )
+    frame = _typed_source(kept.table(), settings)
+    return LearningData(frame, kept.origin.baseline, list(kept.origin.remarks))
 
 
 def _start_digest(start: pd.DataFrame, settings: Settings) -> str:

@@ -1,5 +1,6 @@
 """A study folder: its settings, its versions, and saving a new one."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -7,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from features.tables import table_path
 from knowledge.analysis.evaluation.changes import setting_changes
 from knowledge.base.errors import ConflictError, InputError, ProblemsError, RuleError
 from knowledge.base.files import OWN_FOLDERS, digest, file_number, store, write_whole
@@ -16,8 +18,9 @@ from knowledge.data.tolerances import with_drawings, with_learned_middles
 from knowledge.learning.page_text import rule_file_text
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.model import Model
+from knowledge.policy.policy import Policy
 from knowledge.rules.book import RuleBook
-from knowledge.rules.rulefile import rule_path
+from knowledge.rules.rulefile import parse_book, read_rule_text, rule_path
 from knowledge.settings import file as settings_file
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import NORMAL_PAGE
@@ -25,36 +28,43 @@ from knowledge.study import migrations, transaction
 from knowledge.study.audit import problems_of
 from knowledge.study.contents import Contents
 from knowledge.study.history import History
-from knowledge.study.rule_files import touched_decisions, typed_book, unsaved_copies
-from knowledge.study.version import Kind, Release, Version, current_author, now
+from knowledge.study.version import Kind, Release, Version, content_digest
 
 
 class Study:
-    """The way into a study folder. Opening one reads nothing but checks that it is there."""
+    """The way into a study folder. Opening one reads nothing but checks that it is there.
+
+    >>> study = Study("line-4")
+    >>> study.release(message="Agreed")
+    3
+    >>> study.model().diagnose({"Fn": 161.0, "Ft": 63.0}).verdict
+    'stop'
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        self.history = History(self.folder)
+        self.history, self.contents = History(self.folder), Contents(self.folder)
+        self._toml = self.folder / settings_file.SETTINGS_FILE
         if not self.history.numbers():
             settings_file.read_text(self.folder)
-        self.contents = Contents(self.folder)
         # What is saved never changes, so it is read once.
         self._cases = lru_cache(maxsize=2)(self.contents.cases)
         self._loaded = lru_cache(maxsize=4)(self._load)
 
+    def settings_text(self) -> str:
+        """The text of study.toml."""
+        return migrations.settings_text(settings_file.read_text(self.folder), self._toml)
+
     def settings(self) -> Settings:
         """What study.toml says now. A saved version has its own settings."""
-        return settings_file.parse(
-            settings_file.read_text(self.folder), self.folder / settings_file.SETTINGS_FILE
-        )
+        return settings_file.parse(self.settings_text(), self._toml)
 
     def edit_settings(self, change: Callable[[str], str]) -> Settings:
         """Pass the text of study.toml through `change`. An invalid result is refused, and not written."""
-        path = self.folder / settings_file.SETTINGS_FILE
         with transaction.locked(self.folder):
-            text = change(settings_file.read_text(self.folder))
-            settings = settings_file.parse(text, path)
-            write_whole(path, text.encode())
+            text = change(self.settings_text())
+            settings = settings_file.parse(text, self._toml)
+            write_whole(self._toml, text.encode())
         return settings
 
     def set(self, table: tuple[str, ...], values: Mapping[str, Any]) -> Settings:
@@ -71,83 +81,83 @@ class Study:
             same = output.exists() and path.exists() and output.samefile(path)
             within = output.is_relative_to(path.resolve()) and (output.exists() or path.name in own)
             if same or within:
-                raise InputError(
-                    f"{output} is an input or a part of the study, and stays. Choose another name."
-                )
+                raise InputError(f"{output} is an input or a part of the study. Choose another name.")
 
     def changed_settings(self) -> list[str]:
         """How study.toml differs from what the latest version was learned with."""
         version = self.history.last_readable()
-        if version is None or version.settings_text == settings_file.read_text(self.folder):
+        if version is None or version.settings_text == self.settings_text():
             return []
         return setting_changes(settings_file.parse(version.settings_text), self.settings())
 
-    def has_unreleased_changes(self) -> bool:
-        """Whether anything was saved or typed since the released version. A half-typed file counts."""
+    def remarks_on(self, number: int) -> Iterator[str]:
+        """What to tell whoever judges by a version, where the study has moved on from it."""
+        tolerances = self.history.version(number).settings.data.tolerances
+        if tolerances and not table_path(tolerances, base=self.folder).exists():
+            yield f"{tolerances} is not there, so the tolerances stored in version {number} are used."
+        is_latest = number == self.history.numbers()[-1]
         try:
-            return self.released() != self.history.numbers()[-1] or bool(
-                self._touched() or self.changed_settings()
+            changes, is_edited = self.changed_settings(), bool(self._touched())
+        except (InputError, OSError) as error:  # A half-typed file must not keep the line from its verdicts.
+            changes, is_edited = [str(error)], True
+        if number == self.released():
+            if changes or is_edited or not is_latest:
+                yield f"the released version {number} is used. Later changes count once they are released."
+        elif changes and is_latest:
+            yield (
+                f"version {number} is used with its own settings. study.toml has changed since "
+                f"({some(changes, 3)}); run `drsa-expert learn` for that to count."
             )
-        except (InputError, OSError):
-            return True
 
     def latest(self) -> Snapshot | None:
         """The newest version, after recording any hand edit of a rule file as one."""
-        self._require_one_head()
-        if transaction.unfinished(self.folder) or self._touched():
-            with self.writing() as snapshot:
-                return snapshot
-        numbers = self.history.numbers()
-        return self._snapshot(numbers[-1]) if numbers else None
+        return self.snapshot() if self.history.numbers() else None
 
     def snapshot(self, number: int | None = None) -> Snapshot:
         """A saved version; by default the latest."""
-        snapshot = self.latest() if number is None else self._snapshot(number)
-        if snapshot is None:
-            raise InputError(f"{self.folder} has learned nothing yet. Run `drsa-expert learn` on it first.")
-        return snapshot
+        number = self._latest_number() if number is None else number
+        return self._loaded(number, self.history.path(number))
 
     def rules_alone(self, cases: Cases) -> Snapshot | None:
         """The latest version's rules as their files have them, on other cycles. No large part is read."""
         version = self._latest_version()
         if version is None:
             return None
-        bare = _with_books(
-            Snapshot(version.settings, version.settings_text, cases, number=version.number), version.books
-        )
-        typed = {name: typed_book(self.folder, bare, name) for name in self._touched()}
-        return _with_books(bare, version.books | typed)
+        bare = _bare(version, cases, version.books)
+        return _bare(version, cases, version.books | {n: self._typed_book(bare, n) for n in self._touched()})
 
     def released(self) -> int | None:
         """The number of the released version; None until one is."""
         release = self.history.released()
         return release.number if release else None
 
-    def in_force(self, number: int | None = None) -> Snapshot:
-        """The version asked for, else the released one, else the latest. Only the last case may write."""
-        return self.snapshot(self.released() if number is None else number)
-
     def version_in_force(self, number: int | None = None) -> Version:
-        """The record of the version in force, which is quick to read."""
-        number = self.released() if number is None else number
-        if number is None:
-            self._require_one_head()
-            is_settled = (
-                self.history.numbers() and not transaction.unfinished(self.folder) and not self._touched()
-            )
-            number = self.history.numbers()[-1] if is_settled else self.snapshot().number
-        return self.history.version(number)
+        """The record of the version asked for, else the released one, else the latest. Only that may write."""
+        return self.history.version((self.released() or self._latest_number()) if number is None else number)
+
+    def in_force(self, number: int | None = None) -> Snapshot:
+        """The version in force with its learning cycles, as it judges today."""
+        return self.as_of_today(self.snapshot(self.version_in_force(number).number))
 
     def model(self, number: int | None = None) -> Model:
         """The version in force, ready to judge cycles. Its learning cycles are not read."""
         version = self.version_in_force(number)
         if not version.policy:
-            return self._snapshot(version.number).model
-        policy = self.contents.policy(version)
-        return Model(policy.model_copy(update={"settings": self.with_todays_drawings(policy.settings)}))
+            return self.snapshot(version.number).model
+        return Model(self._with_todays_tolerances(self.contents.policy(version)))
+
+    def as_of_today(self, snapshot: Snapshot) -> Snapshot:
+        """A version or a draft as it judges today. That is for verdicts, and not to be saved."""
+        if not snapshot.settings.data.tolerances:
+            return snapshot
+        policy = self._with_todays_tolerances(snapshot.priced_policy)
+        return replace(snapshot, settings=policy.settings).with_stored(policy)
+
+    def _with_todays_tolerances(self, policy: Policy) -> Policy:
+        """The file of tolerances counts as it is now, so that a new part needs only a row."""
+        return policy.model_copy(update={"settings": self.with_todays_drawings(policy.settings)})
 
     def with_todays_drawings(self, settings: Settings) -> Settings:
-        """A version's settings with the file of tolerances as it is now, so that a new part needs only a row."""
         todays = with_drawings(settings, self.folder, settings)
         if todays.drawings.keys() != settings.drawings.keys():
             raise InputError(
@@ -169,35 +179,24 @@ class Study:
                 "first, or name the version to release without them."
             )
         if not (approver := approver.strip()) and self.settings().require_approver:
-            raise InputError(
-                "this study requires the name of who approved a release. Give it with --approver."
-            )
-        if not force and (problems := problems_of(self.history, snapshot)):
-            listed = "".join(f"\n  {issue.decision}: {issue.message}" for issue in problems[:5])
+            raise InputError("this study requires the name of who approved a release: give --approver NAME")
+        if not force and (problems := problems_of(self, snapshot)):
+            listed = "".join(f"\n  {problem}" for problem in problems[:5])
             raise ProblemsError(
                 f"version {snapshot.number} has {count(len(problems), 'problem')}, and is not released:{listed}\n"
                 "Mend them, or release it all the same with --force."
             )
-        stored_number = file_number(self.history.path(snapshot.number))
-        release = Release(
-            number=stored_number,
-            digest=snapshot.digest,
-            message=message,
-            approver=approver,
-            time=now(),
-            author=current_author(),
-        )
+        stored = file_number(self.history.path(snapshot.number))
+        release = Release(number=stored, digest=snapshot.digest, message=message, approver=approver)
         with transaction.locked(self.folder):
-            self.history.seal()
             self.history.add_release(release)
         return snapshot.number
 
     def restore(self, number: int, message: str = "") -> Snapshot:
         """Save an earlier version again as the newest, with its rule files and its study.toml."""
-        old = self._snapshot(number)
+        old = self.snapshot(number)
         with transaction.locked(self.folder):
             try:
-                self._require_one_head()
                 self._record_hand_edits()
             except RuleError as error:
                 raise InputError(f"correct this file or move it away, then restore: {error}") from None
@@ -213,21 +212,20 @@ class Study:
         Rule files and a study.toml that no version holds are kept as copies.
         """
         versions, number = self.history.readable()[0], self.history.numbers()[-1] + 1
-        files = unsaved_copies(self.folder, versions, number)
-        path = self.folder / settings_file.SETTINGS_FILE
-        if not keep_settings:
-            files[settings_file.SETTINGS_FILE] = snapshot.settings_text.encode()
-            if path.exists() and all(
-                settings_file.read_text(self.folder) != v.settings_text for v in versions
-            ):
-                files[self.settings_before(number).name] = path.read_bytes()
-        books = {
-            name: replace(
-                book,
-                next_id=max([book.next_id, *(v.books[name].next_id for v in versions if name in v.books)]),
-            )
-            for name, book in snapshot.all_books.items()
+        known = {written for version in versions for written in version.rule_files.values()}
+        files = {
+            f"rules/{path.stem}.before-version-{number}.txt": path.read_bytes()
+            for path in self.folder.glob("rules/*.rules")
+            if _text_digest(path) not in known
         }
+        if not keep_settings:
+            files[self._toml.name] = snapshot.settings_text.encode()
+            if self._toml.exists() and self.settings_text() not in (v.settings_text for v in versions):
+                files[self.settings_before(number).name] = self._toml.read_bytes()
+        books = {}
+        for name, book in snapshot.all_books.items():
+            used = (version.books[name].next_id for version in versions if name in version.books)
+            books[name] = replace(book, next_id=max([book.next_id, *used]))
         return self.commit(snapshot.with_books(books), kind, message, files)
 
     def settings_before(self, number: int) -> Path:
@@ -238,7 +236,6 @@ class Study:
     def writing(self) -> Iterator[Snapshot | None]:
         """Hold the study for `commit`, and give its latest version with hand edits recorded."""
         with transaction.locked(self.folder):
-            self._require_one_head()
             yield self._record_hand_edits()
 
     def commit(
@@ -249,50 +246,43 @@ class Study:
         number = max(saved, default=0) + 1
         heads = self.history.heads()
         parents = heads if len(heads) > 1 else [parent.number] if parent else []
-        books, digests, files = {}, {}, dict(files or {})
+        books, texts = {}, {}
         for name, applied in snapshot.pages.items():
             since = parent.books[name].since if parent and name in parent.books else number
-            if parent and parent.rule_files.get(name) != digest(
-                rule_file_text(snapshot, name, since).encode()
-            ):
-                since = number
-            files[rule_path(name)] = rule_file_text(snapshot, name, since).encode()
-            books[name], digests[name] = replace(applied.book, since=since), digest(files[rule_path(name)])
+            texts[name] = rule_file_text(snapshot, name, since).encode()
+            if parent and parent.rule_files.get(name) != digest(texts[name]):
+                since, texts[name] = number, rule_file_text(snapshot, name, number).encode()
+            books[name] = replace(applied.book, since=since)
         snapshot = snapshot.with_books(books)
         version = Version(
             number=number,
             parent=parents[0] if parents else None,
             parents=tuple(saved[each].stem for each in parents),
-            time=now(),
-            author=current_author(),
             kind=kind,
             message=message,
             settings=snapshot.settings,
             settings_text=snapshot.settings_text,
             data=self.contents.keep_cases(snapshot.cases),
             books=books,
-            rule_files=digests,
+            rule_files={name: digest(text) for name, text in texts.items()},
             policy=self.contents.keep_policy(snapshot.priced_policy),
             held_out={name: self.contents.keep_held_out(risks) for name, risks in snapshot.held_out.items()},
         )
         self.history.seal()
-        transaction.commit(self.folder, self.history.next_file(version), version.encode(), files)
+        files = {**(files or {}), **{rule_path(name): text for name, text in texts.items()}}
+        transaction.commit(self.folder, self.history.file_for(version, number), version.encode(), files)
         for name in parent.books if parent else ():
             path = self.folder / rule_path(name)
             # On Windows the file of `burn` is also that of `Burn`.
             if path.exists() and not any(path.samefile(self.folder / rule_path(kept)) for kept in books):
                 path.unlink()
-        return snapshot.with_stored(self.contents.policy(self.history.version(number)))
-
-    def _snapshot(self, number: int) -> Snapshot:
-        return self._loaded(number, self.history.path(number))
+        stamp = {"version": number, "digest": content_digest(json.loads(version.encode()))}
+        return snapshot.with_stored(snapshot.priced_policy.model_copy(update=stamp))
 
     def _load(self, number: int, path: Path) -> Snapshot:
         """The file is part of the cache's key, since numbers move when two clones are brought together."""
         version = self.history.version(number)
-        cases = self._cases(version.data)
-        bare = Snapshot(version.settings, version.settings_text, cases, number=number, digest=version.digest)
-        snapshot = _with_books(bare, version.books)
+        snapshot = _bare(version, self._cases(version.data), version.books)
         if version.policy is None:
             return migrations.completed(snapshot, path, self.contents)
         policy = self.contents.policy(version)
@@ -307,10 +297,23 @@ class Study:
             life_predictor=policy.life_predictor,
         ).with_stored(policy)
 
+    def _latest_number(self) -> int:
+        """The lock is taken only if there is a hand edit to record, or a save to finish."""
+        if transaction.unfinished(self.folder) or self._touched():
+            with self.writing():
+                pass
+        if numbers := self.history.numbers():
+            return numbers[-1]
+        raise InputError(f"{self.folder} has learned nothing yet. Run `drsa-expert learn` on it first.")
+
     def _latest_version(self) -> Version | None:
-        numbers = self.history.numbers()
+        if len(heads := self.history.heads()) > 1:
+            raise ConflictError(
+                f"versions {some(heads)} were saved in different clones of the study. "
+                f"Bring them together: drsa-expert merge {self.folder}"
+            )
         try:
-            return self.history.version(numbers[-1]) if numbers else None
+            return self.history.version(self.history.numbers()[-1]) if self.history.numbers() else None
         except InputError as error:
             if earlier := self.history.last_readable():
                 raise InputError(
@@ -318,23 +321,18 @@ class Study:
                 ) from None
             raise
 
-    def _require_one_head(self) -> None:
-        if len(heads := self.history.heads()) > 1:
-            raise ConflictError(
-                f"versions {some(heads)} were saved in different clones of the study. "
-                f"Bring them together: drsa-expert merge {self.folder}"
-            )
-
     def _touched(self) -> list[str]:
+        """The pages whose rule file is not as the latest version wrote it."""
         version = self._latest_version()
-        return touched_decisions(self.folder, version) if version else []
+        written = version.rule_files if version else {}
+        return [name for name in written if _text_digest(self.folder / rule_path(name)) != written[name]]
 
     def _record_hand_edits(self) -> Snapshot | None:
         version = self._latest_version()
         if version is None:
             return None
-        latest, touched = self._snapshot(version.number), self._touched()
-        books = {name: typed_book(self.folder, latest, name) for name in touched}
+        latest, touched = self.snapshot(version.number), self._touched()
+        books = {name: self._typed_book(latest, name) for name in touched}
         edited = {name: book for name, book in books.items() if not book.reads_like(latest.all_books[name])}
         if edited:
             message = "Edited by hand: " + ", ".join(rule_path(name) for name in edited)
@@ -343,8 +341,29 @@ class Study:
             store(self.folder / rule_path(name), rule_file_text(latest, name).encode())
         return latest
 
+    def _typed_book(self, latest: Snapshot, name: str) -> RuleBook:
+        """A page's rules as they stand in its file; the saved ones if the file is gone."""
+        path, saved = self.folder / rule_path(name), latest.all_books[name]
+        if not path.exists():
+            return saved
+        typed = parse_book(read_rule_text(path), latest.pages[name].problem.vocabulary, str(path), saved)
+        book = saved.retyped(typed)
+        if typed.since not in (0, saved.since) and not book.reads_like(saved):
+            raise ConflictError(
+                f"{path} was edited from version {typed.since}, but version {saved.since} has changed these "
+                f"rules since. Both are kept. To use your text, change its line to VERSION {saved.since}; "
+                "to get the saved rules, move the file away."
+            )
+        return book
 
-def _with_books(snapshot: Snapshot, stored: dict[str, RuleBook]) -> Snapshot:
-    """A version stores the page of what is normal beside those of the decisions."""
-    books = dict(stored)
-    return replace(snapshot, normal_book=books.pop(NORMAL_PAGE, RuleBook()), books=books)
+
+def _text_digest(path: Path) -> str:
+    """The digest of a rule file, whatever its line endings; empty if it is not there."""
+    return digest(read_rule_text(path).replace("\r\n", "\n").encode()) if path.exists() else ""
+
+
+def _bare(version: Version, cases: Cases, books: dict[str, RuleBook]) -> Snapshot:
+    """A version with only its rules. It stores the page of what is normal beside those of the decisions."""
+    own = {name: book for name, book in books.items() if name != NORMAL_PAGE}
+    snapshot = Snapshot(version.settings, version.settings_text, cases, own, number=version.number)
+    return replace(snapshot, digest=version.digest, normal_book=books.get(NORMAL_PAGE, RuleBook()))

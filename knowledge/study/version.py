@@ -15,17 +15,21 @@ from knowledge.settings.schema import Settings
 Kind = Literal["learn", "edit", "hand edit", "import", "restore", "merge"]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]+$")]
 
-_CIRCUMSTANCES = (
-    "number",
-    "parent",
-    "parents",
-    "time",
-    "author",
-    "kind",
-    "message",
-    "settings_text",
-    "rule_files",
-)
+_PLACE_IN_HISTORY = {"number", "parent", "parents"}
+_CIRCUMSTANCES = _PLACE_IN_HISTORY | {"time", "author", "kind", "message", "settings_text", "rule_files"}
+
+
+def current_author() -> str:
+    """The name to record for whoever saves or releases."""
+    try:
+        return os.environ.get("DRSA_EXPERT_AUTHOR") or getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"
+
+
+def now() -> datetime:
+    """The local time, to the second."""
+    return datetime.now().astimezone().replace(microsecond=0)
 
 
 class Version(Record):
@@ -37,8 +41,8 @@ class Version(Record):
     """The names of the versions that it was saved on top of: several, where it joins two clones' work."""
     digest: str = Field(default="", exclude=True)
     """Of all that a verdict depends on. It is worked out when the record is read."""
-    time: datetime
-    author: str
+    time: datetime = Field(default_factory=now)
+    author: str = Field(default_factory=current_author)
     kind: Kind
     message: str
     settings: Settings
@@ -70,8 +74,8 @@ class Release(Record):
     approver: str = ""
     replaces: tuple[str, ...] = ()
     """The names of the records that could be in force when it was made."""
-    time: datetime
-    author: str
+    time: datetime = Field(default_factory=now)
+    author: str = Field(default_factory=current_author)
 
 
 def content_digest(fields: dict[str, Any]) -> str:
@@ -79,25 +83,10 @@ def content_digest(fields: dict[str, Any]) -> str:
     content = {key: value for key, value in fields.items() if key not in _CIRCUMSTANCES}
     settings = content["settings"] = dict(content["settings"])
     for section, places in (("data", ("files", "metadata")), ("recordings", ("paths", "sheet"))):
-        settings[section] = {
-            key: value for key, value in (settings[section] or {}).items() if key not in places
-        }
+        settings[section] = {k: v for k, v in (settings[section] or {}).items() if k not in places}
     return checksum(content)
 
 
 def checksum(fields: dict[str, Any]) -> str:
     """A digest of some JSON, whatever its line endings and layout."""
     return digest(json.dumps(fields, sort_keys=True).encode())[:12]
-
-
-def current_author() -> str:
-    """The name to record for whoever saves or releases."""
-    try:
-        return os.environ.get("DRSA_EXPERT_AUTHOR") or getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "unknown"
-
-
-def now() -> datetime:
-    """The local time, to the second."""
-    return datetime.now().astimezone().replace(microsecond=0)

@@ -65,7 +65,7 @@ def _state_despite_damage(study: Study, progress: Progress) -> CurrentState:
 
 
 def _read_state(study: Study, latest: Callable[[], Snapshot | None], progress: Progress) -> CurrentState:
-    text = settings_file.read_text(study.folder)
+    text = study.settings_text()
     settings = settings_file.parse(text, study.folder / settings_file.SETTINGS_FILE)
     saved = latest()
     settings = with_drawings(settings, study.folder, saved.settings if saved else None)

@@ -12,7 +12,6 @@ from knowledge.base.wording import some
 from knowledge.learning.snapshot import Snapshot
 from knowledge.rules.book import RuleBook
 from knowledge.study import Study, audit
-from knowledge.study.audit import problems_of
 from knowledge.study.version import Version
 from knowledge.workflows.learn import CurrentState, current_state
 
@@ -31,19 +30,8 @@ class ReleaseNotes:
 def release_notes(study: Study, number: int) -> ReleaseNotes:
     """Check a saved version, and change nothing."""
     snapshot = study.snapshot(number)
-    problems = [f"{issue.decision}: {issue.message}" for issue in problems_of(study.history, snapshot)]
-    return ReleaseNotes(
-        snapshot.promise, list(caveats(snapshot)), problems, study.settings().require_approver
-    )
-
-
-_BY_A_PERSON = {
-    "edit": "by",
-    "hand edit": "by",
-    "import": "in an import by",
-    "restore": "in a restore by",
-    "merge": "in a merge by",
-}
+    problems, needs_approver = audit.problems_of(study, snapshot), study.settings().require_approver
+    return ReleaseNotes(snapshot.promise, list(caveats(snapshot)), problems, needs_approver)
 
 
 def version_difference(study: Study, old: int, new: int) -> Difference:
@@ -53,17 +41,15 @@ def version_difference(study: Study, old: int, new: int) -> Difference:
     between = [version for version in study.history.readable()[0] if old <= version.number <= new]
     for earlier, later in pairwise(between):
         for name in reasons.keys() & later.books.keys():
-            ids = [
-                {entry.id for entry in each.books.get(name, RuleBook()).entries} for each in (earlier, later)
-            ]
-            reasons[name] |= {rule: _reason(later, name, rule) for rule in ids[0] ^ ids[1]}
+            was, now = ({e.id for e in each.books.get(name, RuleBook()).entries} for each in (earlier, later))
+            reasons[name] |= {rule: _reason(later, name, rule) for rule in was ^ now}
     return difference(before, after, reasons)
 
 
 def _reason(version: Version, decision: str, rule: str) -> str:
-    if version.kind in _BY_A_PERSON:
-        return f"{_BY_A_PERSON[version.kind]} {version.author}"
-    return version.books[decision].reasons.get(rule, f"when version {version.number} was learned")
+    if version.kind == "learn":
+        return version.books[decision].reasons.get(rule, f"when version {version.number} was learned")
+    return f"by {version.author}" if "edit" in version.kind else f"in the {version.kind} by {version.author}"
 
 
 def check(study: Study, progress: Progress = quiet) -> list[Issue]:
@@ -90,4 +76,4 @@ def check(study: Study, progress: Progress = quiet) -> list[Issue]:
 
 def falling_support(study: Study, snapshot: Snapshot, work: CurrentState, decision: str) -> list[Issue]:
     """The rules of a saved version that the newest cycles no longer bear out."""
-    return audit.falling_support(study.history, snapshot, work.snapshot, decision)
+    return list(audit.falling_support(study, snapshot, work.snapshot, decision))

@@ -200,7 +200,7 @@ class Workspace:
 
         def work(progress: Progress) -> None:
             for problem, base, searched in wanted:
-                trials.adopt(self.study, problem, base, searched, progress)
+                trials.adopt(self.study, problem, base, progress, searched=searched)
 
         return work
 

@@ -146,7 +146,7 @@ def _adopt(study: "Study", trial: "Trial") -> None:
 
     base = _problem(study, trial.decision)
     with progress_bar() as progress:
-        adopt(study, trial.applied_to(base), base, trial.was_searched, progress)
+        adopt(study, trial.applied_to(base), base, progress, searched=trial.was_searched)
     say(f"{trial.decision} now learns from: {', '.join(trial.attributes)}")
     if (nested := study.settings().decisions[base.name].nested_accuracy) is not None:
         say(f"Expect {percent(nested, 1)} of new cycles to get the right class.")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from knowledge.base.errors import InputError
-from tui.cli.output import say, warn
+from tui.cli.output import remark, say, warn
 
 if TYPE_CHECKING:
     from knowledge.study import Study
@@ -73,22 +73,8 @@ def announce_compiling() -> None:
 
 
 def note_changed_settings(study: "Study", version: int) -> None:
-    """Say that the study has moved on from the version in use, if that is the released one or the latest."""
-    from knowledge.base.wording import some
-
-    if version == study.released():
-        if study.has_unreleased_changes():
-            warn(f"Note: the released version {version} is used. Later changes count once they are released.")
-    elif version == study.history.numbers()[-1]:
-        try:
-            changes = study.changed_settings()
-        except InputError as error:  # A half-typed file must not keep the line from its verdicts.
-            changes = [str(error)]
-        if changes:
-            warn(
-                f"Note: version {version} is used with its own settings. study.toml has changed since "
-                f"({some(changes, 3)}); run `drsa-expert learn` for that to count."
-            )
+    """Say where the study has moved on from the version in use."""
+    remark(study.remarks_on(version))
 
 
 def note_release(study: "Study") -> None:

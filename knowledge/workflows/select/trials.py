@@ -370,7 +370,7 @@ def logged_trial(study: Study, number: int) -> Trial:
     raise InputError(f"{study.folder} has no trial {number}; `drsa-expert select --log` lists them")
 
 
-def adopt(study: Study, problem: Problem, base: Problem, searched: bool, progress: Progress = quiet) -> None:
+def adopt(study: Study, problem: Problem, base: Problem, progress: Progress, *, searched: bool) -> None:
     """Write a problem's choices to study.toml, for the next `learn`. They were made starting from `base`.
 
     If a search had a part in the attributes, its nested accuracy is written too.

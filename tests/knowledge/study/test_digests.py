@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from knowledge import Draft, InputError, Study, learn
+from knowledge.study.version import Release
 from tests.shop import cycles
 
 HOT = {"Fn": 175, "vib": 0.2, "coolant": "oil"}
@@ -90,7 +92,9 @@ def test_damage_to_the_release_in_force_never_brings_an_older_one_back(study):
 
 def test_of_two_clones_releases_the_later_is_in_force_however_many_each_made(study, tmp_path, monkeypatch):
     def release(where, number, day):
-        monkeypatch.setattr("knowledge.study.study.now", lambda: datetime(2026, 1, day, tzinfo=UTC))
+        monkeypatch.setattr(
+            "knowledge.study.study.Release", partial(Release, time=datetime(2026, 1, day, tzinfo=UTC))
+        )
         where.release(number)
 
     add_rule(study.folder, "IF vib >= 0.9 THEN burn is severe")
