@@ -15,11 +15,11 @@ from scipy.stats import spearmanr
 
 from features.simulator import DECISIONS, TARGETS, process
 from knowledge.analysis.window.experience import read_experience
-from knowledge.analysis.window.window import find_window
+from knowledge.analysis.window.window import operating_window
 from knowledge.data.cases import Cases, CasesFacts
 from knowledge.learning.snapshot import Snapshot
+from knowledge.reports.window import window_document
 from knowledge.settings.schema import validated
-from knowledge.settings.sections import WindowSettings
 
 LIMIT = 0.05
 RINGS = BENCHMARK.parent / "formats" / "sheets" / "piston-rings.csv"
@@ -107,7 +107,7 @@ def designs(seed, repeats):
         results = []
         for repeat in range(repeats):
             lathe = Lathe(np.random.default_rng([seed, repeat]), outcome)
-            grid = find_window(lathe.experiment(design, parts)).frame().query("tested")
+            grid = operating_window(lathe.experiment(design, parts)).grid.frame().query("tested")
             grid = grid.sample(min(len(grid), 400), random_state=0)
             results.append(grid.assign(truth=lathe.true_chance(grid), repeat=repeat))
         grid = pd.concat(results)
@@ -142,7 +142,12 @@ def simulator(seed, repeats):
     """Between the settings that the simulator runs, a wheel's life is taken as linear between theirs."""
     rng, run = np.random.default_rng(seed), np.array(process.LIVES, float)
     life_at = LinearNDInterpolator(run[:, :2], run[:, 2], rescale=True)
-    points = find_window(ground(rng, process.LIVES)).frame().query("tested")[["Qw", "q"]].drop_duplicates()
+    points = (
+        operating_window(ground(rng, process.LIVES))
+        .grid.frame()
+        .query("tested")[["Qw", "q"]]
+        .drop_duplicates()
+    )
     lives = [(rate, ratio, round(float(life_at(rate, ratio)), 6)) for rate, ratio in points.to_numpy()]
     fresh = ground(rng, [life for life in lives if not np.isnan(life[2])] * 60)
     truth = (
@@ -153,14 +158,14 @@ def simulator(seed, repeats):
     for rounds in (1, 3, 10):
         results = []
         for _ in range(max(repeats // 5, 1)):
-            window = find_window(ground(rng, process.LIVES * rounds))
-            grid = window.frame().join(truth, on=["Qw", "q", "age"], how="inner")
-            ranges = window.ranges
-            in_ranges = ranges is not None and (
-                grid["Qw"].isin(ranges.values[0])
-                & grid["q"].isin(ranges.values[1])
-                & (grid["age"] <= ranges.parts)
-            )
+            window = operating_window(ground(rng, process.LIVES * rounds))
+            grid = window.grid.frame().join(truth, on=["Qw", "q", "age"], how="inner")
+            in_ranges = False
+            if window.box:
+                rates, ratios, ages = (
+                    levels[k] for levels, k in zip(window.grid.levels, window.box, strict=True)
+                )
+                in_ranges = grid["Qw"].isin(rates) & grid["q"].isin(ratios) & (grid["age"] <= ages[-1])
             results.append(grid.assign(in_ranges=in_ranges))
         grid = pd.concat(results)
         chosen, good = grid[grid["recommended"]], grid[grid["truth"] < LIMIT]
@@ -178,7 +183,7 @@ def rings(seed, repeats):
     def window_of(frame, limit=LIMIT):
         targets = {name: {"high": high} for name, high in outcomes.items()}
         snapshot = snapshot_of(frame, [*chosen, "z1", "z2"], targets=targets)
-        return find_window(snapshot, WindowSettings(varies=("z1", "z2"), limit=limit))
+        return operating_window(snapshot, varies=("z1", "z2"), limit=limit)
 
     window = window_of(frame)
     observed = [run.bad / run.parts for run in window.runs]
@@ -188,7 +193,7 @@ def rings(seed, repeats):
     rng, recommending = np.random.default_rng(seed), 0
     for _ in range(repeats):
         frame[list(outcomes)] = frame[list(outcomes)].to_numpy()[rng.permutation(len(frame))]
-        recommending += window_of(frame).ranges is not None
+        recommending += window_of(frame).box is not None
     print(f"Piston rings, outcomes shuffled: something is recommended in {recommending} of {repeats}")
     factorial = in_units(list(itertools.product([-1, 0, 1], repeat=3)))
     for outcome, parts in itertools.product(("upper limit", "class"), (1, 4)):
@@ -197,7 +202,7 @@ def rings(seed, repeats):
             snapshot = Lathe(rng, outcome).experiment(factorial, parts)
             cycles = snapshot.cases.frame
             cycles[list(TURNING)] = cycles[list(TURNING)].to_numpy()[rng.permutation(len(cycles))]
-            recommending += find_window(snapshot).ranges is not None
+            recommending += operating_window(snapshot).box is not None
         print(f"3³ factorial, {parts} each, {outcome}, shuffled: in {recommending} of {repeats}")
 
 
@@ -218,8 +223,8 @@ def held_out(seed, repeats):
         folds = np.random.default_rng(seed).permutation(setting.max() + 1)[setting] % 5
         targets, bound = {name: {"high": high} for name, high in highs.items()}, np.empty(len(frame))
         for fold in range(5):
-            model = find_window(snapshot_of(frame[folds != fold], chosen, targets=targets)).model
-            bound[folds == fold] = model.chances(frame[chosen].to_numpy()[folds == fold], LIMIT).high
+            model = operating_window(snapshot_of(frame[folds != fold], chosen, targets=targets)).model
+            bound[folds == fold] = model.chances(frame[chosen].to_numpy()[folds == fold])[2]
         bad, under = (frame[list(highs)] > pd.Series(highs)).any(axis=1), bound < LIMIT
         mean_bound = f"{bound[under].mean():.1%}" if under.any() else "–"
         print(
@@ -244,10 +249,10 @@ def speed(seed, repeats):
         frame["burn"] = np.where(coded[:, 1] + coded[:, 2] + rng.normal(0, 0.3, len(frame)) > 1, "yes", "no")
         burn = {"column": "burn", "classes": ["yes", "no"]}
         start = time.process_time()
-        window = find_window(
+        window = operating_window(
             snapshot_of(frame, names, targets={"size": {"high": 1}}, decisions={"burn": burn})
         )
-        shown = (window.runs, window.ranges, window.map, window.trials, window.frame())
+        shown = (window_document(window), window.grid.frame())
         print(
             f"Six settings, {name}: {time.process_time() - start:.1f} s of CPU for {len(shown[-1]):,} points"
         )

@@ -1,11 +1,12 @@
 """The operating window as a document."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from knowledge.analysis.window.chances import CONFIDENCE
-from knowledge.analysis.window.experience import Axis
-from knowledge.analysis.window.grid import SettingRun
-from knowledge.analysis.window.window import SettingChoice, Window
+from knowledge.analysis.window.experience import Axis, positions
+from knowledge.analysis.window.window import Box, SettingChoice, SettingRun, Window
 from knowledge.base.wording import brief, count, percent, rate_text, some
 from knowledge.data.shares import LEVEL
 from knowledge.reports.document import Block, Document, Meter, Section, Span, Table, Words
@@ -17,54 +18,41 @@ _FAR_OVER = 0.3
 
 def window_document(window: Window, *, evidence: bool = True) -> Document:
     """What to set, and with `evidence` the map, the runs and what it all rests on."""
-    advice: list[Block] = [
-        Span(_headline(window), "ok" if window.ranges else "check"),
-        Table(["setting", "range"], _ranges(window)),
-        _best(window),
-        _earlier_dressing(window),
-        Section("What to try next", [] if window.ranges else _trials(window)),
-    ]
+    best, limit = window.best, rate_text(window.limit)
+    if window.box and best:
+        bound = percent(window.grid.high[np.ix_(*window.box)].max(), 1)
+        headline = f"Within these ranges, the chance of a bad part is at most {bound} (the limit is {limit})."
+        blocks: list[Block] = [Span(headline, "ok"), _ranges(window, window.box), _best(window, best)]
+        blocks.append(_earlier_dressing(window, best))
+    else:
+        run = window.runs[0]
+        blocks = [
+            Span(f"Nothing is recommended: no tested setting is sure to keep scrap under {limit}.", "check"),
+            f"The best that was run: {_settings_text(window, run.values)}. It made {run.bad:,} bad of "
+            f"{count(run.parts, 'part')}, so its true scrap may be {_interval(run)}.",
+            Section("What to try next", _trials(window)),
+        ]
     if evidence:
-        advice += [_map(window), _runs(window), Section("What this rests on", _notes(window))]
+        blocks += [_map(window), _runs(window), Section("What this rests on", _notes(window))]
     facts = f"version {window.version}, {count(len(window.experience.bad), 'cycle')}"
-    return Document("What to set", advice, facts, window.simulated)
+    return Document("What to set", blocks, facts, window.simulated)
 
 
-def _headline(window: Window) -> str:
-    """Whether anything is recommended, and what is promised."""
-    limit = rate_text(window.limit)
-    if window.ranges is None:
-        return f"Nothing is recommended: at no tested setting does the data show a chance of a bad part under {limit}."
-    bound = percent(window.ranges.chance_high, 1)
-    return f"Within these ranges, the chance of a bad part is at most {bound} (the limit is {limit})."
-
-
-def _ranges(window: Window) -> list[tuple[str, str]]:
-    """The window in plain ranges: each setting's name, and what to set it to."""
-    ranges = window.ranges
-    if ranges is None:
-        return []
-    lines = []
-    for axis, values in zip(window.settings, ranges.values, strict=True):
+def _ranges(window: Window, box: Box) -> Table:
+    rows = []
+    for axis, levels, inside in zip(window.settings, window.grid.levels, box, strict=False):
+        values = levels[inside]
         if len(values) > 1 and axis.has_steps_between:
             text = f"{axis.text(values[0])} to {axis.with_unit(values[-1])}"
         else:
             text = " or ".join(map(axis.with_unit, values))
-        lines.append((axis.name, f"{text} (fixed)" if axis.name in window.fixed else text))
-    if ranges.parts is not None:
-        lines.append(("dress", f"after at most {count(ranges.parts, 'part')}"))
-    return lines
+        rows.append([axis.name, f"{text} (fixed)" if axis.name in window.fixed else text])
+    if parts := window.grid.parts(len(box[-1])):
+        rows.append(["dress", f"after at most {count(parts, 'part')}"])
+    return Table(["setting", "range"], rows)
 
 
-def _best(window: Window) -> str:
-    """The best setting in the window. If there is none, the best that was run."""
-    best = window.best
-    if best is None or not best.recommended:
-        run = window.runs[0]
-        return (
-            f"The best that was run: {_settings_text(window, run.values)}. It made {run.bad:,} bad of "
-            f"{count(run.parts, 'part')}, so its true scrap may be {_interval(run)}."
-        )
+def _best(window: Window, best: SettingChoice) -> str:
     aim = "The best setting"
     if window.maximised is not None:
         aim = f"The best setting, with the highest {formula_text(window.maximised)}"
@@ -73,23 +61,25 @@ def _best(window: Window) -> str:
     dressing = "" if best.parts is None else f" Dress after {count(best.parts, 'part')}."
     chance = "under 0.1 %" if best.chance < 0.001 else f"about {percent(best.chance, 1)}"
     return (
-        f"{aim}: {_settings_text(window, best.values)}.{dressing} The chance of a bad part is likely "
-        f"{chance}, and at most {percent(best.chance_high, 1)}."
+        f"{aim}: {_settings_text(window, best.values)}.{dressing} The chance of a bad part should be "
+        f"{chance}, and is at worst {percent(best.chance_high, 1)}."
     )
 
 
-def _settings_text(window: Window, values: tuple[float, ...]) -> str:
+def _settings_text(window: Window, values: tuple[float, ...], apart_from: Collection[int] = ()) -> str:
     """A value for each chosen setting, in a line."""
-    return ", ".join(
-        f"{axis.name} {axis.with_unit(value)}" for axis, value in zip(window.settings, values, strict=True)
-    )
+    axes = enumerate(window.settings)
+    return ", ".join(f"{axis.name} {axis.with_unit(values[k])}" for k, axis in axes if k not in apart_from)
 
 
-def _earlier_dressing(window: Window) -> str:
-    """Why a setting is recommended although it has made much scrap."""
-    run = window.cured_by_dressing
-    if run is None or window.ranges is None:
+def _earlier_dressing(window: Window, best: SettingChoice) -> str:
+    """Why a setting is recommended although it has made much scrap. Of several, the nearest to the best."""
+    with_scrap = [run for run in window.runs if run.bad > window.limit * run.parts]
+    cured = [run for run in with_scrap if run.early_parts and run.early_bad < run.bad]
+    if not cured:
         return ""
+    places = positions(window.settings, np.array([best.values, *(run.values for run in cured)]))
+    run = cured[int(np.abs(places[1:] - places[0]).sum(axis=1).argmin())]
     return (
         f"This needs earlier dressing. At {_settings_text(window, run.values)}, {percent(run.bad / run.parts)} of "
         f"the parts were bad because the wheel ran too long: among the first {run.between_dressings:,} after "
@@ -99,15 +89,14 @@ def _earlier_dressing(window: Window) -> str:
 
 def _trials(window: Window) -> list[Block]:
     """What to do when nothing is recommended."""
-    if not window.trials:
+    if not (trials := window.trials()):
         return [
             f"No trial within the tested region is likely to come under {rate_text(window.limit)}. "
             "Try settings beyond it, near the best, or look for a cause that is not among the settings."
         ]
     headings = [*(axis.heading for axis in window.settings), "chance of a bad part", "at most"]
     rows = [
-        [*_cells(window, trial.values), percent(trial.chance), percent(trial.chance_high)]
-        for trial in window.trials
+        [*_cells(window, each.values), percent(each.chance), percent(each.chance_high)] for each in trials
     ]
     return [
         "These settings are both promising and little known. Make some parts at each, measure them, "
@@ -117,54 +106,52 @@ def _trials(window: Window) -> list[Block]:
 
 
 def _runs(window: Window) -> Table:
-    headings = [
-        *(axis.heading for axis in window.settings),
-        "parts",
-        "bad",
-        "scrap",
-        f"{percent(LEVEL)} interval",
-    ]
-    if window.experience.age:
-        headings += ["dress after", "scrap until then"]
-    several = len(window.experience.outcomes) > 1
-    rows = []
+    has_lives, has_faults = window.experience.age is not None, len(window.experience.outcomes) > 1
+    headings = [axis.heading for axis in window.settings]
+    headings += ["parts", "bad", "scrap", f"{percent(LEVEL)} interval"]
+    headings += ["dress after", "scrap until then"] if has_lives else []
+    rows: list[list[Words | Meter]] = []
     for run in window.runs:
-        scrap = run.bad / run.parts
-        row: list[Words | Meter] = [*_cells(window, run.values), f"{run.parts:,}", f"{run.bad:,}"]
-        row += [percent(scrap), _interval(run)]
-        if window.experience.age:
-            row += (
-                [f"{run.between_dressings:,}", percent(run.early_bad / run.early_parts)]
-                if run.early_parts
-                else ["–", "–"]
-            )
-        if several:
-            row.append(next(iter(run.faults), ""))
-        rows.append([*row, Meter(run.low, run.high, scrap, (window.limit,))])
+        row = [*_cells(window, run.values), f"{run.parts:,}", f"{run.bad:,}"]
+        row += [percent(run.scrap.value), _interval(run)]
+        if run.early_parts:
+            row += [f"{run.between_dressings:,}", percent(run.early_bad / run.early_parts)]
+        elif has_lives:
+            row += ["–", "–"]
+        meter = Meter(run.scrap.low, run.scrap.high, run.scrap.value, (window.limit,))
+        rows.append([*row, run.commonest_fault if has_faults else "", meter])
     title = "The settings that were run, least scrap first"
-    return Table([*headings, *["mostly"] * several, ""], rows, range(len(headings)), title)
+    return Table([*headings, "main fault" if has_faults else "", ""], rows, range(len(headings)), title)
 
 
 def _map(window: Window) -> Table | None:
-    plane, settings = window.map, window.settings
-    if plane is None:
+    """Over the two settings that matter most, with the others at their best."""
+    grid, settings, best = window.grid, window.settings, window.best_index
+    chance, maximised = grid.expected.mean(axis=(-1, -2)), window.maximised.names if window.maximised else ()
+    free = [k for k, size in enumerate(chance.shape) if size > 1]
+    if not free or best is None:
         return None
-    across, down = settings[plane.across], plane.down
-    others = [
-        f"{axis.name} {axis.with_unit(value)}"
-        for position, (axis, value) in enumerate(zip(settings, plane.through.values, strict=True))
-        if position not in (plane.across, down)
-    ]
+    # A setting matters by how much the chance changes along it.
+    free.sort(key=lambda k: (settings[k].name not in maximised, -chance.var(axis=k).mean()))
+    across, down = free[0], free[1] if free[1:] else None
+
+    def row(levels: dict[int, int]) -> list[Span]:
+        points = (levels | {across: level} for level in range(chance.shape[across]))
+        return [_map_cell(window.choice(tuple(point.values()))) for point in points]
+
+    through, note = dict(enumerate(best)), f"Across: {settings[across].heading}"
+    rows: list[list[Words]] = [["", *row(through)]]
+    if down is not None:
+        labels = enumerate(map(settings[down].text, grid.levels[down]))
+        rows = [[label, *row(through | {down: level})] for level, label in reversed(list(labels))]
+        note += f"; down: {settings[down].heading}"
     title = "Parts between dressings" if window.experience.age else "The likely chance of a bad part, in %"
-    headings = ["", *(across.text(choice.values[plane.across]) for choice in plane.rows[0])]
-    rows: list[list[Words]] = [
-        ["" if down is None else settings[down].text(row[0].values[down]), *map(_map_cell, row)]
-        for row in plane.rows
-    ]
-    downward = "" if down is None else f"; down: {settings[down].heading}"
-    note = f"Across: {across.heading}{downward}.  * recommended  · not tested"
-    title += f", at {', '.join(others)}" if others else ""
-    return Table(headings, rows, range(len(headings)), title, note, shaded=True)
+    if others := _settings_text(window, window.choice(best).values, apart_from=free[:2]):
+        title += f", at {others}"
+    headings = ["", *map(settings[across].text, grid.levels[across])]
+    return Table(
+        headings, rows, range(len(headings)), title, f"{note}.  * recommended  · not tested", shaded=True
+    )
 
 
 def _map_cell(choice: SettingChoice) -> Span:
@@ -179,27 +166,24 @@ def _map_cell(choice: SettingChoice) -> Span:
 
 def _notes(window: Window) -> list[str]:
     """What the window rests on, and what it holds for."""
-    experience, check = window.experience, window.held_out
-    names = some(outcome.name for outcome in experience.outcomes)
+    experience, (setups, parts, bad) = window.experience, window.model.held_out
     lines = [
-        f"A part is bad if it deserves stop for {names}. Of {count(len(experience.bad), 'cycle')} at "
-        f"{count(len(window.runs), 'setting')}, {experience.bad.sum():,} were bad. "
-        f"Bounds hold with {percent(CONFIDENCE)} confidence."
+        f"A part is bad if it deserves stop for {some(outcome.name for outcome in experience.outcomes)}. "
+        f"Of {count(len(experience.bad), 'cycle')} at {count(len(window.runs), 'setting')}, "
+        f"{experience.bad.sum():,} were bad. Each upper bound on a chance is {percent(CONFIDENCE)} sure."
     ]
-    if check.setups:
+    if setups:
         lines.append(
-            f"Each setting was also judged without its own parts. Then {check.setups:,} would have been "
-            f"recommended, and {check.bad:,} of the {count(check.parts, 'part')} in question proved bad."
+            f"As a test, each setting was judged from the others alone. That recommended {setups:,} of them, "
+            f"where {bad:,} of {count(parts, 'part')} were bad."
         )
-    elif window.ranges is not None:
+    elif window.box:
         lines.append(
-            "No setting would have been recommended without its own parts, so confirm the window with a trial."
+            "Judged from the others alone, no setting was recommended. Confirm the window with a trial."
         )
-    if check.widening > 1:
-        lines.append(
-            "Held-out parts were bad more often than the model expected, so its bounds were widened."
-        )
-    if check.unexplained:
+    if window.model.widening > 1:
+        lines.append("The test found more bad parts than expected, so the bounds were widened.")
+    if window.model.unexplained:
         lines.append("The settings don't explain those bad parts, so their share is added to every chance.")
     if varying := [_varying_text(window, axis) for axis in experience.varying]:
         lines.append(f"Each chance is that of the worst case of {' and '.join(varying)}.")
@@ -222,4 +206,4 @@ def _cells(window: Window, values: tuple[float, ...]) -> list[str]:
 
 
 def _interval(run: SettingRun) -> str:
-    return f"{100 * run.low:.0f} to {percent(run.high)}"
+    return f"{100 * run.scrap.low:.0f} to {percent(run.scrap.high)}"

@@ -1,11 +1,12 @@
 """The operating window: what to set, and what can be done at the machine about a flagged cycle."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
-from knowledge.analysis.window.window import Window, find_window, remedies
+from knowledge.analysis.window.remedies import remedies
+from knowledge.analysis.window.window import Window, operating_window
 from knowledge.base.errors import InputError
 from knowledge.base.files import write_whole
 from knowledge.base.progress import Progress, quiet
@@ -15,44 +16,10 @@ from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.result import Diagnosis
 from knowledge.reports.html import html_report
 from knowledge.reports.window import window_document
-from knowledge.settings.sections import WindowSettings
 from knowledge.workflows.roles import typed_number
 
 _REPORT_FORMATS = (".html", ".htm")
-_USUAL_WINDOWS: WeakKeyDictionary[Snapshot, Window | None] = WeakKeyDictionary()
-
 VARIES, MORE = "varies", "more"
-
-
-def operating_window(
-    snapshot: Snapshot,
-    *,
-    varies: Sequence[str] = (),
-    fixed: Mapping[str, float | str] | None = None,
-    maximise: str | None = None,
-    limit: float | None = None,
-    progress: Progress = quiet,
-) -> Window:
-    """The window of a version. What is given here adds to `[window]` in its study.toml, or takes its place."""
-    if limit is not None and not 0 < limit < 1:
-        raise InputError(f"the limit is a share between 0 and 1, such as 0.05 for 5 %, and not {limit:g}.")
-    usual = snapshot.settings.window
-    wishes = WindowSettings(
-        varies=(*usual.varies, *varies),
-        fixed={**usual.fixed, **(fixed or {})},
-        maximise=maximise or usual.maximise,
-        limit=limit or usual.limit,
-    )
-    return find_window(snapshot, wishes, progress)
-
-
-def one_aim(aims: Sequence[str]) -> str | None:
-    """What to maximise. Two aims pull different ways, and only the user can say how they combine."""
-    if len(aims) > 1:
-        raise InputError(
-            f'only one thing can be maximised. Join them in a formula, such as "{" * ".join(aims)}".'
-        )
-    return aims[0] if aims else None
 
 
 def require_window_format(output: Path) -> None:
@@ -65,7 +32,7 @@ def write_window(window: Window, output: Path, title: str = "") -> None:
     if output.suffix.lower() in _REPORT_FORMATS:
         write_whole(output, html_report(window_document(window), title))
     else:
-        write_frames([window.frame()], output)
+        write_frames([window.grid.frame()], output)
 
 
 def machine_advice(snapshot: Snapshot, diagnosis: Diagnosis, age: int | None = None) -> list[str]:
@@ -73,16 +40,16 @@ def machine_advice(snapshot: Snapshot, diagnosis: Diagnosis, age: int | None = N
 
     `age` is the cycle's number within its life. The first call for a snapshot learns its window.
     """
-    if diagnosis.verdict not in (Verdict.STOP, Verdict.CHECK):
-        return []
-    if snapshot not in _USUAL_WINDOWS:
-        try:
-            _USUAL_WINDOWS[snapshot] = find_window(snapshot)
-        except InputError:
-            # The diagnosis stands without advice; `window` tells the user what is missing.
-            _USUAL_WINDOWS[snapshot] = None
-    window = _USUAL_WINDOWS[snapshot]
-    return [] if window is None else remedies(window, diagnosis.values, age)
+    window = _usual_window(snapshot) if diagnosis.verdict in (Verdict.STOP, Verdict.CHECK) else None
+    return remedies(window, diagnosis.values, age) if window else []
+
+
+@lru_cache(maxsize=2)
+def _usual_window(snapshot: Snapshot) -> Window | None:
+    try:
+        return operating_window(snapshot)
+    except InputError:
+        return None  # The diagnosis stands without advice, and `window` says what is missing.
 
 
 @dataclass(frozen=True)
@@ -108,7 +75,7 @@ class TypedWishes:
             snapshot,
             varies=varying,
             fixed={name: wish for name, wish in typed.items() if name not in (*varying, *raised)},
-            maximise=one_aim([*raised, *filter(None, [self.formula.strip()])]),
+            maximise=[*raised, *filter(None, [self.formula.strip()])],
             limit=limit,
             progress=progress,
         )

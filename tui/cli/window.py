@@ -42,8 +42,9 @@ def window(
     \b
     Example: drsa-expert window line-4 --varies mandrel --maximise Qw -o window.html
     """
+    from knowledge.analysis.window.window import operating_window
     from knowledge.reports.window import window_document
-    from knowledge.workflows.window import one_aim, operating_window, require_window_format, write_window
+    from knowledge.workflows.window import require_window_format, write_window
 
     study = shared.open_study(folder)
     if output:
@@ -57,7 +58,7 @@ def window(
             snapshot,
             varies=varies or (),
             fixed=pairs("--fix", fix, "SETTING=VALUE"),
-            maximise=one_aim(maximise or ()),
+            maximise=maximise or (),
             limit=None if limit is None else _share(limit),
             progress=progress,
         )

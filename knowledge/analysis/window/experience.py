@@ -1,15 +1,13 @@
 """What a study's learning cycles tell about its settings: where each was run, and how its part came out."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from features.tables import did_you_mean, fold
-from knowledge.analysis.window.responses import PartOutcome
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import STOP
 from knowledge.base.wording import brief, some
@@ -18,12 +16,9 @@ from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
 
-Part = Literal["chosen", "varies", "age"]
-
 _RATIO_FOR_LOGARITHM = 4
 _LEAST_RATIO = 0.001
 _ROUND_STEPS = (1, 2, 2.5, 5, 10, 20)
-
 _MOST_TEXT_VALUES = 30
 _LEAST_SETUPS = 3
 
@@ -35,7 +30,7 @@ class Axis:
     name: str
     run: np.ndarray
     """The distinct values that were run, rising."""
-    part: Part = "chosen"
+    part: Literal["chosen", "varies", "age"] = "chosen"
     unit: str = ""
     labels: tuple[str, ...] = ()
     ordered: bool = True
@@ -69,7 +64,8 @@ class Axis:
         """Values as the surfaces take them, between -1 and 1. A setting of wide range counts by ratio."""
         if not self.ordered:
             return np.sqrt(2) * (self.position(values) - 1 / len(self.run))
-        if self._by_ratio:
+        is_quantity = self.part != "age" and not self.labels
+        if is_quantity and 0 < _RATIO_FOR_LOGARITHM * self.run[0] < self.run[-1]:
             # A diagnosed cycle may bring a value that has no logarithm.
             ratios = np.maximum(values / self.run[0], _LEAST_RATIO)
             return 2 * (np.log(ratios) / np.log(self.run[-1] / self.run[0]))[:, None] - 1
@@ -91,40 +87,40 @@ class Axis:
                 return np.union1d(kept, rounds)
         return kept
 
-    @cached_property
-    def _by_ratio(self) -> bool:
-        is_quantity = self.part != "age" and not self.labels
-        return is_quantity and self.run[0] > 0 and self.run[-1] > _RATIO_FOR_LOGARITHM * self.run[0]
-
 
 def positions(axes: Sequence[Axis], points: np.ndarray) -> np.ndarray:
     """Points, with a column per axis, as positions between 0 and 1."""
     return np.hstack([axis.position(values) for axis, values in zip(axes, points.T, strict=True)])
 
 
-def coordinates(axes: Sequence[Axis], points: np.ndarray) -> np.ndarray:
-    """Points, with a column per axis, as the surfaces take them."""
-    return np.hstack([axis.coordinates(values) for axis, values in zip(axes, points.T, strict=True)])
+@dataclass(frozen=True, eq=False)
+class PartOutcome:
+    """One way in which a part can be bad."""
 
+    name: str
+    values: np.ndarray
+    """For each cycle, NaN where it is not known: a measurement, or 1 for a bad class and 0 for any other."""
+    limits: tuple[float, float] | None = None
+    """Between which a measurement is good; None for a class."""
 
-def column_axes(axes: Sequence[Axis]) -> np.ndarray:
-    """The axis that each column of `coordinates` belongs to."""
-    return np.repeat(np.arange(len(axes)), [1 if axis.ordered else len(axis.run) for axis in axes])
-
-
-class NoWindowError(InputError):
-    """The study can't have an operating window as it is."""
+    @property
+    def spoiled(self) -> np.ndarray:
+        """Whether each cycle's part is known to be bad in this way."""
+        if self.limits is None:
+            return self.values == 1
+        return (self.values < self.limits[0]) | (self.values > self.limits[1])
 
 
 @dataclass(frozen=True, eq=False)
 class Experience:
     """The cycles whose settings and outcome are known."""
 
-    axes: tuple[Axis, ...]
-    """The chosen settings, then the age if there are lives, then the settings that merely vary."""
+    chosen: list[Axis]
+    age: Axis | None
+    varying: list[Axis]
     points: np.ndarray
-    """A row per cycle and a column per axis."""
-    outcomes: tuple[PartOutcome, ...]
+    """A row per cycle, and a column for each of `axes`."""
+    outcomes: list[PartOutcome]
     bad: np.ndarray
     """Whether each cycle deserved `stop`."""
     clocks: dict[str, pd.Series]
@@ -133,19 +129,9 @@ class Experience:
     """How many cycles lack a setting or an outcome."""
 
     @property
-    def chosen(self) -> tuple[Axis, ...]:
-        """The settings that can be chosen."""
-        return tuple(axis for axis in self.axes if axis.part == "chosen")
-
-    @property
-    def varying(self) -> tuple[Axis, ...]:
-        """The settings that merely vary."""
-        return tuple(axis for axis in self.axes if axis.part == "varies")
-
-    @property
-    def age(self) -> Axis | None:
-        """The age, in a study with lives."""
-        return next((axis for axis in self.axes if axis.part == "age"), None)
+    def axes(self) -> list[Axis]:
+        """The settings that can be chosen, the age if there are lives, and the settings that merely vary."""
+        return [*self.chosen, *filter(None, [self.age]), *self.varying]
 
 
 def setting_names(settings: Settings) -> list[str]:
@@ -154,9 +140,8 @@ def setting_names(settings: Settings) -> list[str]:
     return [name for name, column in inputs if column.role == "setting" and name not in settings.outcomes]
 
 
-def setting_named(typed: str, names: Iterable[str]) -> str:
+def setting_named(typed: str, names: Collection[str]) -> str:
     """The setting that a user means, whatever the letter case."""
-    names = list(names)
     for name in names:
         if fold(name) == fold(typed):
             return name
@@ -170,46 +155,41 @@ def read_experience(snapshot: Snapshot, varies: Iterable[str] = ()) -> Experienc
     settings, cases = snapshot.settings, snapshot.cases
     names = setting_names(settings)
     if not names:
-        raise NoWindowError(
+        raise InputError(
             "this study names no machine settings, and the window is drawn over them. In study.toml, give each "
             'the role "setting" under [columns], as in feed = {role = "setting"}, and run `drsa-expert learn`. '
             "For a new study, give `init` one --setting COLUMN for each."
         )
-    varying = list(dict.fromkeys(setting_named(typed, names) for typed in varies))
-    ages = cases.ages(settings)
+    ages, deserved = cases.ages(settings), snapshot.deserved
     clocks = {
         name: pd.Series(cases.column(name)).groupby(ages).median().dropna()
         for name in names
         if ages is not None and _counts_up(snapshot, name, ages)
     }
+    named = dict.fromkeys(setting_named(typed, names) for typed in varies)
+    varying = [name for name in named if name not in clocks]
     chosen = [name for name in names if name not in varying and name not in clocks]
-    varying = [name for name in varying if name not in clocks]
     if not chosen:
-        raise NoWindowError("no setting is left to choose: each merely varies, or counts up through a life.")
-
-    deserved = snapshot.deserved
+        raise InputError("no setting is left to choose: each merely varies, or counts up through a life.")
     usable = (deserved >= 0) & ~np.isnan(cases.matrix(chosen + varying)).any(axis=1)
-    if ages is not None:
-        usable &= ages >= 1
     if (setups := len(np.unique(cases.matrix(chosen)[usable], axis=0))) < _LEAST_SETUPS:
-        raise NoWindowError(
+        raise InputError(
             f"a window needs parts from at least {_LEAST_SETUPS} different choices of {some(chosen)}, "
             f"and the learning cycles have {setups}. Run some more, and add them."
         )
-    columns = {_axis(snapshot, name, usable, varies=False): cases.column(name) for name in chosen}
+    age, points = None, cases.matrix(chosen + varying)
     if ages is not None:
-        heading = "age_" if "age" in names else "age"
-        columns[Axis(heading, np.unique(ages[usable]).astype(float), "age")] = ages
-    columns |= {_axis(snapshot, name, usable, varies=True): cases.column(name) for name in varying}
-    points = np.column_stack(list(columns.values()))[usable]
-    outcomes = _outcomes(snapshot, usable)
+        age = Axis("age_" if "age" in names else "age", np.unique(ages[usable]), "age")
+        points = np.insert(points, len(chosen), ages, axis=1)
     return Experience(
-        tuple(columns),
-        points,
-        outcomes,
-        deserved[usable] == STOP,
-        clocks,
-        int((~usable).sum()),
+        chosen=[_axis(snapshot, name, usable) for name in chosen],
+        age=age,
+        varying=[replace(_axis(snapshot, name, usable), part="varies") for name in varying],
+        points=points[usable],
+        outcomes=_outcomes(snapshot, usable),
+        bad=deserved[usable] == STOP,
+        clocks=clocks,
+        left_out=int((~usable).sum()),
     )
 
 
@@ -223,34 +203,32 @@ def _counts_up(snapshot: Snapshot, name: str, ages: np.ndarray) -> bool:
     return len(steps) > 0 and bool((steps > 0).mean() > 0.95)
 
 
-def _axis(snapshot: Snapshot, name: str, usable: np.ndarray, varies: bool) -> Axis:
+def _axis(snapshot: Snapshot, name: str, usable: np.ndarray) -> Axis:
     column, run = snapshot.settings.inputs[name], np.unique(snapshot.cases.column(name)[usable])
     if column.is_text and len(run) > _MOST_TEXT_VALUES:
-        raise NoWindowError(
+        raise InputError(
             f"the setting `{name}` has {len(run):,} different texts, and a window takes up to "
             f"{_MOST_TEXT_VALUES}. Give it another role in study.toml."
         )
     labels = snapshot.cases.facts.levels.get(name, ())
     ordered = not column.is_text or bool(column.order)
-    return Axis(name, run, "varies" if varies else "chosen", column.unit, labels, ordered)
+    return Axis(name, run, "chosen", column.unit, labels, ordered)
 
 
-def _outcomes(snapshot: Snapshot, usable: np.ndarray) -> tuple[PartOutcome, ...]:
+def _outcomes(snapshot: Snapshot, usable: np.ndarray) -> list[PartOutcome]:
     """Each decision and target that can call for `stop`."""
-    found = [
-        _decision_outcome(problem) for problem in snapshot.problems.values() if STOP in problem.verdict_levels
-    ]
-    targets = snapshot.settings.targets
+    problems, targets = snapshot.problems.values(), snapshot.settings.targets
+    found = [_decision_outcome(problem) for problem in problems if STOP in problem.verdict_levels]
     found += [_target_outcome(snapshot, name) for name, target in targets.items() if target.has_tolerance]
     if not found:
-        raise NoWindowError(
+        raise InputError(
             "nothing in this study makes a part bad. In study.toml, give a target `low` or `high`, or a decision "
             "a `stop` class, and run `drsa-expert learn`."
         )
     for outcome in found:
         if np.isnan(outcome.values[usable]).all():
-            raise NoWindowError(f"no cycle has both `{outcome.name}` and all of its settings. Fill some in.")
-    return tuple(PartOutcome(each.name, each.values[usable], each.limits) for each in found)
+            raise InputError(f"no cycle has both `{outcome.name}` and all of its settings. Fill some in.")
+    return [replace(each, values=each.values[usable]) for each in found]
 
 
 def _target_outcome(snapshot: Snapshot, name: str) -> PartOutcome:

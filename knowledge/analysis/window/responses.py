@@ -2,18 +2,17 @@
 
 import heapq
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
 
+from knowledge.analysis.window.experience import Experience, PartOutcome
 from knowledge.analysis.window.surface import Gaussian, Sites, Surface, latent_surface
 
 _MOST_CELLS = 240
 _MOST_DIVIDED_SETUPS = 80
 _SAME = 0.02
 """Coordinates this close, 1 % of their range, are one setting as logged twice."""
-
 _ENOUGH_REPEATS = 10
 _NOISE_IN_ERRORS = 0.5
 _ENOUGH_BAD = 10
@@ -24,18 +23,29 @@ _TENDENCY_SCALE = 2.0
 _DIRECTIONS = np.linspace(0, 2 * np.pi, 12, endpoint=False)
 
 
-@dataclass(frozen=True, eq=False)
 class Cells:
     """A set-up is the cycles with the same chosen settings; a cell is those of it that agree in all else too.
 
     Where that would give too many, neighbours share a set-up or a cell.
     """
 
-    coordinates: np.ndarray
-    """Of each cycle."""
-    of_cycle: np.ndarray
-    sites: Sites
-    """The middle of each cell."""
+    def __init__(self, experience: Experience) -> None:
+        axes = self._axes = experience.axes
+        self.coordinates = self.place(experience.points)
+        column_axes = np.repeat(np.arange(len(axes)), [1 if axis.ordered else len(axis.run) for axis in axes])
+        chosen = column_axes < len(experience.chosen)
+        most_setups = _MOST_CELLS if chosen.all() else _MOST_DIVIDED_SETUPS
+        setups = _divide(self.coordinates[:, chosen], [np.arange(len(self.coordinates))], most_setups)
+        cells = _divide(self.coordinates, setups, _MOST_CELLS)
+        self.of_cycle, self.setup_of_cycle = _numbered(cells), _numbered(setups)
+        middles = np.array([self.coordinates[rows].mean(axis=0) for rows in cells])
+        self.sites = Sites(middles, column_axes, self.setup_of_cycle[[rows[0] for rows in cells]])
+
+    def place(self, points: np.ndarray) -> np.ndarray:
+        """Points, with a column per axis, as the surfaces take them."""
+        return np.hstack(
+            [axis.coordinates(values) for axis, values in zip(self._axes, points.T, strict=True)]
+        )
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """The sum of a value per cycle in each cell, skipping NaN."""
@@ -51,16 +61,6 @@ class Cells:
             return values
         slopes = np.linalg.lstsq(terms[known], values[known], rcond=1e-6)[0]
         return values - (terms - _trend_terms(middles)) @ slopes
-
-
-def gather(coordinates: np.ndarray, column_axes: np.ndarray, chosen: np.ndarray) -> Cells:
-    """The cells of some cycles. `chosen` marks the columns that belong to chosen settings."""
-    most_setups = _MOST_CELLS if chosen.all() else _MOST_DIVIDED_SETUPS
-    setups = _divide(coordinates[:, chosen], [np.arange(len(coordinates))], most_setups)
-    cells = _divide(coordinates, setups, _MOST_CELLS)
-    middles = np.array([coordinates[rows].mean(axis=0) for rows in cells])
-    setup_of_cell = _numbered(setups)[[rows[0] for rows in cells]]
-    return Cells(coordinates, _numbered(cells), Sites(middles, column_axes, setup_of_cell))
 
 
 def _divide(coordinates: np.ndarray, parts: list[np.ndarray], most: int) -> list[np.ndarray]:
@@ -82,32 +82,12 @@ def _divide(coordinates: np.ndarray, parts: list[np.ndarray], most: int) -> list
 
 
 def _numbered(parts: list[np.ndarray]) -> np.ndarray:
-    numbers = np.empty(sum(map(len, parts)), int)
-    for number, rows in enumerate(parts):
-        numbers[rows] = number
-    return numbers
+    """For each row, the number of the part that has it."""
+    return np.repeat(np.arange(len(parts)), list(map(len, parts)))[np.argsort(np.concatenate(parts))]
 
 
 def _trend_terms(coordinates: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(coordinates)), coordinates, coordinates**2])
-
-
-@dataclass(frozen=True, eq=False)
-class PartOutcome:
-    """One way in which a part can be bad."""
-
-    name: str
-    values: np.ndarray
-    """For each cycle, NaN where it is not known: a measurement, or 1 for a bad class and 0 for any other."""
-    limits: tuple[float, float] | None = None
-    """Between which a measurement is good; None for a class."""
-
-    @cached_property
-    def spoiled(self) -> np.ndarray:
-        """Whether each cycle's part is known to be bad in this way."""
-        if self.limits is None:
-            return self.values == 1
-        return (self.values < self.limits[0]) | (self.values > self.limits[1])
 
 
 @dataclass(frozen=True)
@@ -149,19 +129,21 @@ class Response:
     limits: tuple[float, float]
     log_variance: Surface | tuple[float, float]
     """A surface of its own, or one mean and variance for all settings."""
-    sites_are_parts: bool = False
-    """Whether the level's scatter is that of parts, and so is no doubt about the level."""
+    level_scatter: float
+    """Further doubt about the level. It is 0 where each site is one part, whose scatter `log_variance` has."""
+    misfit: float = 0.0
+    """Minus the log likelihood of the measurements."""
 
-    def at(self, coordinates: np.ndarray, without: int | None = None) -> Belief:
-        """What is believed of a new set-up at each point. `without` is a set-up to leave out."""
+    def at(self, coordinates: np.ndarray, without: np.ndarray | None = None) -> Belief:
+        """What is believed of a new set-up at each point. `without` has a set-up to leave out for each."""
         level = self.level.at(coordinates, without)
-        doubt = level.variance if self.sites_are_parts else level.variance + self.level.scatter
+        doubt = (level.variance + self.level_scatter) * self.level.overconfidence**2
         if isinstance(self.log_variance, Surface):
             spread = self.log_variance.at(coordinates, without)
             spread = Gaussian(spread.mean, spread.variance + self.log_variance.scatter)
         else:
             spread = Gaussian(*(np.full(len(coordinates), value) for value in self.log_variance))
-        return Belief(Gaussian(level.mean, doubt * self.level.overconfidence**2), spread, self.limits)
+        return Belief(Gaussian(level.mean, doubt), spread, self.limits)
 
 
 def fit_response(cells: Cells, outcome: PartOutcome) -> Response:
@@ -174,15 +156,12 @@ def fit_response(cells: Cells, outcome: PartOutcome) -> Response:
     known = outcome.values[~np.isnan(outcome.values)]
     step = _gauge_step(known, outcome.limits)
     low, high = _between_readings(known, outcome.limits, step)
-    response, misfit = _fit_measurement(cells, outcome.values, (low, high), step)
-    if known.min() > 0 and known.max() > _RATIO_FOR_LOGARITHM * known.min() and high > 0:
-        limits = (np.log(low) if low > 0 else -np.inf, np.log(high))
-        by_ratio, log_misfit = _fit_measurement(
-            cells, np.log(outcome.values), limits, step / np.median(known)
-        )
-        if log_misfit + np.log(known).sum() < misfit:
-            return by_ratio
-    return response
+    plain = _fit_measurement(cells, outcome.values, (low, high), step)
+    if high <= 0 or not 0 < _RATIO_FOR_LOGARITHM * known.min() < known.max():
+        return plain
+    limits = (np.log(low) if low > 0 else -np.inf, np.log(high))
+    by_ratio = _fit_measurement(cells, np.log(outcome.values), limits, step / np.median(known))
+    return by_ratio if by_ratio.misfit + np.log(known).sum() < plain.misfit else plain
 
 
 def _gauge_step(known: np.ndarray, limits: tuple[float, float]) -> float:
@@ -204,50 +183,33 @@ def _between_readings(known: np.ndarray, limits: tuple[float, float], step: floa
     return low, high
 
 
-def _fit_measurement(
-    cells: Cells, values: np.ndarray, limits: tuple[float, float], step: float
-) -> tuple[Response, float]:
-    """The response, and minus the log likelihood of the values under it."""
-    known = ~np.isnan(values)
+def _fit_measurement(cells: Cells, values: np.ndarray, limits: tuple[float, float], step: float) -> Response:
+    """The level, and the scatter from repeated parts. Without enough, it is what the level leaves unexplained."""
+    known, rounding = ~np.isnan(values), step**2 / 12
     centre, scale = float(values[known].mean()), max(float(values[known].std()), step)
-    rounding = step**2 / 12
     values, counts = cells.centred(values), cells.sums(known)
-    if known.sum() - np.count_nonzero(counts) < _ENOUGH_REPEATS:
-        sites = cells.sites.take(cells.of_cycle[known])
-        return _fit_single_parts(sites, values[known], limits, rounding, centre, scale)
-
-    means = cells.sums(values) / np.maximum(counts, 1)
     repeats = np.maximum(counts - 1, 0)
+    if repeats.sum() < _ENOUGH_REPEATS:
+        sites, parts = cells.sites.take(cells.of_cycle[known]), values[known]
+
+        def fitted(noise: float) -> Surface:
+            return Surface(sites, Gaussian(parts, np.full(len(parts), noise)), centre, scale).tuned()
+
+        # A surface can bend through pure noise, and only its errors on held-out parts give that away.
+        errors = parts - fitted(rounding).from_other_sites().mean
+        noise = rounding + _NOISE_IN_ERRORS * float(np.mean(errors**2))
+        level = fitted(noise)
+        variance = level.scatter * level.overconfidence**2 + noise
+        freedom = max(level.freedom - sites.coordinates.shape[1], 1)
+        return Response(level, limits, (np.log(variance), 2 / freedom), 0.0, level.misfit)
+
+    means, seen = cells.sums(values) / np.maximum(counts, 1), counts > 0
     squares = np.maximum(cells.sums((values - means[cells.of_cycle]) ** 2), repeats * rounding)
-    spread = _fit_spread(cells, squares, repeats)
-    seen = counts > 0
-    sites = cells.sites.take(seen)
+    spread, sites = _fit_spread(cells, squares, repeats), cells.sites.take(seen)
     variances = np.exp(spread.at(sites.coordinates).mean)
     level = Surface(sites, Gaussian(means[seen], variances / counts[seen]), centre, scale).tuned()
     within_cells = (repeats[seen] * np.log(variances) + squares[seen] / variances).sum() / 2
-    return Response(level, limits, spread), level.misfit + within_cells
-
-
-def _fit_single_parts(
-    sites: Sites,
-    values: np.ndarray,
-    limits: tuple[float, float],
-    rounding: float,
-    centre: float,
-    scale: float,
-) -> tuple[Response, float]:
-    """With too few repeats to learn the scatter from, it is what the surface leaves unexplained."""
-
-    def fitted(noise: float) -> Surface:
-        return Surface(sites, Gaussian(values, np.full(len(values), noise)), centre, scale).tuned()
-
-    # A surface can bend through pure noise, and only its errors on held-out parts give that away.
-    errors = values - fitted(rounding).from_other_sites().mean
-    noise = rounding + _NOISE_IN_ERRORS * float(np.mean(errors**2))
-    level = fitted(noise)
-    variance = level.scatter * level.overconfidence**2 + noise
-    freedom = max(level.freedom - sites.coordinates.shape[1], 1)
-    return Response(level, limits, (np.log(variance), 2 / freedom), sites_are_parts=True), level.misfit
+    return Response(level, limits, spread, level.scatter, level.misfit + within_cells)
 
 
 def _kurtosis(cells: Cells, values: np.ndarray) -> float:
@@ -287,4 +249,4 @@ def _fit_class(cells: Cells, is_bad: np.ndarray) -> Response:
 
     guess = Gaussian(ndtri((bad + 0.5) / (counts + 1)), 1 / (bad + 0.5) + 1 / (counts - bad + 0.5))
     level = latent_surface(cells.sites.take(seen), log_likelihood, guess, 0.0, _TENDENCY_SCALE)
-    return Response(level, (-np.inf, 0.0), (0.0, 0.0))
+    return Response(level, (-np.inf, 0.0), (0.0, 0.0), level.scatter)

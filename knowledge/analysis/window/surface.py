@@ -6,6 +6,7 @@ What is seen only through counts or spreads gets its surface by expectation prop
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -69,13 +70,10 @@ class Kernel:
     """The covariance of a plane, a quadratic and a Matérn 5/2 term, with one relevance per axis."""
 
     def __init__(self, sites: Sites, parameters: np.ndarray) -> None:
-        values = np.exp(parameters)
-        self.sites = sites
-        self.linear, self.quadratic, self.smooth, self.bend, self.offset, self.scatter = values[
-            : len(_PRIORS)
-        ]
-        relevance = values[len(_PRIORS) :]
-        self._stretch = np.sqrt(relevance[sites.column_axes] / len(relevance))
+        own, relevance = np.split(np.exp(parameters), [len(_PRIORS)])
+        self.linear, self.quadratic, self.smooth, self.bend, self.offset, self.scatter = own
+        self.sites, self._stretch = sites, np.sqrt(relevance[sites.column_axes] / len(relevance))
+        self._site_terms = self._terms(sites.coordinates)
 
     def towards(self, coordinates: np.ndarray) -> np.ndarray:
         """The covariance of the surface at some points (rows) with that at the sites (columns)."""
@@ -109,10 +107,6 @@ class Kernel:
         ]
         return np.concatenate([by_kernel, np.bincount(self.sites.column_axes, by_column)])
 
-    @cached_property
-    def _site_terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self._terms(self.sites.coordinates)
-
     def _terms(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         points, sites = coordinates * self._stretch, self.sites.coordinates * self._stretch
         distance = cdist(points, sites) * np.sqrt(5 * self.bend)
@@ -123,8 +117,7 @@ class Kernel:
         return _LEVEL_VARIANCE + product * (self.linear + self.quadratic * product) + self.smooth * matern
 
 
-@dataclass(frozen=True)
-class Gaussian:
+class Gaussian(NamedTuple):
     """A normal belief about a value, at each of several points."""
 
     mean: np.ndarray
@@ -153,11 +146,8 @@ class Surface:
         self._weights = self._precision @ values
         self.misfit = values @ self._weights / 2 + np.log(np.diag(factor) * scale).sum()
         """Minus the log likelihood of the observations, up to a constant."""
-
-    @property
-    def scatter(self) -> float:
+        self.scatter = float((self._kernel.scatter + _JITTER) * scale**2)
         """The variance of a site's true value that is its own: neither the surface's nor its set-up's."""
-        return float((self._kernel.scatter + _JITTER) * self.scale**2)
 
     @property
     def freedom(self) -> float:
@@ -178,26 +168,26 @@ class Surface:
 
         bounds = np.column_stack([usual - 4 * deviation, usual + 3 * deviation])
         options = {"maxfun": steps, "ftol": 1e-4}
-        found = minimize(
+        best = minimize(
             objective, self.parameters, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         )
-        return with_parameters(found.x)
+        return with_parameters(best.x)
 
-    def at(self, coordinates: np.ndarray, without: int | None = None) -> Gaussian:
-        """The value for a new set-up at each point, scatter aside. `without` is a set-up to leave out."""
+    def at(self, coordinates: np.ndarray, without: np.ndarray | None = None) -> Gaussian:
+        """The value for a new set-up at each point, scatter aside. `without` has a set-up to leave out for each."""
         mean, variance = np.empty(len(coordinates)), self._kernel.variance(coordinates) + self._kernel.offset
-        left_out = np.flatnonzero(self.sites.setups == without)
         for start in range(0, len(coordinates), _CHUNK):
             rows = slice(start, start + _CHUNK)
             towards = self._kernel.towards(coordinates[rows])
             mean[rows] = towards @ self._weights
             variance[rows] -= ((towards @ self._whitener.T) ** 2).sum(axis=1)
-            if len(left_out):
-                # Take back what those sites contributed, by the inverse of a partitioned matrix.
-                share = towards @ self._precision[:, left_out]
-                undone = np.linalg.solve(self._precision[np.ix_(left_out, left_out)], share.T).T
-                mean[rows] -= undone @ self._weights[left_out]
-                variance[rows] += (undone * share).sum(axis=1)
+        for setup in () if without is None else np.intersect1d(without, self.sites.setups):
+            # Take back what its sites contributed, by the inverse of a partitioned matrix.
+            own, left_out = without == setup, self.sites.setups == setup
+            share = self._kernel.towards(coordinates[own]) @ self._precision[:, left_out]
+            undone = np.linalg.solve(self._precision[np.ix_(left_out, left_out)], share.T).T
+            mean[own] -= undone @ self._weights[left_out]
+            variance[own] += (undone * share).sum(axis=1)
         return Gaussian(self.centre + self.scale * mean, self.scale**2 * np.maximum(variance, 0))
 
     def from_other_sites(self) -> Gaussian:

@@ -6,8 +6,8 @@ from scipy.optimize import approx_fprime
 from scipy.special import log_ndtr, softmax
 
 from knowledge.analysis.window.chances import corners_of, in_hull
-from knowledge.analysis.window.grid import largest_box
 from knowledge.analysis.window.surface import Gaussian, Kernel, Sites, Surface, latent_surface
+from knowledge.analysis.window.window import largest_box
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def test_the_gradient_is_that_of_the_covariance(sites):
 
 def test_leaving_a_setup_out_equals_never_having_seen_it(sites):
     values, noise, others = np.sin(3 * sites.coordinates[:, 0]), np.full(12, 0.01), sites.setups != 2
-    left_out = Surface(sites, Gaussian(values, noise), 1, 2).at(sites.coordinates, without=2)
+    left_out = Surface(sites, Gaussian(values, noise), 1, 2).at(sites.coordinates, without=np.full(12, 2))
     unseen = Surface(sites.take(others), Gaussian(values[others], noise[others]), 1, 2).at(sites.coordinates)
     assert left_out.mean == pytest.approx(unseen.mean)
     assert left_out.variance == pytest.approx(unseen.variance)
