@@ -1,10 +1,9 @@
 """From logged signals to one row per cycle, by a recipe. See docs/reference/features.md."""
 
-from features.recordings.compute import Job, plan_jobs, run_job
 from features.recordings.damage import Baseline
 from features.recordings.drafting.draft import draft_recipe
+from features.recordings.extraction import Job, describe, learning_table, load_signals, plan_jobs, run_job
 from features.recordings.files import is_recording
-from features.recordings.learning import Extraction, describe, learning_table, load_signals
 from features.recordings.presets import PRESETS
 from features.recordings.recipe import CYCLE, Recipe
 from features.signals.channel import Channel, Signals
@@ -14,7 +13,6 @@ __all__ = [
     "PRESETS",
     "Baseline",
     "Channel",
-    "Extraction",
     "Job",
     "Recipe",
     "Signals",

@@ -27,7 +27,6 @@ _UNIT_WORDS = {
     "us": ("μs", "usec", "μsec", "microsecond", "microseconds"),
     "ns": ("nsec", "nanosecond", "nanoseconds"),
 }
-_UNIX_SECONDS = (1e9, 4.1e9)  # the years 2001 to 2099
 _HALF_DAY = 12 * HOUR
 _TICKS_FOR_RATE = 50
 
@@ -41,35 +40,34 @@ class Clock:
     of_day: bool = False
     """Whether the times are times of day without a date, which begin anew at midnight."""
 
+    def take(self, rows: slice | np.ndarray) -> "Clock":
+        """The times of some of the rows."""
+        return replace(self, times=self.times[rows])
+
     def rate(self) -> float | None:
         """Rows per second, or per unit of time where that is unknown. None if the clock can't tell."""
         known = np.isfinite(self.times)
-        if not known.any():
-            return None
         first, last = int(known.argmax()), len(known) - 1 - int(known[::-1].argmax())
         span = self.times[last] - self.times[first]
         ticks = sum(np.count_nonzero(steps) for steps in map(time_steps, blocks(self.times, overlap=1)))
         # A clock that is coarser than the sampling gives a rate only once it has ticked often.
-        if span <= 0 or ticks + 1 < min(int(known.sum()), _TICKS_FOR_RATE):
+        if not span > 0 or ticks + 1 < min(int(known.sum()), _TICKS_FOR_RATE):
             return None
         return float((last - first) / span / SECONDS.get(self.unit, 1))
 
-    def backward(self) -> str | None:
-        """Where time runs backward, if it does."""
-        for times in map(_known, blocks(self.times, overlap=1)):
-            if (falls := np.diff(times) < 0).any():
-                return f"time runs backward after {self.shown(times[falls.argmax()])}"
-        return None
-
-    def gap(self) -> str | None:
-        """Where a step is far longer than the usual ones, if one is."""
-        longest = longest_usual_step(self.times[:BLOCK])
+    def fault(self, may_pause: bool = False) -> str | None:
+        """Where time runs backward or leaves a gap, as the rest of a sentence."""
+        longest = np.inf if may_pause else longest_usual_step(self.times[:BLOCK])
         for times in map(_known, blocks(self.times, overlap=1)):
             steps = np.diff(times)
+            if (steps < 0).any():
+                return f"is out of order: time runs backward after {self._shown(times[(steps < 0).argmax()])}"
             if (steps > longest).any():
-                before, after = times[steps.argmax() : steps.argmax() + 2]
-                start = self.shown(before).removesuffix(f" {self.unit}")
-                return f"a gap in time, from {start} to {self.shown(after)}"
+                before, after = map(self._shown, times[steps.argmax() : steps.argmax() + 2])
+                return (
+                    f"has a gap in time, from {before.removesuffix(f' {self.unit}')} to {after}. If the logger "
+                    "writes only when a value changes, set on_change = true under [recordings]"
+                )
         return None
 
     def after(self, time: float) -> Values:
@@ -80,23 +78,18 @@ class Clock:
 
     def steady(self) -> "Clock":
         """Counted on through the hour that a local clock repeats in autumn."""
-        is_local = self.unit == "s" and self.date()
+        is_local = self.unit == "s" and is_dated(self.start())
         return replace(self, times=without_repeated_hour(self.times)) if is_local else self
 
-    def date(self) -> float | None:
-        """The first time in seconds since 1970, if the clock knows the date."""
-        for time in _known(self.times[:5]):
-            seconds = time * SECONDS.get(self.unit or unix_unit(time), 0)
-            return float(seconds) if is_dated(seconds) else None
-        return None
-
     def start(self) -> float | None:
-        """As `date`, or else the first time as the clock counts it. A time of day gives none."""
+        """The first time: in seconds since 1970 if it is a date, else as the clock counts. Not a time of day."""
         first = _known(self.times[:5])
-        return self.date() or (float(first[0]) if len(first) and not self.of_day else None)
+        if self.of_day or not len(first):
+            return None
+        seconds = first[0] * SECONDS.get(self.unit or unix_unit(first[0]), 0)
+        return float(seconds if is_dated(seconds) else first[0])
 
-    def shown(self, time: float) -> str:
-        """A time as a message gives it."""
+    def _shown(self, time: float) -> str:
         seconds = time * SECONDS.get(self.unit, 0)
         return written(seconds) if is_dated(seconds) else f"{time:.10g} {self.unit}".strip()
 
@@ -130,9 +123,9 @@ def unix_unit(time: float) -> str:
     return next((unit for unit in ("s", "ms", "us", "ns") if is_dated(time * SECONDS[unit])), "")
 
 
-def is_dated(seconds: float) -> bool:
+def is_dated(seconds: float | None) -> bool:
     """Whether these are seconds since 1970, and not since the logger started or since midnight."""
-    return _UNIX_SECONDS[0] <= seconds < _UNIX_SECONDS[1]
+    return 1e9 <= (seconds or 0) < 4.1e9  # the years 2001 to 2099
 
 
 def written(seconds: float) -> str:

@@ -1,69 +1,36 @@
-"""A cycle before any feature is computed, and its row in the sheet of settings and measurements."""
+"""The cycles in some files, whatever their layout, each with its row in the sheet of settings and measurements."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate, zip_longest
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from features.errors import InputError
-from features.recordings.clocks import written
-from features.recordings.files import bare_name
+from features.recordings.files import (
+    ID_NAME,
+    aliases_of,
+    data_files,
+    distinct_ids,
+    path_columns,
+    sensor_of,
+    stamp_column,
+)
+from features.recordings.formats.reading import file_date
+from features.recordings.long_log import LongLog
 from features.recordings.recipe import CYCLE, Recipe
-from features.recordings.samples import Samples
-from features.recordings.specs import BLANK, match_pattern
-from features.tables import ReadOptions, Table, is_missing, stream_table
+from features.recordings.samples import Cycle, Samples, phase_places
+from features.signals.channel import Values
+from features.tables import ReadOptions, Table, fold, is_missing, stream_table
 from features.tables.cells import Marks, is_number, parse_number
 from features.tables.ids import IdIndex
+from features.tables.options import MAX_SAMPLES_IN_ROW
+from features.tables.reading import table_parts
 from features.tables.table import joined
 from features.tables.units import split_unit
-
-
-@dataclass
-class Cycle:
-    """A cycle that shares its files with others brings its `samples`; one with a file to itself does not."""
-
-    id: str
-    files: tuple[Path, ...]
-    source: str
-    """Where it is, for a message."""
-    aliases: tuple[str, ...] = ()
-    """Other ways in which a sheet may name it."""
-    own: dict[str, str] = field(default_factory=dict)
-    """The columns that came with it: from its folders, its file's name, the log, and its time stamp."""
-    samples: Samples | None = None
-    error: str | None = None
-    sheet_rows: list[int] = field(default_factory=list)
-    settings: dict[str, float | str] = field(default_factory=dict)
-    unset: dict[str, str] = field(default_factory=dict)
-    """Why a setting has no value."""
-    carried: dict[str, str] = field(default_factory=dict)
-    """Columns that are no inputs, and were asked for beside them."""
-    at_edge: bool = False
-    """Whether its log begins or ends with it, so that more of it may be in a file that wasn't read."""
-    may_go_on: bool = False
-    """Whether it was still open when the log ended: it has one of the last two rows, or takes turns."""
-
-    @property
-    def size(self) -> int:
-        """How many samples it holds in memory."""
-        return sum(map(len, self.samples.columns.values())) if self.samples else 0
-
-
-def without_samples(cycle: Cycle) -> Cycle:
-    """Drop a cycle's samples in place. Else they would stay in memory while the next cycle is read."""
-    cycle.samples = None
-    return cycle
-
-
-def path_columns(recipe: Recipe, path: Path) -> dict[str, str]:
-    """The columns that a file's folders and name give."""
-    folders = zip(reversed(recipe.folder_columns), reversed(path.parent.parts), strict=False)
-    return dict(folders) | match_pattern(recipe.name_pattern, bare_name(path), path.suffix)
-
-
-def stamp_column(recipe: Recipe, date: float | None) -> dict[str, str]:
-    """The column with a cycle's time stamp, if the recipe has one and the start is known."""
-    return {recipe.stamp: written(date)} if recipe.stamp and date is not None else {}
 
 
 def read_sheet(path: Path, columns: Sequence[str], options: ReadOptions) -> Table:
@@ -72,21 +39,13 @@ def read_sheet(path: Path, columns: Sequence[str], options: ReadOptions) -> Tabl
     return joined(list(stream_table(path, options)))
 
 
-class SheetIndex:
-    """A sheet's rows, found by the cycle that they name in some of its columns."""
-
-    def __init__(self, table: Table, columns: Sequence[str], cycle_key: Sequence[str]) -> None:
-        # Where the log's key has more columns than "cycle", that one alone names no cycle.
-        self._own = [] if list(columns) == [CYCLE] and CYCLE in cycle_key else columns
-        self.ids = ["/".join(cells) for cells in zip(*map(table.text, columns), strict=True)]
-        self._index = IdIndex(self.ids)
-
-    def rows(self, cycle: Cycle) -> list[int]:
-        """The rows that name a cycle by its id, an end of its path, or columns that came with it."""
-        names = [*cycle.aliases, cycle.id]
-        if self._own and all(column in cycle.own for column in self._own):
-            names.append("/".join(cycle.own[column] for column in self._own))
-        return self._index.rows(*names)
+def names_in_sheet(cycle: Cycle, columns: Sequence[str], recipe: Recipe) -> list[str]:
+    """What some columns of a sheet may call a cycle: an end of its path, its id, or its values in them."""
+    # Where the log's key has more columns than "cycle", that one alone names no cycle.
+    is_part_of_key = list(columns) == [CYCLE] and CYCLE in recipe.cycle_key
+    if is_part_of_key or not cycle.own.keys() >= set(columns):
+        return [*cycle.aliases, cycle.id]
+    return [*cycle.aliases, cycle.id, "/".join(cycle.own[column] for column in columns)]
 
 
 class Sheet:
@@ -94,21 +53,24 @@ class Sheet:
 
     def __init__(self, path: Path, recipe: Recipe, options: ReadOptions) -> None:
         self.table = table = read_sheet(path, recipe.sheet_columns, options)
-        self.id_columns = recipe.sheet_ids()
+        self._recipe, self.id_columns = recipe, recipe.sheet_ids()
         if not (self.id_columns and all(map(table.find, self.id_columns))) and table.find(CYCLE):
             self.id_columns = [CYCLE]
-        self.index = SheetIndex(table, self.id_columns, recipe.cycle_key) if self.id_columns else None
-        self.columns = {name: _column(table, name, recipe) for name in recipe.settings if table.find(name)}
+        ids = map("/".join, zip(*map(table.text, self.id_columns), strict=True))
+        self.index = IdIndex(ids) if self.id_columns else None
         self.owners: dict[int, str] = {}
         """By row, the id of the only cycle that may have it."""
-        self._settings = {
-            name: (table.text(column), *table.numbers_and_faults(column))
-            for name, column in self.columns.items()
-        }
+        self.columns, self._settings = {}, {}
+        for name in filter(table.find, recipe.settings):
+            # Asking with the unit refuses a sheet that gives the setting in another.
+            unit = "" if split_unit(name)[1] else recipe.units.get(name)
+            self.columns[name] = column = table.require(f"{name} [{unit}]" if unit else name)
+            self._settings[name] = (table.text(column), *table.numbers_and_faults(column))
 
     def rows(self, cycle: Cycle, position: int) -> list[int]:
         """The rows that name the cycle; without an id column, the row in the cycle's own place."""
-        rows = self.index.rows(cycle) if self.index else range(len(self.table))[position : position + 1]
+        names = names_in_sheet(cycle, self.id_columns, self._recipe)
+        rows = self.index.rows(*names) if self.index else range(len(self.table))[position : position + 1]
         return [row for row in rows if self.owners.get(row, cycle.id) == cycle.id]
 
     def cell(self, rows: list[int], name: str) -> str:
@@ -135,41 +97,116 @@ class Sheet:
         return str(text[rows[0]]) if rows[0] in faults else float(numbers[rows[0]])
 
 
-def _column(table: Table, name: str, recipe: Recipe) -> str:
-    """Asking with the unit refuses a sheet that gives the setting in another."""
-    unit = "" if split_unit(name)[1] else recipe.units.get(name)
-    return table.require(f"{name} [{unit}]" if unit else name)
+def find_cycles(
+    recipe: Recipe, files: dict[Path, str], options: ReadOptions, sheet: Sheet | None = None
+) -> Iterator[Cycle]:
+    """The cycles with their settings. `files` are the recordings with their ids, in the order of their names.
+
+    If the recipe has a `stamp`, they are taken in the order of time instead; but not files that a sheet without
+    ids is joined to, since that needs an order that the user can see.
+    """
+    has_stamps = recipe.stamp and recipe.layout != "file-per-sensor"
+    dates = {path: file_date(path, recipe, options) if has_stamps else None for path in files}
+    if not sheet or sheet.index or recipe.layout == "long-log":
+        # A file without a date, such as a damaged one, stays after the file before it.
+        order = dict(zip(files, accumulate(dates.values(), lambda last, date: date or last), strict=True))
+        files = {path: files[path] for path in sorted(files, key=lambda path: order[path] or 0)}
+    if recipe.layout == "file-per-sensor":
+        cycles = _sensor_cycles(recipe, files, options)
+    elif recipe.layout == "long-log":
+        cycles = LongLog(recipe, files, options).cycles()
+    else:
+        aliases = aliases_of(files)
+        own = {path: path_columns(recipe, path) | stamp_column(recipe, dates[path]) for path in files}
+        cycles = (Cycle(name, (path,), str(path), aliases[path], own[path]) for path, name in files.items())
+    for position, cycle in enumerate(cycles):
+        cycle.sheet_rows = sheet.rows(cycle, position) if sheet else []
+        for name in dict.fromkeys([*recipe.settings, *recipe.constants]):
+            try:
+                cycle.settings[name] = _setting(name, cycle, recipe, sheet)
+            except InputError as error:
+                cycle.unset[name] = str(error)
+        yield cycle
 
 
-def settle(cycle: Cycle, recipe: Recipe, sheet: Sheet | None) -> None:
-    """Give a cycle its settings: from the sheet, else from what came with the recording, else a constant."""
-    for name in dict.fromkeys([*recipe.settings, *recipe.constants]):
-        try:
-            value = sheet.setting(name, cycle.sheet_rows) if sheet and name in sheet.columns else None
-        except InputError as error:
-            cycle.unset[name] = str(error)
-            continue
-        if value is None and name in recipe.settings:
-            value = _written(cycle.own.get(name, ""))
-        if value is None and recipe.constants.get(name, BLANK) != BLANK:
-            value = recipe.constants[name]
-        if value is not None:
-            cycle.settings[name] = value
-        elif sheet and name in sheet.columns:
-            lack = "no value" if cycle.sheet_rows else "no row"
-            cycle.unset[name] = (
-                f"{sheet.table.source} has {lack} for this cycle: add its setting {name} there"
-            )
-        else:
-            cycle.unset[name] = (
-                f"the setting {name} is not given: supply it with --settings FILE, "
-                "or by name_pattern or constants under [recordings]"
-            )
+def _setting(name: str, cycle: Cycle, recipe: Recipe, sheet: Sheet | None) -> float | str:
+    """From the sheet, else from what came with the recording, else a constant. `InputError` if there is none."""
+    if sheet and name in sheet.columns and (value := sheet.setting(name, cycle.sheet_rows)) is not None:
+        return value
+    if name in recipe.settings and name in cycle.own:
+        number = parse_number(cycle.own[name], Marks(comma="decimal"))
+        if isinstance(number, str) or not math.isnan(number):
+            return cycle.own[name] if isinstance(number, str) else number
+    if isinstance(constant := recipe.constants.get(name), int | float):
+        return constant
+    if sheet and name in sheet.columns:
+        lack = "no value" if cycle.sheet_rows else "no row"
+        raise InputError(f"{sheet.table.source} has {lack} for this cycle: add its setting {name} there")
+    raise InputError(
+        f"the setting {name} is not given: supply it with --settings FILE, "
+        "or by name_pattern or constants under [recordings]"
+    )
 
 
-def _written(text: str) -> float | str | None:
-    """A setting in a file's name, folder or log: a number if it is one, else the text; None if it is empty."""
-    value = parse_number(text, Marks(comma="decimal"))
-    if isinstance(value, str):
-        return text
-    return None if math.isnan(value) else value
+class _SensorRow(NamedTuple):
+    """One sensor's samples of a cycle or why there are none, and the cycle's id if the file gives one."""
+
+    samples: Values | str
+    name: str = ""
+
+
+def _sensor_cycles(recipe: Recipe, found: dict[Path, str], options: ReadOptions) -> Iterator[Cycle]:
+    """The cycles of each folder that holds one of the files: no sensor is of use without the rest."""
+    folders = distinct_ids({path.parent: max(1, len(recipe.folder_columns)) for path in found}, suffix=True)
+    for folder, name in folders.items():
+        siblings = (path for path in data_files(folder) if path.parent == folder)
+        files = {channel: path for path in siblings if (channel := sensor_of(recipe, path))}
+        if not files:
+            raise InputError(f"{folder} has no file of the sensors {', '.join(recipe.channels)}.")
+        paths, absent = tuple(files.values()), [each for each in recipe.sampled if each not in files]
+        own, readers = path_columns(recipe, paths[0]), [_sensor_rows(path, options) for path in paths]
+        for number, rows in enumerate(filter(any, zip_longest(*readers)), 1):
+            label = next((row.name for row in rows if row and row.name), str(number))
+            samples = Samples(faults={each: f"{folder} has no file for channel {each}" for each in absent})
+            for (channel, path), row in zip(files.items(), rows, strict=True):
+                if row is None or row.name not in ("", label):
+                    samples.faults[channel] = f"{path} has no row for cycle {label} in place {number}"
+                elif isinstance(row.samples, str):
+                    samples.faults[channel] = row.samples
+                elif recipe.kind(channel) == "phase":
+                    places = phase_places(row.samples, recipe)
+                    samples.columns[channel] = np.where(np.isnan(row.samples), np.nan, places)
+                else:
+                    samples.columns[channel] = row.samples
+            aliases = (label,) if len(folders) == 1 else ()
+            yield Cycle(f"{name}/{label}", paths, f"{folder}, row {number}", aliases, own, samples)
+
+
+def split_ids(table: Table) -> tuple[np.ndarray, Table]:
+    """The cycles' ids with which a sensor's file may begin its rows ("" if it doesn't), and the samples."""
+    first = table.columns[0]
+    is_named = table.has_header and (first == "c1" or ID_NAME.fullmatch(fold(first)))
+    if is_named or len(table.numbers_and_faults(first)[1]) > max(1, len(table) / 2):
+        return table.text(first), replace(table, cells=table.cells.remove_column(0))
+    return np.full(len(table), ""), table
+
+
+def _sensor_rows(path: Path, options: ReadOptions) -> Iterator[_SensorRow | None]:
+    """None stands for an empty row, which must not shift the later cycles of this one sensor."""
+    line = None
+    try:
+        for part in table_parts(path, options, MAX_SAMPLES_IN_ROW):
+            names, table = split_ids(part)
+            try:
+                values, faults = table.matrix(), table.errors
+            except InputError:
+                columns = [table.numbers_and_faults(column) for column in table.columns]
+                values = np.column_stack([numbers for numbers, _ in columns])
+                faults = {row: why for _, found in columns for row, why in found.items()} | table.errors
+            for row, name in enumerate(names):
+                yield from [None] * (table.lines[row] - line - 1 if line else 0)
+                line = table.lines[row]
+                samples = f"{table.place(row)}: {faults[row]}" if row in faults else values[row].copy()
+                yield _SensorRow(samples, str(name))
+    except InputError as error:
+        yield _SensorRow(str(error))

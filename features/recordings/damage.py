@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from features.signals.channel import RATE_TOLERANCE, Channel, Values, blocks
 from features.signals.shape import CurveBand
@@ -24,20 +23,19 @@ class Health:
     """
 
     duration: float
-    spread: float
-    stuck: float
-    at_top: float
-    at_bottom: float
+    spread: float = 0
+    stuck: float = 0
+    at_top: float = 0
+    at_bottom: float = 0
     stray: float | None = None
     pace: float = 0
     bridged: float = 0
     is_sensor: bool = True
 
 
-class HealthLimits(BaseModel):
+class HealthLimits(BaseModel, extra="forbid"):
     """The bounds on a channel's `Health`. The defaults let anything pass."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
     duration: float = 0
     spread: float = 0
     stuck: float = 1
@@ -52,10 +50,9 @@ class HealthLimits(BaseModel):
     bridged: float = 1
 
 
-class Baseline(BaseModel):
+class Baseline(BaseModel, extra="forbid", frozen=True):
     """What live channels and whole cycles looked like in learning."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
     channels: dict[str, HealthLimits] = {}
     bands: dict[str, CurveBand] = {}
     """By the name of each feature that tells a shape."""
@@ -66,9 +63,9 @@ def examine(channel: Channel, is_sensor: bool = True) -> Health:
     values = channel.values
     top, bottom = float(values.max()), float(values.min())
     if not is_sensor:
-        return Health(channel.duration, 0.0, 0.0, 0.0, 0.0, bridged=channel.bridged, is_sensor=False)
+        return Health(channel.duration, bridged=channel.bridged, is_sensor=False)
     if top == bottom:
-        return Health(channel.duration, 0.0, 1.0, 1.0, 1.0, bridged=channel.bridged)
+        return Health(channel.duration, stuck=1, at_top=1, at_bottom=1, bridged=channel.bridged)
     repeats = values[1:] == values[:-1]
     # A machine at rest shows its lowest value while the whole log pauses, and that is no pile of readings.
     is_at_rest = channel.rows_at_lowest is not None and channel.rows_at_lowest < _FEWEST_CLIPPED
@@ -128,7 +125,7 @@ def learn_baseline(cycles: Sequence[Mapping[str, Health]]) -> Baseline:
 
 
 def _limits(seen: list[Health]) -> HealthLimits:
-    """HealthLimits well beyond the bulk of the cycles, so that a few damaged ones among them set no standard."""
+    """Limits well beyond the bulk of the cycles, so that a few damaged ones among them set no standard."""
 
     def low(values: list[float]) -> float:
         return float(np.quantile(values, 0.1, method="higher" if len(values) > 3 else "lower"))
@@ -138,27 +135,19 @@ def _limits(seen: list[Health]) -> HealthLimits:
 
     durations = [health.duration for health in seen]
     short = low(durations)
-    duration = short - float(np.clip(high(durations) - short, 0.1 * short, 0.35 * short))
-    of_any_channel: dict[str, Any] = {
-        "duration": duration,
-        "longest": 1.5 * max(durations),
-        "shortest": min(each for each in durations if each >= duration),
-        "bridged": 2 * high([health.bridged for health in seen]),
-    }
+    limits = HealthLimits(longest=1.5 * max(durations), bridged=2 * high([health.bridged for health in seen]))
+    limits.duration = short - float(np.clip(high(durations) - short, 0.1 * short, 0.35 * short))
+    limits.shortest = min(each for each in durations if each >= limits.duration)
     live = [health for health in seen if health.spread > 0]
-    if 2 * len(live) <= len(seen):
-        return HealthLimits(**of_any_channel)
-    paces = [health.pace for health in live]
-    return HealthLimits(
-        **of_any_channel,
-        liveliest=10 * max(health.spread for health in live),
-        strays=bool(high([float(health.stray is not None) for health in live])),
-        pace=low(paces) if high(paces) <= low(paces) * (1 + RATE_TOLERANCE / 2) else 0,
-        spread=0.02 * low([health.spread for health in live]),
-        stuck=2 * high([health.stuck for health in live]) + 0.1,
-        at_top=3 * high([health.at_top for health in live]) + 0.005,
-        at_bottom=3 * high([health.at_bottom for health in live]) + 0.005,
-    )
+    if 2 * len(live) > len(seen):
+        paces, spreads = [health.pace for health in live], [health.spread for health in live]
+        limits.spread, limits.liveliest = 0.02 * low(spreads), 10 * max(spreads)
+        limits.strays = bool(high([float(health.stray is not None) for health in live]))
+        limits.pace = low(paces) if high(paces) <= low(paces) * (1 + RATE_TOLERANCE / 2) else 0.0
+        limits.stuck = 2 * high([health.stuck for health in live]) + 0.1
+        limits.at_top = 3 * high([health.at_top for health in live]) + 0.005
+        limits.at_bottom = 3 * high([health.at_bottom for health in live]) + 0.005
+    return limits
 
 
 def find_damage(

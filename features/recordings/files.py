@@ -1,14 +1,15 @@
-"""Which files are recordings, and the id that each one gives its cycle."""
+"""Which files are recordings, and the ids and columns that their paths give."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path, PurePath
 
 from features.errors import InputError
+from features.recordings.clocks import written
 from features.recordings.formats.reading import LABVIEW_SUFFIXES, is_labview
-from features.recordings.recipe import CYCLE, Recipe
+from features.recordings.recipe import CYCLE, Recipe, split_pattern
 from features.tables import TABLE_SUFFIXES, ReadOptions, Table, fold, stream_table
 from features.tables.names import natural_key
 from features.tables.options import DEFAULTS
@@ -24,16 +25,13 @@ ID_NAME = re.compile(
 
 def may_hold_data(path: Path) -> bool:
     """By its name alone, whether a file may be a recording or a table."""
-    return _unpacked(path).suffix.lower() in _SUFFIXES and not _NOT_DATA.match(path.name)
-
-
-def _unpacked(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    unpacked = PurePath(path.name.lower().removesuffix(".gz"))
+    return unpacked.suffix in _SUFFIXES and not _NOT_DATA.match(path.name)
 
 
 def bare_name(path: Path) -> str:
     """A file's name without its suffix: `log1` for both log1.csv and log1.csv.gz."""
-    return _unpacked(path).stem
+    return (path.with_suffix("") if path.suffix.lower() == ".gz" else path).stem
 
 
 def number_in(name: str) -> str:
@@ -97,58 +95,44 @@ def _has_signals(head: Table, recipe: Recipe, like_sheet: bool) -> bool:
 
 def sensor_of(recipe: Recipe, path: Path) -> str | None:
     """The channel that a file holds, where each sensor has its own."""
-    return next(
-        (name for name in recipe.channels if fold(str(recipe.column(name))) == fold(bare_name(path))), None
-    )
+    stem = fold(bare_name(path))
+    return next((name for name in recipe.channels if fold(str(recipe.column(name))) == stem), None)
 
 
 def find_recordings(
     recipe: Recipe,
     paths: Sequence[Path],
-    sheets: Collection[Path],
+    sheet: Path | None,
     options: ReadOptions,
     by_given_folder: bool = True,
 ) -> dict[Path, str]:
     """Each recording once, with its id. A file that is named outright is always taken.
 
-    With `by_given_folder`, an id is the path below the folder in `paths`. Without it, an id is the same
-    whether the file or a folder around it is named.
+    An id is the path below a folder that is named like the recipe's. Outside of those, it is the path below the
+    folder in `paths`; or without `by_given_folder`, the same whether the file or a folder around it is named.
     """
-    skipped = {sheet.resolve() for sheet in sheets}
+    homes, sheet = {PurePath(each).name for each in recipe.paths} - {""}, sheet and sheet.resolve()
     depths: dict[Path, int] = {}
     accepted: Counter[str] = Counter()
-    for path, depth, named in _candidates(paths):
-        kind = family(path) + path.suffix
-        # Opening every file twice is slow. A stranger in a numbered series becomes an error row instead.
-        trusted = accepted[kind] >= _TRUSTED and recipe.layout != "file-per-sensor"
-        if named or (path not in skipped and (trusted or is_recording(recipe, path, options))):
-            depths.setdefault(path, _depth(recipe, path, depth if by_given_folder else 1))
-            accepted[kind] += 1
+    for given in paths:
+        if not given.exists():
+            raise InputError(f"{given}: there is no such file or folder. Check the name.")
+        named = not given.is_dir()
+        folder = (given.parent if named else given).resolve()
+        for path in [folder / given.name] if named else data_files(folder):
+            # Opening every file twice is slow. A stranger in a numbered series becomes an error row instead.
+            trusted = accepted[family(path)] >= _TRUSTED and recipe.layout != "file-per-sensor"
+            if named or (path != sheet and (trusted or is_recording(recipe, path, options))):
+                below_home = (depth for depth, parent in enumerate(path.parents, 1) if parent.name in homes)
+                depth = next(below_home, len(path.relative_to(folder).parts) if by_given_folder else 1)
+                depths.setdefault(path, max(depth, len(recipe.folder_columns) + 1))
+                accepted[family(path)] += 1
     return distinct_ids(depths)
 
 
 def family(path: Path) -> str:
     """What the names of a numbered series of files have in common."""
-    return re.sub("[0-9]+", "#", bare_name(path))
-
-
-def _candidates(paths: Sequence[Path]) -> Iterator[tuple[Path, int, bool]]:
-    """Each file, how many parts of its path lie below the given folder, and whether it was named outright."""
-    for given in paths:
-        if given.is_dir():
-            folder = given.resolve()
-            yield from ((path, len(path.relative_to(folder).parts), False) for path in data_files(folder))
-        elif given.exists():
-            yield given.parent.resolve() / given.name, 1, True
-        else:
-            raise InputError(f"{given}: there is no such file or folder. Check the name.")
-
-
-def _depth(recipe: Recipe, path: Path, below_given: int) -> int:
-    """How many parts of a path make its id: those below a folder named like the recipe's, if it has one."""
-    homes = {PurePath(each).name for each in recipe.paths} - {""}
-    below_home = (depth for depth, parent in enumerate(path.parents, 1) if parent.name in homes)
-    return max(next(below_home, below_given), len(recipe.folder_columns) + 1)
+    return re.sub("[0-9]+", "#", bare_name(path)) + path.suffix
 
 
 def distinct_ids(depths: dict[Path, int], suffix: bool = False) -> dict[Path, str]:
@@ -167,3 +151,29 @@ def distinct_ids(depths: dict[Path, int], suffix: bool = False) -> dict[Path, st
             return ids
         for path in alike:
             depths[path] += 1
+
+
+def aliases_of(files: Collection[Path]) -> dict[Path, tuple[str, ...]]:
+    """What else a sheet may call each file: an end of its path, or the number in its name, that no other has."""
+    names = {}
+    for path in files:
+        folders, own = path.parent.as_posix().split("/"), dict.fromkeys([path.name, bare_name(path)])
+        ends = ["/".join([*folders[start:], name]) for start in range(len(folders) + 1) for name in own]
+        names[path] = dict.fromkeys([*ends, number_in(bare_name(path))])
+    uses = Counter(name for own in names.values() for name in own)
+    return {path: tuple(name for name in own if name and uses[name] == 1) for path, own in names.items()}
+
+
+def path_columns(recipe: Recipe, path: Path) -> dict[str, str]:
+    """The columns that a file's folders and name give. A field of the name runs up to the text that follows it."""
+    columns = dict(zip(reversed(recipe.folder_columns), reversed(path.parent.parts), strict=False))
+    texts, fields = split_pattern((recipe.name_pattern or "").removesuffix(path.suffix))
+    # Atomic groups keep a name that doesn't fit from being tried in every possible division.
+    middle = "".join(f"(?>(.+?){re.escape(text)})" for text in texts[1:-1])
+    found = re.fullmatch(f"{re.escape(texts[0])}{middle}(.+){re.escape(texts[-1])}", bare_name(path), re.I)
+    return columns | dict(zip(fields, found.groups() if found else (), strict=False))
+
+
+def stamp_column(recipe: Recipe, date: float | None) -> dict[str, str]:
+    """The column with a cycle's time stamp, if the recipe has one and the start is known."""
+    return {recipe.stamp: written(date)} if recipe.stamp and date is not None else {}

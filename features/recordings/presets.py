@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -33,22 +34,18 @@ class Catalogue:
 
     def offer(self, name: str, channel: str, statistic: str, **where: Any) -> None:
         """Add a feature, if its channel is there and long enough. `where` is its phase, points or band."""
-        needed = STATISTICS[statistic].samples
-        if "points" in where:
-            needed = where["points"][1]
-        elif "band" in where:
-            needed = _SPECTRUM_SAMPLES
-        if channel in self.channels and self.channels[channel].holds(needed):
+        needed = _SPECTRUM_SAMPLES if "band" in where else STATISTICS[statistic].samples
+        needed = where["points"][1] if "points" in where else needed
+        if channel in self.channels and (self.channels[channel].samples or needed) >= needed:
             self.features[name] = FeatureSpec(channel=channel, statistic=statistic, **where)
 
     def derive(self, name: str, formula: str, sources: list[str], unit: str = "") -> None:
-        """Add a formula, if the features that it rests on are there."""
+        """Add a formula, if the features that it rests on are there. Its unit holds for forces in newtons."""
         if all(source in self.features for source in sources):
-            self.formulas[name], self.units[name] = formula, unit
-
-    def in_newtons(self, channel: str) -> bool:
-        """Whether a force has the unit in which the formulas' own units hold."""
-        return channel in self.channels and self.channels[channel].unit == "N"
+            self.formulas[name] = formula
+            self.units[name] = (
+                unit if all(self.channels[each].unit == "N" for each in sources if unit) else ""
+            )
 
 
 @dataclass(frozen=True)
@@ -100,9 +97,7 @@ def _shapes(catalogue: Catalogue, phases: PhaseSpec) -> None:
 
 
 def _plunge_grinding(catalogue: Catalogue, phases: PhaseSpec) -> None:
-    def offer(name: str, channel: str, statistic: str, **where: Any) -> None:
-        catalogue.offer(name, channel, statistic, phase="rough" if "rough" in phases.names else None, **where)
-
+    offer = partial(catalogue.offer, phase="rough" if "rough" in phases.names else None)
     offer("Fn", "Fn", "mean")
     offer("Ft", "Ft", "mean")
     offer("vib_600_1000", "vib", "band_mean", band=(600, 1000))
@@ -114,10 +109,10 @@ def _plunge_grinding(catalogue: Catalogue, phases: PhaseSpec) -> None:
     offer("ae_kurtosis", "ae", "kurtosis")
     offer("ae_band_kurtosis", "ae", "strongest_packet_kurtosis")
     catalogue.derive("force_ratio", "Ft / Fn", ["Ft", "Fn"])
-    catalogue.derive("Kz", "Qw * width / Fn", ["Fn"], "mm³/(N·s)" if catalogue.in_newtons("Fn") else "")
+    catalogue.derive("Kz", "Qw * width / Fn", ["Fn"], "mm³/(N·s)")
     work_speed = "(1000 * vs / q)"  # mm/s
     burn_index = f"Ft * vs / width * sqrt(Qw / {work_speed} * deq) / {work_speed}"
-    catalogue.derive("Bp", burn_index, ["Ft"], "J/mm" if catalogue.in_newtons("Ft") else "")
+    catalogue.derive("Bp", burn_index, ["Ft"], "J/mm")
 
 
 def _power_curve(catalogue: Catalogue, phases: PhaseSpec) -> None:

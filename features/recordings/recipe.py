@@ -1,6 +1,7 @@
 """The `[recordings]` table of study.toml: how recordings become one row per cycle."""
 
 import graphlib
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -9,17 +10,7 @@ from pydantic import BaseModel, PositiveFloat, PositiveInt, model_validator
 
 from features.errors import InputError
 from features.recordings.presets import PRESETS, Catalogue
-from features.recordings.specs import (
-    BLANK,
-    Blank,
-    ChannelSpec,
-    FeatureSpec,
-    Kind,
-    PhaseSpec,
-    Spec,
-    TagSpec,
-    pattern_fields,
-)
+from features.recordings.specs import BLANK, Blank, ChannelSpec, FeatureSpec, Kind, PhaseSpec, TagSpec
 from features.signals.formula import Formula, parse_formula
 from features.signals.statistics import STATISTICS
 from features.tables.names import did_you_mean
@@ -28,6 +19,7 @@ from features.tables.units import split_unit
 
 CYCLE = "cycle"
 Layout = Literal["file-per-cycle", "long-log", "file-per-sensor"]
+_MAX_FIELDS = 12
 
 
 @dataclass(frozen=True)
@@ -39,10 +31,8 @@ class Needs:
     channels: list[str]
 
 
-class Recipe(BaseModel):
+class Recipe(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     """Where the recordings are, how they are laid out, and which features they give. See docs/reference/features.md."""
-
-    model_config = Spec.model_config
 
     layout: Layout = "file-per-cycle"
     paths: list[str] = []
@@ -74,7 +64,13 @@ class Recipe(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        pattern_fields(self.name_pattern)
+        texts, fields = split_pattern(self.name_pattern)
+        if self.name_pattern and (not 0 < len(fields) <= _MAX_FIELDS or set("".join(texts)) & set("{}")):
+            raise InputError(
+                f'name_pattern needs 1 to {_MAX_FIELDS} names in braces, as in "{{part}}_Q{{Qw}}"'
+            )
+        if not all(texts[1:-1]):
+            raise InputError("name_pattern needs some text between two names, to tell where the first ends")
         if (self.layout == "long-log") != bool(self.cycle_key):
             raise InputError('layout = "long-log" and cycle_key, the columns that name a cycle, go together')
         if (self.tags or self.on_change) and not self.clock:
@@ -97,10 +93,8 @@ class Recipe(BaseModel):
         for name in computed:
             if name in others or (name in catalogue.features and name in catalogue.formulas):
                 raise InputError(f"{name!r} names a feature and something else too; rename one of them")
-        if CYCLE in self.settings:
-            raise InputError(f"settings: {CYCLE!r} is the cycle's id, and can't be a setting")
-        if self.stamp in self.settings:
-            raise InputError(f"settings: {self.stamp!r} is the cycle's time stamp, and can't be a setting")
+        for name in {CYCLE, self.stamp} & set(self.settings):
+            raise InputError(f"settings: {name!r} is the cycle's id or time stamp, and can't be a setting")
         self.needs(computed)
         return self
 
@@ -148,7 +142,7 @@ class Recipe(BaseModel):
 
     def own_columns(self) -> list[str]:
         """The columns that come with a recording: from its folders, its name, and the log itself."""
-        from_path = [*self.folder_columns, *pattern_fields(self.name_pattern)]
+        from_path = [*self.folder_columns, *split_pattern(self.name_pattern)[1]]
         names = [*from_path, *self.cycle_key, *self.cycle_columns, self.stamp]
         return [name for name in dict.fromkeys(names) if name and name not in (CYCLE, BLANK)]
 
@@ -189,19 +183,12 @@ class Recipe(BaseModel):
         """Whether a channel is written only when it changes, so that each value holds until the next."""
         return self.on_change or (self.tags is not None and self.kind(channel) != "signal")
 
-    def column_kinds(self) -> dict[str, Kind]:
-        """The kind of each channel, and of the time column."""
-        kinds: dict[str, Kind] = {}
-        if self.time:
-            kinds[self.time if isinstance(self.time, str) else f"column {self.time}"] = "time"
-        return kinds | {name: self.kind(name) for name in self.channels}
-
     def summary(self) -> list[str]:
         """How the recordings are understood, in a few lines for the user to check."""
-        kinds = []
-        for name, kind in self.column_kinds().items():
-            rate = self.channels[name].rate if name in self.sampled else BLANK
-            kinds.append(f"{name} ({kind})" if rate == BLANK else f"{name} ({kind}, {rate:g} Hz)")
+        kinds = [f"{'column ' if isinstance(self.time, int) else ''}{self.time} (time)"] if self.time else []
+        for name, channel in self.channels.items():
+            rate = "" if channel.rate == BLANK else f", {channel.rate:g} Hz"
+            kinds.append(f"{name} ({self.kind(name)}{rate})")
         lines = [f"Channels: {', '.join(kinds)}"]
         if self.phases.source:
             lines.append(f"Phases, from {self.phases.source}: {', '.join(self.phases.names)}")
@@ -212,17 +199,10 @@ class Recipe(BaseModel):
             lines.append("Rows seem to be written on change, so each value holds until the next (on_change)")
         return lines
 
-    def is_time(self, column: str) -> bool:
-        """Whether a column of the recordings tells the time."""
-        kinds = self.left_out | self.column_kinds()
-        return any(
-            kind == "time" and split_unit(name)[0] == split_unit(column)[0] for name, kind in kinds.items()
-        )
-
-    def leaves_out(self, column: str) -> bool:
-        """Whether a column of the recordings gives no input: it is a time, or is listed in `left_out`."""
-        stem = split_unit(column)[0]
-        return self.is_time(column) or any(split_unit(name)[0] == stem for name in self.left_out)
+    def why_unused(self, column: str) -> str | None:
+        """Why a column of the recordings gives no input, if it doesn't: "time", or what `left_out` says."""
+        reasons = self.left_out | {str(self.clock): "time"}
+        return {split_unit(name)[0]: why for name, why in reasons.items()}.get(split_unit(column)[0])
 
     def needs(self, wanted: Collection[str]) -> Needs:
         """The features, formulas and channels that the wanted inputs rest on."""
@@ -235,7 +215,10 @@ class Recipe(BaseModel):
             name, key = pending.pop()
             require_known(key, "feature, setting or constant", name, names)
             if name in catalogue.formulas and name not in formulas:
-                formulas[name] = _parsed(name, catalogue.formulas[name])
+                try:
+                    formulas[name] = parse_formula(catalogue.formulas[name])
+                except InputError as error:
+                    raise InputError(f"formulas.{name}: {error}") from None
                 pending += [(source, f"formulas.{name}") for source in formulas[name].names]
             reached[name] = formulas[name].names if name in formulas else []
         try:
@@ -245,11 +228,8 @@ class Recipe(BaseModel):
         features = {name: spec for name, spec in catalogue.features.items() if name in reached}
         channels = {spec.channel for spec in features.values()}
         channels |= {self.phases.source or "" for spec in features.values() if spec.phase}
-        return Needs(
-            features,
-            {name: formulas[name] for name in order if name in formulas},
-            [name for name in self.channels if name in channels],
-        )
+        formulas = {name: formulas[name] for name in order if name in formulas}
+        return Needs(features, formulas, [name for name in self.channels if name in channels])
 
     def _catalogue(self) -> Catalogue:
         """The presets' features and formulas together with the user's own."""
@@ -278,8 +258,7 @@ def require_known(key: str, kind: str, name: str, names: Iterable[str]) -> None:
         raise InputError(f"{key}: no {kind} {name!r}{hint}")
 
 
-def _parsed(name: str, text: str) -> Formula:
-    try:
-        return parse_formula(text)
-    except InputError as error:
-        raise InputError(f"formulas.{name}: {error}") from None
+def split_pattern(pattern: str | None) -> tuple[list[str], list[str]]:
+    """A pattern of file names as the texts around its fields, and the fields' names."""
+    pieces = re.split(r"\{([^{}]+)\}", pattern or "")
+    return pieces[::2], pieces[1::2]

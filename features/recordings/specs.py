@@ -1,41 +1,12 @@
-"""The parts of a recipe: a channel, a feature, the phases, the columns of an export, a pattern of file names."""
+"""The parts of a recipe: a channel, a feature, the phases, and the columns of an export."""
 
-import re
 from typing import Annotated, Final, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BaseModel, Field, PositiveInt, model_validator
 
-from features.errors import InputError
-from features.signals.channel import Span
-from features.signals.phases import CURVE_PHASES
+from features.signals.channel import Channel, Span, Unavailable
+from features.signals.phases import CURVE_PHASES, phase_from_code, phases_from_curve
 from features.signals.statistics import STATISTICS
-
-_FIELD = re.compile(r"\{([^{}]+)\}")
-_MAX_FIELDS = 12
-
-
-def pattern_fields(pattern: str | None) -> list[str]:
-    """The names in a pattern, which must be well formed."""
-    pieces = _FIELD.split(pattern or "")
-    literals, fields = pieces[::2], pieces[1::2]
-    if pattern and (not 0 < len(fields) <= _MAX_FIELDS or set("".join(literals)) & set("{}")):
-        raise InputError(f'name_pattern needs 1 to {_MAX_FIELDS} names in braces, as in "{{part}}_Q{{Qw}}"')
-    if not all(literals[1:-1]):
-        raise InputError("name_pattern needs some text between two names, to tell where the first ends")
-    return fields
-
-
-def match_pattern(pattern: str | None, stem: str, suffix: str) -> dict[str, str]:
-    """Each field's text, up to the first place where the text after it stands; nothing if it doesn't fit."""
-    pieces = _FIELD.split((pattern or "").removesuffix(suffix))
-    literals, fields = [re.escape(piece) for piece in pieces[::2]], pieces[1::2]
-    if not fields:
-        return {}
-    # Atomic groups keep a name that doesn't fit from being tried in every possible division.
-    middle = "".join(f"(?>(.+?){literal})" for literal in literals[1:-1])
-    found = re.fullmatch(f"{literals[0]}{middle}(.+){literals[-1]}", stem, re.IGNORECASE)
-    return dict(zip(fields, found.groups(), strict=True)) if found else {}
-
 
 BLANK: Final = "?"
 Blank = Literal["?"]
@@ -52,10 +23,8 @@ def _rising(span: Span) -> Span:
 Rising = Annotated[Span, AfterValidator(_rising)]
 
 
-class Spec(BaseModel):
+class Spec(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     """A part of study.toml, in which an unknown key is a mistake."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class ChannelSpec(Spec):
@@ -70,10 +39,6 @@ class ChannelSpec(Spec):
     rate: Annotated[float, Field(gt=0)] | Blank = BLANK
     unit: str = ""
     samples: PositiveInt | None = None
-
-    def holds(self, samples: int) -> bool:
-        """Whether a cycle is long enough for a feature that needs this many samples."""
-        return self.samples is None or self.samples >= samples
 
 
 class FeatureSpec(Spec):
@@ -97,6 +62,14 @@ class FeatureSpec(Spec):
             raise ValueError("write points = [first, last] or window = [from, to], and not both")
         return self
 
+    def stretch(self, channel: Channel, phases: dict[str, Span]) -> Channel:
+        """The part of its channel that it is a statistic of."""
+        if self.phase:
+            channel = channel.during(*phases[self.phase])
+        if self.points:
+            return channel.part(self.points[0] - 1, self.points[1])
+        return channel.between(*self.window) if self.window else channel
+
 
 class PhaseSpec(Spec):
     """Phases from the codes of a phase channel, from fixed windows, or from the shape of a curve."""
@@ -114,10 +87,11 @@ class PhaseSpec(Spec):
             raise ValueError("channel and codes go together, as in codes = {rough = 1, fine = 2}")
         return self
 
-    def codes_of(self, phase: str) -> list[Code]:
-        """The values that the phase channel may hold during a phase."""
-        codes = self.codes[phase]
-        return codes if isinstance(codes, list) else [codes]
+    @property
+    def places(self) -> dict[Code, int]:
+        """By code, the place of its phase in the recipe, from 1."""
+        lists = (codes if isinstance(codes, list) else [codes] for codes in self.codes.values())
+        return {code: place for place, codes in enumerate(lists, 1) for code in codes}
 
     @property
     def names(self) -> list[str]:
@@ -128,6 +102,19 @@ class PhaseSpec(Spec):
     def source(self) -> str | None:
         """The channel that the phases are found in."""
         return self.channel or self.curve
+
+    def find(self, channels: dict[str, Channel]) -> tuple[dict[str, Span], dict[str, str]]:
+        """The phases that a cycle has, and why it lacks the others."""
+        found, why = self.windows, f"{self.channel} never holds its code"
+        if self.channel in channels:
+            spans = (phase_from_code(channels[self.channel], place + 1) for place in range(len(self.codes)))
+            found = {name: span for name, span in zip(self.codes, spans, strict=True) if span}
+        elif self.curve in channels:
+            try:
+                found = phases_from_curve(channels[self.curve])
+            except Unavailable as reason:
+                why = f"in {self.curve}, {reason}"
+        return found, {name: f"phase {name} is missing: {why}" for name in self.names if name not in found}
 
 
 class TagSpec(Spec):

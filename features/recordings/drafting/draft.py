@@ -1,6 +1,6 @@
 """A first recipe for some recordings, written as commented TOML."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -11,23 +11,55 @@ from tomlkit.items import Table as TomlTable
 
 from features.errors import InputError
 from features.recordings.clocks import is_dated
-from features.recordings.cycles import SheetIndex, read_sheet, without_samples
+from features.recordings.cycles import find_cycles, names_in_sheet, read_sheet
 from features.recordings.drafting.columns import STEP_WORDS, FoundColumn
 from features.recordings.drafting.survey import RecipeKeys, RecordingSurvey, Wishes, survey_files
-from features.recordings.files import ID_NAME, bare_name, data_files, find_recordings
-from features.recordings.finding import find_cycles
+from features.recordings.files import ID_NAME, data_files, find_recordings, path_columns
 from features.recordings.formats.reading import file_date
 from features.recordings.long_log import FILE
 from features.recordings.presets import PRESETS, identifier
-from features.recordings.recipe import Layout, Recipe, require_known
-from features.recordings.specs import BLANK, Code, match_pattern, pattern_fields
+from features.recordings.recipe import Layout, Recipe, require_known, split_pattern
+from features.recordings.specs import BLANK, Code
 from features.tables import ReadOptions, Table, fold
+from features.tables.ids import IdIndex
 from features.tables.options import DEFAULTS
 from features.tables.units import split_unit
 
 _STAMP = "recorded_at"
 _LONG = 512  # samples, well above what any feature of a preset needs
 _SYNONYMS = {"vibration": "vib", "aerms": "ae_rms", "ae_raw": "ae", "spindle_power": "power"}
+# The keys of a recipe in the order in which they are written, each with its remark; then its tables.
+_REMARKS = {
+    "layout": "file-per-cycle, long-log or file-per-sensor",
+    "paths": "to learn from; relative to this folder, or absolute",
+    "sheet": "settings and measurements, a row for each cycle; without sheet_id, joined by row order",
+    "sheet_id": "the sheet's column that names the cycle",
+    "sheet_columns": "the sheet has no header",
+    "cycle_key": "the log's columns that name a cycle",
+    "cycle_columns": "the log's columns with one value for each cycle",
+    "column_count": "the files have no header; one of another width is refused",
+    "column_places": "where those columns stand, counted from 1",
+    "folder_columns": "the folders around a recording, outermost first, become these columns",
+    "name_pattern": "columns taken from the file's name",
+    "time": "checked for gaps; with a time_unit, against the rates too",
+    "time_unit": "min, s, ms, us or ns",
+    "date_order": "of day, month and year: dmy, mdy or ymd",
+    "stamp": "the column for when each cycle began; files are taken in this order",
+    "tags": "a row for each tag and time; it counts if its quality is in good, or begins with Good",
+    "on_change": "rows are written only when a value changes, and each value holds until the next",
+    "left_out": "columns that are not read, and why; to use one, add it to the channels",
+    "settings": "known before the cycle, so inputs; the other columns are measured afterwards",
+    "presets": f"sets of features: {', '.join(PRESETS)}",
+}
+_SECTIONS = {
+    "channels": "kind: signal, counter, setpoint, phase or time. Only a signal can be dead or saturated.\n"
+    "rate in Hz. column: where it is in the file. samples: the length of a short cycle.",
+    "phases": 'One of: curve = "power"; windows = {fine = [4, 6]}; channel = "step", codes = {fine = [2, 3]}.',
+    "constants": "For formulas, and for a setting that a cycle doesn't bring.",
+    "units": "Of settings and formulas.",
+    "features": 'Your own, as in: chatter = {channel = "vib", statistic = "band_power", band = [600, 900]}',
+    "formulas": 'Over features, settings and constants, as in: crest = "vib_max / vib_std"',
+}
 
 
 def draft_recipe(source: Path, root: Path, *, options: ReadOptions = DEFAULTS, **said: Any) -> TomlTable:
@@ -49,20 +81,40 @@ def draft_recipe(source: Path, root: Path, *, options: ReadOptions = DEFAULTS, *
     if not files:
         raise InputError(f"{source} holds no recordings: delimited text, Parquet, Excel, TDMS or LVM files.")
     survey = survey_files(files, sheet, wishes, options)
-    draft = survey.keys | _names(source, survey, wishes) | _channels(survey, wishes)
-    draft["paths"] = [_stored(source, root)]
+    depth = min(len(path.relative_to(source).parts) for path in survey.files) - 1
+    folders = [f"folder_{level}" for level in range(1, depth)]
+    folders += [wishes.folder_column or "folder"] if wishes.folder_column or depth > 0 else []
+    draft = survey.keys | _channels(survey, wishes) | {"paths": [_stored(source, root)]}
+    draft |= {"folder_columns": folders, "name_pattern": wishes.name_pattern}
     # Enough of a recipe to find the cycles with. The presets' settings are still to come.
-    locating = _checked(draft | {"presets": ["general"]}, source)
-    draft |= {"presets": list(wishes.presets), "stamp": _stamp(locating, survey, sheet, options)}
+    recipe = _checked(draft | {"presets": ["general"]}, source)
+    fields = split_pattern(recipe.name_pattern)[1]
+    if fields and not any(fields[0] in path_columns(recipe, path) for path in survey.files):
+        raise InputError(
+            f"The name pattern {recipe.name_pattern} fits no file, such as {survey.files[0].name}."
+        )
+    for name in set(recipe.cycle_key) - {BLANK}:
+        require_known(
+            "--cycle-key", "column", name, [FILE, *folders, *fields, *(c.name for c in survey.columns)]
+        )
+    is_free = _STAMP not in recipe.own_columns() and not (sheet and sheet.find(_STAMP))
+    dates = (file_date(path, recipe, options) for path in survey.files[:3])
+    if is_free and recipe.layout != "file-per-sensor" and (survey.clock_runs_on or any(map(is_dated, dates))):
+        draft["stamp"] = _STAMP
     if sheet_path and sheet:
-        draft["sheet"] = _stored(sheet_path, root)
-        draft["sheet_columns"] = [] if sheet.has_header else sheet.columns
+        draft |= {
+            "sheet": _stored(sheet_path, root),
+            "sheet_columns": [] if sheet.has_header else sheet.columns,
+        }
         given = [wishes.sheet_id] if isinstance(wishes.sheet_id, str) else wishes.sheet_id
-        ids = list(map(sheet.require, given)) or _likely_ids(locating, source, sheet_path, sheet, options)
+        ids = list(map(sheet.require, given)) or _likely_ids(recipe, source, sheet_path, sheet, options)
         draft["sheet_id"] = ids[0] if len(ids) == 1 else ids
-    draft |= _settings(locating, sheet, wishes)
+    draft |= _settings(recipe, sheet, wishes)
     _checked(draft, source)
-    return _commented({key: value for key, value in draft.items() if value})
+    table = commented_table({key: draft.get(key) or None for key in _REMARKS}, _REMARKS)
+    for key, heading in _SECTIONS.items():
+        table[key] = commented_table(draft.get(key, {}), heading=heading)
+    return table
 
 
 def _channels(survey: RecordingSurvey, wishes: Wishes) -> RecipeKeys:
@@ -80,16 +132,24 @@ def _channels(survey: RecordingSurvey, wishes: Wishes) -> RecipeKeys:
         if fold(given) in spellings:
             named.pop(spellings[fold(given)], None)
             left_out[given] = "as you asked"
-    phases, unused = _phases(named, "power-curve" in wishes.presets)
+    phases = _phases(named, "power-curve" in wishes.presets)
+    unused = [name for name, column in named.items() if column.codes and name != phases.get("channel")]
     left_out |= {named.pop(name).name: "steps, but the phases come from elsewhere" for name in unused}
     if all(column.kind == "phase" or column.source == BLANK for column in named.values()):
         raise InputError(f"{survey.files[0]} has no column of numbers to take as a signal.")
     rates = {spellings.get(fold(given), ""): value for given, value in wishes.rates.items()}
     units = {spellings.get(fold(given)): value for given, value in wishes.units.items()}
-    specs = {
-        name: _channel(name, column, rates.get(name, rates.get("")), units.get(name, column.unit))
-        for name, column in named.items()
-    }
+    specs = {}
+    for name, column in named.items():
+        rate = rates.get(name, rates.get("", column.rate and float(f"{column.rate:.6g}")))
+        spec = {
+            "kind": column.kind,
+            "column": None if column.source == name else column.source,
+            "rate": BLANK if rate is None else int(rate) if rate % 1 == 0 else rate,
+            "unit": units.get(name, column.unit) or None,
+            "samples": column.samples if column.samples and column.samples < _LONG else None,
+        }
+        specs[name] = {key: value for key, value in spec.items() if value is not None}
     return {"channels": specs, "phases": phases, "left_out": left_out}
 
 
@@ -126,74 +186,28 @@ def _named(columns: list[FoundColumn], roles: list[str]) -> dict[str, FoundColum
     return named
 
 
-def _phases(named: dict[str, FoundColumn], needs_sparkout: bool) -> tuple[RecipeKeys, list[str]]:
-    """Where the phases come from, and the columns of steps that are then not used."""
-    offered = {name: _codes(name, column) for name, column in named.items() if column.kind == "phase"}
-    suited = [
-        name for name, codes in offered.items() if not needs_sparkout or {"fine", "sparkout"} <= set(codes)
-    ]
+def _phases(named: dict[str, FoundColumn], needs_sparkout: bool) -> RecipeKeys:
+    """Where the phases come from: the likeliest column of steps that suits, or else perhaps the power curve."""
+    suited = {}
+    for name, column in named.items():
+        codes: dict[str, list[Code]] = {}
+        for code in column.codes:
+            phase = identifier(fold(code)) if isinstance(code, str) else f"{fold(name)}{code}"
+            codes.setdefault(phase.replace("spark_out", "sparkout").replace("-", "_minus"), []).append(code)
+        if codes and (not needs_sparkout or {"fine", "sparkout"} <= set(codes)):
+            suited[name] = {phase: each[0] if len(each) == 1 else each for phase, each in codes.items()}
     if not suited:
-        return {"curve": "power"} if needs_sparkout and "power" in named else {}, list(offered)
+        return {"curve": "power"} if needs_sparkout and "power" in named else {}
     best = max(
         suited, key=lambda name: (name == "phase", bool(named[name].words & STEP_WORDS), named[name].is_text)
     )
-    return {"channel": best, "codes": offered[best]}, [name for name in offered if name != best]
-
-
-def _codes(channel: str, column: FoundColumn) -> dict[str, Code | list[Code]]:
-    """By phase, its code; or its codes, where it is spelled in several ways."""
-    spellings: dict[str, dict[Code, Code]] = {}
-    for code in column.codes:
-        if isinstance(code, str):
-            phase, key = identifier(fold(code)).replace("spark_out", "sparkout"), fold(code)
-        else:
-            phase, key = f"{fold(channel)}{code:g}".replace("-", "_minus"), f"{code:g}"
-        spellings.setdefault(phase, {}).setdefault(key, code)
-    codes = {phase: list(each.values()) for phase, each in spellings.items()}
-    return {phase: each[0] if len(each) == 1 else each for phase, each in codes.items()}
-
-
-def _channel(name: str, column: FoundColumn, rate: float | None, unit: str) -> RecipeKeys:
-    if rate is None and column.rate:
-        rate = float(f"{column.rate:.6g}")
-    spec = {
-        "kind": column.kind,
-        "column": None if column.source == name else column.source,
-        "rate": BLANK if rate is None else int(rate) if float(rate).is_integer() else rate,
-        "unit": unit or None,
-        "samples": column.samples if column.samples and column.samples < _LONG else None,
-    }
-    return {key: value for key, value in spec.items() if value is not None}
+    return {"channel": best, "codes": suited[best]}
 
 
 def _stored(path: Path, root: Path) -> str:
     """Relative if it lies inside the study, so that the study can be moved either way."""
     path, root = path.resolve(), root.resolve()
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
-
-
-def _names(source: Path, survey: RecordingSurvey, wishes: Wishes) -> RecipeKeys:
-    """The columns that folders and file names give."""
-    pattern, folder_column = wishes.name_pattern, wishes.folder_column
-    depth = min(len(path.relative_to(source).parts) for path in survey.files) - 1
-    folders = [f"folder_{level}" for level in range(1, depth)]
-    if folder_column or depth > 0:
-        folders.append(folder_column or "folder")
-    matches = (match_pattern(pattern, bare_name(path), path.suffix) for path in survey.files)
-    if pattern_fields(pattern) and not any(matches):
-        raise InputError(f"The name pattern {pattern} fits no file, such as {survey.files[0].name}.")
-    known = [FILE, *folders, *pattern_fields(pattern), *(column.name for column in survey.columns)]
-    for name in set(survey.keys.get("cycle_key", ())) - {BLANK}:
-        require_known("--cycle-key", "column", name, known)
-    return {"folder_columns": folders, "name_pattern": pattern}
-
-
-def _stamp(recipe: Recipe, survey: RecordingSurvey, sheet: Table | None, options: ReadOptions) -> str | None:
-    """The name for the cycles' time stamps, if the recordings have a date, or a clock that runs on."""
-    is_free = _STAMP not in recipe.own_columns() and not (sheet and sheet.find(_STAMP))
-    dates = (file_date(path, recipe, options) or 0 for path in survey.files[:3])
-    has_order = recipe.layout != "file-per-sensor" and (survey.clock_runs_on or any(map(is_dated, dates)))
-    return _STAMP if is_free and has_order else None
 
 
 def _checked(draft: RecipeKeys, source: Path) -> Recipe:
@@ -209,24 +223,21 @@ def _checked(draft: RecipeKeys, source: Path) -> Recipe:
 
 def _likely_ids(recipe: Recipe, source: Path, path: Path, sheet: Table, options: ReadOptions) -> list[str]:
     """The sheet's columns that name the most cycles; none for a join by row order; or a blank."""
-    key = recipe.cycle_key
-    if key and all(map(sheet.find, key)):
-        return key
-    if BLANK in key:
+    if BLANK in recipe.cycle_key:
         return [BLANK]
-    files = find_recordings(recipe, [source], [path], options)
-    cycles = list(map(without_samples, find_cycles(recipe, files, options)))
+    if recipe.cycle_key and all(map(sheet.find, recipe.cycle_key)):
+        return recipe.cycle_key
+    files = find_recordings(recipe, [source], path, options)
+    cycles = [cycle.emptied() for cycle in find_cycles(recipe, files, options)]
 
     def matches(column: str) -> int:
-        index = SheetIndex(sheet, [column], key)
-        return len({rows[0] for cycle in cycles if len(rows := index.rows(cycle)) == 1})
+        index = IdIndex(sheet.text(column))
+        found = (index.rows(*names_in_sheet(cycle, [column], recipe)) for cycle in cycles)
+        return len({rows[0] for rows in found if len(rows) == 1})
 
     # Small whole numbers in a column of measurements would match numbered cycles by chance.
-    likely = [
-        column
-        for column in sheet.columns
-        if ID_NAME.fullmatch(fold(column)) or len(set(sheet.text(column))) > 0.9 * len(sheet)
-    ]
+    distinct = {column for column in sheet.columns if len(set(sheet.text(column))) > 0.9 * len(sheet)}
+    likely = [column for column in sheet.columns if column in distinct or ID_NAME.fullmatch(fold(column))]
     best = max(likely, key=matches, default=None)
     if best and matches(best) >= min(len(cycles), len(sheet)) / 2:
         return [best]
@@ -234,9 +245,8 @@ def _likely_ids(recipe: Recipe, source: Path, path: Path, sheet: Table, options:
 
 
 def _settings(recipe: Recipe, sheet: Table | None, wishes: Wishes) -> RecipeKeys:
-    """The settings and constants, with those that the presets need."""
-    settings, constants, units = wishes.settings, wishes.constants, wishes.units
-    own = recipe.own_columns()
+    """The presets, and the settings and constants with those that the presets need."""
+    own, settings, constants = recipe.own_columns(), list(wishes.settings), dict[str, Any](wishes.constants)
 
     def given(name: str) -> bool:
         return name in own or name in recipe.cycle_key or bool(sheet and sheet.find(name))
@@ -244,73 +254,32 @@ def _settings(recipe: Recipe, sheet: Table | None, wishes: Wishes) -> RecipeKeys
     for name in settings:
         if not given(name) and name not in constants:
             require_known("--setting", "column", name, [*own, *(sheet.columns if sheet else [])])
-    names, values = list(settings), dict[str, Any](constants)
     for preset in (PRESETS[name] for name in wishes.presets):
-        names += [*preset.settings, *(name for name in preset.constants if given(name))]
+        settings += [*preset.settings, *filter(given, preset.constants)]
         needed = [*preset.settings, *preset.constants]
-        values |= {name: BLANK for name in needed if not given(name) and name not in values}
-    found = dict(recipe.units)
-    for name in names:
+        constants |= {name: BLANK for name in needed if not given(name) and name not in constants}
+    units = dict(recipe.units)
+    for name in settings:
         if sheet and (column := sheet.find(name)):
-            found[name] = sheet.units.get(column) or split_unit(column)[1]
-    found |= {name: unit for name, unit in units.items() if name in names or name in values}
-    found = {name: unit for name, unit in found.items() if unit}
-    return {"settings": list(dict.fromkeys(names)), "constants": values, "units": found}
+            units[name] = sheet.units.get(column) or split_unit(column)[1]
+    units |= {name: unit for name, unit in wishes.units.items() if name in settings or name in constants}
+    settings, units = list(dict.fromkeys(settings)), {name: unit for name, unit in units.items() if unit}
+    return {"presets": list(wishes.presets), "settings": settings, "constants": constants, "units": units}
 
 
-_COMMENTS = {
-    "layout": "file-per-cycle, long-log or file-per-sensor",
-    "paths": "Folders and files to learn from, absolute or relative to this study.",
-    "sheet": "Settings and measurements, a row for each cycle. Without sheet_id, joined by row order.",
-    "sheet_id": "The sheet's column that names the cycle.",
-    "sheet_columns": "Names for the sheet's columns, since it has no header.",
-    "cycle_key": "A new cycle begins where these columns change.",
-    "cycle_columns": "Columns of the log that hold one value for each cycle.",
-    "column_count": "The files have no header; one of another width is refused.",
-    "column_places": "Where those columns stand, counted from 1.",
-    "folder_columns": "The names of the folders around a recording, outermost first, become these columns.",
-    "name_pattern": "Columns taken from the file's name.",
-    "time": "Checked for gaps. With a time_unit (min, s, ms, us or ns), checked against the rates too.",
-    "time_unit": "",
-    "date_order": "Of day, month and year in the time column: dmy, mdy or ymd.",
-    "stamp": "The column for when each cycle began. It is no input. Files are taken in this order.",
-    "tags": "A row for each tag and time. A row counts if its quality is in good, or begins with Good.",
-    "on_change": "Rows are written only when a value changes, and each value holds until the next.",
-    "left_out": "Columns that are not read, and why. To use one, add it to the channels.",
-    "settings": "Columns known before the cycle, which models may use. The rest are measured afterwards.",
-    "presets": f"Sets of features: {', '.join(PRESETS)}.",
-    "channels": "kind: signal, counter, setpoint, phase or time. Only a signal can be dead or saturated.\n"
-    "rate in Hz. column: where it is in the file. samples: the length of a short cycle.",
-    "phases": 'One of: curve = "power"; windows = {fine = [4, 6]}; channel = "step", codes = {fine = [2, 3]}.',
-    "constants": "For formulas, and for a setting that a cycle doesn't bring.",
-    "units": "Of settings and formulas.",
-    "features": 'Your own, as in: chatter = {channel = "vib", statistic = "band_power", band = [600, 900]}',
-    "formulas": 'Over features, settings and constants, as in: crest = "vib_max / vib_std"',
-}
-_SECTIONS = ("channels", "phases", "constants", "units", "features", "formulas")
-
-
-def _commented(recipe: dict[str, Any]) -> TomlTable:
-    """The keys of a recipe in a fixed order, each under a comment. The sections are there even if empty."""
+def commented_table(
+    values: Mapping[str, Any], remarks: Mapping[str, str] = {}, heading: str = ""
+) -> TomlTable:
+    """A table of study.toml under some lines of comment, with a remark after each key that has one."""
     table = tomlkit.table()
-    for key, comment in _COMMENTS.items():
-        if key in _SECTIONS:
-            section = tomlkit.table()
-            for line in comment.splitlines():
-                section.add(tomlkit.comment(line))
-            for name, value in recipe.get(key, {}).items():
-                section.add(name, _inline(value))
-            table.add(key, section)
-        elif key in recipe:
-            if comment:
-                table.add(tomlkit.comment(comment))
-            table.add(key, _inline(recipe[key]))
-    return table
-
-
-def _inline(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    table = tomlkit.inline_table()
-    table.update(value)
+    for line in heading.splitlines():
+        table.add(tomlkit.comment(line))
+    for key, value in values.items():
+        if isinstance(value, dict):
+            table[key] = inline = tomlkit.inline_table()
+            inline.update(value)
+        elif value is not None:
+            table[key] = list(value) if isinstance(value, tuple) else value
+        if key in table and remarks.get(key):
+            table.item(key).comment(remarks[key])
     return table

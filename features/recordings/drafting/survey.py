@@ -3,48 +3,34 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from features.errors import InputError
-from features.recordings.clocks import has_stamps, stamp_texts
-from features.recordings.drafting.columns import (
-    SETPOINT_WORDS,
-    USAGE_WORDS,
-    FoundColumn,
-    classify,
-    find_export,
-    is_id,
-    named_columns,
-    phase_codes,
-)
-from features.recordings.drafting.timing import (
-    is_on_change,
-    mark_times,
-    runs_on,
-    set_held_rates,
-    set_steady_rates,
-)
+from features.recordings.clocks import TIME_NAME, has_stamps, stamp_texts, unix_unit
+from features.recordings.cycles import split_ids
+from features.recordings.drafting import columns as guess
+from features.recordings.drafting.columns import FoundColumn, is_id
 from features.recordings.files import bare_name, family
-from features.recordings.finding import split_ids
+from features.recordings.formats import tags
 from features.recordings.formats.reading import is_labview, stream_rows
 from features.recordings.formats.stretch import Stretch
-from features.recordings.formats.tags import BAD, further_series, row_times, tags_as_columns
-from features.recordings.long_log import FILE, Holder, rows_by_id
-from features.recordings.samples import repeats_nothing
-from features.recordings.specs import BLANK
+from features.recordings.long_log import FILE, filled, rows_by_id
+from features.recordings.samples import is_sparse
+from features.recordings.specs import BLANK, Code, TagSpec
 from features.tables import ReadOptions, Table, fold
 from features.tables.names import shown
 from features.tables.options import MAX_SAMPLES_IN_ROW
 from features.tables.reading import table_parts
 from features.tables.table import joined
 from features.tables.times import date_order
+from features.tables.units import split_unit
 
 RecipeKeys = dict[str, Any]
 """Some keys of the `[recordings]` table."""
@@ -58,6 +44,17 @@ _WIDE = 16  # columns, from which a row is more likely a cycle than an instant
 _CYCLES = 12  # that are looked at closely
 _STRETCHES = 5  # of a long file
 _CELLS = 5_000_000  # after which no further file is read
+
+# The names of the columns of a historian's export.
+_TAG = re.compile(
+    r"(?:tag|sensor|channel|signal|variable|var|item|point|parameter|metric|node|attribute|kanal|messstelle)"
+    r"(?:name|id|path)?|name|field"
+)
+_VALUE = re.compile(r"(?:tag|var|measured|mess)?(?:value|val|wert|reading)|v|measurement")
+_QUALITY = re.compile(r".*(?:quality|qualit[aä]e?t).*|status(?:code)?|q|valid(?:ity)?|(?:is)?good|flags?")
+_UNIT = re.compile(r"(?:eng|engineering)?units?|uom|einheit")
+_GOOD_WORDS = ("good", "ok", "gut", "true", "valid", "normal")
+_OPC_GOOD = range(192, 256)  # in classic OPC, the two highest bits of the quality byte are set
 
 
 @dataclass(frozen=True)
@@ -94,28 +91,23 @@ class RecordingSurvey:
     """Whether the time goes on from cycle to cycle, and so puts them in order."""
 
 
+class _Export(NamedTuple):
+    """A historian's export: its columns for the tags, for the time, and those that name a cycle."""
+
+    spec: TagSpec
+    time: str
+    keys: Sequence[str]
+
+
 def survey_files(
-    files: Sequence[Path], sheet: Table | None, wishes: Wishes, options: ReadOptions
+    files: list[Path], sheet: Table | None, wishes: Wishes, options: ReadOptions
 ) -> RecordingSurvey:
-    """The layout, unless the user gave it, and what the files hold."""
-    heads, is_open = _read_heads(files, options), not wishes.layout and not wishes.cycle_key
-    if wishes.layout == "file-per-sensor" or (is_open and _are_sensors(heads, len(files), sheet, options)):
-        return _survey_sensors(heads)
-    return _survey_columns(_with_commonest_columns(heads), wishes, options)
-
-
-def _spread(count: int, most: int) -> slice:
-    """At most so many of `count` things, from all over them."""
-    return slice(None, None, max(1, math.ceil(count / most)))
-
-
-def _read_heads(files: Sequence[Path], options: ReadOptions) -> _Heads:
-    """The first rows of files from all over the list. Only if none can be read is that an error."""
+    """The layout, unless the user gave it, and what the files hold. Only if none can be read is that an error."""
     heads: _Heads = {}
     errors = []
     # Unlike names in one folder may each be a sensor, and then none must be missed.
     may_be_sensors = len({path.parent for path in files}) == 1 and len(set(map(family, files))) > 3
-    for path in files[:_MOST_SENSORS] if may_be_sensors else files[_spread(len(files), _LOOKED_AT)]:
+    for path in files[:_MOST_SENSORS] if may_be_sensors else _spread(files, _LOOKED_AT):
         try:
             table = next(stream_rows(path, options, _HEAD_ROWS, MAX_SAMPLES_IN_ROW))
             heads[path] = replace(table.head(_HEAD_ROWS), waveforms={})
@@ -123,7 +115,20 @@ def _read_heads(files: Sequence[Path], options: ReadOptions) -> _Heads:
             errors.append(error)
     if not heads:
         raise errors[0]
-    return heads
+    is_open = not wishes.layout and not wishes.cycle_key
+    if wishes.layout == "file-per-sensor" or (is_open and _are_sensors(heads, len(files), sheet, options)):
+        return _survey_sensors(heads)
+    shapes = {path: tuple(sorted(map(fold, head.columns))) for path, head in heads.items()}
+    uses = Counter(shapes.values())
+    best = max(heads, key=lambda path: (uses[shapes[path]], len(heads[path]), path.stat().st_size))
+    return _survey_columns(
+        {path: heads[path] for path in heads if shapes[path] == shapes[best]}, wishes, options
+    )
+
+
+def _spread(things: list, most: int) -> list:
+    """At most so many of some things, from all over them."""
+    return things[:: max(1, math.ceil(len(things) / most))]
 
 
 def _are_sensors(heads: _Heads, count: int, sheet: Table | None, options: ReadOptions) -> bool:
@@ -150,60 +155,46 @@ def _survey_sensors(heads: _Heads) -> RecordingSurvey:
             files.append(path)
             channels[name] = FoundColumn(name, name, samples=width)
             with suppress(InputError):  # with a damaged row it stays a signal
-                if cycles := _finite(list(table.head(_CYCLES).matrix())):
-                    classify(channels[name], cycles, width)
+                if cycles := [
+                    known for row in table.head(_CYCLES).matrix() if len(known := row[~np.isnan(row)])
+                ]:
+                    channels[name].kind = guess.kind_of_numbers(channels[name], cycles, width)
     columns = list(channels.values())
     return RecordingSurvey(files, columns, columns, {"layout": "file-per-sensor"})
 
 
-def _with_commonest_columns(heads: _Heads) -> _Heads:
-    shapes = {path: tuple(sorted(map(fold, head.columns))) for path, head in heads.items()}
-    uses = Counter(shapes.values())
-    best = max(heads, key=lambda path: (uses[shapes[path]], len(heads[path]), path.stat().st_size))
-    return {path: head for path, head in heads.items() if shapes[path] == shapes[best]}
-
-
 def _survey_columns(heads: _Heads, wishes: Wishes, options: ReadOptions) -> RecordingSurvey:
     """Files with a column or a tag for each sensor, and one cycle or many."""
-
-    def read(path: Path) -> Stretch:
-        if export is None:
-            return joined(list(islice(stream_rows(path, options), _STRETCHES)))
-        stretch = tags_as_columns(stream_rows(path, options), *export)
-        # The export's other columns describe a row's tag, unless they hold a value for each cycle.
-        _, clock, keys = export
-        return stretch if keys else replace(stretch, cells=stretch.cells.select([clock, *stretch.tags]))
-
     # The file of middle size is the least likely to be damaged.
-    middle, export = sorted(heads, key=lambda path: path.stat().st_size)[len(heads) // 2], None
-    typical = read(middle)
-    if not typical.waveforms and (export := find_export(typical, wishes.cycle_key)):
-        typical = read(middle)
-    columns = named_columns(typical, wishes.channels)
+    middle = sorted(heads, key=lambda path: path.stat().st_size)[len(heads) // 2]
+    typical = _read(middle, None, options)
+    if export := _find_export(typical, wishes.cycle_key):
+        typical = _read(middle, export, options)
+    columns = guess.named_columns(typical, wishes.channels)
     key = _find_key(typical, columns, heads, wishes)
-    headings = [column.heading for column in key if column.heading]
-    cycles = _log_cycles(typical, headings) if headings else _some_files(list(heads), {middle: typical}, read)
-    usual = sorted(cycles, key=len)[len(cycles) // 2] if headings else typical
-    looked_at = cycles[_spread(len(cycles), _CYCLES)]
+    log_keys = [column.heading for column in key if column.heading]
+    cycles = (
+        _log_cycles(typical, log_keys)
+        if log_keys
+        else _whole_files(heads, {middle: typical}, export, options)
+    )
+    usual = sorted(cycles, key=len)[len(cycles) // 2] if log_keys else typical
 
     others = [column for column in columns if column not in key]
     units = {typical.find(name): unit for name, unit in wishes.units.items()}
     for column in others:
         column.unit = column.unit or units.get(column.heading, "")
-    time = mark_times(usual, others, named_by_user=bool(wishes.channels))
-    time = next((column for column in others if export and column.heading == export[1]), time)
+    time = guess.mark_times(usual, others, named_by_user=bool(wishes.channels))
+    time = next((column for column in others if export and column.heading == export.time), time)
     left_out = {column.name: "time" for column in others if column.kind == "time" and column is not time}
     others = [column for column in others if column.kind != "time" and column is not time]
-    if not usual.tags and not usual.waveforms:
-        _require_one_series(
-            usual, time, {each.heading for each in others} - set(map(usual.find, wishes.ignored))
-        )
+    _require_one_series(usual, time, {each.heading for each in others} - set(map(usual.find, wishes.ignored)))
 
-    channels, of_cycle = [], []
+    channels, of_cycle, looked_at = [], [], _spread(cycles, _CYCLES)
     for column in others:
-        if headings and _is_cycle_column(column, cycles, wishes.settings):
+        if log_keys and _is_cycle_column(column, cycles, wishes.settings):
             of_cycle.append(column)
-        elif why := _examine(column, looked_at):
+        elif why := guess.examine(column, looked_at):
             left_out[column.name] = why
         else:
             channels.append(column)
@@ -217,56 +208,76 @@ def _survey_columns(heads: _Heads, wishes: Wishes, options: ReadOptions) -> Reco
         "cycle_columns": [column.name for column in of_cycle],
         "column_count": None if typical.has_header else len(typical.columns),
         "column_places": {each.name: each.source for each in key + of_cycle if isinstance(each.source, int)},
-        "tags": export and export[0].model_dump(exclude_defaults=True),
-        "on_change": (on_change := is_on_change(channels, looked_at, time)),
+        "tags": export and export.spec.model_dump(exclude_defaults=True),
         "units": {column.name: column.unit for column in of_cycle if column.unit},
         "left_out": left_out,
     }
-    if time and (on_change or export):
-        set_held_rates(channels, usual, time, on_change, wishes.rates.get(""))
-    else:
-        set_steady_rates(channels, usual, time)
+    survey = RecordingSurvey(list(heads), columns, channels, keys)
     if time is None:
-        return RecordingSurvey(list(heads), columns, channels, keys)
+        guess.set_steady_rates(channels, usual, time)
+        return survey
+    timed = [cycle for cycle in looked_at if time.heading in cycle.columns]
+    # If only a few cycles are uneven, that is damage.
+    on_change = 2 * sum(guess.is_on_change(channels, cycle, time) for cycle in timed) > len(timed)
+    if on_change or export:
+        guess.set_held_rates(channels, usual, time, on_change, wishes.rates.get(""))
+    else:
+        guess.set_steady_rates(channels, usual, time)
     # A time can do without a unit, except where values hold from one row to the next.
     holds = on_change or (export and any(column.kind != "signal" for column in channels))
-    keys |= {"time": time.source, "time_unit": time.unit or (BLANK if holds else None)}
+    keys |= {
+        "time": time.source,
+        "time_unit": time.unit or (BLANK if holds else None),
+        "on_change": on_change,
+    }
     keys["date_order"] = _date_order([*heads.values(), *cycles], time.heading)
-    clock_runs_on = runs_on(time, looked_at) and not (headings and _restarts(heads, time.heading))
-    return RecordingSurvey(list(heads), columns, channels, keys, clock_runs_on)
+    survey.clock_runs_on = guess.runs_on(time, timed) and not (log_keys and _restarts(heads, time.heading))
+    return survey
 
 
-def _some_files(
-    paths: list[Path], found: dict[Path, Stretch], read: Callable[[Path], Stretch]
+def _read(path: Path, export: _Export | None, options: ReadOptions) -> Stretch:
+    """The beginning of a file; or a whole export, with a column for each tag."""
+    if export is None:
+        return joined(list(islice(stream_rows(path, options), _STRETCHES)))
+    stretch = tags.tags_as_columns(stream_rows(path, options), *export)
+    # The export's other columns describe a row's tag, unless they hold a value for each cycle.
+    return (
+        stretch if export.keys else replace(stretch, cells=stretch.cells.select([export.time, *stretch.tags]))
+    )
+
+
+def _whole_files(
+    heads: _Heads, found: dict[Path, Stretch], export: _Export | None, options: ReadOptions
 ) -> list[Stretch]:
     """Those that are `found` already and some more, in their order, as far as they can be read."""
     cells = 0
-    for path in paths[_spread(len(paths), _CYCLES)]:
+    for path in _spread(list(heads), _CYCLES):
         if path not in found and cells < _CELLS:
             with suppress(InputError):
-                found[path] = stretch = read(path)
+                found[path] = stretch = _read(path, export, options)
                 cells += len(stretch) * len(stretch.columns)
-    return [found[path] for path in paths if path in found]
+    return [found[path] for path in heads if path in found]
 
 
 def _find_key(table: Table, columns: list[FoundColumn], heads: _Heads, wishes: Wishes) -> list[FoundColumn]:
     """The columns that name a cycle: as the user said, or else those that are called like an id and repeat it."""
     if wishes.cycle_key:
-        by_heading: dict[str | None, FoundColumn] = {column.heading: column for column in columns}
-        by_name = {fold(column.name): column for column in columns}
+        known = {each.heading: each for each in columns} | {fold(each.name): each for each in columns}
         # A name that is no column may still be the file, a folder or part of the file's name.
         return [
-            by_name.get(fold(name)) or by_heading.get(table.find(name)) or FoundColumn(name, "")
+            known.get(fold(name)) or known.get(table.find(name) or "") or FoundColumn(name, "")
             for name in wishes.cycle_key
         ]
-    counts = {
-        each.heading: len(set(table.text(each.heading)) - {"", BAD}) for each in columns if is_id(each.name)
-    }
+    counts = {each.heading: _count_values(table, each) for each in columns if is_id(each.name)}
     key = [column for column in columns if 0 < 4 * counts.get(column.heading, 0) <= len(table)]
     changes = any(counts[column.heading] > 1 for column in key)
     if not key or not (wishes.layout == "long-log" or (not wishes.layout and changes)):
         return []
     return [FoundColumn(FILE, ""), *key] if _restarts(heads, key[0].heading) else key
+
+
+def _count_values(table: Table, column: FoundColumn) -> int:
+    return len(set(table.text(column.heading)) - {"", tags.BAD})
 
 
 def _restarts(heads: _Heads, heading: str) -> bool:
@@ -277,27 +288,25 @@ def _restarts(heads: _Heads, heading: str) -> bool:
 
 def _log_cycles(log: Stretch, keys: list[str]) -> list[Stretch]:
     """Cycles from all over a log. Of one that others interrupt now and then, the longest unbroken part."""
-    sparse = [key for key in keys if key in log.tags or repeats_nothing(log.text(key))]
-    held = Holder().filled(log, sparse, skip_bad=True)
-    groups = list(rows_by_id(held, [held.text(key) for key in keys])[0].values())
+    held = filled(log, [key for key in keys if is_sparse(log, key)], {}, skip_bad=True)
     cycles = []
-    for rows in groups[_spread(len(groups), 10 * _CYCLES)]:
+    for rows in _spread(list(rows_by_id(held, [held.text(key) for key in keys])[0].values()), 10 * _CYCLES):
         visits = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
         cycles.append(log.take(max(visits, key=len) if 4 * len(visits) < len(rows) else rows))
     return cycles or [log]
 
 
 def _date_order(tables: list[Table], time: str) -> str:
-    stamped = [table for table in tables if time in table.columns and has_stamps(table, time)]
-    stamps = [
-        cell for each in stamped for cell in stamp_texts(each, time)[:: len(each) // 20 + 1].to_pylist()
-    ]
-    return date_order(np.array(stamps, object))
+    stamps = [stamp_texts(each, time) for each in tables if time in each.columns and has_stamps(each, time)]
+    some = [cell for cells in stamps for cell in cells[:: len(cells) // 20 + 1].to_pylist()]
+    return date_order(np.array(some, object))
 
 
-def _require_one_series(cycle: Table, time: FoundColumn | None, headings: set[str]) -> None:
-    times = row_times(cycle, time.heading) if time else np.arange(len(cycle), dtype=float)
-    if further := further_series(cycle, None, times, set(cycle.columns) - headings):
+def _require_one_series(cycle: Stretch, time: FoundColumn | None, headings: set[str]) -> None:
+    if cycle.tags or cycle.waveforms:
+        return
+    times = tags.row_times(cycle, time.heading) if time else np.arange(len(cycle), dtype=float)
+    if further := tags.further_series(cycle, None, times, set(cycle.columns) - headings):
         raise InputError(
             f"{cycle.source}: {shown(further[0])} tells several series apart. "
             f'To make each a cycle of its own, give --cycle-key file --cycle-key "{further[0]}", or add it to the '
@@ -307,34 +316,74 @@ def _require_one_series(cycle: Table, time: FoundColumn | None, headings: set[st
 
 def _is_cycle_column(column: FoundColumn, cycles: list[Stretch], settings: Sequence[str]) -> bool:
     """Whether a log's column has one value in each cycle. Unless its name says otherwise, it may be a label."""
-    if column.words & (USAGE_WORDS | SETPOINT_WORDS) and fold(column.name) not in map(fold, settings):
+    if column.words & (guess.USAGE_WORDS | guess.SETPOINT_WORDS) and fold(column.name) not in map(
+        fold, settings
+    ):
         return False
-    return all(len(set(cycle.text(column.heading)) - {"", BAD}) <= 1 for cycle in cycles)
+    return all(_count_values(cycle, column) <= 1 for cycle in cycles)
 
 
-def _examine(column: FoundColumn, cycles: list[Stretch]) -> str | None:
-    """Set a column's kind by its cells in some cycles. Gives why it can't be a channel, if it can't."""
-    heading = column.heading
-    if cycles[0].tags and not any(heading in cycle.tags for cycle in cycles):
-        return "no tag"
-    tables = [cycle for cycle in cycles if heading in cycle.columns and not cycle.fault(heading)]
-    if not tables:
-        return next(filter(None, (cycle.fault(heading) for cycle in cycles)))
-    readings = [table.numbers_and_faults(heading) for table in tables]
-    numbers = _finite([values for values, _ in readings])
-    if sum(len(faults) for _, faults in readings) > sum(map(len, numbers)):
-        words = [[cell for cell in table.text(heading) if cell not in ("", BAD)] for table in tables]
-        column.codes = phase_codes(column, list(filter(None, words))) if any(words) else []
-        column.kind = "phase"
-        return None if column.codes else "text"
-    if not numbers:
-        return "empty"
-    if is_id(column.name) and all(np.ptp(values) == 0 for values in numbers):
-        return "an id"
-    classify(column, numbers, int(np.median([len(table) for table in tables])))
-    return None
+def _find_export(table: Stretch, cycle_key: Sequence[str]) -> _Export | None:
+    """None for an ordinary recording."""
+    clocks = [column for column in table.columns if _is_time(table, column)]
+    if table.waveforms or not clocks:
+        return None
+    time = max(clocks, key=lambda column: len(table.column(column).unique()))
+    others = [column for column in table.columns if column not in clocks and not is_id(column)]
+    readings = zip(others, map(table.numbers_and_faults, others), strict=True)
+    numeric = [column for column, (values, faults) in readings if 3 * np.isfinite(values).sum() > len(faults)]
+    name, quality, unit = (_named(others, pattern) for pattern in (_TAG, _QUALITY, _UNIT))
+    value = _named(numeric, _VALUE)
+    rest = [column for column in others if column not in (name, value, quality, unit)]
+    numeric = [column for column in rest if column in numeric]
+    if value is None and len(numeric) != 1:
+        return None
+    times = tags.row_times(table, time)
+    # A column called `name` or `channel` beside a signal may merely label the recording.
+    if not (name and value and (not numeric or _letters(name).startswith("tag"))):
+        texts = [
+            column for column in rest if column not in numeric and _letters(column) not in guess.STEP_WORDS
+        ]
+        repeating = [column for column in ([name] if name else texts) if tags.repeats_often(table, column)]
+        name = next((column for column in repeating if tags.takes_turns(table, column, times)), None)
+    if name is None:
+        return None
+    quality = quality or next((each for each in rest if "good" in map(fold, set(table.text(each)))), None)
+    good: list[Code] = _good_values(Counter(table.text(quality))) if quality else ["good"]
+    spec = TagSpec(name=name, value=value or numeric[0], quality=quality, good=good, unit=unit)
+    # A column of ids names cycles if it names neither the rows nor the tags.
+    sensors = table.text(name)
+    ids = [each for each in table.columns if is_id(each) and tags.repeats_often(table, each)]
+    ids = [each for each in ids if len(set(zip(table.text(each), sensors, strict=True))) > len(set(sensors))]
+    key_columns = list(filter(None, map(table.find, cycle_key or ids)))
+    series = tags.further_series(table, spec, times, [time, *key_columns], key_columns)
+    if series and len(set(sensors)) == 1:
+        name = series.pop(0)
+    return _Export(spec.model_copy(update={"name": name, "series": series}), time, cycle_key or ids)
 
 
-def _finite(cycles: list[np.ndarray]) -> list[np.ndarray]:
-    """The numbers of each cycle that has any."""
-    return [known for values in cycles if len(known := values[np.isfinite(values)])]
+def _letters(column: str) -> str:
+    return re.sub(r"[\W_]", "", split_unit(column)[0])
+
+
+def _named(columns: list[str], pattern: re.Pattern[str]) -> str | None:
+    """The column with such a name. Where a tag has both, its name is better than its id."""
+    found = [column for column in columns if pattern.fullmatch(_letters(column))]
+    return min(found, key=lambda column: _letters(column).endswith("id"), default=None)
+
+
+def _is_time(table: Table, column: str) -> bool:
+    first = table.rows(0, 1).numbers_and_faults(column)[0][0]
+    return bool(has_stamps(table, column) or TIME_NAME.fullmatch(split_unit(column)[0]) or unix_unit(first))
+
+
+def _good_values(uses: Counter[str]) -> list[Code]:
+    """The qualities that mean good. Historians disagree on numbers: 0 is bad in classic OPC, and good in OPC UA."""
+    words = [cell for cell in uses if fold(cell).startswith("good") or fold(cell) in _GOOD_WORDS]
+    if words:
+        return list(dict.fromkeys("good" if fold(word).startswith("good") else word for word in words))
+    opc: list[Code] = [int(cell) for cell in uses if cell.isdecimal() and int(cell) in _OPC_GOOD]
+    commonest = uses.most_common(1)[0][0]
+    if opc or re.match("bad|uncertain", fold(commonest)):
+        return opc or ["good"]
+    return [int(commonest) if commonest.isdecimal() else commonest]

@@ -1,13 +1,12 @@
 """From a path to stretches of samples, whatever the format, without the notes that loggers write around them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from features.errors import InputError
 from features.recordings.clocks import SECONDS, read_clock, time_unit
-from features.recordings.formats.lvm import lvm_date, read_lvm
-from features.recordings.formats.stretch import MAX_SAMPLES, STRETCH_ROWS, Stretch, Waveform, as_stretches
+from features.recordings.formats.stretch import MAX_SAMPLES, STRETCH_ROWS, Stretch, as_stretches, check_length
 from features.recordings.formats.tags import tags_as_columns
 from features.recordings.recipe import Recipe
 from features.tables import ReadOptions, Table, fold, is_missing
@@ -17,7 +16,10 @@ from features.tables.reading import format_of, table_parts
 from features.tables.table import joined
 from features.tables.times import TIME_OF_DAY
 
+LABVIEW_SUFFIXES = (".tdms", ".lvm")
 FOOTER_ROWS = 100  # the most that a footer may have
+_PROBE = 1 << 16  # bytes of text from which the length of a row is estimated
+_SAMPLES_PER_TAG_ROW = 20  # a row of an export takes as much memory while it is sorted
 
 _RATE = r"(?:sampl(?:e|ing)|scan|acquisition|data|logging|log)[ _]?(?:rate|freq(?:uency)?)|abtast(?:rate|frequenz)|f_?s"
 _STEP = (
@@ -112,26 +114,9 @@ def _is_foreign(label: str, shapes: set[str]) -> bool:
     return not any(usual.startswith(shape) and "0" in shape for usual in shapes)
 
 
-LABVIEW_SUFFIXES = (".tdms", ".lvm")
-_PROBE = 1 << 16  # bytes of text from which the length of a row is estimated
-
-
 def is_labview(path: Path) -> bool:
     """Whether a file holds waveforms, and not a table."""
     return path.suffix.lower() in LABVIEW_SUFFIXES
-
-
-def read_waveforms(path: Path, options: ReadOptions) -> dict[str, Waveform]:
-    """The channels of a LabVIEW file."""
-    if path.suffix.lower() == ".tdms":
-        from features.recordings.formats.tdms import read_tdms  # npTDMS is slow to import
-
-        waveforms = read_tdms(path)
-    else:
-        waveforms = read_lvm(path, options.code_page)
-    if not waveforms:
-        raise InputError(f"{path} holds no samples.")
-    return waveforms
 
 
 def stream_rows(
@@ -139,6 +124,8 @@ def stream_rows(
 ) -> Iterator[Stretch]:
     """A file's samples as they stand in it, at least so many rows at a time, without the notes around them."""
     if is_labview(path):
+        from features.recordings.formats.labview import read_waveforms  # npTDMS is slow to import
+
         yield from as_stretches(str(path), read_waveforms(path, options), rows)
         return
     parts = table_parts(path, options, max_columns)
@@ -179,12 +166,10 @@ def locate(table: Table, column: str | int, recipe: Recipe) -> str:
 def file_date(path: Path, recipe: Recipe, options: ReadOptions) -> float | None:
     """When a recording began, as `Clock.start` gives it; None if it doesn't say, or can't be read."""
     try:
-        if path.suffix.lower() == ".tdms":
-            from features.recordings.formats.tdms import tdms_date
-
-            return tdms_date(path)
         if is_labview(path):
-            return lvm_date(path, options.code_page)
+            from features.recordings.formats.labview import start_date
+
+            return start_date(path, options)
         if recipe.clock is None:
             return None
         head = next(table_parts(path, options)).rows(0, 1)
@@ -194,19 +179,22 @@ def file_date(path: Path, recipe: Recipe, options: ReadOptions) -> float | None:
         return None
 
 
-def estimated_samples(path: Path, columns: int) -> int:
-    """About how many samples there are in so many columns of a file, without reading it."""
+def estimated_samples(path: Path, recipe: Recipe, channels: Collection[str]) -> int:
+    """About how many samples a file will take in memory. One that is well past the limit is refused at once."""
+    columns = 1 if recipe.tags else len(channels) + bool(recipe.clock)
     try:
         size, kind = path.stat().st_size, format_of(path)
-        if kind == "parquet":
-            from pyarrow import parquet
-
-            with path.open("rb") as file:
-                return int(parquet.read_metadata(file).num_rows) * columns
-        if kind != "text" or path.suffix.lower() == ".tdms":
-            return min(size // 2, MAX_SAMPLES)  # a guess, and so no reason to refuse the file
         with path.open("rb") as file:
-            file.seek(size // 2)
-            return size * file.read(_PROBE).count(b"\n") // _PROBE * columns
+            if kind == "parquet":
+                from pyarrow import parquet  # slow to import
+
+                count = parquet.read_metadata(file).num_rows * columns
+            elif kind == "text" and path.suffix.lower() != ".tdms":
+                file.seek(size // 2)
+                count = size * file.read(_PROBE).count(b"\n") // _PROBE * columns
+            else:
+                count = min(size // 2, MAX_SAMPLES)  # a guess, and so no reason to refuse the file
     except (OSError, ValueError):
         return 0  # reading the file will say what is wrong
+    check_length(str(path), int(0.9 * count))
+    return count * _SAMPLES_PER_TAG_ROW if recipe.tags else count

@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from features.errors import InputError
-from features.recordings.clocks import SECONDS, Clock, time_unit
+from features.recordings.clocks import Clock
 from features.tables import Table
 
 MAX_SAMPLES = 200_000_000  # in one cycle: its channels and its time column together
 STRETCH_ROWS = 100_000
-_STAMP_SLACK = 0.02  # seconds by which a PC's time stamp may be off
 
 
 @dataclass
@@ -80,33 +79,15 @@ def check_length(source: str, samples: int) -> None:
         )
 
 
-def seconds_in(unit: str) -> float | None:
-    """The seconds in a unit of the x axis, which without a label is the second. None if it is no time."""
-    return SECONDS.get(time_unit(unit or "s"))
-
-
-def rate_from_step(step: float, unit: str) -> float | None:
-    """The rate in Hz. A step of exactly one second is what LabVIEW writes when it knows none."""
-    seconds = step * (seconds_in(unit) or 0)
-    return 1 / seconds if 0 < seconds < np.inf and seconds != 1 else None
-
-
-def follows_on(advance: float, samples: int, rate: float) -> bool:
-    """Whether a segment that starts `advance` seconds after one of so many samples continues it."""
-    lasted = samples / rate
-    return abs(advance - lasted) <= max(1.5 / rate, 0.002 * lasted, _STAMP_SLACK)
-
-
 def as_stretches(source: str, waveforms: dict[str, Waveform], rows: int = STRETCH_ROWS) -> Iterator[Stretch]:
     """The waveforms side by side, so many rows at a time. A shorter one ends in empty cells."""
     units = {name: each.unit for name, each in waveforms.items() if each.unit}
     length = max(len(each.values) for each in waveforms.values())
     for start in range(0, length, rows):
         stop = min(start + rows, length)
-        columns = {name: _cells(each.values[start:stop], stop - start) for name, each in waveforms.items()}
+        columns = {}
+        for name, each in waveforms.items():
+            kind = pa.float64() if each.values.dtype.kind == "f" else pa.string()
+            cells = pa.array(each.values[start:stop], kind, from_pandas=True)
+            columns[name] = pa.concat_arrays([cells, pa.nulls(stop - start - len(cells), kind)])
         yield Stretch(source, pa.table(columns), np.arange(start, stop) + 1, units, waveforms=waveforms)
-
-
-def _cells(values: np.ndarray, length: int) -> pa.Array:
-    kind = pa.float64() if values.dtype.kind == "f" else pa.string()
-    return pa.concat_arrays([pa.array(values, kind, from_pandas=True), pa.nulls(length - len(values), kind)])

@@ -185,7 +185,13 @@ def with_found_columns(
     plan: Plan, table: Table, recipe: Recipe | None
 ) -> tuple[Plan, dict[str, ColumnGuess], tuple[str, ...]]:
     """The plan with the id, time and group that the user left out; the guesses; and the time and group found."""
-    if recipe and recipe.stamp and plan.time and not table.find(plan.time) and recipe.is_time(plan.time):
+    if (
+        recipe
+        and recipe.stamp
+        and plan.time
+        and not table.find(plan.time)
+        and recipe.why_unused(plan.time) == "time"
+    ):
         plan = replace(plan, time=recipe.stamp)
     outcomes = [*(each.cut_from or name for name, each in plan.decisions.items()), *plan.targets]
     described = [*plan.roles, *plan.orders, *plan.preferences]
@@ -258,7 +264,7 @@ def _sheet_columns(
     for name in ignored:
         if name in inputs or table.find(name):
             columns[name if name in inputs else table.require(name)] = {"role": "ignored"}
-        elif not recipe.leaves_out(name):
+        elif not recipe.why_unused(name):
             hint = did_you_mean(name, [*recipe.channels, *inputs, *table.columns])
             raise InputError(f"{table.source}: no column, channel or feature `{name}` to ignore{hint}")
     for name, guess in guesses.items():

@@ -149,6 +149,6 @@ def likely_sheets(recordings: Path) -> list[Path]:
             for path in sorted(folder.glob("[!.~]*"))
             if path.suffix.lower() in TABLE_SUFFIXES and path.is_file() and path != recordings.resolve()
         ]
-        shapes = Counter((family(path), path.suffix) for path in tables)
-        found += [path for path in tables if shapes[family(path), path.suffix] == 1]
+        shapes = Counter(map(family, tables))
+        found += [path for path in tables if shapes[family(path)] == 1]
     return sorted(found, key=lambda path: not _SHEET_WORDS.search(path.stem))[:_MOST_SHEETS]

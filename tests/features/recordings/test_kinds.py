@@ -35,8 +35,8 @@ def folder(tmp_path_factory):
 
 def test_each_column_gets_its_kind_and_none_looks_damaged(folder):
     recipe, found = learned(folder)
-    assert recipe.column_kinds() == {
-        "t [s]": "time",
+    assert recipe.time == "t [s]"
+    assert {name: recipe.kind(name) for name in recipe.channels} == {
         **dict.fromkeys(["Fn", "vib", "position", "spare"], "signal"),
         **dict.fromkeys(["dresser", "wheel_hours"], "counter"),
         **dict.fromkeys(["feed", "speed_setpoint"], "setpoint"),
@@ -70,13 +70,8 @@ def test_a_channel_can_be_ignored(folder):
     recipe = drafted(folder, ignored=["VIB", "op", "Ra"])
     assert not any(name.startswith("vib") for name in recipe.inputs())
     assert recipe.phases.names == []
-    assert [recipe.leaves_out(name) for name in ("vib", "op", "t", "Ra", "Fn")] == [
-        True,
-        True,
-        True,
-        False,
-        False,
-    ]
+    reasons = [recipe.why_unused(name) for name in ("vib", "op", "t", "Ra", "Fn")]
+    assert reasons == ["as you asked", "as you asked", "time", None, None]
 
 
 def test_numbered_steps_are_phases_and_a_phase_may_have_several_codes(tmp_path):

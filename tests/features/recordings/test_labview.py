@@ -51,8 +51,8 @@ BAD_TDMS = {
     "raw counts": [[GroupObject("g", scale("Map Ranges")), wave()]],
     "changes its wf_increment": [[wave()], [wave(wf_increment=0.01)], [wave()]],
     "changes its unit_string": [[wave(unit_string="N")], [wave(unit_string="kN")]],
-    "begins at 5 s": [[wave(wf_start_time=NOON)], [wave(wf_start_time=later(5))]],
-    "begins at 2 s": [[wave(wf_start_offset=start)] for start in (0.0, 0.4, 2.0)],
+    "begins 5 s after": [[wave(wf_start_time=NOON)], [wave(wf_start_time=later(5))]],
+    "begins 1.6 s after": [[wave(wf_start_offset=start)] for start in (0.0, 0.4, 2.0)],
 }
 
 
