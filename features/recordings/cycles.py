@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,9 +108,10 @@ def find_cycles(
     has_stamps = recipe.stamp and recipe.layout != "file-per-sensor"
     dates = {path: file_date(path, recipe, options) if has_stamps else None for path in files}
     if not sheet or sheet.index or recipe.layout == "long-log":
-        # A file without a date, such as a damaged one, stays after the file before it.
-        order = dict(zip(files, accumulate(dates.values(), lambda last, date: date or last), strict=True))
-        files = {path: files[path] for path in sorted(files, key=lambda path: order[path] or 0)}
+        order, last = {}, 0.0
+        for path, date in dates.items():
+            order[path] = last = date or last  # a damaged file has none, and stays after the file before it
+        files = {path: files[path] for path in sorted(files, key=order.__getitem__)}
     if recipe.layout == "file-per-sensor":
         cycles = _sensor_cycles(recipe, files, options)
     elif recipe.layout == "long-log":

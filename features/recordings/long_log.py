@@ -276,7 +276,7 @@ class LongLog:
         cycle, samples = unfinished.cycle, unfinished.gatherer.whole()
         cycle.samples, clock = samples, samples.clock
         cycle.own |= {name: value for name, value in unfinished.held.items() if not cycle.own.get(name)}
-        cycle.own |= stamp_column(self._recipe, clock and clock.start())
+        cycle.own |= stamp_column(self._recipe, clock.start() if clock else None)
         # A cycle that fills its files was plainly logged by itself.
         margins = extent.first - self._rows[cycle.files[0]][0], self._rows[cycle.files[-1]][-1] - extent.last
         cycle.at_edge = any(margins) and min(margins) <= self._reach

@@ -93,8 +93,8 @@ class Recipe(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
         for name in computed:
             if name in others or (name in catalogue.features and name in catalogue.formulas):
                 raise InputError(f"{name!r} names a feature and something else too; rename one of them")
-        for name in {CYCLE, self.stamp} & set(self.settings):
-            raise InputError(f"settings: {name!r} is the cycle's id or time stamp, and can't be a setting")
+        for taken in {CYCLE, self.stamp} & set(self.settings):
+            raise InputError(f"settings: {taken!r} is the cycle's id or time stamp, and can't be a setting")
         self.needs(computed)
         return self
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Final, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from features.signals.channel import Channel, Span, Unavailable
 from features.signals.phases import CURVE_PHASES, phase_from_code, phases_from_curve
@@ -23,8 +23,10 @@ def _rising(span: Span) -> Span:
 Rising = Annotated[Span, AfterValidator(_rising)]
 
 
-class Spec(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
+class Spec(BaseModel):
     """A part of study.toml, in which an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class ChannelSpec(Spec):

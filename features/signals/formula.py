@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from features.errors import InputError
-from features.signals.channel import Unavailable
 
 MAX_LENGTH = 2000
 MAX_NESTING = 32
@@ -21,6 +20,7 @@ OPERATORS: dict[str, Operation] = {
     "-": (np.subtract, 2),
     "*": (np.multiply, 2),
     "/": (np.divide, 2),
+    "^": (np.power, 2),
 }
 _FUNCTIONS: dict[str, Operation] = {
     "abs": (np.abs, 1),
@@ -35,7 +35,7 @@ _TOKEN = (
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     r"|(?P<name>[^\W\d]\w*)|`(?P<quoted>[^`]+)`|(?P<sign>\*\*|\S)"
 )
-_OTHER_SIGNS = {"×": "*", "·": "*", "−": "-", "÷": "/"}
+_OTHER_SIGNS = {"×": "*", "·": "*", "−": "-", "÷": "/", "**": "^"}
 
 
 @dataclass(frozen=True)
@@ -49,35 +49,20 @@ class Formula:
         """The values that the formula needs."""
         return list(dict.fromkeys(step for step in self.program if isinstance(step, str)))
 
-    def evaluate(self, values: Mapping[str, float]) -> float:
-        """A finite number, or `Unavailable`."""
-        result, divides_by_zero = self._run(values)
-        if divides_by_zero:
-            raise Unavailable("the formula divides by zero")
-        if np.isnan(result):
-            raise Unavailable("the formula is not defined for these values")
-        return float(result)
-
-    def evaluate_columns(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The formula for whole columns. It is NaN wherever a step is missing or not defined."""
-        return self._run(columns)[0]
-
-    def _run(self, values: Mapping[str, Any]) -> tuple[np.ndarray, bool]:
+    def evaluate_columns(self, columns: Mapping[str, np.ndarray | float]) -> np.ndarray:
+        """The formula for whole columns, or single numbers. It is NaN wherever a step is missing or not defined."""
         stack: list[np.ndarray] = []
-        divides_by_zero = False
         with np.errstate(all="ignore"):
             for step in self.program:
                 if isinstance(step, tuple):
                     function, count = step
-                    operands = stack[-count:]
-                    del stack[-count:]
-                    divides_by_zero |= function is np.divide and not operands[1].all()
+                    stack, operands = stack[:-count], stack[-count:]
                     # NumPy makes 1 of a missing value to the power of 0.
                     result = np.where(np.isnan(sum(operands)), np.nan, function(*operands))
                 else:
-                    result = np.asarray(values[step] if isinstance(step, str) else step, float)
+                    result = np.asarray(columns[step] if isinstance(step, str) else step, float)
                 stack.append(np.where(np.isfinite(result), result, np.nan))
-        return stack[0], divides_by_zero
+        return stack[0]
 
 
 def parse_formula(text: str, names: Iterable[str] = ()) -> Formula:
@@ -86,22 +71,19 @@ def parse_formula(text: str, names: Iterable[str] = ()) -> Formula:
         raise InputError(f"a formula has at most {MAX_LENGTH} characters; split it into several")
     odd_names = [name for name in names if name in text and not name.isidentifier()]
     known = "|".join(map(re.escape, sorted(odd_names, key=len, reverse=True)))
-    pattern = rf"(?P<known>{known})(?![\w.])|{_TOKEN}" if known else _TOKEN
-    parser = _Parser(text, pattern)
-    parser.sum()
+    parser = _Parser(text, rf"(?P<known>{known})(?![\w.])|{_TOKEN}" if known else _TOKEN)
+    parser.sum(0)
     if parser.kind != "end":
         raise parser.expected("an operator (+ - * / ^)")
     return Formula(tuple(parser.program))
 
 
 class _Parser:
-    """Recursive descent, one method for each level of precedence."""
+    """Recursive descent, one method for each level of precedence. `depth` counts the nesting so far."""
 
     def __init__(self, text: str, pattern: str) -> None:
-        self.tokens = re.finditer(pattern, text)
+        self.tokens, self.length = re.finditer(pattern, text), len(text)
         self.program: list[float | str | Operation] = []
-        self.length = len(text)
-        self.depth = 0
         self.advance()
 
     def advance(self) -> None:
@@ -125,52 +107,45 @@ class _Parser:
         found = "the end" if self.kind == "end" else repr(self.text)
         return InputError(f"character {self.place}: expected {what}, found {found}")
 
-    def sum(self) -> None:
-        self.product()
+    def sum(self, depth: int) -> None:
+        self.product(depth)
         while sign := self.take("+", "-"):
-            self.product()
+            self.product(depth)
             self.program.append(OPERATORS[sign])
 
-    def product(self) -> None:
-        self.factor()
+    def product(self, depth: int) -> None:
+        self.factor(depth)
         while sign := self.take("*", "/"):
-            self.factor()
+            self.factor(depth)
             self.program.append(OPERATORS[sign])
 
-    def factor(self) -> None:
-        if self.depth > MAX_NESTING:
+    def factor(self, depth: int) -> None:
+        if depth > MAX_NESTING:
             raise InputError(f"character {self.place}: nested more than {MAX_NESTING} deep; split it up")
-        self.depth += 1
         if self.take("-"):
-            self.factor()
+            self.factor(depth + 1)
             self.program.append((np.negative, 1))
-        else:
-            self.atom()
-            if self.take("^", "**"):
-                self.factor()
-                self.program.append((np.power, 2))
-        self.depth -= 1
+            return
+        self.atom(depth + 1)
+        if self.take("^"):
+            self.factor(depth + 1)
+            self.program.append(OPERATORS["^"])
 
-    def atom(self) -> None:
+    def atom(self, depth: int) -> None:
         kind, text, place = self.kind, self.text, self.place
         if self.take("("):
-            self.sum()
+            self.sum(depth)
             self.require(")")
             return
-        if kind not in ("number", "name", "quoted", "known"):
+        if kind in ("sign", "end"):
             raise self.expected("a number, a name or '('")
         self.advance()
-        if kind == "name" and self.take("("):
-            self.call(text, place)
-        else:
+        if kind != "name" or not self.take("("):
             self.program.append(float(text) if kind == "number" else text)
-
-    def call(self, name: str, place: int) -> None:
-        if name not in _FUNCTIONS:
-            raise InputError(f"character {place}: no function {name!r}; there are {', '.join(_FUNCTIONS)}")
-        self.sum()
-        for _ in range(_FUNCTIONS[name][1] - 1):
-            self.require(",")
-            self.sum()
-        self.require(")")
-        self.program.append(_FUNCTIONS[name])
+            return
+        if text not in _FUNCTIONS:
+            raise InputError(f"character {place}: no function {text!r}; there are {', '.join(_FUNCTIONS)}")
+        for ending in "," * (_FUNCTIONS[text][1] - 1) + ")":
+            self.sum(depth)
+            self.require(ending)
+        self.program.append(_FUNCTIONS[text])

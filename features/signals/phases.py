@@ -48,10 +48,10 @@ def phases_from_curve(channel: Channel) -> dict[str, Span]:
     idle = float(curve[:contact].mean()) if contact else None
     if not (_steps_down(curve, cuts, noise, idle) and _needs_three(working, falls, settling, noise, idle)):
         raise Unavailable("the curve does not step down from rough to fine grinding to spark-out")
-    times = [channel.duration if cut == count else cut * block / channel.rate for cut in cuts]
-    return {
-        name: (channel.start + times[i], channel.start + times[i + 1]) for i, name in enumerate(CURVE_PHASES)
-    }
+    times = [
+        channel.start + (channel.duration if cut == count else cut * block / channel.rate) for cut in cuts
+    ]
+    return dict(zip(CURVE_PHASES, pairwise(times), strict=True))
 
 
 def _rise(curve: Values, noise: float) -> tuple[int, int]:
@@ -98,24 +98,12 @@ def _needs_three(curve: Values, falls: list[int], settling: Values, noise: float
     tail = curve[falls[-1] :]
     residuals = np.concatenate([*pieces, tail - tail.mean() if len(tail) else tail])
     two = (settling[0, :, None] + settling).min(axis=0)
-    simpler = two[-1]
-    if len(tail):
-        idle = float(tail.mean())
-    if idle is not None:
-        simpler = min(simpler, _with_idling(curve, two, idle, noise))
-    misfit = float(np.square(residuals).sum())
-    return bool(simpler - misfit > _PHASE_EVIDENCE * _lasting_variance(residuals))
-
-
-def _with_idling(curve: Values, misfits: Values, idle: float, noise: float) -> float:
-    """The least misfit of a curve that ends in idling, given by its end the misfit of all before that."""
-    best = np.inf
+    simpler, idle = two[-1], float(tail.mean()) if len(tail) else idle
     for end in range(len(curve) - 1):
-        # The point in which the wheel leaves the part belongs to neither side.
-        tail = curve[end + 1 :]
-        if tail.mean() < idle + 0.04 + noise:
-            best = min(best, misfits[end] + tail.var() * len(tail))
-    return float(best)
+        idling = curve[end + 1 :]  # the point in which the wheel leaves the part belongs to neither side
+        if idle is not None and idling.mean() < idle + 0.04 + noise:
+            simpler = min(simpler, two[end] + idling.var() * len(idling))
+    return bool(simpler - np.square(residuals).sum() > _PHASE_EVIDENCE * _lasting_variance(residuals))
 
 
 def _residuals(piece: Values, count: int) -> Values:

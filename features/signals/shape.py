@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from features.signals.channel import Channel
 
@@ -42,10 +42,9 @@ class Curve:
         if len(samples) < POINTS:
             samples = np.interp(np.linspace(0, len(samples) - 1, POINTS), np.arange(len(samples)), samples)
         firsts = np.arange(POINTS + 1) * len(samples) // POINTS
-        least, total, most = (
-            each.reduceat(samples, firsts[:-1]) for each in (np.minimum, np.add, np.maximum)
-        )
-        return cls(np.array([least, total / np.diff(firsts), most]), channel.start, channel.duration)
+        least, most = np.minimum.reduceat(samples, firsts[:-1]), np.maximum.reduceat(samples, firsts[:-1])
+        mean = np.add.reduceat(samples, firsts[:-1]) / np.diff(firsts)
+        return cls(np.array([least, mean, most]), channel.start, channel.duration)
 
     @property
     def seconds(self) -> np.ndarray:
@@ -63,10 +62,9 @@ class Curve:
         return cls(numbers[:-2].reshape(3, POINTS), numbers[-2], numbers[-1])
 
 
-class CurveBand(BaseModel):
+class CurveBand(BaseModel, extra="forbid", frozen=True):
     """What the learning curves of one signal looked like. The arrays are kept as text, which JSON can hold."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
     middle: str
     """The median curve."""
     ways: str
@@ -82,19 +80,14 @@ class CurveBand(BaseModel):
         return middle, ways.reshape(-1, len(middle)), widths.reshape(len(_WAYS), 3, POINTS)
 
     def distance(self, values: np.ndarray) -> float:
-        """The limit from which `limits` would hold a curve's values: 0 for a typical curve."""
+        """The limit from which the `edges` would hold a curve's values: 0 for a typical curve."""
         return max(float(self._distances(values).max()), 0.0)
 
-    def limits(self, values: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper edge of the band round a curve's values, at a limit on `distance`."""
-        (least, most), widths = self._expected(values), limit * self._arrays[2]
-        return (least - widths).max(axis=0), (most + widths).min(axis=0)
-
     def edges(self, values: np.ndarray, limit: float) -> tuple[int, int, np.ndarray, np.ndarray]:
-        """The row and the point at which a curve lies furthest out, and the band's two edges along that row."""
+        """The row and point at which a curve lies furthest out, and along that row the band's edges at a limit."""
         row, point = np.unravel_index(self._distances(values).max(axis=0).argmax(), values.shape)
-        low, high = self.limits(values, limit)
-        return int(row), int(point), low[row], high[row]
+        (least, most), widths = self._expected(values), limit * self._arrays[2]
+        return int(row), int(point), (least - widths).max(axis=0)[row], (most + widths).min(axis=0)[row]
 
     def _distances(self, values: np.ndarray) -> np.ndarray:
         least, most = self._expected(values)
@@ -134,11 +127,9 @@ def _band(values: np.ndarray, count: int) -> CurveBand:
     ways = np.linalg.eigh((flat - middle).T @ (flat - middle))[1].T[::-1][:count]
     amounts = (flat - middle) @ ways.T
     # A way in which only a few curves differ is their fault, and the band must not follow it.
-    low, high = np.quantile(amounts, [0.05, 0.95], axis=0)
-    low, high = (
-        np.maximum(amounts.min(axis=0), 1.5 * low - high / 2),
-        np.minimum(amounts.max(axis=0), 1.5 * high - low / 2),
-    )
+    lowish, highish = np.quantile(amounts, [0.05, 0.95], axis=0)
+    low = np.maximum(amounts.min(axis=0), 1.5 * lowish - highish / 2)
+    high = np.minimum(amounts.max(axis=0), 1.5 * highish - lowish / 2)
     amounts, widths = amounts.clip(low, high), []
     for used in _WAYS:
         errors = np.abs(flat - middle - amounts[:, :used] @ ways[:used]).reshape(values.shape)

@@ -12,11 +12,13 @@ WAVELET = "sym8"
 LEVEL = 3
 _FILTER_LENGTH = 16
 _LINES_PER_BAND = 64
+_MODE_BINS = 20
+SHAPE = "shape"
+"""How far a curve lies from the learning curves. It takes their band: see `features.signals.shape`."""
 
 
 def band_power(channel: Channel, band: Span) -> float:
     """The share of the variance that lies in a band, by Welch's method: A²/2 for a tone of amplitude A."""
-    _check_nyquist(channel, band)
     low, high = band
     size = min(len(channel.values), 2 ** math.ceil(math.log2(_LINES_PER_BAND * channel.rate / (high - low))))
     lines = np.fft.rfftfreq(size, 1 / channel.rate)
@@ -38,7 +40,6 @@ def band_power(channel: Channel, band: Span) -> float:
 
 def packet(channel: Channel, band: Span) -> Values:
     """The coefficients of the wavelet packet that is nearest to a band in width and holds its middle."""
-    _check_nyquist(channel, band)
     low, high = band
     nyquist = channel.rate / 2
     level = max(1, round(math.log2(nyquist / (high - low))))
@@ -81,18 +82,6 @@ def _long_enough(values: Values, level: int) -> Values:
     return values
 
 
-def _check_nyquist(channel: Channel, band: Span) -> None:
-    if band[1] > channel.rate / 2:
-        raise Unavailable(
-            f"{band[0]:g}–{band[1]:g} Hz reaches above the Nyquist rate, {channel.rate / 2:g} Hz"
-        )
-
-
-SHAPE = "shape"
-"""How far a curve lies from the learning curves. It takes their band: see `features.signals.shape`."""
-_MODE_BINS = 20
-
-
 @dataclass(frozen=True)
 class Statistic:
     """How a number is computed from a stretch of signal that has at least `samples` samples.
@@ -113,24 +102,22 @@ class Statistic:
         return self.unit.format(f"({unit})" if compound else unit) if unit else ""
 
 
-def _mean_of(terms: Callable[[Values], Values], values: Values) -> float:
-    """The mean of a function of the samples."""
-    return float(sum(terms(block).sum() for block in blocks(values)) / len(values))
-
-
 def _centred_blocks(values: Values) -> Iterator[Values]:
     """The samples less their mean. Exactly zero for a constant, whose mean may be off by a rounding error."""
-    first = values[0]
-    shift = _mean_of(lambda block: block - first, values)
-    return (block - first - shift for block in blocks(values))
+    shift = sum((block - values[0]).sum() for block in blocks(values)) / len(values)
+    return (block - values[0] - shift for block in blocks(values))
+
+
+def _root_mean_square(pieces: Iterator[Values], count: int) -> float:
+    return math.sqrt(sum(np.square(block).sum() for block in pieces) / count)
 
 
 def standard_deviation(values: Values) -> float:
     """Of the population."""
-    return math.sqrt(sum(np.square(block).sum() for block in _centred_blocks(values)) / len(values))
+    return _root_mean_square(_centred_blocks(values), len(values))
 
 
-def _standardised_moment(values: Values, order: int) -> float:
+def _moment(values: Values, order: int) -> float:
     """Skewness for order 3 and kurtosis for 4; 0 for a constant, which has no shape."""
     square_sum = power_sum = 0.0
     for centred in _centred_blocks(values):
@@ -139,10 +126,6 @@ def _standardised_moment(values: Values, order: int) -> float:
         power_sum += (squares * (centred if order == 3 else squares)).sum()
     variance = square_sum / len(values)
     return power_sum / len(values) / variance ** (order / 2) if variance else 0.0
-
-
-def _kurtosis(values: Values) -> float:
-    return _standardised_moment(values, 4)
 
 
 def _median(values: Values) -> float:
@@ -173,16 +156,8 @@ def _mode(channel: Channel) -> float:
     return _median(np.concatenate([block[bins(block) == counts.argmax()] for block in blocks(values)]))
 
 
-def _band_mean(channel: Channel, band: Span) -> float:
-    return band_power(channel, band) / (band[1] - band[0])
-
-
-def _without_a_band(_: Channel) -> float:
-    raise Unavailable("no band was learned for its shape")
-
-
 STATISTICS = {
-    SHAPE: Statistic(_without_a_band, unit="", samples=16),
+    SHAPE: Statistic(lambda _: math.nan, unit="", samples=16),
     "mean": Statistic(lambda c: c.values.mean()),
     "median": Statistic(lambda c: _median(c.values)),
     "mode": Statistic(_mode),
@@ -191,22 +166,22 @@ STATISTICS = {
     "start": Statistic(lambda c: c.values[0]),
     "end": Statistic(lambda c: c.values[-1]),
     "sum": Statistic(lambda c: c.values.sum()),
-    "rms": Statistic(lambda c: math.sqrt(_mean_of(np.square, c.values))),
+    "rms": Statistic(lambda c: _root_mean_square(blocks(c.values), len(c.values))),
     "area": Statistic(lambda c: c.values.sum() / c.rate, unit="{}·s"),
     "duration": Statistic(lambda c: c.duration, unit="s"),
     "range": Statistic(lambda c: np.ptp(c.values), samples=2),
     "std": Statistic(lambda c: standard_deviation(c.values), samples=2),
     "cv": Statistic(lambda c: standard_deviation(c.values) / abs(c.values.mean()), unit="", samples=2),
     "slope": Statistic(_slope, unit="{}/s", samples=2),
-    "skewness": Statistic(lambda c: _standardised_moment(c.values, 3), unit="", samples=3),
-    "kurtosis": Statistic(lambda c: _kurtosis(c.values), unit="", samples=4),
+    "skewness": Statistic(lambda c: _moment(c.values, 3), unit="", samples=3),
+    "kurtosis": Statistic(lambda c: _moment(c.values, 4), unit="", samples=4),
     "band_power": Statistic(band_power, unit="{}²", samples=8, banded=True),
-    "band_mean": Statistic(_band_mean, unit="{}²/Hz", samples=8, banded=True),
-    "packet_entropy": Statistic(_packet_entropy, unit="", samples=32, banded=True),
-    "packet_kurtosis": Statistic(
-        lambda c, band: _kurtosis(packet(c, band)), unit="", samples=32, banded=True
+    "band_mean": Statistic(
+        lambda c, band: band_power(c, band) / (band[1] - band[0]), "{}²/Hz", 8, banded=True
     ),
-    "strongest_packet_kurtosis": Statistic(lambda c: _kurtosis(strongest_packet(c)), unit="", samples=128),
+    "packet_entropy": Statistic(_packet_entropy, unit="", samples=32, banded=True),
+    "packet_kurtosis": Statistic(lambda c, band: _moment(packet(c, band), 4), "", samples=32, banded=True),
+    "strongest_packet_kurtosis": Statistic(lambda c: _moment(strongest_packet(c), 4), unit="", samples=128),
 }
 
 
@@ -215,6 +190,10 @@ def measure(name: str, channel: Channel, band: Span | None = None) -> float:
     statistic = STATISTICS[name]
     if len(channel.values) < statistic.samples:
         raise Unavailable(f"{name} needs {statistic.samples} samples, and there are {len(channel.values)}")
+    if statistic.banded and band and band[1] > channel.rate / 2:
+        raise Unavailable(
+            f"{band[0]:g}–{band[1]:g} Hz reaches above the Nyquist rate, {channel.rate / 2:g} Hz"
+        )
     with np.errstate(all="ignore"):
         value = float(statistic.compute(channel, band) if statistic.banded else statistic.compute(channel))
     if not math.isfinite(value):

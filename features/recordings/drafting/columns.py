@@ -298,7 +298,7 @@ def _rate_of(clock: Clock | None, may_be_uneven: bool = True) -> float | None:
 
 def set_steady_rates(channels: list[FoundColumn], cycle: Stretch, time: FoundColumn | None) -> None:
     """Set each channel's length, and the rate that its waveform states, or the clock shows, or the notes give."""
-    clock = time and _clock(cycle, time)
+    clock = _clock(cycle, time) if time else None
     for column in channels:
         column.samples = int(np.count_nonzero(cycle.is_written(column.heading)))
         cells = np.zeros(len(cycle)) if column.is_text else cycle.numbers_and_faults(column.heading)[0]

@@ -84,7 +84,7 @@ def draft_recipe(source: Path, root: Path, *, options: ReadOptions = DEFAULTS, *
     depth = min(len(path.relative_to(source).parts) for path in survey.files) - 1
     folders = [f"folder_{level}" for level in range(1, depth)]
     folders += [wishes.folder_column or "folder"] if wishes.folder_column or depth > 0 else []
-    draft = survey.keys | _channels(survey, wishes) | {"paths": [_stored(source, root)]}
+    draft: RecipeKeys = survey.keys | _channels(survey, wishes) | {"paths": [_stored(source, root)]}
     draft |= {"folder_columns": folders, "name_pattern": wishes.name_pattern}
     # Enough of a recipe to find the cycles with. The presets' settings are still to come.
     recipe = _checked(draft | {"presets": ["general"]}, source)
@@ -275,11 +275,10 @@ def commented_table(
     for line in heading.splitlines():
         table.add(tomlkit.comment(line))
     for key, value in values.items():
-        if isinstance(value, dict):
-            table[key] = inline = tomlkit.inline_table()
-            inline.update(value)
-        elif value is not None:
-            table[key] = list(value) if isinstance(value, tuple) else value
-        if key in table and remarks.get(key):
-            table.item(key).comment(remarks[key])
+        if value is not None:
+            table[key] = item = tomlkit.inline_table() if isinstance(value, dict) else tomlkit.item(value)
+            if isinstance(value, dict):
+                item.update(value)
+            if remarks.get(key):
+                item.comment(remarks[key])
     return table

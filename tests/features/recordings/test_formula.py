@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from features.errors import InputError
-from features.signals.channel import Unavailable
 from features.signals.formula import MAX_NESTING, parse_formula
 
 VALUES = {"a": 2.0, "b": 8.0, "Fn [N]": 4.0, "µ": 0.5}
@@ -26,13 +25,12 @@ VALUES = {"a": 2.0, "b": 8.0, "Fn [N]": 4.0, "µ": 0.5}
     ],
 )
 def test_arithmetic(text, expected):
-    assert parse_formula(text).evaluate(VALUES) == pytest.approx(expected)
+    assert parse_formula(text).evaluate_columns(VALUES) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("text", ["a / 0", "sqrt(-a)", "log(0)", "9^9^9^9", "(-a)^0.5", "1 / 1e999"])
-def test_what_is_undefined_has_a_reason(text):
-    with pytest.raises(Unavailable):
-        parse_formula(text).evaluate(VALUES)
+def test_what_is_undefined_is_missing(text):
+    assert math.isnan(parse_formula(text).evaluate_columns(VALUES))
 
 
 @pytest.mark.parametrize(
@@ -56,8 +54,8 @@ def test_mistakes_have_a_place(text, message):
 
 
 def test_the_limits_leave_room():
-    assert parse_formula("(" * MAX_NESTING + "a" + ")" * MAX_NESTING).evaluate(VALUES) == 2
-    assert parse_formula("+".join("a" * 900)).evaluate(VALUES) == 1800
+    assert parse_formula("(" * MAX_NESTING + "a" + ")" * MAX_NESTING).evaluate_columns(VALUES) == 2
+    assert parse_formula("+".join("a" * 900)).evaluate_columns(VALUES) == 1800
 
 
 PIECES = [*"ab()+-*/^,.`e01 ", "sqrt(", "min(", "**", "1e308"]
@@ -68,8 +66,8 @@ PIECES = [*"ab()+-*/^,.`e01 ", "sqrt(", "min(", "**", "1e308"]
 def test_any_text_gives_a_number_or_a_message(text):
     try:
         formula = parse_formula(text)
-        assert math.isfinite(formula.evaluate(dict.fromkeys(formula.names, -1.5)))
-    except (InputError, Unavailable) as error:
+        assert not math.isinf(formula.evaluate_columns(dict.fromkeys(formula.names, -1.5)))
+    except InputError as error:
         assert str(error)
 
 
@@ -86,4 +84,4 @@ def combined(left, sign, right):
     )
 )
 def test_generated_formulas_have_their_value(case):
-    assert parse_formula(case[0]).evaluate(VALUES) == case[1]
+    assert parse_formula(case[0]).evaluate_columns(VALUES) == case[1]

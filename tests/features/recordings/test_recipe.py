@@ -45,11 +45,12 @@ def test_windows_points_and_formulas(tmp_path):
     features = feature(window=[0.5, 1])["features"]
     features["y"] = {"channel": "force", "statistic": "sum", "points": [1, 20]}
     features["late"] = {"channel": "force", "statistic": "sum", "points": [1, 201]}
-    formulas = {"z": "k * w", "w": "x / y", "lost": "late + 1"}
+    formulas = {"z": "k * w", "w": "x / y", "lost": "late + 1", "none": "x / (k - 3)"}
     recipe = drafted(folder, {"features": features, "formulas": formulas}, constants={"k": 3})
     table, force = learning_table(recipe, tmp_path).table, signals(1).force
     assert table.numbers("z")[0] == pytest.approx(3 * force[50:100].mean() / force[:20].sum())
     assert "does not cover the window" in table.notes[0, "lost"]
+    assert "divides by zero" in table.notes[0, "none"]
     assert Recipe.model_validate(recipe.model_dump(mode="json")) == recipe
 
 

@@ -24,5 +24,5 @@ def test_the_band_that_is_drawn_holds_a_curve_exactly_up_to_its_distance():
     band, _ = learn_band(curves(rng, 50))
     values = Curve.from_text(curves(rng, 1, "dip")[0].as_text()).values
     for share, holds in ((1.001, True), (0.999, False)):
-        low, high = band.limits(values, share * band.distance(values))
-        assert ((low <= values) & (values <= high)).all() == holds
+        row, _, low, high = band.edges(values, share * band.distance(values))
+        assert ((low <= values[row]) & (values[row] <= high)).all() == holds
