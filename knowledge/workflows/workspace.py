@@ -1,10 +1,10 @@
 """An open study with the work in hand: rule drafts, and attributes that are being tried."""
 
-import secrets
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from secrets import token_hex
 
 from filelock import FileLock, Timeout
 
@@ -12,6 +12,7 @@ from features.recordings import Signals, load_signals
 from knowledge.base.errors import InputError
 from knowledge.base.files import Record, read_record, safe_name, store
 from knowledge.base.progress import Progress, quiet
+from knowledge.base.wording import some
 from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
 from knowledge.rules.book import RuleBook
@@ -58,25 +59,6 @@ class _KeptDraft(Record):
     book: RuleBook
 
 
-class _DraftFile:
-    """Where one app keeps one draft. Its lock tells other apps that it is in use, and ends with a crash."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.lock = path, FileLock(path.with_suffix(".lock"), thread_local=False)
-
-    def hold(self) -> bool:
-        """Take the lock, and say whether that was possible."""
-        with suppress(Timeout):
-            if not self.lock.is_locked:
-                self.lock.acquire(blocking=False)
-        return self.lock.is_locked
-
-    def remove(self) -> None:
-        self.path.unlink(missing_ok=True)
-        self.lock.release()
-        self.path.with_suffix(".lock").unlink(missing_ok=True)
-
-
 class Workspace:
     """Its methods are quick. What is slow is done by `read`, in any thread, and handed to `take`."""
 
@@ -85,7 +67,8 @@ class Workspace:
         self.page = self._foremost() or NORMAL_PAGE
         """The page of rules that is being looked at: a decision's, or that of what is normal."""
         self.drafts: dict[str, Draft] = {}
-        self._files: dict[str, _DraftFile] = {}
+        self._locks: dict[str, FileLock] = {}
+        """By page: the lock beside the file that keeps its draft. It keeps other apps off, and ends with a crash."""
         self.tried: dict[str, Problem] = {}
         """The decisions whose attributes, as on show, are not those of study.toml."""
         self.searched: set[str] = set()
@@ -186,10 +169,9 @@ class Workspace:
 
     def try_out(self, problem: Problem, *, searched: bool = False) -> None:
         """Put other choices for a decision on show, without writing them."""
+        self.tried.pop(problem.name, None)
         self.searched.discard(problem.name)
-        if choices.alike(problem, self.adopted[problem.name]):
-            self.tried.pop(problem.name, None)
-        else:
+        if not choices.alike(problem, self.adopted[problem.name]):
             self.tried[problem.name] = problem
             if searched:
                 self.searched.add(problem.name)
@@ -212,40 +194,52 @@ class Workspace:
     def keep(self, decision: str) -> None:
         """Put a decision's unsaved edits on disk, where `recover` finds them after a crash."""
         if decision in self.unsaved:
-            path = self.study.folder / ".drafts" / f"{safe_name(decision)}.{secrets.token_hex(6)}.json"
-            file, draft = self._files.setdefault(decision, _DraftFile(path)), self.drafts[decision]
-            file.hold()
-            store(file.path, _KeptDraft(base=draft.base.number, book=draft.book).encode())
-        elif decision in self._files:
-            self._files.pop(decision).remove()
+            if decision not in self._locks:
+                self._hold(
+                    decision, self.study.folder / ".drafts" / f"{safe_name(decision)}.{token_hex(6)}.json"
+                )
+            kept = _KeptDraft(base=self.drafts[decision].base.number, book=self.drafts[decision].book)
+            store(Path(self._locks[decision].lock_file).with_suffix(".json"), kept.encode())
+        elif lock := self._locks.pop(decision, None):
+            Path(lock.lock_file).with_suffix(".json").unlink(missing_ok=True)
+            lock.release()
+            Path(lock.lock_file).unlink(missing_ok=True)
+
+    def _hold(self, decision: str, path: Path) -> bool:
+        """Make a file the one that keeps a decision's draft, unless another app holds it."""
+        lock = FileLock(path.with_suffix(".lock"), thread_local=False)
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+            self._locks[decision] = lock
+        return lock.is_locked
 
     def recover(self) -> list[str]:
         """Take up each decision's newest draft that no running app holds. Gives a remark on any that is unreadable."""
         remarks = []
         paths = sorted(self.study.folder.glob(".drafts/*.json"), key=lambda path: -path.stat().st_mtime_ns)
         for name in self.saved.all_books if self.saved else ():
-            own = (_DraftFile(path) for path in paths if safe_name(name) in (path.stem, Path(path.stem).stem))
-            if file := next((each for each in own if each.hold()), None):
+            own = (path for path in paths if safe_name(name) in (path.stem, Path(path.stem).stem))
+            if path := next((each for each in own if self._hold(name, each)), None):
                 try:
-                    kept = read_record(file.path, _KeptDraft)
-                    draft = Draft(self.study, name, self.study.snapshot(kept.base))
-                    draft.apply(kept.book)
-                    self.drafts[name], self._files[name] = draft, file
+                    kept = read_record(path, _KeptDraft)
+                    self.drafts[name] = Draft(self.study, name, self.study.snapshot(kept.base))
+                    self.drafts[name].apply(kept.book)
                 except InputError as error:
+                    self._locks.pop(name).release()
                     remarks.append(f"The unsaved edits to {name} can't be brought back: {error}")
         self.take(self.state)
         return remarks
 
     def close(self) -> None:
         """Leave the kept drafts to whoever opens the study next."""
-        for file in self._files.values():
-            file.lock.release()
+        for lock in self._locks.values():
+            lock.release()
 
     def require_saved(self) -> None:
         """A new version would leave a draft with nothing to be saved onto."""
         if self.unsaved:
             raise InputError(
-                f"the rules of {', '.join(self.unsaved)} have unsaved edits. Save or discard them first."
+                f"the rules of {some(self.unsaved)} have unsaved edits. Save or discard them first."
             )
 
 

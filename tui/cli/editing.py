@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from knowledge.study.version import Kind
 
 Many = list[str] | None
+OnlyPreview = Annotated[bool, typer.Option("--preview", help="Show the effect, and save nothing.")]
+OneDecision = Annotated[str | None, typer.Option(metavar="NAME", help="Only this decision.")]
 HeldCycle = Annotated[
-    str | None,
-    typer.Option("--cycle", metavar="ID", help="Hold the other values as in this learning cycle."),
+    str | None, typer.Option(metavar="ID", help="Hold other values as in this learning cycle.")
 ]
 _MOST_LINES = 30
 
@@ -31,9 +32,7 @@ def edit(
         Many, typer.Option(metavar="LIMIT", help='Move a limit of the bands, as in "Fn stop from 120".')
     ] = None,
     cycle: HeldCycle = None,
-    add: Annotated[
-        Many, typer.Option(metavar="RULE", help="Add a rule of your own, as a hard bound.")
-    ] = None,
+    add: Annotated[Many, typer.Option(metavar="RULE", help="Add your own rule, a hard bound.")] = None,
     change: Annotated[Many, typer.Option(metavar='"ID RULE"', help="Replace a rule's text.")] = None,
     note: Annotated[Many, typer.Option(metavar='"ID TEXT"', help="Put a note on a rule.")] = None,
     instruct: Annotated[
@@ -42,11 +41,9 @@ def edit(
     delete: Annotated[Many, typer.Option(metavar="ID", help="Delete a rule, for good.")] = None,
     disable: Annotated[Many, typer.Option(metavar="ID", help="Switch a rule off.")] = None,
     enable: Annotated[Many, typer.Option(metavar="ID", help="Switch a rule on again.")] = None,
-    lock: Annotated[
-        Many, typer.Option(metavar="ID", help="Keep a rule as it is when learning again.")
-    ] = None,
+    lock: Annotated[Many, typer.Option(metavar="ID", help="Have learning keep a rule as it is.")] = None,
     unlock: Annotated[Many, typer.Option(metavar="ID", help="Leave a rule to the learner again.")] = None,
-    preview: Annotated[bool, typer.Option("--preview", help="Show the effect, and save nothing.")] = False,
+    preview: OnlyPreview = False,
     on: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Show the effect on these cycles.")
     ] = None,
@@ -99,10 +96,8 @@ def edit(
 def _show_move(draft: "Draft", attribute: str, cycle: str | None) -> None:
     from knowledge.analysis.editing.sweep import page_bands
 
-    (before,), (after,) = (
-        page_bands(draft.base, draft.decision, attribute, cycle),
-        draft.bands(attribute, cycle),
-    )
+    (before,) = page_bands(draft.base, draft.decision, attribute, cycle)
+    (after,) = draft.bands(attribute, cycle)
     say(f"before  {before.text}")
     say(f"after   {_in_words(after)}", "bold")
     if draft.decision not in draft.base.rules:
@@ -131,7 +126,7 @@ def bands(
     attribute: Annotated[
         str | None, typer.Argument(help="An input or a formula. By default, each that a rule tests.")
     ] = None,
-    decision: Annotated[str | None, typer.Option(metavar="NAME", help="Only this decision.")] = None,
+    decision: OneDecision = None,
     cycle: HeldCycle = None,
     version: shared.VersionNumber = None,
 ) -> None:
@@ -154,9 +149,8 @@ def bands(
     if not decision and NORMAL_PAGE not in pages:
         # Beside a decision's rules, the limits of what is normal matter where they are alone, or a person's.
         own = {band.attribute for band in snapshot.policy.bands if band.rule or snapshot.normal.is_alone}
-        pages[NORMAL_PAGE] = [
-            each for each in page_bands(snapshot, NORMAL_PAGE, attribute) if each.attribute.name in own
-        ]
+        normal = page_bands(snapshot, NORMAL_PAGE, attribute)
+        pages[NORMAL_PAGE] = [each for each in normal if each.attribute.name in own]
     held = f"cycle {cycle}" if cycle else "a usual good cycle"
     say(f"Version {snapshot.number}, with the other values as in {held}")
     for name, found in pages.items():
@@ -197,11 +191,8 @@ def check(
         say(f"{connection} works.")
     problems = sum(issue.serious for issue in issues)
     for issue in issues[: problems + _MOST_LINES]:
-        place = f"{issue.decision}: " if issue.decision else ""
-        say(
-            f"{'problem' if issue.serious else 'note'}: {place}{issue.message}",
-            "red" if issue.serious else "",
-        )
+        kind, style = ("problem", "red") if issue.serious else ("note", "")
+        say(": ".join(filter(None, [kind, issue.decision, issue.message])), style)
     say(f"{count(problems, 'problem')}, {count(len(issues) - problems, 'note')}.", "bold")
     if problems or (strict and issues):
         raise typer.Exit(1)
@@ -209,14 +200,12 @@ def check(
 
 def export(
     folder: shared.StudyFolder,
-    decision: Annotated[str | None, typer.Option(metavar="NAME", help="Only this decision.")] = None,
+    decision: OneDecision = None,
     form: Annotated[
         Literal["text", "card", "markdown", "json", "ruleml", "jmaf"] | None,
         typer.Option("--format", help="By default that of the file's suffix, or text."),
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="By default, standard output.")
-    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Else it is printed.")] = None,
     version: shared.VersionNumber = None,
 ) -> None:
     """Write the rules for people or for other tools, or the operator's card.
@@ -244,7 +233,7 @@ def import_rules(
         Path, typer.Argument(help="RuleML, or a .rules file of jMAF, ruleLearn or this program.")
     ],
     decision: shared.DecisionName = None,
-    preview: Annotated[bool, typer.Option("--preview", help="Show the effect, and save nothing.")] = False,
+    preview: OnlyPreview = False,
     message: shared.Message = "",
 ) -> None:
     """Replace a decision's learned rules with those of a file. Your own rules stay.

@@ -67,14 +67,9 @@ def progress_bar() -> Iterator[Progress]:
     from rich import progress as bars
 
     console = Console(stderr=True)
-    columns = (
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-    )
-    with bars.Progress(
-        *columns, bars.TimeElapsedColumn(), console=console, transient=True, disable=not console.is_terminal
-    ) as display:
+    words = bars.TextColumn("{task.description}", markup=False)
+    columns = words, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn()
+    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
         task = display.add_task("", visible=False, total=None)
 
         def report(stage: str, done: int, total: int) -> None:

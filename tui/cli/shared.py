@@ -104,9 +104,8 @@ def pairs(option: str, texts: Iterable[str] | None, form: str) -> dict[str, str]
 
 def items(text: str) -> tuple[str, ...]:
     """A comma-separated list. An item with a comma in it stands in double quotes."""
-    return tuple(
-        item.strip() for item in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
-    )
+    (cells,) = csv.reader([" ".join(text.splitlines())], skipinitialspace=True)
+    return tuple(cell.strip() for cell in cells)
 
 
 def number(option: str, text: str) -> float:

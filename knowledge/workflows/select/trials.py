@@ -142,7 +142,7 @@ def log_trials(study: Study, trials: Sequence[Trial]) -> list[Trial]:
     """Log those of some trials that are new. Gives them all, as the log shows them."""
 
     def content(trial: Trial) -> str:
-        return trial.model_dump_json(exclude={"number", "time", "origin"})
+        return trial.model_dump_json(exclude={"number", "time"})
 
     with transaction.locked(study.folder):
         numbers = {content(trial): trial.number for trial in _read_log(study)}
