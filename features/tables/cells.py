@@ -26,6 +26,7 @@ _FAILURE = re.compile(
     r"#.+|\*+|(?:err|fehler|fail|fault|bad|invalid|over|under|ovf|timeout|open|off|no data).*", re.IGNORECASE
 )
 _TYPOGRAPHY = str.maketrans("−–\u00a0\u202f\u2009０１２３４５６７８９．－＋", "--   0123456789.-+")
+_REMEDY = "Correct it, or leave the cell empty if there is no value."
 
 Meaning = Literal["decimal", "thousands", "unknown"]
 
@@ -99,10 +100,8 @@ def parse_number(cell: str, marks: Marks) -> float | str:
     elif _INFINITE.fullmatch(text):
         value = math.inf
     else:
-        return f"{shown(text)} is not a number. Correct it, or leave the cell empty if there is no value."
-    if math.isinf(value):
-        return f"{shown(text)} is infinite. Correct it, or leave the cell empty if there is no value."
-    return value
+        return f"{shown(text)} is not a number. {_REMEDY}"
+    return f"{shown(text)} is infinite. {_REMEDY}" if math.isinf(value) else value
 
 
 def parse_numbers(cells: pa.Array, marks: Marks) -> tuple[np.ndarray, dict[int, str]]:
@@ -123,10 +122,11 @@ def parse_numbers(cells: pa.Array, marks: Marks) -> tuple[np.ndarray, dict[int, 
 
 def _cast(cells: pa.Array, marks: Marks) -> np.ndarray:
     """The plain cells at Arrow's speed, which rounds correctly; NaN for the others."""
-    if pa.types.is_string(cells.type):
-        if marks.point != "decimal" and _holds(cells, "."):
+    if pa.types.is_string(cells.type) and marks != Marks():
+        letters = bytes(cells.buffers()[2] or b"")  # One search through all cells' bytes is the quickest.
+        if marks.point != "decimal" and b"." in letters:
             cells = pc.if_else(pc.match_substring(cells, "."), None, cells)
-        if marks.comma == "decimal" and _holds(cells, ","):
+        if marks.comma == "decimal" and b"," in letters:
             cells = pc.replace_substring(cells, ",", ".")
     try:
         numbers = cells.cast(pa.float64(), safe=False)
@@ -134,12 +134,6 @@ def _cast(cells: pa.Array, marks: Marks) -> np.ndarray:
         cells = pc.ascii_trim_whitespace(cells)
         numbers = pc.if_else(pc.match_substring_regex(cells, f"^{_PLAIN}$"), cells, None).cast(pa.float64())
     return numbers.to_numpy(zero_copy_only=False, writable=True)
-
-
-def _holds(cells: pa.Array, mark: str) -> bool:
-    """Whether any cell may hold the mark. One search through all their bytes is the quickest test."""
-    letters = cells.buffers()[2]
-    return letters is not None and mark.encode() in letters.to_pybytes()
 
 
 def decide_marks(shown: str, separator: str, decimal: str | None, grouped: bool = False) -> Marks:
@@ -173,17 +167,12 @@ def shown_mark(text: Iterable[str], separator: str) -> str:
     if separator == ",":
         comma = f'"{_unmistakable(",", ".")}"'
     for block in text:
-        scalar = pa.scalar(block)
         may_have_commas = ('"' if separator == "," else ",") in block
-        commas = may_have_commas and pc.match_substring_regex(scalar, comma).as_py()
-        points = "." in block and pc.match_substring_regex(scalar, point).as_py()
-        if commas and points:
-            comma_count, point_count = (
-                pc.count_substring_regex(scalar, each).as_py() for each in (comma, point)
-            )
-            commas = comma_count > point_count
-        if commas or points:
-            return "," if commas else "."
+        commas = may_have_commas and pc.count_substring_regex(block, comma).as_py()
+        if commas and commas > pc.count_substring_regex(block, point).as_py():
+            return ","
+        if "." in block and pc.match_substring_regex(block, point).as_py():
+            return "."
     return ""
 
 

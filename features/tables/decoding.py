@@ -6,8 +6,9 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedIOBase, TextIOWrapper
+from io import TextIOWrapper
 from pathlib import Path
+from typing import IO, cast
 
 from charset_normalizer import from_bytes
 
@@ -17,9 +18,10 @@ from features.tables.options import MAX_LINE, check_size
 
 BLOCK = 1 << 20
 GZIP_START = b"\x1f\x8b"
+NOT_TEXT = "\ufffd"
+"""What stands in the place of bytes that are no letter."""
 ENCODING_REMEDY = f"Save the file as UTF-8, or name its code page, as in {setting('code_page', 'cp1250')}."
-
-_SAMPLE = 1 << 17
+LINE_TOO_LONG = f"has a line of over {MAX_LINE:,} characters. Write each row on a line of its own."
 
 
 @contextmanager
@@ -29,10 +31,8 @@ def opening(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file. Check the name and the folder.") from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(
-            f"{path} can't be unpacked ({error}). Wait until it is written, or compress it again."
-        ) from None
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise InputError(f"{path} can't be unpacked. Wait until it is written, or pack it again.") from None
     except OSError as error:
         reason = "it is a folder" if path.is_dir() else error.strerror or error
         raise InputError(
@@ -40,65 +40,50 @@ def opening(path: Path) -> Iterator[None]:
         ) from None
 
 
-def first_bytes(path: Path) -> bytes:
-    """The four bytes by which most formats are known."""
+def first_bytes(path: Path, count: int = 4) -> bytes:
+    """The bytes by which a format is known."""
     with path.open("rb") as file:
-        return file.read(4)
+        return file.read(count)
 
 
-def _unpacked(path: Path) -> BufferedIOBase:
-    return gzip.open(path) if first_bytes(path).startswith(GZIP_START) else path.open("rb")
+def encoding_of(lines: bytes, code_page: str) -> str:
+    """The encoding of some whole lines. Those that are not Unicode are in the user's code page."""
+    # Tables are too unlike prose for the library's score of tidiness, so any clean decoding counts.
+    unicode = from_bytes(lines, cp_isolation=["utf_8", "utf_16"], threshold=math.inf).best()
+    return unicode.encoding if unicode else code_page
 
 
-def find_encoding(data: bytes, code_page: str) -> str:
-    """UTF-8 or UTF-16 if the bytes are written in one of them, and else the user's code page."""
-    # Tables are too unlike prose for the library's score of tidiness: with no threshold, any clean decoding
-    # counts. The code page is no candidate, since it decodes UTF-8 too, and may then score better.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16"], threshold=math.inf).best()
-    return match.encoding if match else code_page
-
-
-def stream_encoding(path: Path, code_page: str) -> str:
-    """The encoding of a file of any length, from its first block that is not plain ASCII."""
-    with opening(path), _unpacked(path) as file:
-        while block := file.read(_SAMPLE):
-            if not block.isascii():
-                # End on a whole character: at a line break, which in UTF-16 has a second byte.
-                block += file.readline(MAX_LINE)
-                if len(block) % 2 and b"\0" in block:
-                    block += file.read(1)
-                return find_encoding(block, code_page)
-    return "utf-8"
-
-
-def blocks(path: Path, encoding: str) -> Iterator[str]:
-    """The text in blocks of whole lines, with "\\n" for every line break. Undecodable bytes become U+FFFD."""
-    with opening(path), TextIOWrapper(_unpacked(path), encoding, errors="replace") as file:  # type: ignore[type-var]
-        while block := file.read(BLOCK):
-            rest = "" if block.endswith("\n") else file.readline(MAX_LINE)
-            if rest and len(block) - block.rfind("\n") + len(rest) > MAX_LINE:
-                raise line_too_long(path)
-            yield block + rest
-
-
-def line_too_long(path: Path) -> InputError:
-    """The refusal of a file with a line past the limit."""
-    return InputError(
-        f"{path} has a line of over {MAX_LINE:,} characters. Write each row on a line of its own."
-    )
+def blocks(path: Path, code_page: str) -> Iterator[str]:
+    """A file's text in blocks of whole lines, with "\\n" for every line break."""
+    with opening(path), path.open("rb") as stored:
+        file = cast(
+            IO[bytes], gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(GZIP_START) else stored
+        )
+        # ASCII reads the same in all encodings, and UTF-16 needs an even number of bytes.
+        while (sample := file.read(BLOCK) + file.readline(MAX_LINE)) and sample.isascii():
+            pass
+        file.seek(0)
+        encoding = encoding_of(sample + b"\n" * (len(sample) % 2), code_page)
+        text, size = TextIOWrapper(file, encoding, errors="replace"), BLOCK
+        while block := text.read(size):
+            block += "" if block.endswith("\n") else text.readline(MAX_LINE)
+            width = len(block) - block.rfind("\n", 0, -1)
+            if width > MAX_LINE:
+                raise InputError(f"{path} {LINE_TOO_LONG}")
+            yield block
+            # Each column of each block has a price, so a wide table gets long blocks.
+            size = min(max(BLOCK, 250 * width), 8 * BLOCK)
 
 
 def decode(path: str | os.PathLike[str], code_page: str = "cp1252") -> str:
     """A whole file as text, with every line ending as "\\n"."""
     path = Path(path)
-    with opening(path), _unpacked(path) as file:
+    with opening(path):
         check_size(path, path.stat().st_size)
-        data = bytearray()
-        while block := file.read(BLOCK):
-            data += block
-            check_size(path, len(data))  # a small file may unpack to a huge one
-    try:
-        text = data.decode(find_encoding(bytes(data), code_page))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or {code_page}. {ENCODING_REMEDY}") from None
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = ""
+    for block in blocks(path, code_page):
+        text += block
+        check_size(path, len(text))  # a small file may unpack to a huge one
+    if NOT_TEXT in text:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or {code_page}. {ENCODING_REMEDY}")
+    return text.removeprefix("\ufeff")

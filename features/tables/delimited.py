@@ -1,197 +1,225 @@
-"""Delimited text of any length, read a block of lines at a time."""
+"""Delimited text of any length, a block at a time: at Arrow's speed where lines are regular, else one by one.
 
-from __future__ import annotations
+No sniffer finds the separator: those of the csv module, CleverCSV and DuckDB each misjudge files in the tests,
+which have titles, broken rows, decimal commas or blanks between cells.
+"""
 
+import csv
 import re
-from collections import deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from features.errors import InputError
-from features.tables.body import Body, with_cut_marked
-from features.tables.cells import Marks, decide_marks, looks_grouped, shown_mark
-from features.tables.decoding import blocks, stream_encoding
-from features.tables.layout import HEAD_ROWS, Layout, find_layout
+from features.tables.body import with_cut_marked
+from features.tables.cells import decide_marks, is_number, looks_grouped, shown_mark
+from features.tables.decoding import ENCODING_REMEDY, NOT_TEXT, blocks
+from features.tables.header import HEAD_ROWS, find_body
 from features.tables.names import setting
 from features.tables.options import ReadOptions
-from features.tables.rows import find_separator, split_regular, split_rows
+from features.tables.rows import TextRow
 from features.tables.table import Table, joined
 
-_HEAD_LETTERS = 50_000
+_BLANKS = " "
+_ONE_COLUMN = "\x1f"  # a separator that no line holds
+_SEPARATORS = " |;,\t"  # where lines leave it open, a later one wins
+_VOTING_LINES = 60
 _WIDE_HEAD_LINES = 20
-_BLOCKS_AHEAD = 6
-# Each column of each block has a price, so a wide table gets long blocks.
+_MAX_CELL_LINES = 100
+_FEW_LETTERS = 50_000
 _LETTERS_PER_COLUMN = 2_000
-_SHORT_BLOCK = 50_000
-_LONG_BLOCK = 8_000_000
+_QUOTED = re.compile(r'(?<![^\s;|,])"[^"]*(?:""[^"]*)*"')
+_COMMA_NUMBER = re.compile(r"(?<![^\s;|])[-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?(?![^\s;|])")
+_NOT_COMMA_SEPARATED = re.compile(r"[\t;|]|^[-+\d,eE]+(?: +[-+\d,eE]+)+$")
 _FORMULA_GUARD = r"'('*\s*[-+=@＝＋－＠])"
-
-
-@dataclass
-class TextReader:
-    """All that must be remembered of a text table in order to read its next lines."""
-
-    separator: str
-    body: Body
-    line: int
-    """The number of the next line."""
-    decimal: str | None
-    """The user's option."""
-    shown_mark: str = ""
-    looks_grouped: bool = False
-
-    @classmethod
-    def start(
-        cls, source: str, text: str, options: ReadOptions, max_columns: int, is_whole: bool = True
-    ) -> tuple[TextReader, list[Table], str]:
-        """From a file's first lines: its reader, any table of data above the header, and the text below it.
-
-        `is_whole` is false for a file that is still being written.
-        """
-        text = text.removeprefix("\ufeff")
-        lines_above = max(0, (options.header_row or 0) - 1)
-        head = head_of(text, lines_above)
-        separator = find_separator(_without_lines(head, lines_above), options.decimal)
-        rows, _ = split_rows(head, separator, 1, is_last=is_whole)
-        layout = find_layout(source, rows, options, max_columns)
-        rest = _without_lines(text, layout.first_line - 1)
-        _check_commas(source, head_of(rest), layout, options)
-        reader = cls(separator, Body.under(layout), layout.first_line, options.decimal)
-        reader.look_for_mark([head_of(rest)])
-        reader.looks_grouped = not reader.shown_mark and looks_grouped(row.cells for row in rows)
-        above = [row for row in rows if row.line in layout.lines_like_data]
-        tables = [reader.body.table(source, above, reader.marks)] if above else []
-        return reader, tables, rest
-
-    @property
-    def marks(self) -> Marks:
-        """What `1.234` and `1,234` mean, by the text seen so far."""
-        return decide_marks(self.shown_mark, self.separator, self.decimal, self.looks_grouped)
-
-    def look_for_mark(self, text: Iterable[str]) -> None:
-        """Learn the decimal mark from these blocks of data, unless it is known."""
-        self.shown_mark = self.shown_mark or shown_mark(text, self.separator)
-
-    def split(self, block: str) -> pa.Table | None:
-        """The quick way to a block's cells, for `read`. Any thread may call it."""
-        return split_regular(block, self.separator, self.body.layout.width)
-
-    def read(self, source: str, block: str, cells: pa.Table | None, is_last: bool) -> tuple[Table, str]:
-        """The rows of the next lines, and any unfinished quoted row, whose text must be given again."""
-        table, left = self._read(source, block, cells, is_last)
-        if "'" in block and re.search(_FORMULA_GUARD, block):
-            table = _without_formula_guards(table)
-        return table, left
-
-    def _read(self, source: str, block: str, cells: pa.Table | None, is_last: bool) -> tuple[Table, str]:
-        if cells is not None:
-            table = self.body.regular_table(source, cells, block, self.line, self.marks)
-            if table is not None:
-                self.line += len(cells) if block.endswith("\n") else len(cells) - 1  # quicker than counting
-                return table, ""
-        # One odd row shouldn't send a whole block the slow way, so a long block is tried in halves.
-        middle = block.find("\n", len(block) // 2, -1) + 1
-        if middle and len(block) > max(_SHORT_BLOCK, _LETTERS_PER_COLUMN * self.body.layout.width):
-            upper, left = self._read(source, block[:middle], self.split(block[:middle]), is_last=False)
-            rest = left + block[middle:]
-            if len(rest) < len(block):
-                lower, left = self._read(source, rest, self.split(rest), is_last)
-                return joined([upper, lower]), left
-        rows, left = split_rows(block, self.separator, self.line, is_last)
-        self.line += block.count("\n") - left.count("\n")
-        return self.body.table(source, rows, self.marks), left
+_DAMAGED = f"the row holds bytes that are not text. Mend or remove it. {ENCODING_REMEDY}"
+_BAD_QUOTE = 'a quote (") in the row is not closed, or a cell is too long. Mend or remove the row.'
 
 
 def delimited_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
     """The rows of a text file, a block at a time."""
-    source, encoding = str(path), stream_encoding(path, options.code_page)
-    text = blocks(path, encoding)
-    reader, previous, rest = TextReader.start(source, next(text, ""), options, max_columns)
-    reader.look_for_mark(chain([rest], islice(blocks(path, encoding), 1, None)))
-    yield from (replace(table, marks=reader.marks) for table in previous)
-    left = ""
-    below_header = _lengthened(chain([rest], text), reader.body.layout.width)
-    for block, cells, is_last in _split_ahead(reader, below_header):
-        table, left = reader.read(source, left + block, None if left else cells, is_last)
+    text = blocks(path, options.code_page)
+    first = next(text, "")
+    reader = TextReader(str(path), first, options, max_columns)
+    first = without_lines(first, reader.line - 1)
+    reader.look_for_mark(chain([first], islice(blocks(path, options.code_page), 1, None)))
+    body, previous, left = reader.body, list[Table](), ""
+    for block, following in pairwise(chain([first], text, [""])):
+        table, left = reader.read(left + block, is_last=not following)
+        ends_in_separator = body.width > max(body.names) + 1
         lacks_line_break = len(table) and table.lines[-1] == reader.line
-        if lacks_line_break:
-            table = _with_cut_checked(table, previous, reader, block[-1])
+        if lacks_line_break and not block.endswith(('"', reader.separator) if ends_in_separator else '"'):
+            both = with_cut_marked(joined([*previous, table]), body.names[max(body.names)], ends_in_separator)
+            table = both.rows(len(both) - len(table), len(both))
         yield table
         previous = [table]
 
 
+class TextReader:
+    """All that must be remembered of a text table in order to read on from `line`."""
+
+    def __init__(
+        self, source: str, text: str, options: ReadOptions, max_columns: int, is_whole: bool = True
+    ) -> None:
+        """`text` are the file's first lines. `is_whole` is false for a file that is still being written."""
+        lines_above = max(0, (options.header_row or 0) - 1)
+        head = head_of(text.removeprefix("\ufeff"), lines_above)
+        self.separator = _find_separator(without_lines(head, lines_above), options.decimal)
+        rows, _ = _split_rows(head, self.separator, 1, is_last=is_whole)
+        self.body = find_body(source, rows, options, max_columns)
+        self.line = min([self.body.first_line, *self.body.misplaced])
+        top = without_lines(head, self.body.first_line - 1)
+        is_settled = self.body.has_header or options.decimal or len(options.columns) == 2
+        if (
+            not is_settled
+            and "," in top
+            and all(re.fullmatch(r"[-+]?\d+(,\d+)?", row) for row in top.split())
+        ):
+            raise InputError(
+                f"{source}, row {self.body.first_line}: the comma could part two columns or be a decimal comma. "
+                f'Name the decimal mark: {setting("decimal", ",")} or ".".'
+            )
+        self._decimal, self._shown_mark = options.decimal, shown_mark([top], self.separator)
+        self._looks_grouped = not self._shown_mark and looks_grouped(row.cells for row in rows)
+
+    def look_for_mark(self, text: Iterable[str]) -> None:
+        """Learn the decimal mark from these blocks of data, unless it is known."""
+        self._shown_mark = self._shown_mark or shown_mark(text, self.separator)
+        self.body.marks = decide_marks(self._shown_mark, self.separator, self._decimal, self._looks_grouped)
+
+    def read(self, block: str, is_last: bool) -> tuple[Table, str]:
+        """The rows of the next lines, and any unfinished quoted row, whose text must be given again."""
+        table, left = self._read(block, is_last)
+        # CSV writers, ours too, put an apostrophe before text such as `-12/A`, lest a spreadsheet compute it.
+        if "'" in block and re.search(_FORMULA_GUARD, block):
+            columns = [pc.replace_substring_regex(each, f"^{_FORMULA_GUARD}", r"\1") for each in table.cells]
+            table = replace(table, cells=pa.table(columns, table.columns))
+        return table, left
+
+    def _read(self, block: str, is_last: bool) -> tuple[Table, str]:
+        cells = _split_regular(block, self.separator, self.body.width)
+        if cells is not None and (table := self.body.regular_table(cells, block, self.line)) is not None:
+            self.line += len(cells) if block.endswith("\n") else len(cells) - 1  # quicker than counting
+            return table, ""
+        # One odd row shouldn't send a whole block the slow way, so a long block is tried in halves.
+        middle = block.find("\n", len(block) // 2, -1) + 1
+        if middle and len(block) > max(_FEW_LETTERS, _LETTERS_PER_COLUMN * self.body.width):
+            upper, left = self._read(block[:middle], is_last=False)
+            if len(left) < middle:
+                lower, left = self._read(left + block[middle:], is_last)
+                return joined([upper, lower]), left
+        rows, left = _split_rows(block, self.separator, self.line, is_last)
+        self.line += block.count("\n") - left.count("\n")
+        return self.body.table(rows), left
+
+
 def head_of(text: str, lines_above: int = 0) -> str:
-    """Enough whole lines to find the layout in, fewer of a wide table, plus any `lines_above` the header."""
+    """Enough whole lines to find the header in, fewer of a wide table, plus any `lines_above` the header."""
     end = 0
     for count in range(-lines_above, HEAD_ROWS):
-        if count >= _WIDE_HEAD_LINES and end > _HEAD_LETTERS:
-            break
-        end = text.find("\n", end) + 1
-        if end == 0:
-            return text
+        if count < _WIDE_HEAD_LINES or end <= _FEW_LETTERS:
+            end = text.find("\n", end) + 1 or len(text)
     return text[:end]
 
 
-def _without_lines(text: str, count: int) -> str:
-    parts = text.split("\n", count)
-    return parts[count] if len(parts) > count else ""
+def without_lines(text: str, count: int) -> str:
+    """The text below its first so many lines."""
+    return "".join(text.split("\n", count)[count:])
 
 
-def _check_commas(source: str, top: str, layout: Layout, options: ReadOptions) -> None:
-    """Rows like `1,5` without a header are two whole numbers, or one with a decimal comma."""
-    is_settled = layout.has_header or options.decimal or len(options.columns) == 2
-    if not is_settled and "," in top and all(re.fullmatch(r"[-+]?\d+(,\d+)?", each) for each in top.split()):
-        raise InputError(
-            f"{source}, row {layout.first_line}: the comma could part two columns or be a decimal comma. "
-            f'Name the decimal mark: {setting("decimal", ",")} or ".".'
-        )
-
-
-def _lengthened(text: Iterable[str], width: int) -> Iterator[str]:
-    """The blocks, joined until they are long enough for a table of this width."""
-    wanted, held = min(_LETTERS_PER_COLUMN * width, _LONG_BLOCK), ""
-    for block in text:
-        if len(held) >= wanted:
-            yield held
-            held = ""
-        held += block
-    yield held
-
-
-def _split_ahead(reader: TextReader, text: Iterator[str]) -> Iterator[tuple[str, pa.Table | None, bool]]:
-    """Each block, its cells, and whether it is the last. Threads split the next ones meanwhile."""
-    waiting: deque[tuple[str, Future[pa.Table | None]]] = deque()
-    first = next(text)
-    with ThreadPoolExecutor(2) as pool:  # starts no thread for a file of one block
-        waiting.extend((block, pool.submit(reader.split, block)) for block in islice(text, 2))
-        yield first, reader.split(first), not waiting
-        while waiting:
-            more = islice(text, _BLOCKS_AHEAD - len(waiting))
-            waiting.extend((block, pool.submit(reader.split, block)) for block in more)
-            block, cells = waiting.popleft()
-            yield block, cells.result(), not waiting
-
-
-def _with_cut_checked(table: Table, previous: list[Table], reader: TextReader, last_letter: str) -> Table:
-    """The last rows of a file without a final line break. The very last is broken if it looks cut off."""
-    layout = reader.body.layout
-    rows_end_in_separator = layout.width > max(layout.names) + 1
-    if last_letter == '"' or (rows_end_in_separator and last_letter == reader.separator):
-        return table
-    last_column = layout.names[max(layout.names)]
-    both = with_cut_marked(joined([*previous, table]), last_column, surely=rows_end_in_separator)
-    return both.rows(len(both) - len(table), len(both))
-
-
-def _without_formula_guards(table: Table) -> Table:
-    """CSV writers, ours too, put an apostrophe before text such as `-12/A`, lest a spreadsheet compute it."""
-    columns = [
-        pc.replace_substring_regex(cells, f"^{_FORMULA_GUARD}", r"\1") for cells in table.cells.itercolumns()
+def _find_separator(head: str, decimal: str | None) -> str:
+    """The separator that most of the last lines of a file's head hold equally often. Notes come first."""
+    unquoted = _QUOTED.sub("x", head) if '"' in head else head
+    lines = [line.strip(" ") for line in unquoted.split("\n") if line.strip(" ")][-_VOTING_LINES:]
+    votes: Counter[tuple[int, str]] = Counter()
+    for line in lines:
+        if "," in line and (decimal == "," or _NOT_COMMA_SEPARATED.search(line)):
+            line = _COMMA_NUMBER.sub("0", line)
+        counts = [(line.count(separator), separator) for separator in "|;,\t" if separator in line]
+        if not counts and _BLANKS in line:
+            counts = [(len(line.split()) - 1, _BLANKS)]
+        votes.update(counts)
+    ranked = [
+        (agreeing, count, _SEPARATORS.index(separator), separator)
+        for (count, separator), agreeing in votes.items()
+        if separator != _BLANKS or 2 * agreeing > len(lines)  # a blank in a few lines is part of a name
     ]
-    return replace(table, cells=pa.table(columns, table.columns))
+    return max(ranked)[-1] if ranked else _ONE_COLUMN
+
+
+def _is_damaged(text: str) -> bool:
+    return "\0" in text or NOT_TEXT in text
+
+
+def _split_rows(text: str, separator: str, first_line: int, is_last: bool) -> tuple[list[TextRow], str]:
+    """The rows of some whole lines. Unless `is_last`, also the text of a last row whose quoted cell may go on."""
+    # Files that were joined end to end each bring their byte order mark.
+    lines = text.replace("\ufeff", "").removesuffix("\n").split("\n") if text else []
+    rows: list[TextRow] = []
+    at = 0
+    while at < len(lines):
+        cells, error, height = _split(lines[at], separator), "", 1
+        if '"' in lines[at]:
+            reach = lines[at : at + _MAX_CELL_LINES]
+            if quoted := _split_quoted(reach, separator):
+                cells, height = quoted
+            elif not is_last and len(reach) < _MAX_CELL_LINES and _split_quoted([*reach, '"'], separator):
+                return rows, "".join(f"{line}\n" for line in reach)
+            else:
+                error = _BAD_QUOTE
+        rows.append(TextRow(first_line + at, cells, _DAMAGED if _is_damaged(lines[at]) else error, height))
+        at += height
+    return rows, ""
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return list(map(str.strip, line.split(None if separator == _BLANKS else separator)))
+
+
+def _split_quoted(lines: list[str], separator: str) -> tuple[list[str], int] | None:
+    """The cells of the row that starts on the first line, and how many lines it takes. None if broken."""
+    padding = re.compile(f'(?<=") +(?={re.escape(separator)}|$)')
+    tidy = (f"{line.strip() if separator == _BLANKS else padding.sub('', line)}\n" for line in lines)
+    reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        cells = [cell.strip() for cell in next(reader)]
+    except csv.Error:
+        return None
+    # Two stray quotes would swallow the lines between them, and each of those is a cycle.
+    first, *later = lines[: reader.line_num]
+    count = first.count(separator)
+    for line in later if count + 1 == len(cells) else later[:-1]:
+        if line.count(separator) == count > 0 or sum(map(is_number, _split(line, separator))) > 1:
+            return None
+    return cells, reader.line_num
+
+
+def _split_regular(block: str, separator: str, width: int) -> pa.Table | None:
+    """The cells of a block in which every line is one row of `width` cells, or blank. None for any other."""
+    if not block or _is_damaged(block) or ('"' in block and not _is_plainly_quoted(block, separator)):
+        return None
+    if separator == _BLANKS:
+        block = "".join(" ".join(line.split()) + "\n" for line in block.removesuffix("\n").split("\n"))
+    data, kinds = block.encode(), {str(position): pa.string() for position in range(width)}
+    reading = arrow_csv.ReadOptions(column_names=list(kinds), use_threads=False, block_size=len(data) + 1)
+    parsing = arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
+    as_text = arrow_csv.ConvertOptions(column_types=kinds, null_values=[""], strings_can_be_null=True)
+    try:
+        return arrow_csv.read_csv(pa.py_buffer(data), reading, parsing, as_text)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _is_plainly_quoted(block: str, separator: str) -> bool:
+    """Whether all quotes enclose whole cells on one line."""
+    escaped = f"\\x{ord(separator):02x}"
+    cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{escaped}]*)'
+    return (
+        separator != _BLANKS and pc.match_substring_regex(block, f"^{cell}(?:[\\n{escaped}]{cell})*$").as_py()
+    )

@@ -1,47 +1,43 @@
 """Following a text table that a logger is still writing, at a cost that doesn't grow with the file."""
 
 import codecs
-import hashlib
 import zlib
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
-from features.tables.body import with_total_marked
-from features.tables.decoding import find_encoding, line_too_long, opening
-from features.tables.delimited import TextReader, head_of
-from features.tables.layout import END_MARKER, NoRowsError
+from features.errors import InputError, NoRowsError
+from features.tables.body import END_MARKER, with_total_marked
+from features.tables.decoding import LINE_TOO_LONG, encoding_of, opening
+from features.tables.delimited import TextReader, head_of, without_lines
 from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_LINE, ReadOptions
 from features.tables.reading import format_of, table_parts
 from features.tables.table import Table, joined
 from features.tables.units import is_unit
 
-_CHECKED_BYTES = 4096
+_EDGE = 4096
 _ALWAYS_CHECKED = 1 << 20
-_UTF_16 = {codecs.BOM_UTF16_LE: ("utf-16-le", "<u2"), codecs.BOM_UTF16_BE: ("utf-16-be", ">u2")}
+_UTF_16_LETTERS = {codecs.BOM_UTF16_LE: "<u2", codecs.BOM_UTF16_BE: ">u2"}
 
 
-class Position(BaseModel):
-    """How far a file has been read. It can be stored as JSON."""
-
-    model_config = ConfigDict(frozen=True)
+@dataclass(frozen=True)
+class Position:
+    """How far a file has been read."""
 
     offset: int = 0
     """The bytes read, which end with a line break."""
-    fingerprint: str = ""
-    """Of the first and the last of those bytes. It tells when the file has been replaced or truncated."""
+    edges: int = 0
+    """A checksum of the first and the last of them. It tells when the file has been replaced or truncated."""
     checksum: int = 0
-    """Of all those bytes. It tells when some have been overwritten, as in a circular log."""
+    """Of all of them. It tells when some have been overwritten, as in a circular log."""
     last_line: int = 0
     """The line of the last row that was returned."""
-    encoding: str | None = None
-    """None as long as all was plain ASCII."""
+    encoding: str = "ascii"
     reader: TextReader | None = None
-    """None as long as the file is so short that more rows may change what its layout seems to be."""
+    """None as long as the file is so short that more rows may change what its header seems to be."""
 
 
 @dataclass(frozen=True)
@@ -69,36 +65,28 @@ def read_new_rows(path: Path, position: Position | None = None, options: ReadOpt
     """The complete rows that a text table has gained since `position`, or since its start."""
     position = position or Position()
     with opening(path), path.open("rb") as file:
-        restarted = position.offset > 0 and _fingerprint(file, position.offset) != position.fingerprint
         lines = _whole_lines(file, position, options.code_page)
         # Reading all again is slow, and a file that only grows never needs it.
-        is_cheap_or_needed = position.offset < _ALWAYS_CHECKED or not (lines.ends > position.offset).any()
-        if restarted := restarted or (
-            is_cheap_or_needed and _checksum(file, 0, position.offset) != position.checksum
-        ):
+        checks_all = position.offset < _ALWAYS_CHECKED or lines.ends[-1] <= position.offset
+        restarted = _edges(file, position.offset) != position.edges or (
+            checks_all and _checksum(file, 0, position.offset) != position.checksum
+        )
+        if restarted:
             position = Position()
             lines = _whole_lines(file, position, options.code_page)
         table, reader, left = _read(str(path), lines, position, options)
-        count = len(lines.ends) - left.count("\n")
-        offset = int(lines.ends[count - 1]) if count else lines.start
-        if lines.more and not count:
-            raise line_too_long(path)
-        fingerprint = _fingerprint(file, offset)
+        offset = int(lines.ends[-1 - left.count("\n")])
+        if lines.more and offset == lines.ends[0]:
+            raise InputError(f"{path} {LINE_TOO_LONG}")
         since = position if position.offset <= offset else Position()
-        checksum = _checksum(file, since.offset, offset, since.checksum)
-    if table is not None:
-        table = _below(table, position.last_line)
-    table = with_total_marked(table) if table else None
-    position = Position(
-        offset=offset,
-        fingerprint=fingerprint,
-        checksum=checksum,
-        last_line=int(table.lines[-1]) if table else position.last_line,
-        encoding=lines.encoding,
-        reader=reader,
-    )
+        checksums = _edges(file, offset), _checksum(file, since.offset, offset, since.checksum)
+    table = table and _below(table, position.last_line)
+    last_line = int(table.lines[-1]) if table else position.last_line
+    position = Position(offset, *checksums, last_line, lines.encoding, reader)
     unfinished = not lines.more and offset < lines.stop
-    return NewRows(table, position, restarted, lines.more, unfinished)
+    return NewRows(
+        with_total_marked(table) if table else None, position, bool(restarted), lines.more, unfinished
+    )
 
 
 def read_unfinished_rows(path: Path, position: Position, options: ReadOptions = DEFAULTS) -> Table | None:
@@ -106,8 +94,7 @@ def read_unfinished_rows(path: Path, position: Position, options: ReadOptions = 
 
     This is for a file whose writer is gone for good: a row that is cut off inside a number can look whole.
     """
-    parts = (_below(part, position.last_line) for part in table_parts(path, options))
-    held_back = [part for part in parts if len(part)]
+    held_back = list(filter(len, (_below(part, position.last_line) for part in table_parts(path, options))))
     return joined(held_back) if held_back else None
 
 
@@ -115,76 +102,69 @@ def _below(table: Table, line: int) -> Table:
     return table.rows(int(np.searchsorted(table.lines, line, side="right")), len(table))
 
 
-@dataclass(frozen=True)
-class _Lines:
-    """The whole lines among the bytes from `start` to `stop`."""
+class _Lines(NamedTuple):
+    """The whole lines among the bytes up to `stop`."""
 
     text: str
     ends: np.ndarray
-    """For each line, the offset after its line break."""
-    start: int
+    """The offset at which the first line starts, and then the one after each line break."""
     stop: int
-    encoding: str | None
+    encoding: str
     more: bool
 
 
 def _whole_lines(file: BinaryIO, position: Position, code_page: str) -> _Lines:
-    """The next lines. Until the layout is settled, these are all lines from the file's start."""
-    start, encoding = (position.offset, position.encoding) if position.reader else (0, None)
+    """The next lines. Until the header is settled, these are all lines from the file's start."""
+    start, encoding = (position.offset, position.encoding) if position.reader else (0, "ascii")
     file.seek(0)
-    encoding, letter_type = _UTF_16.get(file.read(2), (encoding, "u1"))
-    size = np.dtype(letter_type).itemsize
-    if start:
-        # The last line may have been taken between the two halves of its "\r\n".
-        file.seek(start - size)
-        if file.read(2 * size) == "\r\n".encode(encoding if size > 1 and encoding else "ascii"):
-            start += size
+    mark = file.read(2)
+    letter = np.dtype(_UTF_16_LETTERS.get(mark, "u1"))
+    # The last line may have been taken between the two halves of its "\r\n".
+    file.seek(max(start - letter.itemsize, 0))
+    if start and file.read(2 * letter.itemsize) == np.array(list(b"\r\n"), letter).tobytes():
+        start += letter.itemsize
     file.seek(start)
     data = file.read(MAX_LINE)
-    letters = np.frombuffer(data, letter_type, len(data) // size)
+    letters = np.frombuffer(data, letter, len(data) // letter.itemsize)
     is_feed = letters == ord("\n")
     is_lone_return = (letters == ord("\r")) & ~np.append(is_feed[1:], False)
-    ends = (np.flatnonzero(is_feed | is_lone_return) + 1) * size
-    whole = data[: ends[-1]] if len(ends) else b""
-    if encoding is None and not whole.isascii():
-        encoding = find_encoding(whole, code_page)
-    text = whole.decode(encoding or "ascii", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    # Some loggers reserve space at the end of the file, which reads as zeros.
-    more = len(data) == MAX_LINE and any(data[-4:])
+    ends = np.append(0, np.flatnonzero(is_feed | is_lone_return) + 1) * letter.itemsize
+    whole = (mark if start and mark in _UTF_16_LETTERS else b"") + data[: ends[-1]]
+    if encoding == "ascii" and not whole.isascii():
+        encoding = encoding_of(whole, code_page)
+    text = whole.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    more = len(data) == MAX_LINE and any(data[-4:])  # Space that a logger has reserved reads as zeros.
     last = text[:-1].rpartition("\n")[2]
     if END_MARKER.fullmatch(last):  # The next row will take its place.
-        text, ends = text[: -len(last) - 1], ends[:-1]
-        data = data[: ends[-1] if len(ends) else 0]
-    return _Lines(text, start + ends, start, start + len(data), encoding, more)
+        return _Lines(text[: -len(last) - 1], start + ends[:-1], start + ends[-2], encoding, more)
+    return _Lines(text, start + ends, start + len(data), encoding, more)
 
 
 def _read(
     source: str, lines: _Lines, position: Position, options: ReadOptions
 ) -> tuple[Table | None, TextReader | None, str]:
-    """The rows, the reader if its layout is settled, and the text of an unfinished quoted row."""
-    above: list[Table] = []
-    if position.reader:
-        reader, text = deepcopy(position.reader), lines.text
-    else:
-        try:
-            reader, above, text = TextReader.start(source, lines.text, options, MAX_COLUMNS, is_whole=False)
-        except NoRowsError:
-            if lines.more:
-                raise
-            return None, None, ""
+    """The rows, the reader if its header is settled, and the text of an unfinished quoted row."""
+    try:
+        reader = deepcopy(position.reader) or TextReader(
+            source, lines.text, options, MAX_COLUMNS, is_whole=False
+        )
+    except NoRowsError:
+        if lines.more:
+            raise
+        return None, None, ""
+    text = lines.text if position.reader else without_lines(lines.text, reader.line - 1)
+    reader.body.source = source  # it may have been renamed
     reader.look_for_mark([text])
-    table, left = reader.read(source, text, reader.split(text), is_last=False)
-    table = replace(joined([*above, table]), marks=table.marks)
+    table, left = reader.read(text, is_last=False)
     if position.reader or lines.more or head_of(text) != text:
         return table, reader, left
-    return (None if _may_be_units(table, reader) else table), None, left
-
-
-def _may_be_units(table: Table, reader: TextReader) -> bool:
-    """Whether the only row so far may prove to hold units, once there are numbers below it."""
-    if len(table) != 1 or reader.body.layout.number_columns:
-        return False
-    return any(is_unit(table.text(column)[0]) for column in table.columns)
+    # The only row so far may prove to hold units, once there are numbers below it.
+    is_alone = len(table) == 1 and not reader.body.numeric
+    return (
+        None if is_alone and any(is_unit(table.text(name)[0]) for name in table.columns) else table,
+        None,
+        left,
+    )
 
 
 def _checksum(file: BinaryIO, start: int, stop: int, checksum: int = 0) -> int:
@@ -194,10 +174,5 @@ def _checksum(file: BinaryIO, start: int, stop: int, checksum: int = 0) -> int:
     return checksum
 
 
-def _fingerprint(file: BinaryIO, offset: int) -> str:
-    digest = hashlib.blake2b(digest_size=16)
-    count = min(offset, _CHECKED_BYTES)
-    for start in (0, offset - count):
-        file.seek(start)
-        digest.update(file.read(count))
-    return digest.hexdigest()
+def _edges(file: BinaryIO, offset: int) -> int:
+    return _checksum(file, max(offset - _EDGE, 0), offset, _checksum(file, 0, min(offset, _EDGE)))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from features.tables.names import fold
 
 _FORMULA_GUARD = re.compile(r"^'+(?=\s*[-+=@])")
-_WHOLE_NUMBER = re.compile(r"([0-9]+)(?:[.,]0{1,2})?")  # 7.000 could be seven thousand
+_WHOLE_NUMBER = re.compile(r"^0*([1-9][0-9]*|0)(?:[.,]0{1,2})?$")  # 7.000 could be seven thousand
 
 
 def id_key(cycle_id: str) -> str:
@@ -17,14 +17,7 @@ def id_key(cycle_id: str) -> str:
     and the apostrophe that keeps a spreadsheet from taking `-12/A` for a formula.
     """
     text = _FORMULA_GUARD.sub("", fold(cycle_id)).replace("\\", "/").removeprefix("./")
-    return "/".join(_without_zeros(part.strip()) for part in text.split("/"))
-
-
-def _without_zeros(part: str) -> str:
-    number = _WHOLE_NUMBER.fullmatch(part)
-    if number is None:
-        return part
-    return number[1].lstrip("0") or "0"
+    return "/".join(_WHOLE_NUMBER.sub(r"\1", part.strip()) for part in text.split("/"))
 
 
 class IdIndex:

@@ -7,10 +7,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from features.errors import InputError
+from features.errors import InputError, NoRowsError
 from features.tables.body import Body, with_cut_marked
-from features.tables.cells import Marks
-from features.tables.layout import Layout, no_rows
 from features.tables.names import did_you_mean, fold, shown
 from features.tables.options import check_width
 from features.tables.rows import TextRow
@@ -24,43 +22,36 @@ _PREFERENCES = ("gain", "cost", "none")
 _SECTIONS = ("attributes", "preferences", "examples", "end")
 _MAX_DECLARATION = 100_000
 
-Lines = list[tuple[int, str]]
-"""Lines of a file, each with its number."""
-
 
 def parse_attributes(
     lines: Iterable[str], source: str = "attributes", first_line: int = 1
 ) -> dict[str, Declaration]:
     """Declarations from lines such as `+ price: (integer), cost`, `decision: class` and `price: cost`."""
-    return _declarations(list(enumerate(lines, first_line)), source)
+    return _declarations(dict(enumerate(map(str.strip, lines), first_line)), {}, source)
 
 
-def _declarations(lines: Lines, source: str, preferences: Lines | None = None) -> dict[str, Declaration]:
+def _declarations(
+    attributes: dict[int, str], preferences: dict[int, str], source: str
+) -> dict[str, Declaration]:
+    """From the lines of two sections, each by its number."""
     declared: dict[str, Declaration] = {}
-    statements = []  # lines that name the decision or give a preference
-    for number, text in lines:
-        line, place = text.strip(), f"{source}, line {number}"
+    statements = {}  # lines that name the decision or give a preference
+    for number, line in attributes.items():
+        place = f"{source}, line {number}"
         if len(line) > _MAX_DECLARATION:
-            raise InputError(
-                f"{place} is longer than {_MAX_DECLARATION:,} characters. Shorten the declaration."
-            )
+            raise InputError(f"{place} is longer than {_MAX_DECLARATION:,} characters. Shorten it.")
         if (match := _ATTRIBUTE.fullmatch(line)) and (name := match[2].strip()):
             if name in declared:
-                raise InputError(
-                    f"{place}: {shown(name)} is declared twice. Give each attribute its own name."
-                )
+                raise InputError(f"{place}: {shown(name)} is declared twice. Give each its own name.")
             declared[name] = _declaration(match, place)
             check_width(source, len(declared))
         elif line:
-            statements.append((place, line))
-    for place, line in statements:
-        _apply(declared, line, place, may_name_decision=True)
-    for number, line in preferences or []:
-        _apply(declared, line, f"{source}, line {number}", may_name_decision=False)
+            statements[number] = line
+    for number, line in (statements | preferences).items():
+        _apply(declared, line, f"{source}, line {number}", may_name_decision=number in statements)
     # Of several descriptions, only the first can name a case.
-    for name in [name for name, each in declared.items() if each.role == "id"][1:]:
-        declared[name] = replace(declared[name], role="ignored")
-    return declared
+    later_ids = [name for name, each in declared.items() if each.role == "id"][1:]
+    return declared | {name: replace(declared[name], role="ignored") for name in later_ids}
 
 
 def _declaration(match: re.Match[str], place: str) -> Declaration:
@@ -68,13 +59,11 @@ def _declaration(match: re.Match[str], place: str) -> Declaration:
     words = re.findall(r"\w+", rest.lower())
     if "pair" in words:
         raise InputError(
-            f"{place}: this is a table of pairwise comparisons. Give a table with one row for each case."
+            f"{place}: this is a table of pairwise comparisons. Give one with a row for each case."
         )
     levels = tuple(value.strip() for value in values.split(",")) if values is not None else ()
     if "" in levels or len(set(levels)) < len(levels):
-        raise InputError(
-            f"{place}: a value in the list is empty or repeated. List each once, as in [low, high]."
-        )
+        raise InputError(f"{place}: a value is empty or repeated. List each once, as in [low, high].")
     role: Role = "condition" if sign == "+" else "ignored"
     if "description" in words:
         role = "id"
@@ -106,30 +95,27 @@ def _apply(declared: dict[str, Declaration], line: str, place: str, may_name_dec
 def _declared_name(declared: dict[str, Declaration], name: str, lead: str) -> str:
     found = [name] if name in declared else [each for each in declared if fold(each) == fold(name)]
     if len(found) != 1:
+        hint = did_you_mean(name, declared) or "."
         raise InputError(
-            f"{lead} {shown(name)} is not among the attributes{did_you_mean(name, declared) or '.'} "
-            "Declare it, or correct the name."
+            f"{lead} {shown(name)} is not among the attributes{hint} Declare it, or correct the name."
         )
     return found[0]
 
 
-def _sections(text: str, source: str) -> dict[str, Lines]:
-    """The lines below each title such as **ATTRIBUTES."""
-    sections: dict[str, Lines] = {}
-    current: Lines = []  # whatever stands above the first section is a remark
-    for number, line in enumerate(text.split("\n"), 1):
-        line = line.strip()
+def _sections(text: str, source: str) -> dict[str, dict[int, str]]:
+    """The lines below each title such as **ATTRIBUTES, by their numbers."""
+    sections: dict[str, dict[int, str]] = {}
+    current: dict[int, str] = {}  # whatever stands above the first section is a remark
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line.startswith("**") and (title := line[2:].strip().lower()) in _SECTIONS:
-            current = sections.setdefault(title, [])
+            current = sections.setdefault(title, {})
         elif line:
-            current.append((number, line))
+            current[number] = line
     for title in ("attributes", "examples"):
         if title not in sections:
             raise InputError(f"{source} has no **{title.upper()} section. An .isf table needs one.")
-    if sections.get("end"):
-        raise InputError(
-            f"{source}, line {sections['end'][0][0]} comes after **END. Move it up, or remove it."
-        )
+    if late := sections.get("end"):
+        raise InputError(f"{source}, line {min(late)} comes after **END. Move it up, or remove it.")
     return sections
 
 
@@ -146,15 +132,14 @@ def _values(line: str, count: int) -> list[str]:
 def parse_isf(text: str, source: str) -> Table:
     """The cases of an .isf file, with its declarations."""
     sections = _sections(text, source)
-    declared = _declarations(sections["attributes"], source, sections.get("preferences"))
+    declared = _declarations(sections["attributes"], sections.get("preferences", {}), source)
     if not declared:
         raise InputError(f"{source} declares no attributes. List them under **ATTRIBUTES.")
     if not sections["examples"]:
-        raise no_rows(source)
+        raise NoRowsError(source)
     count = len(declared)
-    rows = [TextRow(number, _values(line, count)) for number, line in sections["examples"]]
-    layout = Layout(dict(enumerate(declared)), width=count, header_width=count, first_line=rows[0].line)
-    table = Body.under(layout).table(source, rows, Marks())
+    rows = [TextRow(number, _values(line, count)) for number, line in sections["examples"].items()]
+    table = Body(source, dict(enumerate(declared)), count, count, rows[0].line).table(rows)
     if "end" not in sections and not text.endswith("\n"):
         table = with_cut_marked(table, table.columns[-1])
     return with_declarations(table, declared)
@@ -188,9 +173,7 @@ def _attribute_line(table: Table, name: str, declaration: Declaration) -> str:
 def _check_writable(name: str, levels: tuple[str, ...], cells: list[str]) -> None:
     """The format has no quotes, so some text has no spelling in it."""
     unfit = [text for text in (*levels, *set(cells)) if re.search(r"[\t\n\r]|^\*\*|,$", text)]
-    for level in levels:
-        if re.search(r"[,\[\]]", level) or level in ("?", "") or level != level.strip():
-            unfit.append(level)
+    unfit += [level for level in levels if re.search(r"[,\[\]]|^\??$|^\s|\s$", level)]
     if not name or re.search(r"[\n\r]", name):
         unfit.insert(0, name)
     if unfit:

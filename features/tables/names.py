@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from features.errors import InputError
 
@@ -15,6 +16,7 @@ def trim(text: str) -> str:
     return (text if text.isascii() else text.translate(_INVISIBLE)).strip()
 
 
+@lru_cache(4096)
 def fold(text: str) -> str:
     """The key under which names and class labels match: Unicode form, case and spacing folded."""
     return " ".join(unicodedata.normalize("NFKC", trim(text)).casefold().split())
@@ -46,14 +48,14 @@ def did_you_mean(name: str, candidates: Iterable[str]) -> str:
     return f"; did you mean {shown(keys[close[0]])}?" if close else ""
 
 
-def check_distinct(names: Sequence[str], place: str, remedy: str = "Give each its own name.") -> None:
+def check_distinct(names: Sequence[str], place: str, hint: str = "") -> None:
     """Refuse columns of which two have the same name."""
     first: dict[str, int] = {}
     for position, name in enumerate(names, 1):
         if first.setdefault(name, position) != position:
             raise InputError(
                 f"{place}: duplicate column name: columns {first[name]} and {position} "
-                f"are both called {shown(name)}. {remedy}"
+                f"are both called {shown(name)}. {hint or 'Give each its own name.'}"
             )
 
 

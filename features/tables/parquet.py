@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 
 from features.errors import InputError
@@ -40,13 +41,11 @@ def is_parquet_folder(path: TablePath) -> bool:
             or any((path / name).exists() for name in ("_SUCCESS", "_metadata"))
         )
         parts = _parts(path) if is_one_table else []
-        return bool(parts) and all(map(_is_parquet, parts))
+        return bool(parts) and all(
+            part.suffix.lower() in PARQUET_SUFFIXES or first_bytes(part) == PARQUET_START for part in parts
+        )
     except OSError:
         return False
-
-
-def _is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in PARQUET_SUFFIXES or first_bytes(path) == PARQUET_START
 
 
 def _is_bookkeeping(name: str) -> bool:
@@ -65,42 +64,37 @@ def _parts(folder: Path) -> list[Path]:
 def parquet_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
     """The rows of a file or folder, counted from 1, a batch at a time."""
     marks = Marks(comma="decimal" if options.decimal == "," else "unknown")
-    columns: dict[str, pa.DataType] = {}
+    kinds: dict[str, pa.DataType] = {}
     line = 1
     for part in _parts(path) if path.is_dir() else [path]:
-        for batch in _batches(part, max_columns):
+        for count, batch in _batches(part, max_columns):
             # The parts of a folder may each have their own columns.
-            columns |= {name: cells.type for name, cells in batch.items()}
-            count = len(next(iter(batch.values()), ()))
-            cells = {name: batch.get(name, pa.nulls(count, kind)) for name, kind in columns.items()}
-            yield Table(str(path), pa.table(cells), np.arange(line, line + count), marks=marks)
+            kinds |= {name: cells.type for name, cells in batch.items()}
+            columns = [batch.get(name, pa.nulls(count, kind)) for name, kind in kinds.items()]
+            yield replace(Table.from_columns(str(path), kinds, columns, line), marks=marks)
             line += count
 
 
-def _batches(path: Path, max_columns: int) -> Iterator[dict[str, pa.Array]]:
-    """One file's columns, with those that its index and the names of its folders stand for."""
+def _batches(path: Path, max_columns: int) -> Iterator[tuple[int, dict[str, pa.Array]]]:
+    """How many rows each batch has, and its columns, with those that the index and the folders' names stand for."""
     from pyarrow import parquet  # slow to import, and most studies never need it
 
     with path.open("rb") as file:
         try:
             reader = parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
-            stored = reader.schema_arrow.names
-            kept = [at for at, name in enumerate(stored) if not name.startswith("__index_level_")]
-            names = [trim(stored[at]) for at in kept]
+            names = [name for name in reader.schema_arrow.names if not name.startswith("__index_level_")]
             check_width(str(path), len(names), max_columns)
             check_distinct(names, str(path))
             indexes = _range_indexes(reader.schema_arrow, reader.metadata.num_rows)
-            partitions = _partition_values(path)
-            start = 0
             for batch in reader.iter_batches(batch_size=_BATCH):
                 batch.validate(full=True)
-                stop = start + len(batch)
-                columns = {name: pa.array(ids[start:stop], pa.int64()) for name, ids in indexes.items()}
-                columns |= {name: typed_cells(batch.column(at)) for name, at in zip(names, kept, strict=True)}
-                for name, value in partitions.items():
+                columns = {
+                    name: pa.array(islice(ids, len(batch)), pa.int64()) for name, ids in indexes.items()
+                }
+                columns |= {name: typed_cells(batch.column(name)) for name in names}
+                for name, value in _partition_values(path).items():
                     columns.setdefault(name, pa.repeat(pa.scalar(value, pa.string()), len(batch)))
-                yield columns
-                start = stop
+                yield len(batch), columns
         except InputError:
             raise
         except (pa.ArrowException, OSError, ValueError) as error:
@@ -109,24 +103,19 @@ def _batches(path: Path, max_columns: int) -> Iterator[dict[str, pa.Array]]:
             ) from None
 
 
-def _range_indexes(schema: pa.Schema, rows: int) -> dict[str, range]:
+def _range_indexes(schema: pa.Schema, rows: int) -> dict[str, Iterator[int]]:
     """The named indexes of evenly spaced numbers, which pandas stores as a note instead of a column."""
     indexes = {}
     for index in (schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict) and index.get("kind") == "range" and index.get("name") is not None:
             ids = range(index["start"], index["stop"], index["step"])
             if len(ids) == rows:  # each part of a folder has the note of the whole table
-                indexes[as_text(index["name"])] = ids
+                indexes[as_text(index["name"])] = iter(ids)
     return indexes
 
 
 def _partition_values(path: Path) -> dict[str, str | None]:
     """The columns that folders like `line=4/shift=A` around a file stand for."""
-    values: dict[str, str | None] = {}
-    for folder in path.absolute().parents:
-        partition = _PARTITION.fullmatch(folder.name)
-        if partition is None:
-            break
-        name, value = (trim(unquote(text)) for text in partition.groups())
-        values = {name: None if value in ("", _NO_VALUE) else value, **values}
-    return values
+    around = takewhile(_PARTITION.fullmatch, (folder.name for folder in path.absolute().parents))
+    pairs = [[trim(unquote(text)) for text in name.split("=", 1)] for name in around]
+    return {name: None if value in ("", _NO_VALUE) else value for name, value in reversed(pairs)}

@@ -7,6 +7,7 @@ without keys, parted by control characters.
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 
@@ -75,10 +76,11 @@ class QdasFile:
             elif line.strip(" \x1a"):
                 self._take_values(line, number)
         if not self._characteristics:
-            raise InputError(
-                f"{source} describes no characteristic (K2001 or K2002), so it is no Q-DAS file."
-            )
+            raise InputError(f"{source} has no characteristic (K2001 or K2002), so it is no Q-DAS file.")
         self._units = self._name_columns()
+        self._by_part: dict[int, list[_Characteristic]] = defaultdict(list)
+        for each in self._characteristics.values():
+            self._by_part[each.part].append(each)
 
     def _take_key(self, keyed: re.Match[str], line: int) -> None:
         key, text = int(keyed[1]), keyed[4] or ""
@@ -103,9 +105,8 @@ class QdasFile:
     def _take_values(self, text: str, line: int) -> None:
         if not re.match(r"[-+.,\d\x0f\x14]", text.strip(" ")):
             raise InputError(f"{self._source}, line {line} is neither a key nor values. Mend or remove it.")
-        for index, fields in enumerate(
-            text.removesuffix(_NEXT_CHARACTERISTIC).split(_NEXT_CHARACTERISTIC), 1
-        ):
+        entries = text.removesuffix(_NEXT_CHARACTERISTIC).split(_NEXT_CHARACTERISTIC)
+        for index, fields in enumerate(entries, 1):
             characteristic = self._characteristic(index, line)
             is_counted = (self._of_all | characteristic.keys).get(2004) in ("1", "5", "6")
             keys = _COUNTED_FIELDS if is_counted else _MEASURED_FIELDS
@@ -136,19 +137,16 @@ class QdasFile:
 
     def limits(self) -> Table:
         """A row for each part number, with `NAME_low` and `NAME_high` for each characteristic."""
-        parts = dict.fromkeys(each.part for each in self._characteristics.values())
-        return self._table([self._about(part) for part in parts], list(range(1, len(parts) + 1)))
+        return self._table(list(map(self._about, self._by_part)), range(1, len(self._by_part) + 1))
 
     def measurements(self) -> Table:
         """A row for each measured part, with its id, time and limits. A value marked as invalid is missing."""
         rows: dict[object, dict[str, str]] = {}
         lines = []
-        for part in dict.fromkeys(each.part for each in self._characteristics.values()):
-            own = [each for each in self._characteristics.values() if each.part == part]
+        for part, own in self._by_part.items():
             values = [value for each in own for value in each.values]
-            id_key = max(
-                (_SERIAL, _PART_ID), key=lambda key: len({value.get(key) for value in values} - {None})
-            )
+            serials, ids = ({value[key] for value in values if key in value} for key in (_SERIAL, _PART_ID))
+            id_key = _PART_ID if len(ids) > len(serials) else _SERIAL
             # Without an id on every value, the n-th values of all characteristics are of one part.
             by_id, about = all(value.get(id_key) for value in values), self._about(part)
             for each in own:
@@ -164,28 +162,24 @@ class QdasFile:
                     _fill(rows[part, name, seen[name]], each.column, value, id_key)
         for row, time in zip(rows.values(), _iso_times([row["time"] for row in rows.values()]), strict=True):
             row["time"] = time
-        return self._table(list(rows.values()), lines, list(self._units))
+        return self._table(list(rows.values()), lines, self._units)
 
     def _about(self, part: int) -> dict[str, str]:
         keys = self._parts[0] | self._parts[part]
-        limits = {
-            f"{each.column}_{word}": each.limit(side)
-            for each in self._characteristics.values()
-            for side, word in enumerate(("low", "high"))
-            if each.part == part
-        }
-        return {PART_NUMBER: keys.get(1001) or keys.get(1002, "")} | limits
+        about = {PART_NUMBER: keys.get(1001) or keys.get(1002, "")}
+        for each in self._by_part[part]:
+            about |= {f"{each.column}_low": each.limit(0), f"{each.column}_high": each.limit(1)}
+        return about
 
     def _table(
-        self, rows: list[dict[str, str]], lines: list[int], measured: list[str] | None = None
+        self, rows: list[dict[str, str]], lines: Sequence[int], measured: Collection[str] = ()
     ) -> Table:
         limits = {f"{name}_{word}": unit for name, unit in self._units.items() for word in ("low", "high")}
-        wanted = ["cycle", "time", PART_NUMBER, "batch", *self._units, *limits]
-        names = [name for name in wanted if name in (measured or ()) or any(row.get(name) for row in rows)]
-        cells = [[row.get(name, "") for name in names] for row in rows]
+        wanted = dict.fromkeys(["cycle", "time", PART_NUMBER, "batch", *self._units, *limits])
+        names = [name for name in wanted if name in measured or any(row.get(name) for row in rows)]
         return Table(
             self._source,
-            cells_of_rows(cells, names),
+            cells_of_rows([[row.get(name, "") for name in names] for row in rows], names),
             np.array(lines, np.int64),
             {name: unit for name, unit in (self._units | limits).items() if unit and name in names},
             declared={name: Declaration("ignored") for name in names if name in limits},

@@ -7,18 +7,16 @@ from typing import Literal
 
 import numpy as np
 
-from features.errors import InputError
-from features.tables import rulelearn
+from features.errors import NoRowsError
 from features.tables.body import with_total_marked
 from features.tables.decoding import GZIP_START, decode, first_bytes, opening
-from features.tables.delimited import delimited_tables
 from features.tables.isf import parse_isf
-from features.tables.layout import no_rows
 from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_SAMPLES_IN_ROW, ReadOptions
 from features.tables.parquet import PARQUET_START, PARQUET_SUFFIXES, is_parquet_folder, parquet_tables
 from features.tables.qdas import QdasFile
+from features.tables.rulelearn import text_tables
 from features.tables.sql import SqlTable, TablePath, sql_tables, table_path
-from features.tables.table import Table, joined, with_declarations
+from features.tables.table import Table, joined
 
 Format = Literal["text", "compressed text", "parquet", "workbook", "isf", "json", "qdas"]
 
@@ -75,7 +73,7 @@ def table_parts(path: TablePath, options: ReadOptions, max_columns: int = MAX_CO
     parts = filter(len, read)
     held = next(parts, None)
     if held is None:
-        raise no_rows(str(path))
+        raise NoRowsError(path)
     for part in parts:
         yield held
         held = part
@@ -104,33 +102,10 @@ def _read(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]
             case "workbook":
                 from features.tables.workbook import workbook_tables  # slow to import
 
-                if first_bytes(path) not in _WORKBOOK_STARTS:
-                    raise InputError(
-                        f"{path} is not a workbook. If it is text, rename it to .csv; else save it again."
-                    )
                 yield from workbook_tables(path, options, max_columns)
             case "isf":
                 yield parse_isf(decode(path, options.code_page), str(path))
             case "qdas":
                 yield QdasFile(decode(path, options.code_page), str(path)).measurements()
             case _:
-                yield from _read_text(path, options, max_columns)
-
-
-def _read_text(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
-    """Delimited text or JSON, with the attributes of ruleLearn if a file of them belongs to it."""
-    cases, attributes = rulelearn.pair_up(path, options)
-    declared = rulelearn.read_attributes(attributes, options.code_page) if attributes else {}
-    if declared:
-        options = options.model_copy(update={"columns": tuple(declared)})
-    is_json = format_of(cases) == "json"
-    asked_for = bool(options.metadata) or cases != path or is_json
-    parts = (
-        [rulelearn.json_cases(cases, options)] if is_json else delimited_tables(cases, options, max_columns)
-    )
-    for part in parts:
-        # A file with its own header doesn't belong to attributes that merely lie beside it.
-        if declared and (asked_for or not part.has_header):
-            found = {part.find(name): each for name, each in declared.items()}
-            part = with_declarations(part, {name: each for name, each in found.items() if name is not None})
-        yield part
+                yield from text_tables(path, options, max_columns)

@@ -1,65 +1,44 @@
-"""Splitting text into rows of cells: at Arrow's speed where the lines are regular, and else one by one.
+"""One row of a sheet or text file, and what it looks like: a remark, names, or units.
 
-No sniffer finds the separator: those of the csv module, CleverCSV and DuckDB each misjudge files in the tests,
-which have titles, broken rows, decimal commas or blanks between cells.
+A cycle taken for units would be lost, and units taken for a cycle would leave the numbers below them unchecked.
+So a row that could be either is used as both.
 """
 
-import csv
+from __future__ import annotations
+
 import re
-from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
+from features.tables.cells import is_failure, is_missing, is_number, is_word
+from features.tables.names import fold, trim
+from features.tables.units import bare_unit, is_bracketed, is_unit, split_unit
 
-from features.tables.cells import is_number
-from features.tables.decoding import ENCODING_REMEDY
-
-BLANKS = " "
-ONE_COLUMN = "\x1f"  # a separator that no line holds
-
-_SEPARATORS = " |;,\t"  # where lines leave it open, a later one wins
-_LINES = 60
-_QUOTED = re.compile(r'(?<![^\s;|,])"[^"]*(?:""[^"]*)*"')
-_COMMA_NUMBER = re.compile(r"(?<![^\s;|])[-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?(?![^\s;|])")
-_NOT_COMMA_SEPARATED = re.compile(r"[\t;|]|^[-+\d,eE]+(?: +[-+\d,eE]+)+$")
-
-
-def find_separator(head: str, decimal: str | None) -> str:
-    """The separator that most of the last lines of a file's head hold equally often. Notes come first."""
-    unquoted = _QUOTED.sub("x", head) if '"' in head else head
-    stripped = (line.strip(" ") for line in unquoted.split("\n"))
-    lines = [line for line in stripped if line][-_LINES:]
-    votes: Counter[tuple[int, str]] = Counter()
-    for line in lines:
-        if "," in line and (decimal == "," or _NOT_COMMA_SEPARATED.search(line)):
-            line = _COMMA_NUMBER.sub("0", line)
-        counts = [(line.count(separator), separator) for separator in "|;,\t" if separator in line]
-        if not counts and BLANKS in line:
-            counts = [(len(line.split()) - 1, BLANKS)]
-        votes.update(counts)
-    ranked = [
-        (agreeing, count, _SEPARATORS.index(separator), separator)
-        for (count, separator), agreeing in votes.items()
-        if separator != BLANKS or 2 * agreeing > len(lines)  # a blank in a few lines is part of a name
-    ]
-    return max(ranked)[-1] if ranked else ONE_COLUMN
-
-
-_MAX_CELL_LINES = 100
-_NOT_TEXT = f"the row holds bytes that are not text. Mend or remove it. {ENCODING_REMEDY}"
-_BAD_QUOTE = 'a quote (") in the row is not closed, or a cell is too long. Mend or remove the row.'
+EXAMINED_COLUMNS = 64
+"""The first cells of a wide row are enough to tell its kind."""
+_COMMENT_MARK = re.compile(r"(#+|%|//|;)\s*")
+_RULER = re.compile(r"[-=_*+]{3,}|\[\w*data\w*\]", re.IGNORECASE)
 
 
 class TextRow(NamedTuple):
-    """The cells of one row, the line on which it starts, and what is wrong with it."""
+    """The cells of one row, the line on which it starts, and what is wrong with it.
+
+    Positions count the cells from 0. `numeric` are always the positions at which the table has numbers.
+    """
 
     line: int
     cells: list[str]
     error: str = ""
     height: int = 1
     """How many lines it takes: a quoted cell may hold line breaks."""
+
+    def at(self, position: int) -> str:
+        """A cell, or "" past the end of the row."""
+        return self.cells[position] if position < len(self.cells) else ""
+
+    def name_at(self, position: int) -> str:
+        """The name that a header gives a column. An empty cell names it by its position."""
+        return trim(self.at(position)).replace("\n", " ") or f"c{position + 1}"
 
     @property
     def next_line(self) -> int:
@@ -71,107 +50,88 @@ class TextRow(NamedTuple):
         """How many cells are not empty."""
         return len(self.cells) - self.cells.count("")
 
-    def at(self, position: int) -> str:
-        """A cell, or "" past the end of the row."""
-        return self.cells[position] if position < len(self.cells) else ""
+    @property
+    def numbers(self) -> int:
+        """How many of the examined cells are numbers."""
+        return sum(map(is_number, self.cells[:EXAMINED_COLUMNS]))
+
+    @property
+    def repeats(self) -> bool:
+        """Whether a cell stands twice."""
+        return len(set(self.cells) - {""}) < self.filled
+
+    @property
+    def is_remark(self) -> bool:
+        """Whether it begins with a comment mark and a blank. `#12` is an id."""
+        return bool(_COMMENT_MARK.fullmatch(self.cells[0].partition(" ")[0]))
+
+    @property
+    def is_ruler(self) -> bool:
+        """Whether it only parts the data from what is above, as `-----` and `[Data]` do."""
+        return all(map(_RULER.fullmatch, filter(None, self.cells)))
+
+    @property
+    def is_labelled_units(self) -> bool:
+        """Whether its first cell says that it holds units. `unit7` is an id."""
+        return fold(self.cells[0]).startswith(("unit", "einheit")) and not has_digit(self.cells[0])
+
+    def without_comment_mark(self, width: int) -> TextRow:
+        """A header that is written as a comment, such as `# t,Fn` or `% t Fn`, without its mark."""
+        first, *others = self.cells
+        mark = _COMMENT_MARK.match(first)
+        if mark is None or any(cell.startswith(mark[1]) for cell in others):  # `% C,% Mn` are names
+            return self
+        if name := first[mark.end() :]:
+            return self._replace(cells=[name, *others])
+        return self._replace(cells=others) if len(others) == width else self  # a column may be called `#`
+
+    def is_all_names(self, numeric: Sequence[int]) -> bool:
+        """Whether it can't be data: in a table that is mostly numbers, it has different words and no id."""
+        if 2 * len(numeric) < min(len(self.cells), EXAMINED_COLUMNS):
+            return False  # a few columns such as `2`, `4`, `more` may well hold words
+        words = {word for word in map(self.at, numeric) if is_word(word) and not is_failure(word)}
+        return len(words) == len(numeric) and not re.search(r"\d\d", self.cells[0]) and not self.numbers
+
+    def is_units(self, numeric: Sequence[int]) -> bool:
+        """Whether, below a header, it surely holds units, and so is no cycle."""
+        words = self._words()
+        if words is None or "max" in map(fold, words.values()):  # `min` beside `max` is no minute
+            return False
+        if not words:
+            return self.filled > 0 and set(self.cells[self.is_labelled_units :]) <= {"", "-", "–"}
+        if all(is_bracketed(word) and is_unit(word) for word in words.values()):
+            return True
+        if list(words) == [0] and re.fullmatch("[A-Z]", words[0]):
+            return False  # `A,,,` may be amperes, or a cycle called A
+        above_numbers = [word for at, word in words.items() if at in numeric]
+        known = sum(map(is_unit, above_numbers))
+        if any(at not in numeric and not is_unit(word) for at, word in words.items()):
+            return known == len(above_numbers) and len(set(above_numbers)) > 1
+        return 2 * known > len(above_numbers) or (known > 1 and 2 * known == len(above_numbers))
+
+    def units(self, numeric: Sequence[int]) -> dict[int, str]:
+        """By position, the units that it gives below a header, or may give."""
+        words, positions = self._words(), []
+        if self.is_units(numeric):
+            positions = [at for at, cell in enumerate(self.cells) if at in numeric or is_unit(cell)]
+        elif words and not has_digit(self.cells[0]) and 2 * len(words.keys() & numeric) >= len(words):
+            positions = [at for at in numeric if not is_failure(self.at(at))]
+        units = {at: bare_unit(self.at(at)) for at in positions if at or not self.is_labelled_units}
+        return {at: unit for at, unit in units.items() if unit}
+
+    def _words(self) -> dict[int, str] | None:
+        """By position, the cells that could be units. None if there is a number, other than the unit `1`."""
+        cells = list(enumerate(self.cells[:EXAMINED_COLUMNS]))
+        if any(is_number(cell) and (at == 0 or cell != "1") for at, cell in cells):
+            return None
+        return {at: cell for at, cell in cells if not is_missing(cell) and (at or not self.is_labelled_units)}
 
 
-def is_damaged(text: str) -> bool:
-    """Whether text holds zeros, or bytes that could not be decoded."""
-    return "\0" in text or "\ufffd" in text
+def has_digit(text: str) -> bool:
+    """Whether text has a digit, as ids and times have and the keys of notes have not."""
+    return any(map(str.isdigit, text))
 
 
-def split_rows(text: str, separator: str, first_line: int, is_last: bool) -> tuple[list[TextRow], str]:
-    """The rows of some whole lines, and the text of a last row whose quoted cell may go on in later lines.
-
-    No text is left over if `is_last` says that no lines follow.
-    """
-    # Files that were joined end to end each bring their byte order mark.
-    lines = text.replace("\ufeff", "").removesuffix("\n").split("\n") if text else []
-    rows: list[TextRow] = []
-    at = 0
-    while at < len(lines):
-        row = TextRow(first_line + at, _split(lines[at], separator))
-        if '"' in lines[at]:
-            within_reach = lines[at : at + _MAX_CELL_LINES]
-            if quoted := _split_quoted(within_reach, separator):
-                cells, height = quoted
-                row = TextRow(row.line, [cell.strip() for cell in cells], height=height)
-            elif not is_last and _may_go_on(within_reach, separator):
-                return rows, "".join(f"{line}\n" for line in within_reach)
-            else:
-                row = row._replace(error=_BAD_QUOTE)
-        rows.append(row._replace(error=_NOT_TEXT) if is_damaged(lines[at]) else row)
-        at += row.height
-    return rows, ""
-
-
-def _split(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in line.split(None if separator == BLANKS else separator)]
-
-
-def _split_quoted(lines: list[str], separator: str) -> tuple[list[str], int] | None:
-    """The cells of the row that starts on the first line, and how many lines it takes. None if broken."""
-    padding = re.compile(f'(?<=") +(?={re.escape(separator)}|$)')
-    tidy = (line.strip() if separator == BLANKS else padding.sub("", line) for line in lines)
-    reader = csv.reader(
-        (f"{line}\n" for line in tidy), delimiter=separator, skipinitialspace=True, strict=True
-    )
-    try:
-        cells = next(reader)
-    except csv.Error:
-        return None
-    # Two stray quotes would swallow the lines between them, and each of those is a cycle.
-    first, *later = lines[: reader.line_num]
-    first_is_whole_row = first.count(separator) + 1 == len(cells)
-    swallowed = later if first_is_whole_row else later[:-1]
-    if any(_is_like_a_row(line, first, separator) for line in swallowed):
-        return None
-    return cells, reader.line_num
-
-
-def _is_like_a_row(line: str, row: str, separator: str) -> bool:
-    """Whether a line has as many cells as a row has, or several that are numbers."""
-    return (
-        line.count(separator) == row.count(separator) > 0 or sum(map(is_number, _split(line, separator))) > 1
-    )
-
-
-def _may_go_on(lines: list[str], separator: str) -> bool:
-    """Whether a closing quote on the next line would make one row of these lines."""
-    return len(lines) < _MAX_CELL_LINES and _split_quoted([*lines, '"'], separator) is not None
-
-
-def split_regular(block: str, separator: str, width: int) -> pa.Table | None:
-    """The cells of a block in which every line is one row of `width` cells, or blank. None for any other."""
-    if not block or is_damaged(block):
-        return None
-    if '"' in block and not _is_plainly_quoted(block, separator):
-        return None
-    if separator == BLANKS:
-        block = "".join(" ".join(line.split()) + "\n" for line in block.removesuffix("\n").split("\n"))
-    data = block.encode()
-    keys = [str(position) for position in range(width)]
-    try:
-        return arrow_csv.read_csv(
-            pa.py_buffer(data),
-            arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(data) + 1),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-
-
-def _is_plainly_quoted(block: str, separator: str) -> bool:
-    """Whether all quotes enclose whole cells on one line."""
-    if separator == BLANKS:
-        return False
-    escaped = f"\\x{ord(separator):02x}"
-    cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{escaped}]*)'
-    return pc.match_substring_regex(pa.scalar(block), f"^{cell}(?:[\\n{escaped}]{cell})*$").as_py()
+def name_stems(names: Iterable[str]) -> set[str]:
+    """Names without their case, blanks and units. Numbers and empty cells are left out."""
+    return {split_unit(name)[0] for name in names if is_word(name)}

@@ -1,49 +1,56 @@
 """ruleLearn's tables: attributes in JSON, and cases in CSV or JSON."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from features.errors import InputError
 from features.tables.cells import as_text
 from features.tables.decoding import decode
-from features.tables.layout import no_rows
+from features.tables.delimited import delimited_tables
 from features.tables.names import check_distinct, shown, trim
 from features.tables.options import ReadOptions, check_width
-from features.tables.table import Declaration, Preference, Role, Table, cells_of_rows
+from features.tables.table import Declaration, Preference, Table, text_cells, with_declarations
+
+_ANY_CASE = BeforeValidator(lambda word: str(word).lower())
 
 
-class _Attribute(BaseModel):
+class _Attribute(BaseModel, defer_build=True):
     """One entry of ruleLearn's list of attributes, under its own keys."""
-
-    model_config = ConfigDict(defer_build=True)
 
     name: str
     active: bool = True
-    type: Literal["condition", "decision", "description"] = "condition"
-    preferenceType: Preference = "none"
+    type: Annotated[Literal["condition", "decision", "description"], _ANY_CASE] = "condition"
+    preferenceType: Annotated[Preference, _ANY_CASE] = "none"
     valueType: str | list[str] = ""
     identifierType: str = ""
     domain: list[str] = []
 
-    @field_validator("type", "preferenceType", mode="before")
-    @classmethod
-    def _any_case(cls, value: object) -> object:
-        return value.lower() if isinstance(value, str) else value
-
     def declaration(self) -> Declaration:
         """The attribute in this program's terms."""
-        role: Role
+        levels = tuple(map(trim, self.domain))
         if self.active and self.identifierType:
-            role = "id"
-        elif not self.active or self.type == "description":
-            role = "ignored"
-        else:
-            role = self.type
-        return Declaration(role, self.preferenceType, tuple(map(trim, self.domain)))
+            return Declaration("id", self.preferenceType, levels)
+        role = "ignored" if not self.active or self.type == "description" else self.type
+        return Declaration(role, self.preferenceType, levels)
+
+
+def text_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
+    """Delimited text or JSON, with ruleLearn's attributes if a file of them belongs to it. `path` may be either."""
+    cases, attributes = _pair_up(path, options)
+    declared = _read_attributes(attributes, options.code_page) if attributes else {}
+    if declared:
+        options = options.model_copy(update={"columns": tuple(declared)})
+    is_json = cases.name.lower().endswith((".json", ".json.gz"))
+    for part in [_json_cases(cases, options)] if is_json else delimited_tables(cases, options, max_columns):
+        # A file with its own header doesn't belong to attributes that merely lie beside it.
+        if declared and (options.metadata or cases != path or is_json or not part.has_header):
+            found = {column: each for name, each in declared.items() if (column := part.find(name))}
+            part = with_declarations(part, found)
+        yield part
 
 
 def _load(path: Path, code_page: str) -> list[dict[str, Any]]:
@@ -51,70 +58,62 @@ def _load(path: Path, code_page: str) -> list[dict[str, Any]]:
         # Numbers stay as typed, like the cells of any other file.
         items = json.loads(decode(path, code_page), parse_float=str, parse_int=str, parse_constant=str)
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}, column {error.colno}: {error.msg}. Mend the JSON."
-        ) from None
+        raise InputError(f"{path}: {error}. Mend the JSON.") from None
     except RecursionError:
         items = None
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise InputError(
-            f"{path} is not a table. A JSON table is a list of objects: ruleLearn's attributes, or cases."
+            f"{path} is no JSON table, which is a list of objects: cases, or ruleLearn's attributes."
         )
     return items
 
 
-def holds_attributes(path: Path, code_page: str) -> bool:
+def _holds_attributes(path: Path, code_page: str) -> bool:
     """Whether a file is ruleLearn's list of attributes, not cases or some other program's notes."""
     try:
         items = _load(path, code_page) if path.is_file() else []
     except InputError:
         return False
-    return bool(items) and all(
-        "name" in item and {"valueType", "identifierType"} & set(item) for item in items
-    )
+    kinds = {"valueType", "identifierType"}
+    return bool(items) and all("name" in item and kinds & item.keys() for item in items)
 
 
-def read_attributes(path: Path, code_page: str) -> dict[str, Declaration]:
+def _read_attributes(path: Path, code_page: str) -> dict[str, Declaration]:
     """The declarations in a file of attributes, by name."""
     attributes = []
     for number, item in enumerate(_load(path, code_page), 1):
         try:
-            attribute = _Attribute.model_validate(item)
+            attributes.append(_Attribute.model_validate(item))
         except ValidationError as error:
-            first = error.errors()[0]
+            key, why = error.errors()[0]["loc"][0], error.errors()[0]["msg"]
+            raise InputError(f"{path}, attribute {number}, `{key}`: {why}. Correct it.") from None
+        if isinstance(item.get("valueType"), list):
             raise InputError(
-                f"{path}, attribute {number}, `{first['loc'][0]}`: {first['msg']}. Correct it."
-            ) from None
-        if isinstance(attribute.valueType, list):
-            raise InputError(
-                f"{path}: {shown(attribute.name)} holds pairs. Give a table with one row for each case."
+                f"{path}: {shown(item['name'])} holds pairs. Give a table with a row for each case."
             )
-        attributes.append(attribute)
     names = [trim(attribute.name) for attribute in attributes]
     check_width(str(path), len(names))
     check_distinct(names, str(path))
     return {name: attribute.declaration() for name, attribute in zip(names, attributes, strict=True)}
 
 
-def pair_up(path: Path, options: ReadOptions) -> tuple[Path, Path | None]:
+def _pair_up(path: Path, options: ReadOptions) -> tuple[Path, Path | None]:
     """The file of cases and the file of attributes, if there is one, given either."""
-    if path.suffix.lower() == ".json" and holds_attributes(path, options.code_page):
+    if path.suffix.lower() == ".json" and _holds_attributes(path, options.code_page):
         return _cases_beside(path), path
     if options.metadata:
         return path, Path(options.metadata)
     for ending in (".meta.json", ".json"):
         beside = path.with_name(path.stem + ending)
-        if beside != path and holds_attributes(beside, options.code_page):
+        if beside != path and _holds_attributes(beside, options.code_page):
             return path, beside
     return path, None
 
 
 def _cases_beside(attributes: Path) -> Path:
     stem = attributes.stem.removesuffix(".meta")
-    named = [
-        attributes.with_name(stem + ending) for ending in (".csv", ".data.csv", ".json", ".data.json", ".txt")
-    ]
-    for path in named:
+    for ending in (".csv", ".data.csv", ".json", ".data.json", ".txt"):
+        path = attributes.with_name(stem + ending)
         if path != attributes and path.is_file():
             return path
     raise InputError(
@@ -123,17 +122,14 @@ def _cases_beside(attributes: Path) -> Path:
     )
 
 
-def json_cases(path: Path, options: ReadOptions) -> Table:
+def _json_cases(path: Path, options: ReadOptions) -> Table:
     """A list of objects, one a case, counted from 1. A key that a case leaves out is a missing value."""
     cases = [{trim(key): value for key, value in case.items()} for case in _load(path, options.code_page)]
     names = list(dict.fromkeys([*options.columns, *(key for case in cases for key in case)]))
-    if not cases or not names:
-        raise no_rows(str(path))
     check_width(str(path), len(names))
     try:
-        cells = cells_of_rows([[as_text(case.get(name)) for name in names] for case in cases], names)
+        return Table.from_columns(
+            str(path), names, [text_cells(as_text(case.get(name)) for case in cases) for name in names]
+        )
     except UnicodeEncodeError:
-        raise InputError(
-            f"{path} holds half of a \\u escape pair, which is no letter. Mend the JSON."
-        ) from None
-    return Table(str(path), cells, np.arange(1, len(cases) + 1))
+        raise InputError(f"{path} holds half of a \\u pair, which is no letter. Mend the JSON.") from None

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
-import numpy as np
 import pyarrow as pa
 
 from features.errors import InputError
 from features.tables.cells import as_text
-from features.tables.names import check_distinct, did_you_mean, fold, listed, shown, trim
-from features.tables.options import check_width
+from features.tables.decoding import first_bytes
+from features.tables.names import did_you_mean, fold, listed, shown
 from features.tables.table import Table, text_cells, typed_cells
 
 if TYPE_CHECKING:
@@ -95,7 +94,9 @@ def table_path(
         return given
     text, password = os.fspath(given), ""
     if not _URL.match(text):
-        return SqlTable("", table or "").in_file(base / text) if _is_sqlite(base / text) else base / text
+        path = base / text
+        is_sqlite = os.access(path, os.R_OK) and path.is_file() and first_bytes(path, 16) == _SQLITE_START
+        return SqlTable("", table or "").in_file(path) if is_sqlite else path
     for pattern in _PASSWORDS:
         if found := pattern.search(text):
             text, password = pattern.sub(r"\1", text), unquote(found[2])
@@ -106,13 +107,6 @@ def table_path(
     url, _, own_table = text.partition("#")
     source = SqlTable(url.rstrip("?&"), own_table or table or "", password)
     return source.in_file(base / source.file) if source.file else source
-
-
-def _is_sqlite(path: Path) -> bool:
-    if not os.access(path, os.R_OK) or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_SQLITE_START)) == _SQLITE_START
 
 
 def _password(source: SqlTable) -> str:
@@ -127,9 +121,7 @@ def sql_errors(source: SqlTable) -> Iterator[None]:
     try:
         from sqlalchemy.exc import SQLAlchemyError
     except ImportError:
-        raise InputError(
-            f'{source}: databases need the extra `line`: pip install "drsa-expert[line]"'
-        ) from None
+        raise InputError(f'{source} needs the extra `line`: pip install "drsa-expert[line]"') from None
     try:
         yield
     except ImportError as error:
@@ -171,30 +163,25 @@ def find_sql_table(connection: sa.Connection, source: SqlTable) -> tuple[sa.Tabl
     if not wanted or schema not in inspector.get_schema_names():
         schema, wanted = None, source.table
     names = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
-    found = (
-        [wanted] if wanted in names else [name for name in names if not wanted or fold(name) == fold(wanted)]
-    )
-    if len(found) != 1:
-        problem = (
-            f"has no table {shown(wanted)}{did_you_mean(wanted, names) or '.'}"
-            if wanted
-            else "is a database."
+    found = [name for name in names if not wanted or fold(name) == fold(wanted)]
+    name = wanted if wanted in names or len(found) != 1 else found[0]
+    if name not in names:
+        lacking = (
+            f"has no table {shown(name)}{did_you_mean(name, names) or '.'}" if name else "is a database."
         )
         raise InputError(
-            f"{source.url} {problem} Name a table with --table. It has {listed(names) or 'none'}."
+            f"{source.url} {lacking} Name a table with --table. It has {listed(names) or 'none'}."
         )
-    columns = [sa.ColumnClause[Any](column["name"]) for column in inspector.get_columns(found[0], schema)]
-    key = inspector.get_pk_constraint(found[0], schema)["constrained_columns"]
-    return sa.table(found[0], *columns, schema=schema), key
+    columns = [sa.ColumnClause[Any](column["name"]) for column in inspector.get_columns(name, schema)]
+    key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+    return sa.table(name, *columns, schema=schema), key
 
 
 def sql_rows(source: SqlTable, names: Sequence[str], rows: Sequence[Sequence[Any]], first: int = 1) -> Table:
     """Some rows that a database gave, as a table whose rows are counted from `first`."""
-    names = [trim(name) for name in names]
-    check_width(str(source), len(names))
-    check_distinct(names, str(source))
-    columns = [_cells([row[place] for row in rows]) for place in range(len(names))]
-    return Table(str(source), pa.table(columns, names), np.arange(first, first + len(rows)))
+    return Table.from_columns(
+        str(source), names, [_cells([row[at] for row in rows]) for at in range(len(names))], first
+    )
 
 
 def _cells(values: list[Any]) -> pa.Array:

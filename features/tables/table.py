@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Literal, Self, TypeVar
 
 import numpy as np
@@ -66,6 +67,15 @@ class Table:
             self.row_numbers = self.lines
 
     @classmethod
+    def from_columns(
+        cls, source: str, names: Iterable[object], columns: Sequence[pa.Array], first: int = 1
+    ) -> Table:
+        """A table from a format that has no lines. Its rows are counted from `first`."""
+        trimmed = [trim(str(name)) for name in names]
+        check_distinct(trimmed, source)
+        return cls(source, pa.table(columns, trimmed), first + np.arange(max(map(len, columns), default=0)))
+
+    @classmethod
     def from_frame(
         cls,
         frame: pd.DataFrame,
@@ -75,11 +85,9 @@ class Table:
         notes: dict[tuple[int, str], str] | None = None,
     ) -> Table:
         """A table of a frame's columns (not its index), with rows counted from 1."""
-        names = [trim(str(name)) for name in frame.columns]
-        check_distinct(names, source)
-        cells = pa.table([_series_cells(series) for _, series in frame.items()], names=names)
+        table = cls.from_columns(source, list(frame), [_series_cells(series) for _, series in frame.items()])
         lines = np.arange(1, len(frame) + 1)
-        return cls(source, cells, lines, dict(units or {}), dict(errors or {}), dict(notes or {}))
+        return cls(source, table.cells, lines, dict(units or {}), dict(errors or {}), dict(notes or {}))
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -178,8 +186,7 @@ class Table:
 
     def matrix(self) -> np.ndarray:
         """All columns as `numbers` gives them, in one pass however many there are."""
-        kinds = set(self.cells.schema.types)
-        if len(kinds) == 1:
+        if len(set(self.cells.schema.types)) == 1:
             chunks = [chunk for column in self.cells.itercolumns() for chunk in column.chunks]
             values, faults = parse_numbers(pa.concat_arrays(chunks), self.marks)
             if not faults:
@@ -192,11 +199,9 @@ class Table:
         clean = int(np.isfinite(values).sum())
         if not faults:
             return "number" if clean else "empty"
-        unread = self.text(column)[list(faults)]
-        is_quantity = {cell: _is_quantity(cell) for cell in set(unread)}
-        quantities = sum(is_quantity[cell] for cell in unread)  # such as `12 N`, or an ambiguous `1,234`
-        words = len(unread) - quantities
-        if clean + quantities >= words:
+        unread = Counter(self.text(column)[list(faults)])
+        words = sum(count for cell, count in unread.items() if not _is_quantity(cell))
+        if clean + len(faults) >= 2 * words:
             raise self._fault(column, faults)
         return "text"
 
@@ -251,8 +256,7 @@ def _is_quantity(cell: str) -> bool:
 def _series_cells(series: pd.Series) -> pa.Array:
     if series.dtype.kind in "iuf":
         return typed_cells(pa.array(series, from_pandas=True))
-    absent = series.isna().tolist()
-    return text_cells(None if gone else as_text(cell) for cell, gone in zip(series, absent, strict=True))
+    return text_cells(map(as_text, series.astype(object).to_numpy(na_value=None)))
 
 
 def text_cells(cells: Iterable[str | None]) -> pa.Array:
@@ -270,15 +274,14 @@ def typed_cells(cells: pa.Array) -> pa.Array:
     if pa.types.is_floating(kind):
         # A single-precision 0.1 is the 0.1 that its CSV would show, not 0.10000000149.
         return cells.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+    if kind in (pa.string(), pa.large_string()):
         return cells.cast(pa.string())
     return text_cells(map(as_text, cells.to_pylist()))
 
 
 def cells_of_rows(rows: Sequence[Sequence[str]], names: Sequence[str]) -> pa.Table:
-    """Rows of equal length as columns."""
-    columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    return pa.table([text_cells(column) for column in columns], names=list(names))
+    """Rows as columns. A row that stops short is empty in the others."""
+    return pa.table({name: text_cells(cells) for name, *cells in zip_longest(names, *rows)})
 
 
 def joined(parts: Sequence[_AnyTable]) -> _AnyTable:
@@ -302,14 +305,13 @@ def _concatenated(parts: list[pa.Table]) -> pa.Table:
     """A column that differs in type between parts, such as the files of a Parquet folder, becomes text."""
     if all(part.schema == parts[0].schema for part in parts):
         return pa.concat_tables(parts)
-    kinds = {(column.name, column.type) for part in parts for column in part.schema}
-    counts = Counter(name for name, _ in kinds)
-    alike = []
-    for part in parts:
-        columns = [
-            part[name].cast(pa.string()) if counts[name] > 1 else part[name] for name in part.column_names
-        ]
-        alike.append(pa.table(columns, part.column_names))
+    kinds = Counter(name for name, _ in {(each.name, each.type) for part in parts for each in part.schema})
+    alike = [
+        part.cast(
+            pa.schema(each.with_type(pa.string()) if kinds[each.name] > 1 else each for each in part.schema)
+        )
+        for part in parts
+    ]
     return pa.concat_tables(alike, promote_options="default")
 
 
@@ -319,16 +321,18 @@ def with_declarations(table: Table, declared: dict[str, Declaration]) -> Table:
     for name, declaration in declared.items():
         typed, levels = table.text(name), declaration.levels
         by_key = {_key(level): level for level in levels}
-        spelled = {cell: cell if cell in levels else by_key.get(_key(cell)) for cell in set(typed) if levels}
-        for row, cell in enumerate(typed if levels else ()):
-            if spelled[cell] is None and not is_missing(cell):
-                errors.setdefault(
-                    row,
+        spelled = {
+            cell: cell if cell in levels or not levels else by_key.get(_key(cell)) for cell in set(typed)
+        }
+        for row, cell in enumerate(typed):
+            if spelled[cell] is None and not is_missing(cell) and row not in errors:
+                errors[row] = (
                     f"{shown(cell)} is not among the values declared for {shown(name)}: {listed(levels)}. "
-                    "Correct it, or add it to the declaration.",
+                    "Correct it, or add it to the declaration."
                 )
-        column = text_cells(None if cell == "?" else spelled.get(cell) or cell for cell in typed)
-        table = table.with_column(name, column)
+        table = table.with_column(
+            name, text_cells(None if cell == "?" else spelled[cell] or cell for cell in typed)
+        )
     return replace(table, errors=errors, declared=declared)
 
 

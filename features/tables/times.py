@@ -30,36 +30,12 @@ _STAMP = (
 )
 _NUMBER = r"^\s*[-+]?\d*[.,]?\d+(?:[eE][-+]?\d+)?\s*$"
 _WITHOUT_COLONS = r"^([\d./-]{8,10})[ T_](\d\d)[.-]?(\d\d)[.-]?(\d\d)"  # as in the names of files
-_MONTHS = (
-    *("jan|jän", "feb", "mar|mär|mrz", "apr", "may|mai", "jun"),
-    *("jul", "aug", "sep", "oct|okt", "nov", "dec|dez"),
-)
-# By the hours that they are ahead of UTC. Under any other name, a time counts as local.
-_ZONES = {
-    "PST": -8,
-    "PDT": -7,
-    "MST": -7,
-    "MDT": -6,
-    "CST": -6,
-    "CDT": -5,
-    "EST": -5,
-    "EDT": -4,
-    "WEST": 1,
-    "BST": 1,
-    "CET": 1,
-    "MEZ": 1,
-    "CEST": 2,
-    "MESZ": 2,
-    "EET": 2,
-    "EEST": 3,
-    "MSK": 3,
-    "JST": 9,
-    "KST": 9,
-    "AEST": 10,
-    "AEDT": 11,
-    "NZST": 12,
-    "NZDT": 13,
-}
+_MONTHS = "jan|jän feb mar|mär|mrz apr may|mai jun jul aug sep oct|okt nov dec|dez"
+_AMERICA = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5, "EDT": -4}
+_EUROPE = {"WEST": 1, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3}
+_PACIFIC = {"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_ZONES = _AMERICA | _EUROPE | _PACIFIC
+"""The hours that each is ahead of UTC. Under any other name, a time counts as local."""
 _CLEARLY_CLOSER = 5  # the factor by which one order must keep the dates closer together than another
 
 
@@ -93,23 +69,22 @@ def date_order(cells: np.ndarray) -> DateOrder:
 def require_times(cells: np.ndarray, column: str) -> np.ndarray:
     """As `read_times`, for a whole column to learn from: each cell must be a time, or be empty."""
     times = read_times(cells)
-    if cells.dtype.kind in "fiu" or not any(not is_missing(cell) for cell in set(cells[np.isnan(times)])):
+    if cells.dtype.kind in "fiu" or all(map(is_missing, set(cells[np.isnan(times)]))):
         return times
     dates = _split(pa.array(cells, pa.string()))[0].dictionary.to_pylist()
     orders = _likely_orders(dates)
     first, *others = [read_times(cells, order) for order in orders]
-    why = ""
     if unread := [cell for cell in cells[np.isnan(first)] if not is_missing(cell)]:
         why = f"{shown(unread[0])} is no date like the others"
     elif others and len(set(filter(None, dates))) > 1:  # the rows of one day are in order either way
         doubtful = cells[np.nan_to_num(np.abs(first - others[0])).argmax()]
         why = f"{shown(doubtful)} could have the {'year' if 'ymd' in orders else 'month'} or the day first"
-    if why:
-        raise InputError(
-            f"column {shown(column)} is the time, and {why}. Write times as 2026-03-14 08:20:00, "
-            "or as a number that counts up."
-        )
-    return first
+    else:
+        return first
+    raise InputError(
+        f"column {shown(column)} is the time, and {why}. Write times as 2026-03-14 08:20:00, "
+        "or as a number that counts up."
+    )
 
 
 def days_and_seconds(texts: pa.Array, order: DateOrder = "") -> tuple[np.ndarray, np.ndarray]:
@@ -192,7 +167,9 @@ def _day(text: str, order: str) -> float:
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", re.sub(r"^\d{4}-\d\d$", r"\g<0>-01", text))
     parts = re.findall(r"\d+", text)
     words = re.findall(r"[a-zäöü]+", fold(text))
-    named = [number for word in words for number, name in enumerate(_MONTHS, 1) if re.match(name, word)]
+    named = [
+        number for word in words for number, name in enumerate(_MONTHS.split(), 1) if re.match(name, word)
+    ]
     may_have_weekday = bool(re.match(r"[^\W\d]{2,}\.?,?[ #]", text))
     if len(parts) + len(named) != 3 or len(named) > 1 or len(words) > len(named) + may_have_weekday:
         return math.nan

@@ -25,7 +25,7 @@ from features.recordings.clocks import SECONDS, TIME_NAME, Clock, is_dated, time
 from features.recordings.formats.stretch import Waveform, check_length
 from features.tables import ReadOptions, fold
 from features.tables.cells import Marks, parse_numbers
-from features.tables.decoding import blocks, opening, stream_encoding
+from features.tables.decoding import blocks, opening
 from features.tables.times import read_times
 from features.tables.units import split_unit
 
@@ -330,7 +330,7 @@ def _sample_blocks(path: Path, code_page: str) -> Iterator[tuple[_LvmHeader, lis
     """Runs of rows of samples: their segment's header, the cells by column, and the first row's line."""
     line, special, header, separator = 1, False, None, ""
     tags: dict[str, list[str]] = {}
-    for block in blocks(path, stream_encoding(path, code_page)):
+    for block in blocks(path, code_page):
         if not separator:
             if not block.startswith("LabVIEW Measurement"):
                 raise InputError(

@@ -14,15 +14,15 @@ from tests.features.tables.plain import save
 
 
 def follow(path, pieces):
-    """Write the pieces one by one, and read after each, with the position kept as JSON."""
+    """Write the pieces one by one, and read after each."""
     path.write_bytes(b"")
-    stored, tables = Position().model_dump_json(), []
+    position, tables = Position(), []
     for piece in pieces:
         with path.open("ab") as file:
             file.write(piece)
-        new = read_new_rows(path, Position.model_validate_json(stored))
+        new = read_new_rows(path, position)
         assert not new.restarted
-        stored = new.position.model_dump_json()
+        position = new.position
         tables += [new.table] if new.table else []
     return tables
 

@@ -182,3 +182,15 @@ def test_a_header_of_several_rows_even_where_it_comes_again(tmp_path, top):
 def test_names_that_repeat_are_joined_with_the_words_above_and_below(tmp_path, top):
     table = read(tmp_path, top + "1,2,3,4,5\n" * 5)
     assert (table.columns, len(table)) == (["t", "Fn min", "Fn max", "vib min", "vib max"], 5)
+
+
+@pytest.mark.parametrize(
+    "top", ["Units,V,V,V\nDate,2026-03-01\n", "Report,line four,March,shift B\n\n", "Probe,10X,10X,10X\n"]
+)
+def test_notes_above_a_table_whose_rows_begin_with_words(tmp_path, top):
+    table = read(tmp_path, top + "wheel,Fn,offset,burn\nA,OVER,fail,none\n" + "A,1.5,2,none\n" * 4)
+    assert (table.columns, len(table)) == (["wheel", "Fn", "offset", "burn"], 5)
+
+
+def test_an_end_marker_with_all_its_separators_is_no_row(tmp_path):
+    assert len(read(tmp_path, "t,Fn,vib\n" + SAMPLES + "END,,\n")) == 9
