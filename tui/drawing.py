@@ -1,30 +1,16 @@
 """A document as lines of text, for the command line and the app. No text is taken as markup."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from rich.console import Console
 from rich.text import Text
 
 from knowledge.base.verdict import GRAVEST_FIRST, VERDICTS
 from knowledge.base.wording import brief, count, printable
-from knowledge.reports.document import (
-    Band,
-    Bars,
-    Block,
-    Document,
-    Figures,
-    Limit,
-    Line,
-    Meter,
-    Plot,
-    Section,
-    Table,
-    VerdictStrip,
-    Words,
-    filled,
-    spans,
-)
+from knowledge.reports import document as doc
 
 STYLES = {"ok": "green", "check": "yellow", "stop": "red", "error": "magenta"}
 STYLES |= {"strong": "bold", "quiet": "dim", "code": "blue", "": ""}
@@ -38,47 +24,46 @@ _NARROWEST_COLUMN = 24
 
 
 def drawn(
-    content: Document | Iterable[Block], width: int, *, unfolded: bool = False, fold_hint: str = ""
+    content: doc.Document | Iterable[doc.Block], width: int, *, unfolded: bool = False, fold_hint: str = ""
 ) -> Iterator[Text]:
     """The lines for a width. A folded section is drawn if `unfolded`, and else named with `fold_hint`, if any."""
-    if isinstance(content, Document):
+    if isinstance(content, doc.Document):
         facts = ", ".join(filter(None, [content.facts, "learned from simulated data" * content.simulated]))
         title = Text.assemble((printable(content.title), "bold"), (printable(facts and f" ({facts})"), "dim"))
         yield from _wrapped(title, width)
     after_a_title = False
-    for place, block in enumerate(filled(content.blocks if isinstance(content, Document) else content)):
-        if isinstance(block, Section) and block.folded and not unfolded:
+    for place, block in enumerate(
+        doc.filled(content.blocks if isinstance(content, doc.Document) else content)
+    ):
+        if isinstance(block, doc.Section) and block.folded and not unfolded:
             if fold_hint:
                 yield from _wrapped(Text(printable(f"▸ {block.title} ({fold_hint})"), "dim"), width)
             continue
-        titled = isinstance(block, Section) or (isinstance(block, Table) and bool(block.title))
-        if (titled or after_a_title) and (place or isinstance(content, Document)):
+        heading = block.title if isinstance(block, doc.Section | doc.Table) else ""
+        if (heading or after_a_title) and (place or isinstance(content, doc.Document)):
             yield Text()
-        after_a_title = titled
-        if isinstance(block, Section):
-            yield from _wrapped(Text(printable(block.title), "bold"), width)
+        if after_a_title := bool(heading):
+            yield from _wrapped(Text(printable(heading), "bold"), width)
+        if isinstance(block, doc.Section):
             inner = drawn(block.blocks, width - 2, unfolded=unfolded, fold_hint=fold_hint)
             yield from _indented([*_note(block.note, width - 2), *inner])
-        elif isinstance(block, Table) and block.title:
-            yield from _wrapped(Text(printable(block.title), "bold"), width)
-            yield from _indented(_table(block, width - 2))
-        elif isinstance(block, Table):
-            yield from _table(block, width)
-        elif isinstance(block, Figures):
+        elif isinstance(block, doc.Table):
+            yield from _indented(_table(block, width - 2)) if heading else _table(block, width)
+        elif isinstance(block, doc.Figures):
             for each in block.figures:
                 value = (printable(each.value), f"bold {STYLES[each.tone]}")
                 note = (printable(each.note and f"  {each.note}"), "dim")
                 yield from _wrapped(Text.assemble(printable(f"{each.label}: "), value, note), width)
-        elif isinstance(block, Plot):
+        elif isinstance(block, doc.Plot):
             yield from _small_plot(block, width) if block.small else _plot(block, width)
         else:
             yield from _wrapped(styled(block), width)
 
 
-def styled(words: Words) -> Text:
+def styled(words: doc.Words) -> Text:
     """A sentence in its tones. A verdict's name gets its sign, so that colour is never alone."""
     line = Text()
-    for span in spans(words):
+    for span in doc.spans(words):
         sign = f"{SIGNS[span.text]} " if span.text == span.tone and span.text in SIGNS else ""
         line.append(sign + printable(span.text), STYLES[span.tone])
     return line
@@ -112,7 +97,7 @@ def _note(note: str, width: int) -> list[Text]:
     return _wrapped(Text.assemble((printable(note), "dim")), width) if note else []
 
 
-def _table(table: Table, width: int) -> Iterator[Text]:
+def _table(table: doc.Table, width: int) -> Iterator[Text]:
     """No cell is cut. The widest column of words is wrapped, or else columns that don't fit follow below."""
     cells = [[_cell(cell) for cell in row] for row in table.rows[: table.most]]
     if any(table.headings):
@@ -148,8 +133,8 @@ def _row(cells: Sequence[tuple[Text, int, bool]]) -> Iterator[Text]:
         yield line
 
 
-def _cell(cell: Words | Meter) -> Text:
-    if not isinstance(cell, Meter):
+def _cell(cell: doc.Words | doc.Meter) -> Text:
+    if not isinstance(cell, doc.Meter):
         return Text(" ").join(styled(cell).split())
     low, high, *limits = (_place(share, 0, 1, _METER) for share in (cell.low, cell.high, *cell.limits))
     marks = dict.fromkeys(range(low, high + 1), ("━", STYLES[cell.tone] or "cyan"))
@@ -163,30 +148,27 @@ def _place(value: float, low: float, high: float, cells: int) -> int:
     return round(min(max((value - low) / (high - low or 1), 0), 1) * (cells - 1))
 
 
-def _ranges(plot: Plot) -> tuple[tuple[float, float], tuple[float, float]]:
+def _ranges(plot: doc.Plot) -> tuple[tuple[float, float], tuple[float, float]]:
     """The least and greatest x, and y."""
-    xs, ys = list[np.ndarray](), list[np.ndarray]()
+    xs, ys = list[ArrayLike](), list[ArrayLike]()
     for layer in plot.layers:
-        if isinstance(layer, Limit):
-            (xs if layer.upright else ys).append(np.array([layer.at]))
-            continue
-        xs.append(np.ravel(layer.x if isinstance(layer, Line | Band) else layer.edges))
-        if isinstance(layer, Line):
-            ys.append(np.ravel(layer.y))
-        elif isinstance(layer, Band):
-            ys.append(np.append(layer.low, layer.high))
-        elif isinstance(layer, Bars):
-            ys.append(np.append(layer.heights, 0))
+        if isinstance(layer, doc.Limit):
+            (xs if layer.upright else ys).append(layer.at)
+        elif isinstance(layer, doc.VerdictStrip):
+            xs.append(layer.edges)
+        else:
+            xs.append(layer.x)
+            ys += (layer.low, layer.high) if isinstance(layer, doc.Band) else (layer.y,)
     return plot.x_range or _extent(xs), _extent(ys)
 
 
-def _extent(arrays: list[np.ndarray]) -> tuple[float, float]:
-    values = np.concatenate([[], *arrays])
+def _extent(arrays: Iterable[ArrayLike]) -> tuple[float, float]:
+    values = np.hstack([[], *arrays])
     values = values[np.isfinite(values)]
     return (values.min(), values.max()) if len(values) else (0, 1)
 
 
-def _strip(strip: VerdictStrip, x_range: tuple[float, float], columns: int) -> Text:
+def _strip(strip: doc.VerdictStrip, x_range: tuple[float, float], columns: int) -> Text:
     """The gravest verdict in each column."""
     edges, found = np.asarray(strip.edges), np.zeros((columns, len(VERDICTS)))
     places = np.clip((edges - x_range[0]) / (x_range[1] - x_range[0] or 1) * columns, 0, columns).astype(int)
@@ -196,32 +178,26 @@ def _strip(strip: VerdictStrip, x_range: tuple[float, float], columns: int) -> T
     return Text.assemble(*((SIGNS.get(each, " "), STYLES[each]) for each in gravest))
 
 
-def _small_plot(plot: Plot, width: int) -> Iterator[Text]:
+def _small_plot(plot: doc.Plot, width: int) -> Iterator[Text]:
     """A row for the verdicts or the first line, for each line with a label, and for each upright limit."""
     x_range, _ = _ranges(plot)
     columns = int(min(max(width - _LABEL - 20, 12), _WIDEST_PLOT / 2, 3 * max(x_range[1] - x_range[0], 1)))
-    lines = [layer for layer in plot.layers if isinstance(layer, Line)]
+    lines = [layer for layer in plot.layers if isinstance(layer, doc.Line)]
     for layer in plot.layers:
-        if isinstance(layer, VerdictStrip):
+        name, row = "", Text()
+        if isinstance(layer, doc.VerdictStrip):
             name, row = plot.title, _strip(layer, x_range, columns)
-        elif isinstance(layer, Line) and (layer is lines[0] or layer.label):
-            name, row = (
-                layer.label or plot.title,
-                _bars(layer, _extent([np.ravel(each.y) for each in lines]), x_range, columns),
-            )
-        elif isinstance(layer, Limit) and layer.upright:
-            name, row = (
-                "",
-                Text(" " * _place(layer.at, *x_range, columns) + f"↑ {layer.label}", STYLES[layer.tone]),
-            )
-        else:
-            continue
+        elif isinstance(layer, doc.Line) and (layer is lines[0] or layer.label):
+            y_range = _extent(each.y for each in lines)
+            name, row = layer.label or plot.title, _bars(layer, y_range, x_range, columns)
+        elif isinstance(layer, doc.Limit) and layer.upright:
+            row = Text(" " * _place(layer.at, *x_range, columns) + f"↑ {layer.label}", STYLES[layer.tone])
         label = Text.assemble((printable(name), "dim"))
         label.truncate(_LABEL - 1, overflow="ellipsis", pad=True)
         yield from _wrapped(Text.assemble(label, " ", row), width) if row else ()
 
 
-def _bars(line: Line, y_range: tuple[float, float], x_range: tuple[float, float], columns: int) -> Text:
+def _bars(line: doc.Line, y_range: tuple[float, float], x_range: tuple[float, float], columns: int) -> Text:
     """A line as bars, and its first and last value."""
     x, y = np.asarray(line.x, float), np.asarray(line.y, float)
     x, y = x[np.isfinite(y)], y[np.isfinite(y)]
@@ -229,14 +205,12 @@ def _bars(line: Line, y_range: tuple[float, float], x_range: tuple[float, float]
         return Text()
     places = [_place(each, *x_range, columns) for each in x]
     shown = set(places) if line.dots else range(places[0], places[-1] + 1)
-    heights = enumerate(np.interp(np.arange(columns), places, y))
-    bars = "".join(
-        _BARS[_place(height, *y_range, len(_BARS))] if at in shown else " " for at, height in heights
-    )
-    return Text.assemble((bars, "cyan"), (f" {brief(y[0])} → {brief(y[-1])}", "dim"))
+    bars = [_BARS[_place(each, *y_range, len(_BARS))] for each in np.interp(np.arange(columns), places, y)]
+    row = "".join(bar if at in shown else " " for at, bar in enumerate(bars))
+    return Text.assemble((row, "cyan"), (f" {brief(y[0])} → {brief(y[-1])}", "dim"))
 
 
-def _plot(plot: Plot, width: int) -> Iterator[Text]:
+def _plot(plot: doc.Plot, width: int) -> Iterator[Text]:
     """A grid of characters, with the ends of both axes."""
     (left, right), (bottom, top) = _ranges(plot)
     named = plot.y_labels or {bottom: brief(bottom, 6), top: brief(top, 6)}
@@ -246,41 +220,35 @@ def _plot(plot: Plot, width: int) -> Iterator[Text]:
     grid: list[list[str | tuple[str, str]]] = [[" "] * columns for _ in range(_PLOT_HEIGHT)]
     yield from _wrapped(Text.assemble(printable(plot.title), (printable(f"  {plot.note}"), "dim")), width)
     for layer in plot.layers:
-        if isinstance(layer, VerdictStrip):
+        if isinstance(layer, doc.VerdictStrip):
             yield _strip(layer, (left, right), columns)
             return
-        mark, xs, lows, highs = _marks(layer, np.linspace(left, right, columns), (bottom, top))
-        for x, low, high in zip(xs, lows, highs, strict=True):
-            if np.isfinite([x, low, high]).all():
-                first, last = (_place(y, bottom, top, _PLOT_HEIGHT) for y in (low, high))
-                for row in grid[first : last + 1]:
-                    row[_place(x, left, right, columns)] = (mark, STYLES[layer.tone] or "cyan")
+        mark, *strokes = _strokes(layer, np.linspace(left, right, columns), bottom, top)
+        for x, low, high in (each for each in np.broadcast(*strokes) if np.isfinite(each).all()):
+            first, last = (_place(y, bottom, top, _PLOT_HEIGHT) for y in (low, high))
+            for row in grid[first : last + 1]:
+                row[_place(x, left, right, columns)] = (mark, STYLES[layer.tone] or "cyan")
     for height in reversed(range(_PLOT_HEIGHT)):
         yield Text.assemble((f"{labels.get(height, ''):>{margin}} │", "dim"), *grid[height])
     ends = brief(left, 6), brief(right, 6)
     yield Text(" " * (margin + 2) + ends[0] + ends[1].rjust(columns - len(ends[0])), "dim")
-    limits = [
-        f"{each.label} {brief(each.at, 6)}" for each in plot.layers if isinstance(each, Limit) and each.label
-    ]
-    yield from _note(", ".join(limits), width)
+    limits = (each for each in plot.layers if isinstance(each, doc.Limit) and each.label)
+    yield from _note(", ".join(f"{each.label} {brief(each.at, 6)}" for each in limits), width)
 
 
-def _marks(
-    layer: Line | Band | Bars | Limit, grid: np.ndarray, y_range: tuple[float, float]
-) -> tuple[str, np.ndarray, np.ndarray, np.ndarray]:
+def _strokes(
+    layer: doc.Line | doc.Band | doc.Limit, grid: np.ndarray, bottom: float, top: float
+) -> tuple[Any, ...]:
     """A layer's character, and the upright strokes in which it is drawn: their x, lowest y and highest y."""
-    if isinstance(layer, Limit) and layer.upright:
-        return "┊", np.array([layer.at]), np.array(y_range[:1]), np.array(y_range[1:])
-    if isinstance(layer, Limit):
-        return "╌", grid, np.full(len(grid), layer.at), np.full(len(grid), layer.at)
-    if isinstance(layer, Bars):
-        heights = np.concatenate([[0], np.ravel(layer.heights), [0]])[np.searchsorted(layer.edges, grid)]
-        return "█", grid, np.zeros(len(grid)), np.where(heights > 0, heights, np.nan)
-    x = np.asarray(layer.x, float)
-    lines = [
-        np.asarray(y, float) for y in ((layer.low, layer.high) if isinstance(layer, Band) else (layer.y,))
-    ]
-    if len(x) > 1 and not (isinstance(layer, Line) and layer.dots):  # Fill the columns between the points.
-        lines = [np.append(y, np.interp(grid, x, y, left=np.nan, right=np.nan)) for y in lines]
-        x = np.append(x, grid)
-    return "░" if isinstance(layer, Band) else "●" if layer.dots else "•", x, lines[0], lines[-1]
+    if isinstance(layer, doc.Limit):
+        return ("┊", layer.at, bottom, top) if layer.upright else ("╌", grid, layer.at, layer.at)
+    mark, low, high = ("░", layer.low, layer.high) if isinstance(layer, doc.Band) else ("•", layer.y, layer.y)
+    x, low, high = (np.asarray(each, float) for each in (layer.x, low, high))
+    if len(x) < 2 or (isinstance(layer, doc.Line) and layer.dots):
+        return "●", x, low, high
+    # The columns between the points are filled too.
+    return (
+        mark,
+        np.append(x, grid),
+        *(np.append(y, np.interp(grid, x, y, np.nan, np.nan)) for y in (low, high)),
+    )

@@ -99,20 +99,11 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Band:
-    """The area between two lines, such as an interval."""
+    """The area between two lines, such as an interval or a histogram."""
 
     x: "ArrayLike"
     low: "ArrayLike"
     high: "ArrayLike"
-    tone: str = ""
-
-
-@dataclass(frozen=True, eq=False)
-class Bars:
-    """A histogram. There is one more edge than heights."""
-
-    edges: "ArrayLike"
-    heights: "ArrayLike"
     tone: str = ""
 
 
@@ -139,7 +130,7 @@ class Plot:
     """Layers over one pair of axes, the later on top. The title names the quantity and its unit."""
 
     title: str
-    layers: Sequence[Line | Band | Bars | Limit | VerdictStrip]
+    layers: Sequence[Line | Band | Limit | VerdictStrip]
     note: str = ""
     small: bool = False
     """Whether it is one of several in a stack. As text, it is then a single row."""

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from knowledge.base.verdict import GRAVEST_FIRST, VERDICTS
 from knowledge.base.wording import count, printable
-from knowledge.reports.document import Band, Bars, Document, Limit, Line, Plot, VerdictStrip, filled, spans
+from knowledge.reports.document import Band, Document, Limit, Line, Plot, VerdictStrip, filled, spans
 
 _INKS = {"ok": "#3f9463", "check": "#e0a010", "stop": "#c0282d", "error": "#6a4c9c", "quiet": "#5b6673"}
 _INKS |= {"strong": "#1b2430", "": "#1f4e79"}
@@ -27,30 +27,16 @@ _LEAST_SHARE = 0.04
 
 def html_report(document: Document, study_name: str = "") -> bytes:
     """The report, with the study's name above its title."""
-    environment = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    templates = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters |= {
-        "kind": lambda block: type(block).__name__,
-        "filled": filled,
-        "spans": spans,
-        "counted": count,
-        "text": _shortened,
-        "breakable": _breakable,
-        "image": plot_image,
-    }
-    report = environment.get_template("report.html.jinja").render(
-        document=document,
-        study_name=study_name,
-        verdicts=VERDICTS,
-        made=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
-        program=version("drsa-expert"),
-    )
-    return report.encode()
+    templates.trim_blocks = templates.lstrip_blocks = True
+    templates.filters |= {"filled": filled, "spans": spans, "counted": count, "image": _image}
+    templates.filters |= {"text": _shortened, "breakable": _breakable, "kind": lambda x: type(x).__name__}
+    templates.globals |= {"verdicts": VERDICTS, "program": version("drsa-expert")}
+    made = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
+    report = templates.get_template("report.html.jinja")
+    return report.render(document=document, study_name=study_name, made=made).encode()
 
 
 def _shortened(text: str) -> str:
@@ -64,7 +50,7 @@ def _breakable(text: str) -> Markup:
     return Markup("<wbr>").join(re.split(r"(?<=[_/\\])", text) if len(text) > 24 else [text])
 
 
-def plot_image(plot: Plot) -> str:
+def _image(plot: Plot) -> str:
     """A plot as SVG, in an address for `<img src>`. All have the same margins, so that a stack lines up."""
     is_strip = any(isinstance(layer, VerdictStrip) for layer in plot.layers)
     height = (0.7 if is_strip else 1.15) if plot.small else (1.3 if is_strip else 2.2)
@@ -79,10 +65,8 @@ def plot_image(plot: Plot) -> str:
     if plot.x_range:
         axes.set_xlim(*plot.x_range)
     counts_cycles = all(
-        (np.asarray(layer.edges if isinstance(layer, VerdictStrip) else layer.x) % 0.5 == 0).all()
-        for layer in plot.layers
-        if isinstance(layer, Line | Band | VerdictStrip)
-    ) and not any(isinstance(layer, Bars) for layer in plot.layers)
+        (np.asarray(each.x) % 0.5 == 0).all() for each in plot.layers if isinstance(each, Line | Band)
+    )
     axes.xaxis.set_major_locator(MaxNLocator(10, integer=counts_cycles, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(3 if plot.small else 5, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter("{x:,.8g}")
@@ -96,7 +80,7 @@ def plot_image(plot: Plot) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
-def _draw(axes: Axes, layer: Line | Band | Bars | Limit | VerdictStrip) -> None:
+def _draw(axes: Axes, layer: Line | Band | Limit | VerdictStrip) -> None:
     if isinstance(layer, VerdictStrip):
         _draw_verdicts(axes, np.asarray(layer.edges), np.asarray(layer.counts))
         return
@@ -108,23 +92,13 @@ def _draw(axes: Axes, layer: Line | Band | Bars | Limit | VerdictStrip) -> None:
         axes.plot(layer.x, layer.y, color=colour, linewidth=1.2, marker="." if np.size(layer.x) < 60 else "")
     elif isinstance(layer, Band):
         axes.fill_between(layer.x, layer.low, layer.high, color=colour, alpha=0.22, linewidth=0)
-    elif isinstance(layer, Bars):
-        axes.stairs(layer.heights, layer.edges, fill=True, color=colour, alpha=0.55)
     elif np.isfinite(layer.at):
-        (axes.axvline if layer.upright else axes.axhline)(
-            layer.at, color=colour, linewidth=0.9, dashes=(5, 3)
-        )
-        axes.annotate(
-            printable(layer.label),
-            (layer.at, 1) if layer.upright else (1, layer.at),
-            xycoords=("data", "axes fraction") if layer.upright else ("axes fraction", "data"),
-            xytext=(-3, -8) if layer.upright else (0, 2),
-            textcoords="offset points",
-            ha="right",
-            color=colour,
-            fontsize=8,
-            parse_math=False,
-        )
+        draw, at, frame = axes.axhline, (1, layer.at), axes.get_yaxis_transform()
+        if layer.upright:
+            draw, at, frame = axes.axvline, (layer.at, 0.92), axes.get_xaxis_transform()
+        draw(layer.at, color=colour, linewidth=0.9, dashes=(5, 3))
+        label = axes.text(*at, printable(f"{layer.label} "), transform=frame, parse_math=False)
+        label.set(ha="right", va="bottom", color=colour, fontsize=8)
 
 
 def _draw_verdicts(axes: Axes, edges: np.ndarray, counts: np.ndarray) -> None:

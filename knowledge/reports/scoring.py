@@ -18,7 +18,7 @@ from knowledge.base.verdict import CHECK, ERROR, OK, STOP, VERDICTS
 from knowledge.base.wording import brief, count, percent, some
 from knowledge.data.shares import LEVEL, Estimate
 from knowledge.reports.document import (
-    Bars,
+    Band,
     Block,
     Document,
     Figure,
@@ -283,7 +283,8 @@ def _control_charts(each: Capability) -> list[Block]:
     span = np.append(edges, tolerance)
     x_range = span.min() - 0.05 * np.ptp(span), span.max() + 0.05 * np.ptp(span)
     note = "Each measured part counts for all that it stands for." if each.weights.max() > 1 else ""
-    histogram = Plot("Histogram", [Bars(edges, heights), *marks], note, x_range=x_range)
+    bars = Band(edges.repeat(2)[1:-1], np.zeros(2 * len(heights)), heights.repeat(2))
+    histogram = Plot("Histogram", [bars, *marks], note, x_range=x_range)
     if chart is None:
         return [Plot("Measured parts in order", [Line(order, values, dots=True)], each.caveat), histogram]
     *of_values, jumps = chart.signals.values()

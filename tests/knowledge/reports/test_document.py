@@ -24,7 +24,7 @@ DOCUMENT = d.Document(
         d.Section("Empty", [None, d.Table(["a"], [])]),
         d.Section("Reasoning", ["because"], folded=True),
         d.Plot("size", [d.Band(X, Y - 0.3, Y + 0.3), d.Line(X, Y), d.Limit(1.5, HOSTILE), d.Limit(np.inf)]),
-        d.Plot("sizes", [d.Bars([0, 1, 2, 3], [1, 5, 2]), d.Limit(3.5, "high", upright=True)]),
+        d.Plot("sizes", [d.Band([0, 1, 1, 2], [0] * 4, [1, 1, 5, 5]), d.Limit(3.5, "high", upright=True)]),
         d.Plot("verdict", [d.VerdictStrip([0.5, 20.5, 40.5], [[20, 0, 0, 0], [19, 0, 1, 0]])], small=True),
         d.Plot("force", [d.Line(X, Y)], small=True),
         d.Plot("nothing", [d.Line([], []), d.Line([1], [np.nan], dots=True)]),
