@@ -1,11 +1,12 @@
 """The inputs whose values in a batch are unlike those in the learning cycles."""
 
+import statistics
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from knowledge.base.wording import brief, count, percent, some
+from knowledge.base.wording import count, percent, some
 from knowledge.policy.inputs import InputValues, ModelInputs
 from knowledge.reports.document import Meter, Section, Span, Table
 
@@ -13,7 +14,7 @@ _MISSING = "are missing"
 _GOLDEN = (5**0.5 - 1) / 2
 _STANDARD_ERRORS = 3.5  # one false alarm in 4,000 tests
 _RARE_RISE, _COMMON_RISE = 0.05, 0.2
-SAMPLE = 4_000
+_MOST_CYCLES = 4_000
 _SLACK = 0.05  # of the learned range: scatter around a set value is no drift
 
 
@@ -25,14 +26,8 @@ class Drift:
     words: str
     rise: float
     """By how much the share of such cycles has grown."""
-    learned: str
-    now: str
-    spans: tuple[Meter | str, ...]
-    """For learning and now: the 10th, 50th and 90th percentile, along one axis."""
-    missing: bool = False
-    """Whether the change is that it is missing more often."""
-    others: tuple[str, ...] = ()
-    """The inputs that are missing on the same cycles, as are all features of a dead channel."""
+    values: np.ndarray
+    """Those that changed: of the whole batch, or of its end."""
 
 
 class Sample:
@@ -47,77 +42,60 @@ class Sample:
         values = np.delete(readings.values, list(readings.errors), axis=0)
         places = np.append(self._places, np.arange(self._seen, self._seen + len(values)))
         self._seen += len(values)
-        kept = np.sort(np.argsort(places * _GOLDEN % 1)[:SAMPLE])
+        kept = np.sort(np.argsort(places * _GOLDEN % 1)[:_MOST_CYCLES])
         self.values, self._places = np.vstack([self.values, values])[kept], places[kept]
 
 
 def drift_section(inputs: ModelInputs, values: np.ndarray, names: Mapping[str, str]) -> Section:
     """The drifts in a sample of a batch, under the inputs' plain `names`."""
-    rows = []
+    alike: dict[object, list[Drift]] = {}
     for drift in find_drift(inputs, values):
-        others = f". So {'are' if drift.others[1:] else 'is'} {some(drift.others, 3)}, on the same cycles."
-        rows.append(
-            [
-                names.get(drift.name, drift.name),
-                drift.words + others * bool(drift.others),
-                drift.learned,
-                drift.now,
-                *drift.spans,
-            ]
-        )
-    note = f"Judged on {count(len(values), 'readable cycle')}."
-    if rows:
-        note += " A bar spans the middle 80 % of the values."
-    else:
-        note += " No input differs by more than chance." + " So few show only a large drift." * (
-            len(values) < 30
-        )
+        # All features of a dead channel are missing on the same cycles, and share a row.
+        gaps = np.isnan(values[:, inputs.names.index(drift.name)]).tobytes()
+        alike.setdefault(gaps if _MISSING in drift.words else drift.name, []).append(drift)
+    rows = []
+    for drift, *others in alike.values():
+        column, words = inputs.names.index(drift.name), drift.words
+        if others:
+            also = some((names.get(other.name, other.name) for other in others), 3)
+            words += f". So {'are' if others[1:] else 'is'} {also}, on the same cycles."
+        then, now = (each[~np.isnan(each)] for each in (inputs.sample[:, column], drift.values))
+        rows.append([names.get(drift.name, drift.name), words, *_then_and_now(inputs, column, then, now)])
+    note = "A bar spans the middle 80 % of the values." if rows else "No input differs by more than chance."
     table = Table(["input", "now, against learning", "typical then", "typical now", "then", "now"], rows)
-    return Section("Drift from the learning data", [table, Span(note, "quiet")])
+    judged = Span(f"Judged on {count(len(values), 'readable cycle')}. {note}", "quiet")
+    return Section("Drift from the learning data", [table, judged])
 
 
 def find_drift(inputs: ModelInputs, values: np.ndarray) -> list[Drift]:
-    """The largest first. A drift that began late is lost in the whole, so the end is judged by itself too."""
-    parts = {"": values, "In the last quarter, ": values[len(values) * 3 // 4 :]}
-    found: list[Drift] = []
-    first_with_gaps: dict[bytes, int] = {}
-    for column in range(len(inputs.read_names) if len(values) else 0):
-        if not inputs.required[column] and np.isnan(values[:, column]).all():
+    """Each input's largest change that is more than chance, the largest first."""
+    found = []
+    for column, name in enumerate(inputs.read_names if len(values) else ()):
+        whole = values[:, column]
+        if not inputs.required[column] and np.isnan(whole).all():
             continue  # The files need not have it.
-        drifts = (_drift(inputs, column, part[:, column], when) for when, part in parts.items())
-        drift = next(filter(None, drifts), None)
-        if drift is None:
-            continue
-        place = len(found)
-        if drift.missing:
-            place = first_with_gaps.setdefault(np.isnan(values[:, column]).tobytes(), place)
-        if place == len(found):
-            found.append(drift)
-        else:
-            found[place] = replace(found[place], others=(*found[place].others, drift.name))
+        # A drift that began late is lost in the whole, so the end is judged by itself too.
+        for when, now in (("", whole), ("In the last quarter, ", whole[len(whole) * 3 // 4 :])):
+            changes = [
+                (
+                    holds.mean() - held.mean(),
+                    f"{percent(holds.mean())} {words}, against {percent(held.mean())}",
+                )
+                for words, held, holds, least_rise in _events(inputs, column, now)
+                if _has_risen(held, holds, least_rise)
+            ]
+            if changes:
+                rise, words = max(changes)
+                found.append(Drift(name, when + words, rise, now))
+                break
     return sorted(found, key=lambda drift: -drift.rise)
 
 
-def _drift(inputs: ModelInputs, column: int, now: np.ndarray, when: str) -> Drift | None:
-    """An input's largest change that is more than chance."""
-    then = inputs.sample[:, column]
-    changes = [
-        (is_now.mean() - was.mean(), f"{percent(is_now.mean())} {words}, against {percent(was.mean())}")
-        for words, was, is_now, least_rise in _events(inputs, column, then, now)
-        if _has_risen(was, is_now, least_rise)
-    ]
-    if not changes:
-        return None
-    rise, words = max(changes)
-    learned, usual = (_usual(inputs, column, each[~np.isnan(each)]) for each in (then, now))
-    spans = ("", "") if column in inputs.seen else _spans(then, now)
-    return Drift(inputs.names[column], when + words, rise, learned, usual, spans, missing=_MISSING in words)
-
-
 def _events(
-    inputs: ModelInputs, column: int, then: np.ndarray, now: np.ndarray
+    inputs: ModelInputs, column: int, now: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray, float]]:
     """What may have become commoner: in words, where it held and holds, and the rise that counts."""
+    then = inputs.sample[:, column]
     yield _MISSING, np.isnan(then), np.isnan(now), _RARE_RISE
     if column in inputs.seen:
         for value in np.unique(now[~np.isnan(now)])[:200].tolist():
@@ -141,18 +119,13 @@ def _has_risen(then: np.ndarray, now: np.ndarray, least_rise: float) -> bool:
     return rise >= least_rise and rise - scale / 2 > _STANDARD_ERRORS * np.sqrt(pooled * (1 - pooled) * scale)
 
 
-def _usual(inputs: ModelInputs, column: int, values: np.ndarray) -> str:
-    if not len(values):
-        return brief(np.nan)
-    if column in inputs.seen:
-        kinds, counts = np.unique(values, return_counts=True)
-        return inputs.shown(column, kinds[counts.argmax()])
-    return inputs.shown(column, float(np.median(values)))
-
-
-def _spans(then: np.ndarray, now: np.ndarray) -> tuple[Meter | str, ...]:
-    if np.isnan(then).all() or np.isnan(now).all():
-        return "", ""
-    marks = np.array([np.nanquantile(each, [0.1, 0.9, 0.5]) for each in (then, now)])
-    learned, present = ((marks - marks.min()) / (np.ptp(marks) or 1)).tolist()
-    return Meter(learned[0], learned[1], learned[2], tone="quiet"), Meter(*present)
+def _then_and_now(inputs: ModelInputs, column: int, *both: np.ndarray) -> list[str | Meter]:
+    """The typical value of each side, and for numbers a bar from the 10th to the 90th percentile."""
+    is_text = column in inputs.seen
+    typical = statistics.mode if is_text else statistics.median
+    cells = [inputs.shown(column, typical(each.tolist())) if len(each) else "missing" for each in both]
+    if is_text or not all(map(len, both)):
+        return [*cells, "", ""]
+    marks = np.array([np.quantile(each, [0.1, 0.9, 0.5]) for each in both])
+    then, now = ((marks - marks.min()) / (np.ptp(marks) or 1)).tolist()
+    return [*cells, Meter(then[0], then[1], then[2], tone="quiet"), Meter(*now)]

@@ -13,6 +13,7 @@ from knowledge.policy.result import Diagnosis
 from knowledge.reports.document import Band, Limit, Line, Plot, Section, VerdictStrip
 from knowledge.reports.summary import Judged, common_limits, middles
 from knowledge.settings.life_features import CYCLES_LEFT
+from knowledge.settings.schema import Settings
 
 _MOST_LIVES = 200
 _MOST_POINTS = 500
@@ -20,38 +21,19 @@ _KEY_INPUTS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class LifeCurve:
-    """One quantity over a life. Arrays go with `LifeTrace.ages`, and have NaN for gaps."""
-
-    name: str
-    unit: str
-    values: np.ndarray
-    low: np.ndarray | None = None
-    high: np.ndarray | None = None
-    """The band of a prediction."""
-    measured: np.ndarray | None = None
-    limits: tuple[float, ...] = ()
-    """A target's tolerance, where it is the same for all parts."""
-
-
-@dataclass(frozen=True, eq=False)
 class LifeTrace:
     """A life up to its latest cycle. A long one is thinned out."""
 
-    name: str
-    ages: np.ndarray
-    verdicts: np.ndarray
-    inputs: list[LifeCurve]
+    settings: Settings
+    cycles: pd.DataFrame
+    """Their diagnoses by age, with `input NAME` for each of `inputs`, and `measured NAME` for a gauge's readings."""
+    inputs: list[str]
     """The few that show wear most."""
-    targets: list[LifeCurve]
-    cycles_left: LifeCurve | None
-    reason: str
-    """That of the latest cycle."""
 
     @property
-    def curves(self) -> list[LifeCurve]:
-        """The inputs, then the predictions, then the cycles left."""
-        return [*self.inputs, *self.targets, *filter(None, [self.cycles_left])]
+    def ages(self) -> np.ndarray:
+        """Each cycle's number within the life."""
+        return self.cycles["age"].to_numpy(float)
 
 
 class LifeTraces:
@@ -85,33 +67,8 @@ class LifeTraces:
 
     def of(self, life: str) -> LifeTrace | None:
         """The trace of one life, if it is among the latest."""
-        frame, settings = self._frames.get(fold(life)), self._model.settings
-        if frame is None:
-            return None
-
-        def band(name: str) -> list[np.ndarray]:
-            return [frame[name + ending].to_numpy(float) for ending in ("", "_low", "_high")]
-
-        targets = []
-        for name, target in settings.targets.items():
-            values, low, high = band(name)
-            measured = frame[f"measured {name}"].to_numpy(float) if f"measured {name}" in frame else None
-            limits = common_limits(target)
-            label = f"{name} − drawing" if target.drawn_by else name
-            targets.append(LifeCurve(label, settings.unit(name), values, low, high, measured, limits))
-        left, low, high = band(CYCLES_LEFT)
-        return LifeTrace(
-            frame["life"].iloc[-1],
-            frame["age"].to_numpy(float),
-            frame["verdict"].to_numpy(object),
-            [
-                LifeCurve(name, settings.unit(name), frame[f"input {name}"].to_numpy())
-                for name in self._key_inputs
-            ],
-            targets,
-            None if np.isnan(left).all() else LifeCurve("cycles left", "", left, low, high),
-            frame["reason"].iloc[-1],
-        )
+        frame = self._frames.get(fold(life))
+        return None if frame is None else LifeTrace(self._model.settings, frame, self._key_inputs)
 
     def latest(self, most: int) -> list[LifeTrace]:
         """The traces of the lives that were seen last, the very last first."""
@@ -153,28 +110,35 @@ def _thinned(frame: pd.DataFrame) -> pd.DataFrame:
 
 def life_section(life: LifeTrace, cycle: Diagnosis | None = None) -> Section:
     """The verdicts and each curve, with the end that was foreseen at `cycle`, or else at the latest one."""
-    ages, left = life.ages, life.cycles_left
+    ages, cycles, settings = life.ages, life.cycles, life.settings
     now = min(int(ages.searchsorted(cycle.age)), len(ages) - 1) if cycle and cycle.age else len(ages) - 1
-    marks = [Limit(ages[now], "this cycle", "strong", upright=True)] if cycle else []
-    end = ages[now] + left.values[now] if left and left.values[now] > 0 else ages[now]
-    foreseen = [Limit(end, "foreseen end", "check", upright=True)] if end > ages[now] else []
+    end = ages[now] + np.nan_to_num(cycles[CYCLES_LEFT].to_numpy(float)[now])
     x_range = (ages[0] - 0.5, max(ages[-1], end) + 0.5)
+
+    def plot(title: str, column: str, *marks: Line | Limit) -> Plot | None:
+        """A column of the diagnoses, in its interval if it has one."""
+        values, low, high = (
+            cycles.reindex(columns=[column, f"{column}_low", f"{column}_high"]).to_numpy(float).T
+        )
+        band = [Band(ages, low, high)] if np.isfinite(low).any() else []
+        layers: list[Band | Line | Limit] = [*band, Line(ages, values), *marks]
+        return (
+            Plot(title.rstrip(), layers, small=True, x_range=x_range) if np.isfinite(values).any() else None
+        )
+
     strip = VerdictStrip(
-        np.append(x_range[0], ages + 0.5), life.verdicts[:, None] == np.array(VERDICTS, object)
+        np.append(x_range[0], ages + 0.5), np.equal.outer(cycles["verdict"].tolist(), VERDICTS)
     )
-    plots = [Plot("verdict", [strip, *marks], small=True, x_range=x_range)]
-    for curve in life.curves:
-        if not np.isnan(curve.values).all():
-            layers = [*_layers(ages, curve), *(foreseen if curve is left else ())]
-            plots.append(Plot(f"{curve.name} {curve.unit}".rstrip(), layers, small=True, x_range=x_range))
-    title = f"The life {life.name}, cycles {ages[0]:,.0f} to {ages[-1]:,.0f}"
-    return Section(title, plots, "" if cycle else life.reason)
-
-
-def _layers(ages: np.ndarray, curve: LifeCurve) -> list[Band | Line | Limit]:
-    layers: list[Band | Line | Limit] = [Line(ages, curve.values), *map(Limit, curve.limits)]
-    if curve.low is not None and curve.high is not None:
-        layers.insert(0, Band(ages, curve.low, curve.high))
-    if curve.measured is not None:
-        layers.append(Line(ages, curve.measured, "strong", dots=True, label="measured"))
-    return layers
+    here = [Limit(ages[now], "this cycle", "strong", upright=True)] if cycle else []
+    verdicts = Plot("verdict", [strip, *here], small=True, x_range=x_range)
+    curves = [plot(f"{name} {settings.unit(name)}", f"input {name}") for name in life.inputs]
+    for name, target in settings.targets.items():
+        marks: list[Line | Limit] = list(map(Limit, common_limits(target)))
+        if (readings := cycles.get(f"measured {name}")) is not None:
+            marks.append(Line(ages, readings.to_numpy(float), "strong", dots=True, label="measured"))
+        label = f"{name} − drawing" if target.drawn_by else name
+        curves.append(plot(f"{label} {settings.unit(name)}", name, *marks))
+    foreseen = [Limit(end, "foreseen end", "check", upright=True)] if end > ages[now] else []
+    curves.append(plot("cycles left", CYCLES_LEFT, *foreseen))
+    title = f"The life {cycles['life'].iloc[-1]}, cycles {ages[0]:,.0f} to {ages[-1]:,.0f}"
+    return Section(title, [verdicts, *curves], "" if cycle else cycles["reason"].iloc[-1])

@@ -14,7 +14,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, some
 from knowledge.study import Study
-from knowledge.workflows.intake import Intake, as_it_runs, known_to, read_new_cycles, take_in
+from knowledge.workflows.intake import Intake, known_to, read_new_cycles, take_in
 
 
 def compare(
@@ -29,7 +29,7 @@ def compare(
     """Compare two versions on files such as `add` takes. The newer one says which cycles are good."""
     if first == second:
         raise InputError(f"both versions are {first}. Name two; `drsa-expert history` lists them.")
-    versions = [as_it_runs(study, first), as_it_runs(study, second)]
+    versions = [study.in_force(first), study.in_force(second)]
     if bool(versions[0].settings.id_column) != bool(versions[1].settings.id_column):
         raise InputError("only one of these versions knows cycles by id, so their cycles can't be matched")
     intakes, arrivals, learned = [], [], set()

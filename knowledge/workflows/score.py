@@ -45,9 +45,8 @@ def score_tables(study: Study, verdicts: Table, measurements: Sequence[Table]) -
     """As `score`, for files that have been read."""
     verdicts = with_todays_numbers(study, verdicts)
     versions = {number: study.snapshot(number) for number in versions_named(verdicts)}
-    standard = versions[max(versions)] if versions else study.in_force()
-    settings = study.with_todays_drawings(standard.settings)
-    versions[standard.number] = replace(standard, settings=settings).with_stored(standard.policy)
+    standard = study.in_force(max(versions, default=None))
+    versions[standard.number], settings = standard, standard.settings
     logged = cycles_in_log(verdicts, settings)
     if logged is not None and any(map(logged.find, settings.outcomes)):
         measurements = [logged, *measurements]

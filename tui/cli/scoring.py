@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from knowledge.base.wording import count
-from knowledge.reports.document import Table
+from knowledge.reports.document import Document, Table
 from tui.cli import shared
 from tui.cli.diagnosing import Sheet
 from tui.cli.output import deliver, progress_bar, say, show, warn
@@ -56,12 +56,7 @@ def score(
     result = scoring.score(study, table_path(verdicts), paths, options)
     if output:
         scoring.write_report(study, score_document(result, in_full=True), output)
-    if as_json:
-        _print_json(result.as_dict())
-    else:
-        show(score_document(result))
-    if output:
-        warn(f"Wrote {output}")
+    _tell(result.as_dict() if as_json else score_document(result), output)
 
 
 def measure(
@@ -149,12 +144,7 @@ def compare(
         result = comparing.compare(study, first, second, paths, sheet, options, progress)
     if output:
         write_report(study, comparison_document(result, study, files), output)
-    if as_json:
-        _print_json(result.as_dict())
-    else:
-        show(comparison_document(result))
-    if output:
-        warn(f"Wrote {output}")
+    _tell(result.as_dict() if as_json else comparison_document(result), output)
 
 
 def add(
@@ -208,5 +198,11 @@ def add(
         say(f"\nNext: drsa-expert learn {folder}, then drsa-expert diff {folder}")
 
 
-def _print_json(figures: dict[str, Any]) -> None:
-    deliver(json.dumps(figures, indent=2, ensure_ascii=False) + "\n", None)
+def _tell(result: Document | dict[str, Any], report: Path | None) -> None:
+    """Print a document or its figures, and name the report that was written."""
+    if isinstance(result, Document):
+        show(result)
+    else:
+        deliver(json.dumps(result, indent=2, ensure_ascii=False) + "\n", None)
+    if report:
+        warn(f"Wrote {report}")

@@ -1,8 +1,7 @@
 """How two versions differ: in settings, data, predictors and rules, and in the verdicts that follow."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,11 +12,9 @@ from knowledge.analysis.evaluation.changes import rule_changes, setting_changes
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import OK, STOP, VERDICTS
 from knowledge.base.wording import brief, count, percent, some
-from knowledge.data.cases import Cases
-from knowledge.data.labels import label_codes
-from knowledge.learning.applied_rules import AppliedRules
 from knowledge.learning.page_text import promise_change
 from knowledge.learning.prediction import measured_rows
+from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.policy import Predictor
 from knowledge.policy.run import replay
@@ -60,22 +57,6 @@ class Difference:
     tried: int
     """The number of those cycles."""
 
-    def lines(self) -> list[str]:
-        """All of it as text."""
-        if not self.parts and not self.cycles:
-            return ["No difference."]
-        lines = []
-        for heading, part in self.parts.items():
-            lines += [heading, *(f"  {line}" for line in part)]
-        if self.cycles is None:
-            return [
-                *lines,
-                "The verdicts can't be compared: the newer cycles lack an input of the older version.",
-            ]
-        verb = "changes" if len(self.cycles) == 1 else "change"
-        lines.append(f"{len(self.cycles):,} of the {count(self.tried, 'learning cycle')} {verb} verdict")
-        return [*lines, f"  {some(self.cycles)}"] if self.cycles else lines
-
 
 def difference(
     old: Snapshot, new: Snapshot, reasons: Mapping[str, Mapping[str, str]] | None = None
@@ -84,20 +65,17 @@ def difference(
     parts = {"Settings": setting_changes(old.settings, new.settings), "Data": list(_data_changes(old, new))}
     for name in new.books:
         if name in old.books:
-            why = reasons.get(name, {}) if reasons else _latest_reasons(old, new, name)
-            parts[f"Rules for {name}"] = list(_page_changes(old, new, name, why))
+            parts[f"Rules for {name}"] = list(_page_changes(old, new, name, (reasons or {}).get(name, {})))
     parts["What is normal"] = list(_normal_changes(old, new))
     for name in new.settings.targets:
         parts[f"Predictor for {name}"] = list(_predictor_changes(old, new, name))
     parts["The promise"] = [] if old.promise == new.promise else [promise_change(old, new)]
     parts = {heading: lines for heading, lines in parts.items() if lines}
-    return Difference(parts, _changed_verdicts(old, new), len(new.cases))
-
-
-def _latest_reasons(old: Snapshot, new: Snapshot, decision: str) -> Mapping[str, str]:
-    """The reasons that the last learning gave, if it came after the older version."""
-    reasons = new.books[decision].reasons
-    return reasons if old.number < new.number and reasons != old.books[decision].reasons else {}
+    try:
+        before, after = (replay(each.model, new.cases).level for each in (old, new))
+    except InputError:
+        return Difference(parts, None, len(new.cases))
+    return Difference(parts, verdict_changes(new.cases.ids, new.deserved, before, after), len(new.cases))
 
 
 def _data_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
@@ -117,21 +95,14 @@ def _data_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
             changed[name] = np.count_nonzero((was != now) & ~(pd.isna(was) & pd.isna(now)))
         if any(changed.values()):
             yield "changed cells: " + some(f"{name} ({cells:,})" for name, cells in changed.items() if cells)
-    for name in new.problems:
-        if name in old.problems and (was_by_class := _by_class(old, name)) != (
-            by_class := _by_class(new, name)
-        ):
-            figures = (
-                f"{label} {was_by_class.get(label, 0):,} → {cycles:,}" for label, cycles in by_class.items()
-            )
-            yield f"{name}: {', '.join(figures)}"
+    for name in (name for name in new.problems if name in old.problems):
+        were, are = (_by_class(each.problems[name]) for each in (old, new))
+        if were != are:
+            yield f"{name}: " + ", ".join(f"{label} {were.get(label, 0):,} → {are[label]:,}" for label in are)
 
 
-def _by_class(snapshot: Snapshot, decision: str) -> dict[str, int]:
-    problem = snapshot.problems[decision]
-    classes = problem.decision.classes
-    cycles = np.bincount(problem.all_ranks[problem.rows], minlength=len(classes))
-    return dict(zip(classes, cycles.tolist(), strict=True))
+def _by_class(problem: Problem) -> dict[str, int]:
+    return {label: int((problem.all_ranks == k).sum()) for k, label in enumerate(problem.decision.classes)}
 
 
 def _page_changes(old: Snapshot, new: Snapshot, name: str, reasons: Mapping[str, str]) -> Iterator[str]:
@@ -175,32 +146,3 @@ def _held_out_error(snapshot: Snapshot, predictor: Predictor, target: str) -> st
     measured = (cases.column(target) - cases.middles(snapshot.settings, target))[measured_rows(cases, target)]
     errors = np.abs(forecast.value[:, predictor.targets.index(target)] - measured)
     return "not known" if np.isnan(errors).all() else brief(float(np.nanmean(errors)), 3)
-
-
-def _changed_verdicts(old: Snapshot, new: Snapshot) -> list[VerdictChange] | None:
-    try:
-        levels = [replay(snapshot.model, new.cases).level for snapshot in (old, new)]
-    except InputError:
-        return None
-    return verdict_changes(new.cases.ids, new.deserved, *levels)
-
-
-def values_for(applied: AppliedRules, cases: Cases) -> np.ndarray:
-    """Another version's cycles on the attributes of these rules, coded as the rules know them."""
-    return _recoded(cases, list(applied.listed.table.position), applied.problem.cases)
-
-
-def _recoded(cases: Cases, names: Sequence[str], known: Cases) -> np.ndarray:
-    """Some columns or formulas of `cases`, with text coded by the levels of `known`. What they lack is missing."""
-    values = np.full((len(cases), len(names)), np.nan)
-    for column, name in enumerate(names):
-        if name not in known.frame:
-            with suppress(InputError, KeyError, ValueError):  # They may lack an input of the formula.
-                values[:, column] = cases.column(name)
-        elif name in cases.frame:
-            cells = cases.frame[name].to_numpy()
-            if name in known.facts.levels:
-                values[:, column] = label_codes(cells, known.facts.levels[name])
-            elif cells.dtype == float:
-                values[:, column] = cells
-    return values

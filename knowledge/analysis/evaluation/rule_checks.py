@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -11,17 +12,22 @@ from drsa_expert.attributes import Attribute
 from drsa_expert.core.firing import interval
 from drsa_expert.core.rules import Condition, RuleStatistics
 from drsa_expert.table import DecisionTable
-from knowledge.analysis.evaluation.differences import values_for
+from knowledge.base.errors import InputError
 from knowledge.base.wording import count, exact, some
 from knowledge.data.cases import Cases
+from knowledge.data.labels import label_codes
 from knowledge.data.shares import fair_weights
 from knowledge.learning.applied_rules import AppliedRules, values_of
 from knowledge.learning.problem import Problem
 from knowledge.rules.book import Entry
 from knowledge.settings.schema import Settings
 
+OTHERWISE = "OTHERWISE"
+"""Stands in place of an id for the last line of a plain page."""
 _THIN = 3
 _SURE = 0.95
+_FEWEST_WRONG = 2
+_FALL = 0.2
 
 
 @dataclass(frozen=True)
@@ -40,13 +46,9 @@ class Issue:
 def check_rules(applied: AppliedRules) -> list[Issue]:
     """What is amiss in a decision's rules, the serious first."""
     checks = _Checks(applied)
-    found = [
-        *checks.impossible(),
-        *checks.against(),
-        *checks.contradictions(),
-        *checks.subsumed(),
-        *checks.gaps(),
-    ]
+    found = chain(
+        checks.impossible(), checks.against(), checks.contradictions(), checks.idle(), checks.gaps()
+    )
     return sorted(found, key=lambda issue: not issue.serious)
 
 
@@ -74,14 +76,13 @@ def _ends(condition: Condition, attribute: Attribute) -> tuple[float, float]:
     return low, high
 
 
-def _inside(low: float, high: float) -> float:
-    """A short number from `low` to `high`; infinite if both ends are open."""
-    ends = [end for end in (low, high) if math.isfinite(end)]
-    if not ends:
-        return math.inf
-    step = max(abs(ends[0]), 1e-9) / 100
-    inner = [sum(ends) / len(ends), ends[0] + step, ends[0] - step]
-    return next((x for x in (float(f"{each:.12g}") for each in (*ends, *inner)) if low <= x <= high), ends[0])
+def _example(attribute: Attribute, low: float, high: float) -> str:
+    """A short value from `low` to `high`. The end of a strict comparison has 17 digits, and won't do."""
+    end = low if math.isfinite(low) else high
+    step = max(abs(end), 1e-9) / 100
+    short = (float(f"{each:.12g}") for each in (low, high, (low + high) / 2, end + step, end - step))
+    value = attribute.value(next((x for x in short if math.isfinite(x) and low <= x <= high), end))
+    return f"{attribute.name} = {value if isinstance(value, str) else exact(value)}"
 
 
 class _Checks:
@@ -90,6 +91,7 @@ class _Checks:
     def __init__(self, applied: AppliedRules) -> None:
         self.applied, self.problem, self.base = applied, applied.problem, applied.base
         self.entries, table = applied.book.active, applied.base.table
+        self.attributes = table.attributes
         self.low = np.full((len(self.entries), len(table.attributes)), -np.inf)
         self.high = -self.low
         for row, entry in enumerate(self.entries):
@@ -99,106 +101,79 @@ class _Checks:
                 self.low[row, column] = max(self.low[row, column], low)
                 self.high[row, column] = min(self.high[row, column], high)
         self.possible = (self.low <= self.high).all(axis=1)
-        self.unions = self.base.unions
-        self.own = np.array([entry.rule.written or entry.edited for entry in self.entries], bool)
         self.written = np.array([entry.rule.written for entry in self.entries], bool)
-
-    @cached_property
-    def fired(self) -> np.ndarray:
-        return np.ascontiguousarray(self.applied.classification.fired.T)
+        self.own = self.written | np.array([entry.edited for entry in self.entries], bool)
 
     def issue(self, kind: str, message: str, serious: object, *entries: Entry) -> Issue:
         return Issue(kind, message, bool(serious), self.problem.name, tuple(entry.id for entry in entries))
 
     def impossible(self) -> Iterator[Issue]:
         for row in np.flatnonzero(~self.possible):
-            entry = self.entries[row]
-            name = self.base.table.attributes[(self.low[row] > self.high[row]).argmax()].name
-            yield self.issue(
-                "never fires", f"{entry.id} can never fire: no `{name}` meets its conditions", True, entry
-            )
+            entry, name = self.entries[row], self.attributes[(self.low[row] > self.high[row]).argmax()].name
+            message = f"{entry.id} can never fire: no `{name}` meets its conditions"
+            yield self.issue("never fires", message, True, entry)
 
     def against(self) -> Iterator[Issue]:
         for entry in self.entries if self.problem.decision.ordered else ():
             for condition in entry.rule.conditions:
-                preference = self.problem.vocabulary.describe(condition.attribute).preference
-                along = condition.operator[0] == entry.rule.relation[0]
-                if preference in ("gain", "cost") and (
-                    condition.operator == "=" or along != (preference == "gain")
-                ):
-                    better = "more" if preference == "gain" else "less"
-                    message = (
-                        f"{entry.id}: `{condition.attribute} {condition.operator}` goes against the declared "
-                        f"preference, that {better} is better"
+                name, operator = condition.attribute, condition.operator
+                better = {"gain": "more", "cost": "less"}.get(
+                    self.problem.vocabulary.describe(name).preference
+                )
+                implied = "more" if operator[0] == entry.rule.relation[0] else "less"
+                if better and (operator == "=" or implied != better):
+                    words = f"goes against the declared preference, that {better} is better"
+                    yield self.issue(
+                        "wrong way round", f"{entry.id}: `{name} {operator}` {words}", True, entry
                     )
-                    yield self.issue("wrong way round", message, True, entry)
 
     def contradictions(self) -> Iterator[Issue]:
         """Weighted rules are meant to outvote each other, so of the learned only the sure ones count."""
-        confidence = np.array([record.confidence for record in self.base.statistics])
-        firm = self.possible & (self.own | (confidence >= _SURE))
+        confidence, unions = (
+            np.array([record.confidence for record in self.base.statistics]),
+            self.base.unions,
+        )
+        firm, fired = self.possible & (self.own | (confidence >= _SURE)), self.applied.classification.fired
         for row in np.flatnonzero(firm):
-            others = row + 1 + np.flatnonzero((firm & ~(self.unions @ self.unions[row]))[row + 1 :])
+            others = row + 1 + np.flatnonzero((firm & ~(unions @ unions[row]))[row + 1 :])
             low, high = (
                 np.maximum(self.low[others], self.low[row]),
                 np.minimum(self.high[others], self.high[row]),
             )
-            seen = self.fired[others][:, self.fired[row]].any(axis=1)
+            seen = fired[fired[:, row]].any(axis=0)[others]
             own = self.own[others] | self.own[row]
-            for index in np.flatnonzero((low <= high).all(axis=1) & (seen | own)):
-                other = others[index]
-                pair = self.entries[row], self.entries[other]
-                both = np.flatnonzero(self.fired[row] & self.fired[other])
-                example = (
-                    f"cycle {self.problem.ids[both[0]]}"
-                    if len(both)
-                    else self._made_up(low[index], high[index])
-                )
+            for k in np.flatnonzero((low <= high).all(axis=1) & (seen | own)):
+                pair = self.entries[row], self.entries[others[k]]
+                if seen[k]:
+                    example = f"cycle {self.problem.ids[(fired[:, row] & fired[:, others[k]]).argmax()]}"
+                else:
+                    bounded = np.flatnonzero(np.isfinite(low[k]) | np.isfinite(high[k]))
+                    values = (_example(self.attributes[at], low[k, at], high[k, at]) for at in bounded)
+                    example = f"a cycle with {', '.join(values)}"
                 message = f"{pair[0].id} and {pair[1].id} contradict each other, as on {example}"
                 # That a learned rule reaches where no cycle has been is no fault of the expert's.
-                serious = own[index] and (len(both) or (self.own[row] and self.own[other]))
+                serious = own[k] if seen[k] else self.own[row] and self.own[others[k]]
                 yield self.issue("contradiction", message, serious, *pair)
 
-    def _made_up(self, low: np.ndarray, high: np.ndarray) -> str:
-        # The end of a strict comparison has 17 digits, so a value well inside is shown.
-        codes = np.array([_inside(least, most) for least, most in zip(low, high, strict=True)])
-        values = [
-            (a.name, a.value(code))
-            for a, code in zip(self.base.table.attributes, codes, strict=True)
-            if np.isfinite(code)
-        ]
-        return "a cycle with " + ", ".join(
-            f"{n} = {v if isinstance(v, str) else exact(v)}" for n, v in values
-        )
-
-    def subsumed(self) -> Iterator[Issue]:
-        """A rule is subsumed by one that fires wherever it does and concludes at least as much."""
-        import networkx as nx  # It takes long to load, and few commands come here.
-
-        graph = nx.DiGraph()
-        for row in np.flatnonzero(self.possible).tolist():
-            rivals = np.flatnonzero(~(self.unions & ~self.unions[row]).any(axis=1))
-            wider = ((self.low[rivals] <= self.low[row]) & (self.high[rivals] >= self.high[row])).all(axis=1)
-            graph.add_edges_from(
-                (other, row) for other in rivals[wider].tolist() if self._makes_idle(other, row)
-            )
-        # Rules that say the same form a cycle. Each is told against the most general rule above it.
-        condensed = nx.condensation(graph)
-        for node in nx.topological_sort(condensed):
-            above = [other for other in nx.ancestors(condensed, node) if not condensed.in_degree(other)]
-            general = min(condensed.nodes[min(above, default=node)]["members"])
-            for row in sorted(condensed.nodes[node]["members"] - {general}):
-                entry, wide = self.entries[row], self.entries[general]
+    def idle(self) -> Iterator[Issue]:
+        """Each rule that adds nothing, with the most general of those that stand in for it."""
+        stand_ins = {row: self._stand_ins(row) for row in np.flatnonzero(self.possible).tolist()}
+        for row, others in stand_ins.items():
+            # Of rules that say the same, the first is needed.
+            if wider := sorted(other for other in others if other < row or row not in stand_ins[other]):
+                entry, wide = self.entries[row], self.entries[min(wider, key=lambda k: len(stand_ins[k]))]
                 message = f"{entry.id} adds nothing: {wide.id} fires wherever it does, and says as much"
                 yield self.issue("adds nothing", message, self.own[row], entry, wide)
 
-    def _makes_idle(self, wide: int, narrow: int) -> bool:
-        """A learned rule can't stand in for a hard bound, and a learned weight counts on top of another."""
-        if wide == narrow or (self.written[narrow] and not self.written[wide]):
-            return False
-        return bool(
-            self.written[wide] or not self.base.form.has_weights or self.own[narrow] or self.own[wide]
-        )
+    def _stand_ins(self, row: int) -> set[int]:
+        """The other rules that fire wherever this one does, and conclude at least as much."""
+        can = ~(self.base.unions & ~self.base.unions[row]).any(axis=1)
+        if self.written[row]:
+            can &= self.written  # A learned rule is no hard bound.
+        elif self.base.form.has_weights and not self.own[row]:
+            can &= self.own  # One learned weight counts on top of another.
+        can[can] = ((self.low[can] <= self.low[row]) & (self.high[can] >= self.high[row])).all(axis=1)
+        return set(np.flatnonzero(can).tolist()) - {row}
 
     def gaps(self) -> Iterator[Issue]:
         yield from (self.issue("rare class", message, False) for message in rare_classes(self.problem))
@@ -210,12 +185,6 @@ class _Checks:
         if len(rows := self.applied.uncovered) and not self.base.form.gives_chances:
             message = f"no rule fires on {count(len(rows), 'learning cycle')}: {some(self.problem.ids[rows])}"
             yield self.issue("no rule fires", message, False)
-
-
-OTHERWISE = "OTHERWISE"
-"""Stands in place of an id for the last line of a plain page."""
-_FEWEST_WRONG = 2
-_FALL = 0.2
 
 
 @dataclass(frozen=True)
@@ -244,18 +213,16 @@ def rule_records(applied: AppliedRules, settings: Settings, cases: Cases) -> lis
     rows = np.flatnonzero((ranks >= 0) & np.array([cycle not in learned for cycle in cases.ids]))
     if not len(rows):
         return []
-    table = replace(
-        applied.listed.table, values=values_for(applied, cases)[rows], ranks=ranks[rows], groups=None
-    )
+    known = applied.listed.table
+    values = _recoded(cases.take(rows), list(known.position), problem.cases)
+    table = replace(known, values=values, ranks=ranks[rows], groups=None)
     records = zip(applied.book.entries, applied.listed.statistics_on(table), strict=True)
     found = [RuleRecord(e.id, applied.statistics[e.id], now) for e, now in records if not e.disabled]
     # On a plain page, bad cycles that begin to pass fire no rule at all. That shows only in a fair sample of
     # cycles, and a page without learned rules claims nothing about them.
     is_fair = (fair_weights(cases, decision.column)[rows] == 1).all()
     if applied.book.otherwise is not None and applied.base.learned_rules and is_fair:
-        found.append(
-            RuleRecord(OTHERWISE, *(_last_line(applied, each) for each in (applied.listed.table, table)))
-        )
+        found.append(RuleRecord(OTHERWISE, _last_line(applied, known), _last_line(applied, table)))
     return found
 
 
@@ -263,6 +230,16 @@ def _last_line(applied: AppliedRules, table: DecisionTable) -> RuleStatistics:
     """The record of a plain page's last line, on the cycles where no rule fires."""
     silent = ~applied.base.fire(values_of(applied.base, table)).any(axis=1)
     right = table.ranks >= (applied.book.otherwise or 0)
-    return RuleStatistics(
-        int(right[silent].sum()), int(np.sum(silent)), int(right.sum()), int((~right).sum())
-    )
+    return RuleStatistics(int(right[silent].sum()), int(silent.sum()), int(right.sum()), int((~right).sum()))
+
+
+def _recoded(cases: Cases, names: list[str], known: Cases) -> np.ndarray:
+    """Some columns or formulas of `cases`, with text coded by the levels of `known`. What they lack is missing."""
+    values = np.full((len(cases), len(names)), np.nan)
+    for column, name in enumerate(names):
+        if name in known.facts.levels and name in cases.frame:
+            values[:, column] = label_codes(cases.frame[name].to_numpy(), known.facts.levels[name])
+        elif name not in cases.facts.levels:
+            with suppress(InputError, KeyError, ValueError):
+                values[:, column] = cases.column(name)
+    return values
