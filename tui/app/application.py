@@ -1,25 +1,27 @@
-"""The app: its themes, opening and leaving a study, help and the command palette."""
+"""The app: its themes, the order of keys, opening and leaving a study, help and the command palette."""
 
 import asyncio
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
-from textual.worker import Worker
+from textual.widget import Widget
 
 from knowledge.base.compiling import on_first_compile
 from knowledge.base.progress import Progress
 from knowledge.study import Study
 from knowledge.workflows.workspace import Workspace, read
 from tui.app import looks
-from tui.app.failures import Guarded, Reporting
-from tui.app.jobs import WRITING, Jobs
+from tui.app.handlers import Guarded, flow, reporting
+from tui.app.jobs import OPENING, WRITING, Jobs
 from tui.app.parts.frame import Help, described_keys
 from tui.app.setup import RolesScreen
 from tui.app.start import StartScreen, StudyChosen
@@ -41,6 +43,8 @@ _LATE_MODULES = (
 """Loaded while a study opens, and not at first use: while a compiled library loads, no key is answered."""
 _THREADS = 32
 """More than there are kinds of job, so that a quick one never waits behind slow ones."""
+_LONGEST_WAIT = 2.0
+"""Seconds that a key waits for the one before it."""
 
 
 class ExpertApp(Guarded, App[None]):
@@ -51,18 +55,16 @@ class ExpertApp(Guarded, App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark,f1", "help", "Help", show=False, tooltip="Help for the pane in focus"),
         Binding("escape", "cancel", "Cancel", show=False, tooltip="Cancel the work, or close messages"),
-        Binding(
-            "ctrl+p", "command_palette", "Commands", show=False, priority=True, tooltip="Search the commands"
-        ),
+        Binding("ctrl+p", "command_palette", show=False, priority=True, tooltip="Search the commands"),
         Binding("ctrl+t", "switch_theme", "Theme", show=False, tooltip="Switch between light and dark"),
         Binding("q", "quit", "Quit", show=False, tooltip="Quit"),
     ]
 
     def __init__(self, folder: Path | None = None) -> None:
         super().__init__()
-        self.folder, self.jobs = folder, Jobs(self)
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
-        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
+        self.folder, self.all_jobs = folder, Jobs()
+        self.typed = asyncio.Queue[events.Event]()
+        self._is_leaving = False
         self.animation_level = "none"
         self.ansi_theme_dark = looks.palette(looks.DARK, "#cf9bea", "#63c5c5")
         self.ansi_theme_light = looks.palette(looks.LIGHT, "#8a3ab0", "#0d7480")
@@ -74,21 +76,45 @@ class ExpertApp(Guarded, App[None]):
         return {"line": "grey"}
 
     def get_default_screen(self) -> Screen:
-        return StartScreen(self.jobs)
+        return StartScreen()
 
     def on_mount(self) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         on_first_compile(lambda: self.notify("Compiling the numeric kernels. This happens once.", timeout=15))
+        self._pass_keys_on()
         if folder := self.folder:
             self.post_message(StudyChosen(lambda _: Study(folder)))
 
-    def on_unmount(self) -> None:
-        self.jobs.drop_all()
+    def on_resize(self, event: events.Resize) -> None:
+        """Textual's breakpoints are classes of a screen, so that each would be styled once more as it opens."""
+        self.update_classes({"-wide": event.size.width >= 110, "-tall": event.size.height >= 32})
 
-    def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
-        self.jobs.heard(event)
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self.typed.put_nowait(event)
+        else:
+            await super().on_event(event)
 
-    def on_study_chosen(self, event: StudyChosen) -> None:
+    @flow
+    async def _pass_keys_on(self) -> None:
+        """Textual sends a key to the widget in focus at once, though the key before may be opening a dialog."""
+        while True:
+            await super().on_event(await self.typed.get())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._catch_up(), _LONGEST_WAIT)
+            self.typed.task_done()
+
+    async def _catch_up(self) -> None:
+        """Wait until the screen is mounted and has no message left. One lull may be a flow about to go on."""
+        lulls = 0
+        while lulls < 3:
+            await asyncio.sleep(0.001)
+            widgets = self.screen.walk_children(Widget, with_self=True)
+            is_busy = any(each.message_queue_size or not each.is_mounted for each in widgets)
+            lulls = 0 if is_busy or self.message_queue_size or OPENING in self.jobs.wanted else lulls + 1
+
+    @flow
+    async def on_study_chosen(self, event: StudyChosen) -> None:
         def load(progress: Progress) -> tuple[Workspace, list[str]]:
             study = event.make(progress)
             progress("Opening the study", 0, 0)
@@ -97,13 +123,11 @@ class ExpertApp(Guarded, App[None]):
             workspace = Workspace(study, read(study, progress))
             return workspace, workspace.recover()
 
-        self.jobs.start(WRITING, "Opening the study", load, lambda loaded: self._opened(*loaded, event.view))
-
-    def _opened(self, workspace: Workspace, remarks: list[str], view: str) -> None:
+        workspace, remarks = await self.jobs.run(WRITING, "Opening the study", load)
         self.jobs.drop_all()
         while len(self.screen_stack) > 1:
             self.pop_screen()
-        self.push_screen(StudyScreen(workspace, self.jobs, view, remarks))
+        self.push_screen(StudyScreen(workspace, event.view, remarks))
 
     def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
         for node, binding in described_keys(screen):
@@ -112,7 +136,7 @@ class ExpertApp(Guarded, App[None]):
 
     async def run_action(self, *arguments: Any, **keywords: Any) -> bool:
         """Run the action of a key or a button, and report its failure."""
-        with Reporting(self.app):
+        with reporting(self.app):
             return await super().run_action(*arguments, **keywords)
         return True
 
@@ -137,14 +161,17 @@ class ExpertApp(Guarded, App[None]):
     def action_close_study(self) -> None:
         self._leave_study(self.pop_screen)
 
-    def _leave_study(self, then: Callable[[], object]) -> None:
-        def leave() -> None:
-            self.jobs.drop_all()
-            then()
-
-        # Each screen that holds work asks in turn, the topmost first.
-        ask: Callable[[], object] = leave
-        for screen in self.screen_stack:
-            if isinstance(screen, StudyScreen | RolesScreen):
-                ask = partial(screen.ask_before_leaving, ask)
-        ask()
+    @flow
+    async def _leave_study(self, leave: Callable[[], object]) -> None:
+        """Each screen that holds work asks in turn, the topmost first."""
+        if self._is_leaving:
+            return
+        self._is_leaving = True
+        try:
+            for screen in reversed(self.screen_stack):
+                if isinstance(screen, StudyScreen | RolesScreen):
+                    await screen.ask_before_leaving()
+        finally:
+            self._is_leaving = False
+        self.jobs.drop_all()
+        leave()

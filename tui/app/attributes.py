@@ -20,16 +20,14 @@ from knowledge.reports.distributions import Distribution
 from knowledge.reports.document import Span
 from knowledge.study import Study
 from knowledge.workflows.select import choices, trials
-from knowledge.workflows.select.sensors import Fewest, Sensor, SensorSet, fewest_sensors, list_sensors
-from knowledge.workflows.select.trials import ALL, CHOSEN, ReductOffer, Trial
-from knowledge.workflows.workspace import Workspace
+from knowledge.workflows.select.sensors import Sensor, fewest_sensors, list_sensors
+from knowledge.workflows.select.trials import ALL, CHOSEN, Trial
 from tui.app.attribute_panes import AttributeList, ByClass, Known, Subsets, TrialPane
-from tui.app.failures import explain, on
-from tui.app.jobs import Jobs
-from tui.app.parts.dialogs import Blank, Choice, Form, confirm
+from tui.app.handlers import FAILURES, explain, flow, on
+from tui.app.parts.dialogs import Blank, Choice, Form, ask, confirm
 from tui.app.parts.listing import Listing
 from tui.app.parts.panes import DocumentPane, Filter, Panels
-from tui.app.view import NO_DECISION, ChangeOrdered, View, WorkEdited
+from tui.app.view import NO_DECISION, View, WorkEdited
 
 _METHODS = {
     "compact": "a plain page where that does as well, else weighted",
@@ -37,23 +35,6 @@ _METHODS = {
     "classic": "all rules of VC-DomLEM; often many",
 }
 _REDUCT = "reduct"
-
-
-class _FewestDialog(Form[SensorSet]):
-    """The figures of each number of sensors, and the question how many to keep."""
-
-    AUTO_FOCUS = ".blank"
-
-    def __init__(self, found: Fewest) -> None:
-        self.document, blank = (
-            found.document(),
-            Blank("How many to keep", str(len(found.recommended.sensors))),
-        )
-        super().__init__(self.document.title, [blank], lambda typed: found.of_size(typed.strip()))
-
-    def body(self) -> ComposeResult:
-        yield DocumentPane([*self.document.blocks, Span(self.document.facts, "quiet")])
-        yield from super().body()
 
 
 class AttributesView(View):
@@ -97,8 +78,8 @@ class AttributesView(View):
     known: Known
     """Set by `draw`."""
 
-    def __init__(self, workspace: Workspace, jobs: Jobs, id: str) -> None:
-        super().__init__(workspace, jobs, id)
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
         self._histories = defaultdict[str, UndoHistory[tuple[dict[str, Any], bool]]](UndoHistory)
         """By decision: its earlier choices, each with whether a search had a part in it."""
         self._decision = ""
@@ -119,7 +100,8 @@ class AttributesView(View):
             raise InputError("no attribute passes the filter")
         return self.listing.item
 
-    def draw(self) -> None:
+    @flow
+    async def draw(self) -> None:
         if not self.workspace.decision:
             self.show_empty(*NO_DECISION)
             return
@@ -139,13 +121,11 @@ class AttributesView(View):
                 directions[name] = choices.suggest_direction(problem, name)
             return list_sensors(problem.settings, problem.name, saved), directions
 
-        def surveyed(found: tuple[list[Sensor], dict[str, choices.Direction]]) -> None:
-            self.known.sensors, self.known.directions = found
-            self._show_known()
-
         self.known = Known(problem)
-        self.jobs.start("directions", "Looking for directions", survey, surveyed)
         self._assess()
+        sensors, directions = await self.jobs.run("directions", "Looking for directions", survey)
+        self.known.sensors, self.known.directions = sensors, directions
+        self._show_known()
 
     @on(Filter.Changed)
     def _show_known(self) -> None:
@@ -153,53 +133,49 @@ class AttributesView(View):
         self.listing.list_attributes(self.known, self.query_one(Filter).value)
         self.subsets.list_sensors(self.known)
 
-    def _assess(self, origin: str = "") -> None:
+    @flow
+    async def _assess(self, origin: str = "") -> None:
         """Try the workspace's problem. No figure stays on show once its attributes have changed."""
         problem, before = self.workspace.problem, self.known
         known = self.known = Known(problem, before.sensors, before.directions)
-
-        def found(offer: ReductOffer) -> None:
-            self.known.offer = offer
-            self.subsets.list_reducts(offer)
-            self._show_known()
-
-        def tried(trial: Trial) -> None:
-            known.trial, everything = trial, trials.with_all_attributes(problem)
-            self._show_known()
-            if problem.attributes != everything.attributes:
-                self._run(
-                    "trial", lambda study, p: [trials.try_attributes(study, everything, ALL, p)], compared
-                )
-
-        def compared(trial: Trial) -> None:
-            known.everything = trial
-            self._show_known()
-
-        def failed(error: BaseException) -> None:
-            known.failure = explain(error)
-            self._show_known()
-
         if origin == _REDUCT:  # The list stands, so that the next one can be tried.
             known.offer = before.offer
         else:
-            self.subsets.list_reducts(None)
-            work = partial(trials.offer_reducts, problem)
-            self.jobs.start("reducts", "Searching for reducts", work, found, self._no_reducts)
+            self._find_reducts(problem)
         self._show_known()
         origin = origin or ("after a search" if problem.name in self.workspace.searched else CHOSEN)
-        self._run("trial", lambda study, p: [trials.try_attributes(study, problem, origin, p)], tried, failed)
+        try:
+            known.trial = await self._trial(problem, origin)
+        except FAILURES as error:
+            known.failure = explain(error)
+        self._show_known()
+        everything = trials.with_all_attributes(problem)
+        if known.trial and problem.attributes != everything.attributes:
+            known.everything = await self._trial(everything, ALL)
+            self._show_known()
 
-    def _no_reducts(self, error: BaseException) -> None:
-        self.subsets.list_reducts(None, explain(error))
+    @flow
+    async def _find_reducts(self, problem: Problem) -> None:
+        self.subsets.list_reducts(None)
+        try:
+            offer = await self.jobs.run(
+                "reducts", "Searching for reducts", partial(trials.offer_reducts, problem)
+            )
+        except FAILURES as error:
+            self.subsets.list_reducts(None, explain(error))
+            return
+        self.known.offer = offer
+        self.subsets.list_reducts(offer)
+        self._show_known()
 
-    def _run(
-        self,
-        key: str,
-        find: Callable[[Study, Progress], list[Trial]],
-        done: Callable[..., None],
-        failed: Callable[[BaseException], None] | None = None,
-    ) -> None:
-        """Find and log some trials in a job, and pass them to `done`."""
+    async def _trial(self, problem: Problem, origin: str) -> Trial:
+        (trial,) = await self._logged(
+            "trial", lambda study, p: [trials.try_attributes(study, problem, origin, p)]
+        )
+        return trial
+
+    async def _logged(self, key: str, find: Callable[[Study, Progress], list[Trial]]) -> list[Trial]:
+        """Find some trials in a job, and log them."""
         study, decision = self.workspace.study, self.workspace.decision
 
         def work(progress: Progress) -> tuple[list[Trial], list[Trial]]:
@@ -208,11 +184,9 @@ class AttributesView(View):
                 found = trials.log_trials(study, found)
             return found, trials.logged_trials(study, decision)
 
-        def show(result: tuple[list[Trial], list[Trial]]) -> None:
-            self.subsets.list_trials("trials", result[1][::-1])
-            done(*result[0])
-
-        self.jobs.start(key, "Trying the attributes", work, show, failed)
+        found, log = await self.jobs.run(key, "Trying the attributes", work)
+        self.subsets.list_trials("trials", log[::-1])
+        return found
 
     def _step(self) -> tuple[dict[str, Any], bool]:
         return choices.choices_of(self.workspace.problem), self.workspace.decision in self.workspace.searched
@@ -229,11 +203,12 @@ class AttributesView(View):
         self._assess(origin)
 
     @on(Listing.Moved, "AttributeList")
-    def _plot(self, event: Listing.Moved) -> None:
+    @flow
+    async def _plot(self, event: Listing.Moved) -> None:
         known, name = self.known, event.item
         if name in known.problem.vocabulary.attributes:
-            show = partial(self.query_one(ByClass).show, known, name)
-            self.jobs.start("plot", "Plotting", lambda _: Distribution.of(known.problem, name), show)
+            spread = await self.jobs.run("plot", "Plotting", lambda _: Distribution.of(known.problem, name))
+            self.query_one(ByClass).show(known, name, spread)
 
     @on(Listing.Chosen, "Subsets Listing")
     def _subset_chosen(self, event: Listing.Chosen) -> None:
@@ -257,7 +232,8 @@ class AttributesView(View):
     def action_forbid(self) -> None:
         self._try(choices.forbidden(self.workspace.problem, self.attribute))
 
-    def action_forbid_sensor(self) -> None:
+    @flow
+    async def action_forbid_sensor(self) -> None:
         options = {sensor: ", ".join(sensor.attributes) for sensor in self.known.sensors}
         if not options:
             raise InputError("no sensor is known for these attributes")
@@ -265,7 +241,7 @@ class AttributesView(View):
         # Nearly every feature of a recording rests on the channel that tells the phases, too.
         nearest = min(own, key=lambda sensor: len(sensor.attributes), default=None)
         choice = Choice("Forbid a sensor, or allow it again", options, nearest, lambda sensor: sensor.name)
-        choice.ask(self.app, self._forbid_sensor)
+        self._forbid_sensor(await ask(choice))
 
     def _forbid_sensor(self, sensor: Sensor) -> None:
         self._try(choices.forbidden(self.workspace.problem, *sensor.attributes))
@@ -291,14 +267,15 @@ class AttributesView(View):
         else:
             self.announce("The data suggests no further direction.")
 
-    def action_method(self) -> None:
+    @flow
+    async def action_method(self) -> None:
         """A plain page needs classes from worst to best."""
         problem = self.workspace.problem
         options = {
             name: words for name, words in _METHODS.items() if problem.decision.ordered or name != "plain"
         }
-        choice = Choice("Which kind of rules?", options, problem.decision.method)
-        choice.ask(self.app, lambda method: self._try(problem.changed(method=method)))
+        method = await ask(Choice("Which kind of rules?", options, problem.decision.method))
+        self._try(problem.changed(method=method))
 
     def action_undo(self, redo: bool = False) -> None:
         """Undo goes past an adoption too. It fails, and nothing changes, if Setup has made the choices invalid."""
@@ -308,44 +285,42 @@ class AttributesView(View):
         history.step(self._step(), redo=redo)
         self._put(problem, searched)
 
-    def action_revert(self) -> None:
+    @flow
+    async def action_revert(self) -> None:
         if self.workspace.decision not in self.workspace.tried:
             raise InputError("these are the adopted attributes")
         words = "The ticks, directions and method that you are trying give way to those of the study."
-        go_back = partial(self._try, self.workspace.adopted[self.workspace.decision])
-        confirm(self.app, "Go back to the adopted attributes?", words, "Go back", go_back)
+        await confirm("Go back to the adopted attributes?", words, "Go back")
+        self._try(self.workspace.adopted[self.workspace.decision])
 
     def action_propose(self) -> None:
         problem = self.workspace.problem
-        self._run("proposing", lambda study, p: trials.propose(study, problem, p), self._list_proposed)
+        self._propose(lambda study, progress: trials.propose(study, problem, progress))
 
     def action_search(self) -> None:
         problem = self.workspace.problem
-        self._run("proposing", lambda _, p: [trials.select_unattended(problem, p)], self._list_proposed)
+        self._propose(lambda _, progress: [trials.select_unattended(problem, progress)])
 
-    def _list_proposed(self, *proposed: Trial) -> None:
+    @flow
+    async def _propose(self, find: Callable[[Study, Progress], list[Trial]]) -> None:
+        proposed = await self._logged("proposing", find)
         self.subsets.list_trials("proposed", proposed)
         self.query_one(Panels).open("proposed", focus=self.has_focus_within)
         self.announce("Enter tries one, and compares it with all attributes.")
 
-    def action_fewest(self) -> None:
-        def offer(found: Fewest) -> None:
-            _FewestDialog(found).ask(self.app, partial(keep, found))
-
-        def keep(found: Fewest, chosen: SensorSet) -> None:
-            self.post_message(ChangeOrdered("Keeping the sensors", lambda _: found.keep(study, chosen)))
-
+    @flow
+    async def action_fewest(self) -> None:
         study = self.workspace.study
         work = partial(fewest_sensors, self.workspace.state.adopted, self.workspace.saved)
-        self.jobs.start("fewest", "Trying fewer sensors", work, offer)
+        found = await self.jobs.run("fewest", "Trying fewer sensors", work)
+        document, blank = found.document(), Blank("How many to keep", str(len(found.recommended.sensors)))
+        figures = DocumentPane([*document.blocks, Span(document.facts, "quiet")])
+        chosen = await ask(Form(document.title, [blank], lambda typed: found.of_size(typed.strip()), figures))
+        self.announce(await self.change("Keeping the sensors", lambda _: found.keep(study, chosen)))
 
-    def action_adopt(self) -> None:
+    @flow
+    async def action_adopt(self) -> None:
         if self.workspace.decision not in self.workspace.tried:
             raise InputError("these attributes are adopted already")
-        adopt = self.workspace.adopting([self.workspace.decision])
-
-        def work(progress: Progress) -> str:
-            adopt(progress)
-            return "Adopted. The rules follow at the next learning."
-
-        self.post_message(ChangeOrdered("Adopting the attributes", work))
+        await self.change("Adopting the attributes", self.workspace.adopting([self.workspace.decision]))
+        self.announce("Adopted. The rules follow at the next learning.")

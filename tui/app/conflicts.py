@@ -1,31 +1,29 @@
 """Two cycles side by side: those in conflict, and those better or worse than the one under the cursor."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import ClassVar
+from operator import itemgetter
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.message import Message
-from textual.widget import Widget
 
-from knowledge.base.progress import Progress
 from knowledge.base.wording import count, some
 from knowledge.learning.problem import Problem
 from knowledge.reports.cycle_table import CycleTable, Field
 from knowledge.workflows import conflicts
 from knowledge.workflows.select.choices import needs_directions
-from knowledge.workflows.workspace import Workspace
-from tui.app.failures import Guarded, explain, on
-from tui.app.jobs import Jobs
+from tui.app.handlers import FAILURES, explain, flow, on
+from tui.app.jobs import Abandoned
 from tui.app.looks import QUIET, Part, marked, text
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note
-from tui.app.view import CyclesPicked
+from tui.app.view import CyclesPicked, InStudy
+
+T = TypeVar("T")
 
 
 def label_cell(table: CycleTable, decision: str, row: int) -> Text:
@@ -41,20 +39,12 @@ def label_cell(table: CycleTable, decision: str, row: int) -> Text:
 _NO_DIRECTIONS = " Few cycles can be compared until attributes have a direction; give them one in Attributes."
 
 
-class PairList(Guarded, Widget):
+class PairList(InStudy):
     """A list whose items begin with the rows of two cycles, and the values of the pair under its cursor."""
 
-    @dataclass
-    class CycleChosen(Message):
-        """The table's cursor is to go to a cycle."""
-
-        cycle: str
-
-    def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
-        super().__init__()
-        self.workspace, self.jobs = workspace, jobs
-        self.table: CycleTable | None = None
-        self.problem: Problem | None = None
+    table: CycleTable
+    problem: Problem | None = None
+    """What the listed pairs were found for."""
 
     def compose(self) -> ComposeResult:
         yield Note()
@@ -66,44 +56,42 @@ class PairList(Guarded, Widget):
         """Follow the table's cursor, which is on `row`."""
         raise NotImplementedError
 
-    def _list(self, words: Part, columns: list[ListColumn], pairs: list, nothing: str) -> None:
-        if nothing and self.problem is not None and needs_directions(self.problem):
-            nothing += _NO_DIRECTIONS
-        self.query_one(Note).say(words)
-        self.query_one(".pairs", Listing).show(columns, pairs, 0, nothing)
-        self.query_one(".values").display = bool(pairs)
+    async def _find(self, stage: str, table: CycleTable, find: Callable[[Problem], T]) -> T:
+        problem = self.workspace.problem
+        try:
+            found = await self.jobs.run(self, stage, lambda _: find(problem))
+        except FAILURES as error:
+            self._list((explain(error), QUIET))
+            raise Abandoned from error
+        self.table, self.problem = table, problem
+        return found
 
-    def _failed(self, error: BaseException) -> None:
-        self._list((explain(error), QUIET), [], [], "")
-        self.problem = None
+    def _list(
+        self, words: Part, columns: Sequence[ListColumn] = (), pairs: Sequence = (), none: str = ""
+    ) -> None:
+        if none and self.problem and needs_directions(self.problem):
+            none += _NO_DIRECTIONS
+        self.query_one(Note).say(words)
+        self.query_one(".pairs", Listing).show(columns, pairs, 0, none)
+        self.query_one(".values").display = bool(pairs)
 
     def _short(self, cycle: str) -> str:
         """Where four ids must share a narrow line, their ends tell them apart."""
-        return cycle if len(cycle) <= 8 or self.screen.has_class("-wide") else f"…{cycle[-6:]}"
+        return cycle if len(cycle) <= 8 or self.app.has_class("-wide") else f"…{cycle[-6:]}"
 
     def _cycle(self, side: int, pair: tuple[int, ...]) -> Part:
-        assert self.table and self.problem
-        return text(
-            self._short(self.table.ids[pair[side]]),
-            " ",
-            label_cell(self.table, self.problem.name, pair[side]),
-        )
+        assert self.problem
+        row = pair[side]
+        return text(self._short(self.table.ids[row]), " ", label_cell(self.table, self.problem.name, row))
 
     @on(Listing.Moved, ".pairs")
     def _compare(self, event: Listing.Moved) -> None:
-        if (table := self.table) and self.problem:
-            columns = [ListColumn("", lambda field: field.heading, stretch=True)]
-            columns += [
-                ListColumn(self._short(table.ids[row]), partial(Field.shown, row=row), True)
-                for row in event.item[:2]
-            ]
-            fields = [table.others[name] for name in self.problem.attributes if name in table.others]
-            self.query_one(".values", Listing).show(columns, fields)
-
-    @on(Listing.Chosen, ".pairs")
-    def _go_there(self, event: Listing.Chosen) -> None:
-        if self.table:
-            self.post_message(self.CycleChosen(self.table.ids[event.item[0]]))
+        assert self.problem
+        table, columns = self.table, [ListColumn("", lambda field: field.heading, stretch=True)]
+        for row in event.item[:2]:
+            columns.append(ListColumn(self._short(table.ids[row]), partial(Field.shown, row=row), right=True))
+        fields = [table.others[name] for name in self.problem.attributes if name in table.others]
+        self.query_one(".values", Listing).show(columns, fields)
 
 
 class ConflictList(PairList):
@@ -121,38 +109,29 @@ class ConflictList(PairList):
         Binding("m", "remeasure", "To measure", tooltip="Show the cycles worth measuring again in the table")
     ]
 
+    _asked: Problem | None = None
     _remeasure: Sequence[str] = ()
 
     def action_remeasure(self) -> None:
-        """Show the cycles that are worth measuring again in the table."""
         if self._remeasure:
             self.post_message(CyclesPicked("To measure again", list(self._remeasure)))
 
-    def show(self, table: CycleTable, row: int) -> None:
-        problem = self.workspace.problem
-        if problem is not self.problem:
-            self.table, self.problem, self._remeasure = table, problem, ()
-            self._list(("Looking for conflicts…", QUIET), [], [], "")
-            self.jobs.start(
-                self,
-                "Looking for conflicts",
-                lambda _: conflicts.inconsistencies(problem),
-                partial(self._found, table),
-                self._failed,
-            )
-
-    def _found(self, table: CycleTable, found: conflicts.Inconsistencies) -> None:
+    @flow
+    async def show(self, table: CycleTable, row: int) -> None:
+        if self.workspace.problem is self._asked:
+            return
+        self._asked, self._remeasure = self.workspace.problem, ()
+        self._list(("Looking for conflicts…", QUIET))
+        found = await self._find("Looking for conflicts", table, conflicts.inconsistencies)
         self._remeasure, about = found.remeasure, "" if found.exact else "about "
         again = f". Measure {about}{len(found.remeasure):,} again: {some(found.remeasure, 12)}"
-        self._list(
-            text((f"{count(found.count, 'pair')} in conflict", "bold"), again if found.count else ""),
-            [
-                ListColumn("this one", partial(self._cycle, 0)),
-                ListColumn("looks no worse than", partial(self._cycle, 1), stretch=True),
-            ],
-            [tuple(table.positions(pair)) for pair in found.pairs],
-            "No label contradicts another.",
-        )
+        words = text((f"{count(found.count, 'pair')} in conflict", "bold"), again if found.count else "")
+        columns = [
+            ListColumn("this one", partial(self._cycle, 0)),
+            ListColumn("looks no worse than", partial(self._cycle, 1), stretch=True),
+        ]
+        pairs = [tuple(table.positions(pair)) for pair in found.pairs]
+        self._list(words, columns, pairs, "No label contradicts another.")
 
 
 class Dominance(PairList):
@@ -166,27 +145,20 @@ class Dominance(PairList):
     In the theory these are the cycle's *dominating* and *dominated sets*, or *dominance cones*.
     """
 
-    def show(self, table: CycleTable, row: int) -> None:
-        problem, cycle = self.workspace.problem, table.ids[row]
+    @flow
+    async def show(self, table: CycleTable, row: int) -> None:
+        cycle = table.ids[row]
 
-        def find(_: Progress) -> tuple[str, list[tuple[int, int, str]]]:
-            better, worse = conflicts.cones(problem, cycle)
-            sides = {"as good or better": better, "as bad or worse": worse}
-            words = f": {len(better):,} as good or better on every attribute, {len(worse):,} as bad or worse"
-            return words, [
-                (other, row, side) for side in sides for other in table.positions(sides[side]).tolist()
-            ]
+        def find(problem: Problem) -> list[list[int]]:
+            return [table.positions(cone).tolist() for cone in conflicts.cones(problem, cycle)]
 
-        def found(result: tuple[str, list[tuple[int, int, str]]]) -> None:
-            self.table, self.problem = table, problem
-            self._list(
-                text((cycle, "bold"), result[0]),
-                [
-                    ListColumn("cycle", partial(self._cycle, 0)),
-                    ListColumn("is", lambda pair: pair[2], stretch=True),
-                ],
-                result[1],
-                "No other labelled cycle is as good, or as bad, on every attribute.",
-            )
-
-        self.jobs.start(self, "Comparing the cycles", find, found, self._failed)
+        better, worse = await self._find("Comparing the cycles", table, find)
+        pairs = [(other, row, "as good or better") for other in better]
+        pairs += [(other, row, "as bad or worse") for other in worse]
+        words = f": {len(better):,} as good or better on every attribute, {len(worse):,} as bad or worse"
+        columns = [
+            ListColumn("cycle", partial(self._cycle, 0)),
+            ListColumn("is", itemgetter(2), stretch=True),
+        ]
+        none = "No other labelled cycle is as good, or as bad, on every attribute."
+        self._list(text((cycle, "bold"), words), columns, pairs, none)

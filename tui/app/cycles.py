@@ -6,29 +6,28 @@ from itertools import cycle as endlessly
 from typing import ClassVar
 
 import numpy as np
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widget import Widget
 from textual.widgets import Input, TabPane
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
 from features.recordings import Signals
 from knowledge.base.progress import Progress
 from knowledge.base.undo import UndoHistory
-from knowledge.base.wording import brief, count
+from knowledge.base.wording import brief
 from knowledge.reports.cycle_table import CycleTable, Field
 from knowledge.reports.distributions import outline
 from knowledge.workflows import corrections
 from knowledge.workflows.corrections import Label
-from knowledge.workflows.workspace import Workspace, cycle_signals
+from knowledge.workflows.workspace import cycle_signals
 from tui.app.conflicts import ConflictList, Dominance, PairList, label_cell
-from tui.app.failures import Guarded, explain, on
-from tui.app.jobs import Jobs
-from tui.app.looks import QUIET, dotted, marked, text
-from tui.app.parts.dialogs import Blank, Choice, Form
+from tui.app.handlers import FAILURES, explain, flow, on
+from tui.app.looks import QUIET, Part, both_names, dotted, marked, so_many, text
+from tui.app.parts.dialogs import Blank, Choice, Form, ask
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Filter, Note, Panels, entitle
-from tui.app.view import ChangeOrdered, CyclesPicked, View
+from tui.app.view import CyclesPicked, InStudy, View
 
 
 class _Ticks(NumericAxisFormatter):
@@ -58,7 +57,7 @@ class SignalPlot(PlotWidget, can_focus=False, inherit_bindings=False):
 _PHASE_COLOURS = ("blue", "cyan", "magenta", "yellow", "green")
 
 
-class SignalPane(Guarded, Widget, can_focus=True):
+class SignalPane(InStudy, can_focus=True):
     """A plot of one channel of a cycle's recording."""
 
     HELP = """
@@ -67,47 +66,38 @@ class SignalPane(Guarded, Widget, can_focus=True):
     a colour and begins at an upright line. `V` or a click shows the next signal, and `z` enlarges the plot.
     """
 
-    def __init__(self, workspace: Workspace, jobs: Jobs) -> None:
-        super().__init__()
-        self.workspace, self.jobs = workspace, jobs
-        self.cycle, self.channel = "", ""
-        self.signals: Signals | None = None
+    cycle = channel = ""
+    signals: Signals | None = None
 
     def compose(self) -> ComposeResult:
         yield Note()
         yield SignalPlot()
 
-    def show(self, cycle: str) -> None:
+    @flow
+    async def show(self, table: CycleTable, row: int) -> None:
         """Read a cycle's recording, and plot it."""
-
-        def loaded(signals: Signals | None) -> None:
-            self.cycle, self.signals = cycle, signals
+        read = partial(cycle_signals, self.workspace.study, table.settings, table.ids[row])
+        try:
+            self.signals = await self.jobs.run(self, "Reading the recording", lambda _: read())
+        except FAILURES as error:
+            self.signals = None
+            self._draw(explain(error))
+        else:
+            self.cycle = table.ids[row]
             self._draw()
 
-        def failed(error: BaseException) -> None:
-            self.signals = None
-            self.query_one(SignalPlot).clear()
-            self.query_one(Note).say((explain(error), QUIET))
-
-        study, settings = self.workspace.study, self.workspace.settings
-        self.jobs.start(
-            self, "Reading the recording", lambda _: cycle_signals(study, settings, cycle), loaded, failed
-        )
-
+    @on(events.Click)
     def turn(self) -> None:
         """Go on to the next channel."""
         if names := list(self.signals.channels if self.signals else ()):
             self.channel = names[(names.index(self.channel) + 1) % len(names)]
             self._draw()
 
-    def on_click(self) -> None:
-        self.turn()
-
-    def _draw(self) -> None:
+    def _draw(self, failure: str = "") -> None:
         plot = self.query_one(SignalPlot)
         plot.clear()
         if not self.signals or not (channels := self.signals.channels):
-            self.query_one(Note).say((f"{self.cycle} has no readable signal.", QUIET))
+            self.query_one(Note).say((failure or f"{self.cycle} has no readable signal.", QUIET))
             return
         self.channel = self.channel if self.channel in channels else next(iter(channels))
         channel, phases = channels[self.channel], self.signals.phases
@@ -152,14 +142,13 @@ class CyclesView(View):
         Binding("escape", "show_all", "All cycles", tooltip="Show all cycles again"),
     ]
 
-    def __init__(self, workspace: Workspace, jobs: Jobs, id: str) -> None:
-        super().__init__(workspace, jobs, id)
-        self.table: CycleTable | None = None
-        self._picked: CyclesPicked | None = None
-        self._by: str | None = None
-        self._falling = False
-        self._wanted = ""
-        """The cycle for the cursor to go to."""
+    table: CycleTable | None = None
+    _picked: CyclesPicked | None = None
+    _by, _falling = "", False
+    _wanted = ""
+    """The cycle for the cursor to go to."""
+
+    def on_mount(self) -> None:
         self._history = UndoHistory[Label]()
 
     def panes(self) -> ComposeResult:
@@ -167,9 +156,9 @@ class CyclesView(View):
         yield Note(classes="objection")
         yield Listing("table", fixed=2, classes="pane")
         with Panels():
-            yield TabPane("Signals", SignalPane(self.workspace, self.jobs), id="signals")
-            yield TabPane("Conflicts", ConflictList(self.workspace, self.jobs), id="conflicts")
-            yield TabPane("Better and worse", Dominance(self.workspace, self.jobs), id="dominance")
+            yield TabPane("Signals", SignalPane(), id="signals")
+            yield TabPane("Conflicts", ConflictList(), id="conflicts")
+            yield TabPane("Better and worse", Dominance(), id="dominance")
 
     @property
     def listing(self) -> Listing:
@@ -179,16 +168,13 @@ class CyclesView(View):
     def pick(self, picked: CyclesPicked) -> None:
         """Show only some cycles, when the view is next drawn."""
         self._picked, self._wanted = picked, picked.first or picked.cycles[0]
-        self.query_one(Filter).value = ""
-        self.query_one(Filter).display = False
+        for line in self.query(Filter):
+            line.value, line.display = "", False
 
     def draw(self) -> None:
-        panels, decides = self.query_one(Panels), bool(self.workspace.decision)
-        wanted = {
-            "signals": bool(self.workspace.settings.recordings),
-            "conflicts": decides,
-            "dominance": decides,
-        }
+        panels, settings = self.query_one(Panels), self.workspace.settings
+        decides = bool(settings.decisions)
+        wanted = {"signals": bool(settings.recordings), "conflicts": decides, "dominance": decides}
         panels.display = any(wanted.values())
         for name, shown in wanted.items():
             panels.get_tab(name).display = shown
@@ -200,7 +186,8 @@ class CyclesView(View):
         self._arrange()
 
     @on(Input.Changed)
-    def _arrange(self) -> None:
+    @flow
+    async def _arrange(self) -> None:
         snapshot, known, among = self.workspace.today, self.table, self._picked and self._picked.cycles
         query, by, falling = self.query_one(Filter).value, self._by, self._falling
 
@@ -208,21 +195,18 @@ class CyclesView(View):
             table = known or CycleTable(snapshot)
             return table, table.rows(query, by, falling, among or None)
 
-        self.jobs.start("cycles", "Sorting the cycles", work, lambda found: self._list(*found), self._refused)
-
-    def _refused(self, error: BaseException) -> None:
-        self.query_one(".objection", Note).say(explain(error))
-        self.query_one(".objection").display = True
-
-    def _list(self, table: CycleTable, rows: np.ndarray) -> None:
+        try:
+            table, rows = await self.jobs.run(self, "Sorting the cycles", work)
+        except FAILURES as error:
+            self.query_one(".objection", Note).show_if_any(explain(error))
+            return
+        self.query_one(".objection", Note).show_if_any("")
         self.table = table
-        self.query_one(".objection").display = False
         at = np.flatnonzero(np.isin(rows, table.positions([self._wanted])))
         self._wanted = ""
         columns = [self._column(table, field) for field in self._fields(table)]
         self.listing.show(columns, rows, int(at[0]) if len(at) else 0, "No cycle passes this filter.")
-        shown = count(len(table.ids), "cycle")
-        shown = shown if len(rows) == len(table.ids) else f"{len(rows):,} of {shown}"
+        shown = so_many(len(rows), len(table.ids), "cycle")
         entitle(self.listing, f"{self._picked.title}: {shown}" if self._picked else shown)
         self.refresh_bindings()
 
@@ -247,23 +231,24 @@ class CyclesView(View):
 
     @on(Listing.Moved, "#table")
     def _follow(self) -> None:
-        if self.table and (row := self.listing.item) is not None:
-            active = self.query_one(Panels).active
-            if active == "signals" and self.workspace.settings.recordings:
-                self.query_one(SignalPane).show(self.table.ids[row])
-            elif active != "signals" and self.workspace.decision:
-                self.query_one(f"#{active} > PairList", PairList).show(self.table, row)
+        panels = self.query_one(Panels)
+        if self.table and self.listing.item is not None and panels.display:
+            pane = self.query_one(f"#{panels.active} > *")
+            assert isinstance(pane, SignalPane | PairList)
+            pane.show(self.table, self.listing.item)
 
-    def on_comparison_cycle_chosen(self, event: PairList.CycleChosen) -> None:
-        self._wanted = event.cycle
-        self.action_show_all()
+    @on(Listing.Chosen, ".pairs")
+    def _go_to_pair(self, event: Listing.Chosen) -> None:
+        if self.table:
+            self._wanted = self.table.ids[event.item[0]]
+            self.action_show_all()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        panels = self.query_one(Panels)
         return {
             "show_all": bool(self._picked or self.query_one(Filter).value),
-            "next_signal": self.query_one(Panels).active == "signals"
-            and bool(self.workspace.settings.recordings),
-            "turn_panel": self.query_one(Panels).display,
+            "next_signal": panels.display and panels.active == "signals",
+            "turn_panel": panels.display,
             "correct": bool(self.workspace.decision),
         }.get(action, True)
 
@@ -275,14 +260,15 @@ class CyclesView(View):
         self._arrange()
 
     def action_next_signal(self) -> None:
-        """Plot the recording's next channel."""
         self.query_one(SignalPane).turn()
 
-    def action_sort(self) -> None:
-        """Ask for the column to sort by."""
+    @flow
+    async def action_sort(self) -> None:
         if self.table:
             options = {field.name: field.unit for field in self.table.fields}
-            Choice("Sort by", options, self._by).ask(self.app, self._sort)
+            self._sort(
+                await ask(Choice("Sort by", options, self._by, partial(both_names, self.table.settings)))
+            )
 
     @on(Listing.HeadingClicked, "#table")
     def _heading_clicked(self, event: Listing.HeadingClicked) -> None:
@@ -294,55 +280,35 @@ class CyclesView(View):
         self._arrange()
 
     @on(Listing.Chosen, "#table")
-    def action_correct(self) -> None:
-        """Ask for the right class of the cycle under the cursor."""
+    @flow
+    async def action_correct(self) -> None:
         if not self.table or not self.workspace.decision or (row := self.listing.item) is None:
             return
-        problem, cycle = self.workspace.problem, self.table.ids[row]
-        earlier, decision = self.table.correction(problem.name, row), problem.decision
-        labels = [marked(*each) for each in zip(decision.classes, decision.shown_verdicts, strict=True)]
-        options: dict[int | str, str] = dict.fromkeys(range(len(labels)), "")
-        options[_LEFT_OUT] = f"{problem.name} does not learn from this cycle"
-        if earlier:
-            options[_AS_IN_THE_DATA] = f"takes back the correction. {earlier.note}"
+        study, problem, cycle = self.workspace.study, self.workspace.problem, self.table.ids[row]
+        before, classes = Label.of(problem.settings, problem.name, cycle), problem.decision.classes
+        names = dict[int | str, Part](enumerate(map(marked, classes, problem.decision.shown_verdicts)))
+        options = dict.fromkeys(names, "") | {_LEFT_OUT: f"{problem.name} does not learn from this cycle"}
+        note = before.correction.note if before.correction else ""
+        if before.correction:
+            options[_AS_IN_THE_DATA] = f"takes back the correction. {note}"
         heading, now = f"{problem.name} of cycle {cycle}", int(problem.all_ranks[row])
-        choice = Choice(heading, options, now, lambda each: labels[each] if isinstance(each, int) else each)
-        choice.ask(self.app, partial(self._label_chosen, cycle, earlier.note if earlier else ""))
+        chosen = await ask(Choice(heading, options, now, lambda each: names.get(each, str(each))))
+        write = partial(corrections.uncorrect, study, problem.name, cycle)
+        if chosen != _AS_IN_THE_DATA:
+            note = await ask(
+                Form("Why?", [Blank("A note for whoever comes later", note, "measured again")], str)
+            )
+            label = classes[chosen] if isinstance(chosen, int) else None
+            write = partial(corrections.correct, study, problem, cycle, label, note)
+        settings = await self.change("Correcting the label", lambda _: write())
+        self._history.record(before)
+        self.announce(str(Label.of(settings, problem.name, cycle)))
 
-    def _label_chosen(self, cycle: str, note: str, chosen: int | str) -> None:
-        study, problem = self.workspace.study, self.workspace.problem
-        label = problem.decision.classes[chosen] if isinstance(chosen, int) else None
-
-        before = Label.of(problem.settings, problem.name, cycle)
-
-        def work(note: str, _: Progress) -> str:
-            if chosen == _AS_IN_THE_DATA:
-                settings = corrections.uncorrect(study, problem.name, cycle)
-            else:
-                settings = corrections.correct(study, problem, cycle, label, note)
-            return str(Label.of(settings, problem.name, cycle))
-
-        def order(note: str) -> None:
-            record = partial(self._history.record, before)
-            self.post_message(ChangeOrdered("Correcting the label", partial(work, note), record))
-
-        if chosen == _AS_IN_THE_DATA:
-            order("")
-        else:
-            blank = Blank("A note for whoever comes later", note, "measured again")
-            Form("Why?", [blank], str).ask(self.app, order)
-
-    def action_undo(self, redo: bool = False) -> None:
+    @flow
+    async def action_undo(self, redo: bool = False) -> None:
         """Take the last correction back, and put the cursor on its cycle."""
-        self.jobs.require_not_writing()
         wanted, study = self._history.peek(redo=redo), self.workspace.study
-        now = Label.of(self.workspace.settings, wanted.decision, wanted.cycle)
-
-        def work(_: Progress) -> str:
-            wanted.restore(study)
-            return str(wanted)
-
-        self._wanted = wanted.cycle
-        self.post_message(
-            ChangeOrdered("Correcting the label", work, partial(self._history.step, now, redo=redo))
-        )
+        now, self._wanted = Label.of(self.workspace.settings, wanted.decision, wanted.cycle), wanted.cycle
+        await self.change("Correcting the label", lambda _: wanted.restore(study))
+        self._history.step(now, redo=redo)
+        self.announce(str(wanted))

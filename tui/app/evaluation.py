@@ -1,6 +1,5 @@
 """Evaluation: how the saved version does on cycles that it did not learn from, and the choice of escape rate."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
@@ -9,7 +8,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.message import Message
 from textual.widgets import ContentSwitcher, DataTable
 
 from knowledge.analysis.evaluation.cross_validation import Evaluation, evaluate
@@ -25,13 +23,12 @@ from knowledge.reports.rules import used_attributes
 from knowledge.reports.versions import promise_document
 from knowledge.workflows.edit import at_rate, own_rates, rates_to_offer, set_escape_rate
 from knowledge.workflows.learn import train
-from tui.app.failures import Guarded, explain, on
-from tui.app.jobs import Jobs
+from tui.app.handlers import FAILURES, Guarded, explain, flow, on
 from tui.app.looks import KEY, QUIET, marked, text
-from tui.app.parts.dialogs import Reasoning, confirm
+from tui.app.parts.dialogs import DocumentDialog, confirm
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import DocumentPane, Note, entitle
-from tui.app.view import NOT_LEARNED, ChangeOrdered, CyclesPicked, View
+from tui.app.view import NOT_LEARNED, CyclesPicked, InStudy, View
 
 
 class MatrixPane(Guarded, Vertical):
@@ -116,7 +113,7 @@ class MatrixPane(Guarded, Vertical):
             self.post_message(CyclesPicked(title, ids, self._confusion.decision, first))
 
 
-class RatesPane(Guarded, Vertical):
+class RatesPane(InStudy):
     """The rates to choose from, above what the one under the cursor would promise."""
 
     HELP = """
@@ -128,19 +125,10 @@ class RatesPane(Guarded, Vertical):
     then the lowest rates all give the same. Enter saves a version with the rate, and leaves the rules alone.
     """
 
-    @dataclass
-    class Chosen(Message):
-        """The user wants a rate."""
-
-        rate: float
-
-    def __init__(self, jobs: Jobs, id: str) -> None:
-        super().__init__(id=id)
-        self.jobs = jobs
-        self._snapshot: Snapshot | None = None
-        self._remark = ""
-        self._present: float | None = None
-        """The rate in force; None where some decision or target has its own."""
+    _snapshot: Snapshot | None = None
+    _remark = ""
+    _present: float | None = None
+    """The rate in force; None where some decision or target has its own."""
 
     def compose(self) -> ComposeResult:
         yield Note("How many bad cycles may get ok? Enter chooses.")
@@ -170,22 +158,31 @@ class RatesPane(Guarded, Vertical):
         listing.show(columns, rates, index)
 
     @on(Listing.Moved)
-    def _show_promises(self, event: Listing.Moved) -> None:
+    @flow
+    async def _show_promises(self, event: Listing.Moved) -> None:
         snapshot, rate = self._snapshot, event.item
         assert snapshot
-
-        def show(promise: str) -> None:
-            own = own_rates(snapshot.settings).items()
-            notes = [self._remark, *(f"{name} now has a rate of its own: {rate_text(x)}" for name, x in own)]
-            quiet = (Span(note, "quiet") for note in notes if note)
-            self.query_one(DocumentPane).show([f"At {rate_text(rate)}:", Span(promise, "strong"), *quiet])
-
-        self.jobs.start(self, "Working out the promise", lambda _: at_rate(snapshot, rate).promise, show)
+        promise = await self.jobs.run(
+            self, "Working out the promise", lambda _: at_rate(snapshot, rate).promise
+        )
+        own = own_rates(snapshot.settings).items()
+        notes = [self._remark, *(f"{name} now has a rate of its own: {rate_text(x)}" for name, x in own)]
+        quiet = (Span(note, "quiet") for note in notes if note)
+        self.query_one(DocumentPane).show([f"At {rate_text(rate)}:", Span(promise, "strong"), *quiet])
 
     @on(Listing.Chosen)
-    def _chosen(self, event: Listing.Chosen) -> None:
-        if event.item != self._present:
-            self.post_message(self.Chosen(event.item))
+    @flow
+    async def _set_rate(self, event: Listing.Chosen) -> None:
+        if event.item == self._present:
+            return
+        self.workspace.require_saved()
+        words = "It goes into study.toml and a new version. The rules stay, and their margins move."
+        if own := own_rates(self.workspace.settings):
+            words += f" It also replaces the separate rate of {some(own)}."
+        await confirm(f"Set the escape rate to {rate_text(event.item)}?", words, "Set it")
+        work = partial(set_escape_rate, self.workspace.study, event.item)
+        saved = await self.change("Setting the escape rate", work)
+        self.announce(f"Saved version {saved.number}, with an escape rate of {rate_text(event.item)}.")
 
 
 class EvaluationView(View):
@@ -220,7 +217,7 @@ class EvaluationView(View):
             with ContentSwitcher(initial="figures", classes="pane"):
                 yield DocumentPane(id="figures")
                 yield MatrixPane(id="matrix")
-                yield RatesPane(self.jobs, id="rates")
+                yield RatesPane(id="rates")
 
     def on_mount(self) -> None:
         self.query_one("#headline").can_focus = False
@@ -228,7 +225,7 @@ class EvaluationView(View):
     def action_explain(self) -> None:
         assert self._snapshot
         doubt = report.doubt_sentence(self._evaluation) if self._evaluation else None
-        self.app.push_screen(Reasoning(promise_document(self._snapshot, doubt)))
+        self.app.push_screen(DocumentDialog(promise_document(self._snapshot, doubt)))
 
     def draw(self) -> None:
         saved = self.workspace.saved
@@ -241,7 +238,8 @@ class EvaluationView(View):
             if self._snapshot is None or self._snapshot.number != saved.number:
                 self.action_evaluate()
 
-    def action_evaluate(self) -> None:
+    @flow
+    async def action_evaluate(self) -> None:
         snapshot = self.workspace.saved
         assert snapshot
         self._snapshot, self._evaluation = snapshot, None
@@ -250,17 +248,15 @@ class EvaluationView(View):
         def work(progress: Progress) -> tuple[Evaluation, CycleTable]:
             return evaluate(snapshot, progress), CycleTable(snapshot)
 
-        def done(result: tuple[Evaluation, CycleTable]) -> None:
-            self._evaluation, self._cycles = result
-            test = "In the test: ", *report.escapes_sentence(self._evaluation)
-            caveats = (Span(caveat, "check") for caveat in self._evaluation.caveats)
-            self._show([Span(snapshot.promise, "strong"), test, *caveats], *report.topics(self._evaluation))
-
-        def failed(error: BaseException) -> None:
+        try:
+            self._evaluation, self._cycles = await self.jobs.run(self, "Evaluating", work)
+        except FAILURES as error:
             why = Span(f"{explain(error)} Press E to evaluate again.", "quiet")
             self._show([Span("Not evaluated", "quiet")], Topic("verdict", [why]))
-
-        self.jobs.start(self, "Evaluating", work, done, failed)
+            return
+        test = "In the test: ", *report.escapes_sentence(self._evaluation)
+        caveats = (Span(caveat, "check") for caveat in self._evaluation.caveats)
+        self._show([Span(snapshot.promise, "strong"), test, *caveats], *report.topics(self._evaluation))
 
     def _show(self, headline: list[Block], *tested: Topic) -> None:
         """List the topics, with the two that need no test. The cursor stays on its topic."""
@@ -296,22 +292,6 @@ class EvaluationView(View):
             switcher.current = "figures"
             self.query_one("#figures", DocumentPane).show([*topic.blocks, *topic.plots])
 
-    def on_rates_pane_chosen(self, event: RatesPane.Chosen) -> None:
-        self.workspace.require_saved()
-        study, rate, own = self.workspace.study, rate_text(event.rate), own_rates(self.workspace.settings)
-
-        def work(progress: Progress) -> str:
-            number = set_escape_rate(study, event.rate, progress).number
-            return f"Saved version {number}, with an escape rate of {rate}."
-
-        words = "It goes into study.toml and a new version. The rules stay, and their margins move."
-        if own:
-            words += f" It also replaces the separate rate of {some(own)}."
-        order = ChangeOrdered("Setting the escape rate", work)
-        confirm(
-            self.app, f"Set the escape rate to {rate}?", words, "Set it", lambda: self.post_message(order)
-        )
-
     @on(Listing.Chosen, "#subjects")
     def _go_in(self) -> None:
         self.screen.focus_next()
@@ -321,13 +301,11 @@ class EvaluationView(View):
             action != "train" or bool(self.workspace.settings.targets)
         )
 
-    def action_train(self) -> None:
+    @flow
+    async def action_train(self) -> None:
         self.workspace.require_saved()
-        study, listing = self.workspace.study, self.query_one("#subjects", Listing)
         changed = self.workspace.decision and not self.workspace.state.is_learned
         also = ", and learned the rules from the changed study" if changed else ""
-
-        def work(progress: Progress) -> str:
-            return f"Trained the predictor{also}: version {train(study, progress).number}."
-
-        self.post_message(ChangeOrdered("Training the predictor", work, listing.action_last))
+        trained = await self.change("Training the predictor", partial(train, self.workspace.study))
+        self.announce(f"Trained the predictor{also}: version {trained.number}.")
+        self.query_one("#subjects", Listing).action_last()

@@ -13,32 +13,32 @@ from knowledge.analysis.scoring.comparison import Comparison
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
 from knowledge.base.wording import count, some
-from knowledge.reports.document import Block, Section, Span
+from knowledge.reports.document import Block, Document, Section, Span
 from knowledge.reports.scoring import comparison_document
 from knowledge.reports.versions import difference_blocks, learned_blocks
 from knowledge.study.version import Version
 from knowledge.workflows.compare import compare
-from knowledge.workflows.diagnosed_batch import CycleFiles
 from knowledge.workflows.score import require_report, write_report
 from knowledge.workflows.versions import ReleaseNotes, release_notes, version_difference
-from tui.app.failures import on
+from tui.app.handlers import flow, on
+from tui.app.jobs import OPENING
 from tui.app.looks import KEY, QUIET
-from tui.app.parts.dialogs import Dialog, DocumentDialog, Question, confirm
+from tui.app.parts.dialogs import Dialog, DocumentDialog, Question, ask, confirm
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import DocumentPane, Note, TextField, entitle
 from tui.app.parts.paths import PathDialog, ask_for_cycles, export_rules, write_file
-from tui.app.view import NOT_LEARNED, ChangeOrdered, View
+from tui.app.view import NOT_LEARNED, View
 
 
 class ReleaseDialog(Dialog[tuple[str, str]]):
     """Gives the message to release a version with, and who approved it."""
 
-    ACCEPT = "Release"
     AUTO_FOCUS = "Input"
 
     def __init__(self, number: int, notes: ReleaseNotes, unsaved: Sequence[str]) -> None:
         super().__init__(f"Release version {number}?")
         self.notes, self.unsaved = notes, unsaved
+        self.buttons = {"Release": "accept", "Cancel": "leave"}
 
     def body(self) -> ComposeResult:
         yield DocumentPane(self._blocks(), classes="lead")
@@ -103,17 +103,14 @@ class HistoryView(View):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return super().check_action(action, parameters) and self.query_one(Listing).item is not None
 
-    def draw(self) -> None:
+    @flow
+    async def draw(self) -> None:
         if self.workspace.saved is None:
             self.show_empty(*NOT_LEARNED)
             return
         self.show_content()
         history = self.workspace.study.history
-
-        def read(_: Progress) -> list[Version]:
-            return history.readable()[0][::-1]
-
-        self.jobs.start(self, "Reading the history", read, self._list)
+        self._list(await self.jobs.run(self, "Reading the history", lambda _: history.readable()[0][::-1]))
 
     def _list(self, versions: list[Version]) -> None:
         listing, released = self.query_one(Listing), self.workspace.state.released
@@ -132,7 +129,8 @@ class HistoryView(View):
         entitle(listing, count(len(versions), "version"))
         self.refresh_bindings()
 
-    def on_listing_moved(self, event: Listing.Moved) -> None:
+    @flow
+    async def on_listing_moved(self, event: Listing.Moved) -> None:
         study, version, pane = self.workspace.study, event.item, self.query_one(DocumentPane)
         old = version.parent if self._marked in (None, version.number) else self._marked
 
@@ -154,87 +152,63 @@ class HistoryView(View):
             pane, f"From version {old} to version {version.number}" if old else f"Version {version.number}"
         )
         pane.show(())
-        self.jobs.start(pane, "Comparing the versions", describe, pane.show)
+        pane.show(await self.jobs.run(pane, "Comparing the versions", describe))
 
     @on(Listing.Chosen)
     def action_mark(self) -> None:
         self._marked = None if self._marked == self.number else self.number
         self._list(list(self.query_one(Listing).items))
 
-    def action_restore(self) -> None:
+    @flow
+    async def action_restore(self) -> None:
         self.workspace.require_saved()
         study, number = self.workspace.study, self.number
-
-        def work(_: Progress) -> str:
-            new = study.restore(number).number
-            path = study.settings_before(new)
-            kept = f" Your unlearned settings are kept in {path.name}." if path.exists() else ""
-            return f"Restored version {number} as version {new}.{kept}"
-
         words = "Its rules, predictor and settings are saved again as the newest version. Nothing is deleted."
-        order = ChangeOrdered("Restoring", work)
-        confirm(self.app, f"Restore version {number}?", words, "Restore", lambda: self.post_message(order))
+        await confirm(f"Restore version {number}?", words, "Restore")
+        new = await self.change("Restoring", lambda _: study.restore(number).number)
+        path = study.settings_before(new)
+        kept = f" Your unlearned settings are kept in {path.name}." if path.exists() else ""
+        self.announce(f"Restored version {number} as version {new}.{kept}")
 
-    def action_release(self) -> None:
+    @flow
+    async def action_release(self) -> None:
         study, number = self.workspace.study, self.number
+        notes = await self.jobs.run(OPENING, "Checking the version", lambda _: release_notes(study, number))
+        message, approver = await ask(ReleaseDialog(number, notes, self.workspace.unsaved))
+        if notes.problems:
+            words = f"Version {number} has {count(len(notes.problems), 'problem')}. Rules lists them under Checks."
+            question = Question("Release it all the same?", words, "Mend them first", "Release all the same")
+            if await ask(question) == "Mend them first":
+                return
+        release = partial(study.release, number, message, force=bool(notes.problems), approver=approver)
+        await self.change("Releasing", lambda _: release())
+        self.announce(f"Version {number} is released.")
 
-        def ask(notes: ReleaseNotes) -> None:
-            dialog = ReleaseDialog(number, notes, self.workspace.unsaved)
-            dialog.ask(self.app, partial(self._release, number, notes.problems))
-
-        self.jobs.start(ReleaseDialog, "Checking the version", lambda _: release_notes(study, number), ask)
-
-    def _release(self, number: int, problems: list[str], typed: tuple[str, str]) -> None:
-        study, (message, approver) = self.workspace.study, typed
-
-        def work(_: Progress) -> str:
-            study.release(number, message, force=bool(problems), approver=approver)
-            return f"Version {number} is released."
-
-        order = ChangeOrdered("Releasing", work)
-        if not problems:
-            self.post_message(order)
-            return
-        words = f"Version {number} has {count(len(problems), 'problem')}. Rules lists them under Checks."
-        question = Question("Release it all the same?", words, "Mend them first", "Release all the same")
-        question.ask(self.app, lambda answer: answer == "Release all the same" and self.post_message(order))
-
-    def action_compare(self) -> None:
-        version, workspace = self.query_one(Listing).item, self.workspace
-        others = (self._marked, workspace.state.released, version.parent)
-        other = next((number for number in others if number not in (None, version.number)), None)
-        if other is None:
+    @flow
+    async def action_compare(self) -> None:
+        study, second = self.workspace.study, self.number
+        others = (self._marked, self.workspace.state.released, self.query_one(Listing).item.parent)
+        first = next((number for number in others if number not in (None, second)), None)
+        if first is None:
             raise InputError("there is no version to set against this one. Mark one with Space.")
-        heading = f"Try versions {other} and {version.number} on new cycles"
-        compare_on = partial(self._compare, other, version.number)
-        ask_for_cycles(self.app, heading, workspace.settings, compare_on, measured=True)
+        heading = f"Try versions {first} and {second} on new cycles"
+        files = await ask_for_cycles(heading, self.workspace.settings, measured=True)
 
-    def _compare(self, first: int, second: int, files: CycleFiles) -> None:
-        study = self.workspace.study
-
-        def work(progress: Progress) -> Comparison:
+        def work(progress: Progress) -> tuple[Comparison, Document]:
             comparison = compare(study, first, second, files.paths, files.sheet, progress=progress)
-            comparison_document(comparison)  # Its figures are worked out when they are first asked for.
-            return comparison
+            return comparison, comparison_document(comparison)
 
-        def show(comparison: Comparison) -> None:
-            def write(path: Path, _: Progress) -> None:
-                write_report(study, comparison_document(comparison, study, files.all), path)
-
-            check = partial(require_report, study, inputs=files.all)
-            where = PathDialog(
-                "Export the comparison", "An .html report.", f"versions-{first}-{second}.html", check
-            )
-            report = DocumentDialog(comparison_document(comparison))
-            report.ask(self.app, lambda _: write_file(self.app, self.jobs, where, write))
-
-        self.jobs.start(Comparison, "Trying both versions", work, show)
-
-    def action_export(self) -> None:
-        study, number, decision = self.workspace.study, self.number, self.workspace.page
-        self.jobs.start(
-            export_rules,
-            "Reading the version",
-            lambda _: study.snapshot(number),
-            lambda snapshot: export_rules(self.app, self.jobs, study, snapshot, decision),
+        comparison, document = await self.jobs.run(Comparison, "Trying both versions", work)
+        await ask(DocumentDialog(document, x="Export"))
+        check = partial(require_report, study, inputs=files.all)
+        where = PathDialog(
+            "Export the comparison", "An .html report.", f"versions-{first}-{second}.html", check
         )
+        in_full = partial(comparison_document, comparison, study, files.all)
+        await write_file(self, where, lambda path: write_report(study, in_full(), path))
+
+    @flow
+    async def action_export(self) -> None:
+        study, number = self.workspace.study, self.number
+        snapshot = await self.jobs.run(OPENING, "Reading the version", lambda _: study.snapshot(number))
+        await export_rules(self, study, snapshot, self.workspace.page)

@@ -1,7 +1,7 @@
 """The two themes, and text that is safe to show: never markup, never a control character."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import groupby
 
 from rich.terminal_theme import TerminalTheme
@@ -9,8 +9,8 @@ from rich.text import Text
 from textual.color import Color
 from textual.theme import Theme
 
-from knowledge.base.verdict import Verdict
-from knowledge.base.wording import printable
+from knowledge.base.wording import count, printable
+from knowledge.settings.schema import Settings
 from tui.drawing import SIGNS
 
 DARK = Theme(
@@ -99,6 +99,22 @@ def dotted(*parts: Part) -> Text:
     return text((" · ", QUIET)).join(filter(None, map(text, parts)))
 
 
+def so_many(shown: int, total: int, noun: str) -> str:
+    """As in `120 cycles`, or `7 of 120 cycles` where a filter hides some."""
+    return f"{shown:,} of {count(total, noun)}" if shown < total else count(total, noun)
+
+
+def labels(settings: Settings) -> dict[str, str]:
+    """The plain names that the study gives to its columns."""
+    return {name: column.label for name, column in settings.columns.items() if column.label}
+
+
+def both_names(settings: Settings, name: str) -> str:
+    """As in `grinding force (Fn)`, since rules and files have a column's own name."""
+    label = labels(settings).get(name)
+    return f"{label} ({name})" if label else name
+
+
 def marked(label: str, mark: str) -> Text:
     """A class or a verdict with the sign of what it leads to, so that colour is never alone."""
     return text((f"{SIGNS[mark]} {label}", COLOURS[mark])) if mark else text(label)
@@ -107,11 +123,6 @@ def marked(label: str, mark: str) -> Text:
 def verdict(name: str) -> Text:
     """A verdict in bold, with its sign and colour."""
     return text((f"{SIGNS[name]} {name}", f"bold {COLOURS[name]}"))
-
-
-def verdict_counts(counts: Mapping[Verdict, int]) -> Text:
-    """How many cycles have each verdict."""
-    return text("  ").join(marked(f"{cycles:,} {name}", name) for name, cycles in counts.items())
 
 
 def bar(share: float, width: int, style: str) -> Text:

@@ -1,32 +1,20 @@
 """The dialogs that ask what a column is for, and what that role needs to know."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar, cast
 
-from rich.text import Text
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Button
 
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import Verdict
 from knowledge.base.wording import count, exact
 from knowledge.settings.sections import Target
 from knowledge.workflows.create.plan import DecisionPlan
-from knowledge.workflows.roles import (
-    PER_ROLES,
-    ColumnRoles,
-    Role,
-    Use,
-    class_marks,
-    cut_use,
-    target_use,
-)
-from tui.app.failures import on
-from tui.app.looks import KEY, Part, text, verdict
-from tui.app.parts.dialogs import Blank, Choice, Dialog, Form
+from knowledge.workflows.roles import PER_ROLES, ColumnRoles, Role, Use, class_marks, cut_use, target_use
+from tui.app.looks import KEY, text, verdict
+from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note
 from tui.app.parts.paths import PathDialog
@@ -47,27 +35,15 @@ class ClassOrder(Dialog[DecisionPlan]):
         self.classes_found, self.plan = classes, plan
         self.ranked: list[str] = []
         self.is_cut = bool(plan and plan.cut_from)
+        if not self.is_cut:
+            self.buttons = {**self.buttons, "Order again": "restart", "They have no order": "unordered"}
 
     def body(self) -> ComposeResult:
         yield Note(classes="lead")
-        listing = Listing()
-        listing.styles.height = min(len(self.classes_found) + 2, 11)
-        yield listing
-
-    def buttons(self) -> Iterable[Button]:
-        yield from super().buttons()
-        if not self.is_cut:
-            yield Button("Order again", action="screen.restart", compact=True)
-            yield Button("They have no order", id="unordered", compact=True)
+        yield Listing(height=min(len(self.classes_found) + 2, 11))
 
     def on_mount(self) -> None:
         self._list(len(self.classes_found) if self.plan else 0)
-
-    def _lead(self) -> Text:
-        if self.plan:
-            return text("Is each verdict right? ", ("Enter", KEY), " on a class changes it.")
-        which = "next worst" if self.ranked else "worst"
-        return text("Press ", ("Enter", KEY), " on the ", (which, "bold"), " class.")
 
     def _list(self, index: int | None = None) -> None:
         marks = class_marks(self.plan) if self.plan else {}
@@ -77,17 +53,16 @@ class ClassOrder(Dialog[DecisionPlan]):
             places[ranked[0]] = "worst"
         if len(ranked) == len(self.classes_found):
             places[ranked[-1]] = "best"
-
-        def label(name: str) -> Part:
-            return ("These verdicts are right", KEY) if name == _DONE else name
-
         columns = [
             ListColumn("order", lambda name: places.get(name, "")),
-            ListColumn("class", label, stretch=True),
+            ListColumn("class", lambda name: name or ("These verdicts are right", KEY), stretch=True),
             ListColumn("verdict", lambda name: verdict(marks[name]) if name in marks else ""),
         ]
         rows = [*marks, _DONE] if marks else list(dict.fromkeys([*ranked, *self.classes_found]))
-        self.query_one(".lead", Note).say(self._lead())
+        which = "next worst" if self.ranked else "worst"
+        to_order = text("Press ", ("Enter", KEY), " on the ", (which, "bold"), " class.")
+        to_mark = text("Is each verdict right? ", ("Enter", KEY), " on a class changes it.")
+        self.query_one(".lead", Note).say(to_mark if self.plan else to_order)
         self.query_one(Listing).show(columns, rows, index)
         self.query_one(Listing).focus()
 
@@ -112,8 +87,7 @@ class ClassOrder(Dialog[DecisionPlan]):
             self.ranked, self.plan = [], None
             self._list(0)
 
-    @on(Button.Pressed, "#unordered")
-    def _no_order(self) -> None:
+    def action_unordered(self) -> None:
         self.ranked, self.plan = [], DecisionPlan(tuple(self.classes_found), ordered=False)
         self._list(len(self.classes_found))
 
@@ -145,86 +119,42 @@ ROLES: dict[str, tuple[str, str]] = {
 _FOR_SEVERAL: tuple[Role, ...] = ("feature", "setting", "measured", "ignored", "part number", "group", "runs")
 
 
-@dataclass
-class RoleQuestions:
-    """Asks for the use of some columns, and hands it to `then`. Each dialog starts from the present use."""
-
-    app: App
-    roles: ColumnRoles
-    columns: list[str]
-    then: Callable[[Use], object]
-
-    @property
-    def column(self) -> str:
-        """The first of the columns, and the only one for a role that asks further."""
-        return self.columns[0]
-
-    @property
-    def present(self) -> Use:
-        """The use that the column has now."""
-        return self.roles.uses[self.column]
-
-    def ask(self) -> None:
-        """Begin with the role."""
-        is_one = len(self.columns) == 1
-        options = {role: ROLES[role][1] for role in (ROLES if is_one else _FOR_SEVERAL)}
-        heading = (
-            f"What is {self.column}?" if is_one else f"What are these {count(len(self.columns), 'column')}?"
-        )
-        depends = self.present.role == "target" and self.present.drawings
-        Choice(
-            heading, options, _BY_DRAWING if depends else self.present.role, lambda role: ROLES[role][0]
-        ).ask(self.app, self._role_chosen)
-
-    def _role_chosen(self, chosen: str) -> None:
-        further = {
-            "decision": self._ask_classes,
-            "cut": self._ask_limits,
-            "target": self._ask_tolerance,
-            _BY_DRAWING: self._ask_drawings,
-        }
-        if chosen in further:
-            further[chosen]()
-        else:
-            self.then(Use(cast(Role, chosen)))
-
-    def _ask_classes(self) -> None:
-        present = self.present.decision if self.present.role == "decision" else None
-        dialog = ClassOrder(self.column, self.roles.classes(self.column), present)
-        dialog.ask(self.app, lambda plan: self.then(Use("decision", plan)))
-
-    def _ask_limits(self) -> None:
-        is_cut = self.present.role == "cut"
-        present = self.present.decision if is_cut and self.present.decision else DecisionPlan()
-
-        def ask_verdicts(use: Use) -> None:
-            plan = use.decision or present
-            if plan.classes == present.classes:
-                plan = replace(plan, marks=present.marks)
-            dialog = ClassOrder(use.name, list(plan.classes), plan)
-            dialog.ask(self.app, lambda marked: self.then(replace(use, decision=marked)))
-
-        blanks = [
-            Blank("Name of the decision", self.present.name if is_cut else "", "roughness"),
-            Blank("Classes, worst first", ", ".join(present.classes), "rough, fair, fine"),
-            Blank("Limits between them", " ".join(map(exact, present.limits)), "0.4 0.8"),
-            Blank("A part is worse when its value is", present.worse, options=["above", "below"]),
-        ]
-        Form(f"Cut {self.column} into classes", blanks, partial(cut_use, self.column)).ask(
-            self.app, ask_verdicts
-        )
-
-    def _ask_tolerance(self) -> None:
-        present = self.present.target or Target()
-        blanks = [
-            Blank(label, "" if limit is None else exact(limit), "none")
-            for label, limit in (("Lowest good value", present.low), ("Highest good value", present.high))
-        ]
-        Form(f"Tolerance of {self.column}", blanks, target_use).ask(self.app, self.then)
-
-    def _ask_drawings(self) -> None:
-        if not self.roles.having(*PER_ROLES):
+async def ask_use(roles: ColumnRoles, columns: list[str]) -> Use:
+    """Ask for the role of some columns, and for what it needs. Each dialog starts from the present use."""
+    column, now, is_one = columns[0], roles.uses[columns[0]], len(columns) == 1
+    heading = f"What is {column}?" if is_one else f"What are these {count(len(columns), 'column')}?"
+    options = {role: ROLES[role][1] for role in (ROLES if is_one else _FOR_SEVERAL)}
+    present = _BY_DRAWING if now.role == "target" and now.drawings else now.role
+    role = await ask(Choice(heading, options, present, lambda role: ROLES[role][0]))
+    if role == "decision":
+        plan = now.decision if now.role == "decision" else None
+        return Use("decision", await ask(ClassOrder(column, roles.classes(column), plan)))
+    if role == "cut":
+        return await _ask_cut(column, now if now.role == "cut" else Use("cut"))
+    if role == "target":
+        target = now.target or Target()
+        limits = {"Lowest good value": target.low, "Highest good value": target.high}
+        blanks = [Blank(label, "" if x is None else exact(x), "none") for label, x in limits.items()]
+        return await ask(Form(f"Tolerance of {column}", blanks, target_use))
+    if role == _BY_DRAWING:
+        if not roles.having(*PER_ROLES):
             raise InputError("first give the column with the part number its role")
-        words = f"A table with a row for each part number, and the columns {self.column}_low and {self.column}_high."
-        dialog = PathDialog("The tolerances", words, str(self.roles.drawings or ""))
-        dialog.ask(self.app, lambda path: self.then(Use("target", target=Target(), drawings=path)))
+        words = f"A table with a row for each part number, and the columns {column}_low and {column}_high."
+        path = await ask(PathDialog("The tolerances", words, str(roles.drawings or "")))
+        return Use("target", target=Target(), drawings=path)
+    return Use(cast(Role, role))
+
+
+async def _ask_cut(column: str, now: Use) -> Use:
+    before = now.decision or DecisionPlan()
+    blanks = [
+        Blank("Name of the decision", now.name, "roughness"),
+        Blank("Classes, worst first", ", ".join(before.classes), "rough, fair, fine"),
+        Blank("Limits between them", " ".join(map(exact, before.limits)), "0.4 0.8"),
+        Blank("A part is worse when its value is", before.worse, options=["above", "below"]),
+    ]
+    use = await ask(Form(f"Cut {column} into classes", blanks, partial(cut_use, column)))
+    plan = use.decision or before
+    if plan.classes == before.classes:
+        plan = replace(plan, marks=before.marks)
+    return replace(use, decision=await ask(ClassOrder(use.name, list(plan.classes), plan)))

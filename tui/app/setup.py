@@ -1,34 +1,31 @@
 """The list of columns with their roles: for a new study, and as the Setup of an open one."""
 
-from collections.abc import Callable
-from functools import partial
+from operator import itemgetter
 from typing import ClassVar, Generic, TypeVar
 
 from rich.text import Text
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.widgets import Button
+from textual.widgets import Button, Input
 
 from features.tables import fold
 from knowledge.base.errors import InputError
-from knowledge.base.progress import Progress
 from knowledge.base.wording import count, exact, some
-from knowledge.workflows.roles import INPUT_ROLES, ColumnRoles, Use, class_marks
+from knowledge.workflows.roles import INPUT_ROLES, ColumnRoles, class_marks
 from knowledge.workflows.setup import SetupChange, StudySetup
-from knowledge.workflows.workspace import Workspace
-from tui.app.failures import Guarded, on
-from tui.app.jobs import WRITING, Jobs
-from tui.app.looks import KEY, QUIET, Part, dotted, lines, marked, text
-from tui.app.parts.dialogs import Blank, Form, confirm
+from tui.app.handlers import Guarded, flow, on
+from tui.app.jobs import WRITING
+from tui.app.looks import KEY, QUIET, Part, dotted, labels, lines, marked, so_many, text
+from tui.app.parts.dialogs import Blank, Form, ask, confirm
 from tui.app.parts.frame import Keys, StatusBar
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Filter, Note, entitle
-from tui.app.role_questions import ROLES, RoleQuestions
-from tui.app.view import ChangeOrdered
+from tui.app.role_questions import ROLES, ask_use
 
 Roles = TypeVar("Roles", bound=ColumnRoles)
+Result = TypeVar("Result")
 
 ROLES_HELP = """
     Say what to **judge** (a *decision*: burn, wear) or to **predict** (a *target*: a diameter). With neither,
@@ -46,7 +43,7 @@ ROLES_HELP = """
 """
 
 
-class RolesScreen(Guarded, Screen[None], Generic[Roles]):
+class RolesScreen(Guarded, Screen[Result | None], Generic[Roles, Result]):
     """What the screens for a new study and for a study's setup have in common."""
 
     AUTO_FOCUS = "#roles"
@@ -62,27 +59,40 @@ class RolesScreen(Guarded, Screen[None], Generic[Roles]):
     FINISH = ""
     """The label of the main button."""
 
-    def __init__(self, roles: Roles, jobs: Jobs, heading: Part, *lead: Part) -> None:
+    def __init__(self, roles: Roles) -> None:
         super().__init__()
-        self.roles, self.jobs, self._heading, self._lead = roles, jobs, heading, lead
-        self.marked_columns: set[str] = set()
+        self.roles, self.marked_columns = roles, set[str]()
+
+    def heading(self) -> Part:
+        """What stands in the top line."""
+        raise NotImplementedError
+
+    def lead(self) -> list[Part]:
+        """The lines above the list."""
+        raise NotImplementedError
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="top"):
-            yield Note(self._heading, id="study")
+            yield Note(id="study")
             yield Button(f"^s {self.FINISH}", "primary", action="screen.finish", compact=True)
-        yield Note(*self._lead)
+        yield Note(id="lead")
         yield Filter("PS1")
         yield Listing("roles", fixed=2, classes="pane")
         yield Listing("rows", classes="pane")
-        yield StatusBar(self.jobs)
+        yield StatusBar()
         yield Keys()
 
     def on_mount(self) -> None:
-        first_rows, listing = self.roles.first_rows, self.query_one("#rows", Listing)
-        entitle(listing, "The first rows")
-        columns = [ListColumn(name, partial(_cell, cells.tolist())) for name, cells in first_rows.items()]
-        listing.show(columns, range(max(map(len, first_rows.values()), default=0)))
+        entitle(self.query_one("#rows"), "The first rows")
+        self.show_roles(self.roles)
+
+    def show_roles(self, roles: Roles) -> None:
+        """Start afresh with these columns."""
+        self.roles, self.marked_columns = roles, set()
+        self.query_one("#study", Note).say(self.heading())
+        self.query_one("#lead", Note).say(*self.lead())
+        columns = [ListColumn(name, itemgetter(place)) for place, name in enumerate(roles.first_rows)]
+        self.query_one("#rows", Listing).show(columns, list(zip(*roles.first_rows.values(), strict=True)))
         self.list_columns()
 
     @property
@@ -96,9 +106,7 @@ class RolesScreen(Guarded, Screen[None], Generic[Roles]):
         marked_ones = [name for name in self.roles.uses if name in self.marked_columns]
         return marked_ones or ([] if self.listing.item is None else [self.listing.item])
 
-    def on_input_changed(self) -> None:
-        self.list_columns()
-
+    @on(Input.Changed)
     def list_columns(self) -> None:
         """Show the columns that pass the filter, as their uses are now."""
         word = fold(self.query_one(Filter).value)
@@ -110,12 +118,8 @@ class RolesScreen(Guarded, Screen[None], Generic[Roles]):
             ListColumn("", self._details, stretch=True),
         ]
         self.listing.show(columns, names, nothing="No column is called that.")
-        title = count(len(self.roles.uses), "column")
-        if len(names) < len(self.roles.uses):
-            title = f"{len(names):,} of {title}"
-        entitle(
-            self.listing, f"{title}, {len(self.marked_columns):,} marked" if self.marked_columns else title
-        )
+        marks = f", {len(self.marked_columns):,} marked" if self.marked_columns else ""
+        entitle(self.listing, so_many(len(names), len(self.roles.uses), "column") + marks)
 
     def _role(self, name: str) -> Part:
         use = self.roles.uses[name]
@@ -135,61 +139,51 @@ class RolesScreen(Guarded, Screen[None], Generic[Roles]):
         if use.drawings:
             parts.append(f"tolerances in {use.drawings.name}")
         elif use.target:
-            parts.append(
-                f"tolerance by {use.target.by}"
-                if use.target.by
-                else f"tolerance {use.target.band or 'not given'}"
-            )
+            band = f"by {use.target.by}" if use.target.by else use.target.band
+            parts.append(f"tolerance {band or 'not given'}")
         if guess and guess.fault and use.role in INPUT_ROLES:
             parts.append((guess.fault, "red"))
         if any(parts) or guess is None:
             return dotted(*parts)
         examples = " · ".join(filter(None, self.roles.examples[found]))
-        return dotted(
-            self.remark(name), (guess.why if use.role == "ignored" and guess.why else examples, QUIET)
-        )
+        why_ignored = guess.why if use.role == "ignored" else ""
+        return dotted(self.remark(name), (why_ignored or examples, QUIET))
 
-    def remark(self, column: str) -> str:
+    def remark(self, column: str) -> Part:
         """What to say before a column's example values."""
         return ""
 
     @on(Listing.Chosen, "#roles")
-    def _enter_pressed(self) -> None:
-        self.ask_role(self.chosen_columns)
+    @flow
+    async def _enter_pressed(self) -> None:
+        await self.change_use(self.chosen_columns)
+        self.marked_columns.clear()
+        self.list_columns()
 
-    def ask_role(self, columns: list[str]) -> None:
+    async def change_use(self, columns: list[str]) -> None:
         """Ask what some columns are for."""
-
-        def assign(use: Use) -> None:
-            self.roles.assign(columns, use)
-            self.marked_columns.clear()
-            self.list_columns()
-
-        RoleQuestions(self.app, self.roles, columns, assign).ask()
+        self.roles.assign(columns, await ask_use(self.roles, columns))
 
     def action_mark(self) -> None:
-        """Mark or unmark the column under the cursor, and go on to the next."""
         if self.listing.item is not None:
             self.marked_columns ^= {self.listing.item}
             self.listing.action_move(1)
             self.list_columns()
 
     def action_mark_all(self) -> None:
-        """Mark every listed column; if that is so already, none."""
         listed = set(self.listing.items)
         self.marked_columns = set() if listed <= self.marked_columns else self.marked_columns | listed
         self.list_columns()
 
     def action_filter(self) -> None:
-        """Open the filter line."""
         self.query_one(Filter).open()
 
     def action_undo(self, redo: bool = False) -> None:
-        """Take the last change back, or make it again."""
         self.roles.undo(redo=redo)
         self.list_columns()
 
-    def action_back(self) -> None:
+    @flow
+    async def action_back(self) -> None:
         """Cancel the work under way; else clear the marks and the filter; else leave."""
         if job := self.jobs.writing:
             job.cancelled = True
@@ -198,31 +192,20 @@ class RolesScreen(Guarded, Screen[None], Generic[Roles]):
             self.query_one(Filter).action_give_up()
             self.list_columns()
         else:
-            self.ask_before_leaving(self.app.pop_screen)
+            await self.ask_before_leaving()
+            self.dismiss(None)
 
-    def ask_before_leaving(self, leave: Callable[[], object]) -> None:
-        """Call `leave`, after a question if roles would be lost."""
+    async def ask_before_leaving(self) -> None:
+        """If roles would be lost, go on only when the user says so."""
         if self.roles.is_changed:
-            confirm(self.app, "Leave without saving?", "The roles that you gave are lost.", "Leave", leave)
-        else:
-            leave()
-
-    def action_finish(self) -> None:
-        """Put the roles to use."""
-        raise NotImplementedError
-
-
-def _cell(cells: list[str], row: int) -> str:
-    return cells[row]
+            await confirm("Leave without saving?", "The roles that you gave are lost.", "Leave")
 
 
 _MOST_LINES = 10
 
-Order = Callable[[ChangeOrdered], object]
 
-
-class SetupScreen(RolesScreen[StudySetup]):
-    """Nothing is written until the change has been checked against the data and the rules, and confirmed."""
+class SetupScreen(RolesScreen[StudySetup, SetupChange]):
+    """Gives the change to write, once it has been checked against the data and the rules, and confirmed."""
 
     HELP = f"""
     ## Setup
@@ -238,93 +221,61 @@ class SetupScreen(RolesScreen[StudySetup]):
     ]
     FINISH = "Save"
 
-    def __init__(self, setup: StudySetup, jobs: Jobs, order: Order) -> None:
-        heading = dotted(("Setup", "bold"), setup.study.folder.resolve().name)
-        lead = text(("Enter", KEY), " changes a column's role, its verdicts or its tolerance.")
-        super().__init__(setup, jobs, heading, lead)
-        self._order = order
-        self._sensors: dict[str, str] = {}
+    def heading(self) -> Part:
+        return dotted(("Setup", "bold"), self.roles.study.folder.resolve().name)
+
+    def lead(self) -> list[Part]:
+        return [text(("Enter", KEY), " changes a column's role, its verdicts or its tolerance.")]
 
     def list_columns(self) -> None:
         self._sensors = self.roles.sensors()
         super().list_columns()
 
-    def remark(self, column: str) -> str:
+    def remark(self, column: str) -> Part:
         sensor = self._sensors.get(column, column)
-        return "" if sensor == column else f"sensor {sensor}"
+        return dotted(
+            labels(self.roles.settings).get(column, ""), "" if sensor == column else f"sensor {sensor}"
+        )
 
-    def ask_role(self, columns: list[str]) -> None:
+    async def change_use(self, columns: list[str]) -> None:
         if len(columns) == 1 and self.roles.uses[columns[0]].formula:
             self.action_formula(columns[0])
         else:
-            super().ask_role(columns)
+            await super().change_use(columns)
 
-    def action_formula(self, name: str = "") -> None:
+    @flow
+    async def action_formula(self, name: str = "") -> None:
         """Ask for a new formula, or with a `name` for a change to that one."""
-        setup = self.roles
 
         def take(*typed: str) -> bool:
-            setup.name_formula(name or typed[0], typed[-1])
+            self.roles.name_formula(name or typed[0], typed[-1])
             return True
 
         if name:
-            blanks = [Blank("Formula; empty it to remove the quantity", setup.uses[name].formula)]
+            blanks = [Blank("Formula; empty it to remove the quantity", self.roles.uses[name].formula)]
         else:
             blanks = [Blank("Name", example="grip"), Blank("Formula", example="Ft / Fn")]
-        numbers = [input_ for input_, column in setup.settings.inputs.items() if not column.is_text]
+        numbers = [input_ for input_, column in self.roles.settings.inputs.items() if not column.is_text]
         words = f"With + - * / ^, abs, sqrt, log, min and max, over: {some(numbers)}."
-        Form(f"The formula {name}".strip(), blanks, take, words).ask(self.app, lambda _: self.list_columns())
+        await ask(Form(f"The formula {name}".strip(), blanks, take, words))
+        self.list_columns()
 
-    def action_sensor(self) -> None:
-        """Ask which sensor the marked columns come from."""
-        if not (columns := self.chosen_columns):
-            return
-
-        def take(sensor: str) -> bool:
-            self.roles.name_sensor(columns, sensor)
+    @flow
+    async def action_sensor(self) -> None:
+        if columns := self.chosen_columns:
+            now = self._sensors.get(columns[0], "")
+            blank = Blank(f"The sensor of {some(columns, 3)}", now, "as the name suggests")
+            self.roles.name_sensor(columns, await ask(Form("Sensor", [blank], str)))
             self.marked_columns.clear()
-            return True
+            self.list_columns()
 
-        blank = Blank(
-            f"The sensor of {some(columns, 3)}", self._sensors.get(columns[0], ""), "as the name suggests"
-        )
-        Form("Sensor", [blank], take).ask(self.app, lambda _: self.list_columns())
-
-    def action_finish(self) -> None:
+    @flow
+    async def action_finish(self) -> None:
         if not self.roles.is_changed:
             raise InputError("nothing has been changed. Escape goes back to the study.")
-        self.jobs.start(WRITING, "Checking the change", self.roles.checked, self._confirm)
-
-    def _confirm(self, change: SetupChange) -> None:
-        def write(_: Progress) -> str:
-            change.write(self.roles.study)
-            return "The setup is saved. It counts from the next learning."
-
-        def save() -> None:
-            self.app.pop_screen()
-            self._order(ChangeOrdered("Saving the setup", write))
-
+        change = await self.jobs.run(WRITING, "Checking the change", self.roles.checked)
         shown = [f"• {line}" for line in change.lines[:_MOST_LINES]]
         if len(change.lines) > _MOST_LINES:
             shown.append(f"and {count(len(change.lines) - _MOST_LINES, 'more change')}")
-        confirm(
-            self.app,
-            "Save the setup?",
-            lines(*shown),
-            "Save",
-            save,
-        )
-
-
-def show_setup(app: App, jobs: Jobs, workspace: Workspace, order: Order) -> None:
-    """Read the study's columns, and open Setup. `order` gets the change that is to be written."""
-    workspace.require_saved()
-    if workspace.is_outdated:
-        raise InputError("the study has changed on disk. Press F5 to read it again first.")
-    study, today = workspace.study, workspace.today
-
-    def show(setup: StudySetup) -> None:
-        app.clear_notifications()
-        app.push_screen(SetupScreen(setup, jobs, order))
-
-    jobs.start(WRITING, "Reading the columns", lambda _: StudySetup(study, today), show)
+        await confirm("Save the setup?", lines(*shown), "Save")
+        self.dismiss(change)

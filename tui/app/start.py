@@ -1,12 +1,11 @@
 """Start: open a study, try the demo, or make a study from a file."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.message import Message
@@ -16,7 +15,7 @@ from features.recordings import PRESETS
 from features.tables import is_parquet_folder
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
-from knowledge.base.wording import count, printable
+from knowledge.base.wording import count
 from knowledge.settings.schema import read_options
 from knowledge.study import Study
 from knowledge.workflows.create.create import CreatedStudy, create_study, settle_suspect
@@ -25,14 +24,14 @@ from knowledge.workflows.create.plan import Plan
 from knowledge.workflows.create.proposal import likely_sheets
 from knowledge.workflows.demo import create_demo, unused_folder
 from knowledge.workflows.learn import learn
-from tui.app.failures import Cancelled, Guarded, Reporting, report
+from tui.app.handlers import Guarded, flow, reporting
 from tui.app.jobs import WRITING, Jobs
 from tui.app.looks import KEY, QUIET, Part, dotted, text, verdict
-from tui.app.parts.dialogs import Blank, Choice, Form, Question, confirm
+from tui.app.parts.dialogs import Blank, Choice, Form, Question, ask, confirm
 from tui.app.parts.frame import Keys, StatusBar
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note
-from tui.app.parts.paths import PathDialog, studies_here
+from tui.app.parts.paths import PathDialog, is_study, places
 from tui.app.setup import ROLES_HELP, RolesScreen
 
 _FORMAT_LABELS = {
@@ -45,22 +44,22 @@ _OTHER, _NONE = "another file", "no sheet"
 
 
 class DataQuestions:
-    """The dialogs about how to read some data. Each answer reads it again, and hands the result to `show`."""
+    """The dialogs about how to read some data, with the answers so far."""
 
-    def __init__(
-        self, app: App, jobs: Jobs, data: Path, show: Callable[[StudyOutline, "DataQuestions"], object]
-    ) -> None:
-        self.app, self.jobs, self.show = app, jobs, show
-        self.data, self.plan, self.answers = data, Plan(data), RecordingAnswers()
+    def __init__(self, jobs: Jobs, data: Path) -> None:
+        self.jobs, self.data, self.plan, self.answers = jobs, data, Plan(data), RecordingAnswers()
 
-    def begin(self) -> None:
-        """Read a table at once, and ask about a folder of recordings first."""
-        if self.plan.data.is_dir() and not is_parquet_folder(self.plan.data):
-            self.ask_sheet()
-        else:
-            self._read(self.plan, self.ask_format)
+    async def read(self, ask_again: Callable[[str], Awaitable[None]]) -> StudyOutline:
+        """Read the data. While that fails, say why and ask again."""
+        while True:
+            try:
+                return await self.jobs.run(
+                    self, f"Reading {self.data.name}", lambda _: StudyOutline(self.plan)
+                )
+            except InputError as error:
+                await ask_again(str(error))
 
-    def ask_format(self, words: str = "") -> None:
+    async def ask_format(self, lead: str) -> None:
         """Ask for the worksheet, the decimal mark and the like."""
 
         def take(*typed: str) -> Plan:
@@ -69,40 +68,27 @@ class DataQuestions:
 
         known = self.plan.options.model_dump(exclude_none=True)
         blanks = [Blank(label, str(known.get(key, "")), AS_FOUND) for key, label in _FORMAT_LABELS.items()]
-        form = Form(f"How to read {self.plan.data.name}", blanks, take, printable(words)).add_class("-dense")
-        form.ask(self.app, partial(self._read, ask_again=self.ask_format))
+        self.plan = await ask(Form(f"How to read {self.data.name}", blanks, take, lead))
 
-    def ask_sheet(self, words: str = "") -> None:
-        """Offer the tables that may hold the measurements, and go on to the recordings."""
-
-        def taken(sheet: Path | None) -> None:
-            self.answers = replace(self.answers, sheet=sheet)
-            self._ask_recordings(words)
-
-        def chosen(option: Path | str) -> None:
-            if option == _OTHER:
-                lead = "The sheet with each recording's settings and what was measured afterwards."
-                PathDialog("The sheet", lead).ask(self.app, taken)
-            else:
-                taken(option if isinstance(option, Path) else None)
-
+    async def ask_sheet(self) -> None:
+        """Offer the tables that may hold the measurements."""
         sheets = [*filter(None, [self.answers.sheet]), *likely_sheets(self.data)]
         options: dict[Path | str, str] = {path: f"in {path.resolve().parent.name}" for path in sheets}
-        options |= {
-            _OTHER: "",
-            _NONE: "all cycles are good, or the classes are in the log or the folder names",
-        }
-        Choice("Which sheet says what was measured?", options, name=lambda each: Path(each).name).ask(
-            self.app, chosen
-        )
+        options |= {_OTHER: "", _NONE: "all cycles are good, or the log or the folder names have the classes"}
+        sheet = await ask(Choice("Which sheet says what was measured?", options, name=lambda x: Path(x).name))
+        if sheet == _OTHER:
+            words = "The sheet with each recording's settings and what was measured afterwards."
+            sheet = await ask(PathDialog("The sheet", words))
+        self.answers = replace(self.answers, sheet=sheet if isinstance(sheet, Path) else None)
 
-    def _ask_recordings(self, words: str) -> None:
-        answers = self.answers
+    async def ask_recordings(self, lead: str) -> None:
+        """Ask for the rates, the layout and the like."""
 
         def take(*typed: str) -> Plan:
-            self.answers = RecordingAnswers(answers.sheet, *typed)
+            self.answers = RecordingAnswers(self.answers.sheet, *typed)
             return replace(self.plan, recordings=self.answers.options())
 
+        answers = self.answers
         blanks = [
             Blank("Sample rate in Hz, unless the files have it", answers.rates, "1000, or Fn=1000 vib=20000"),
             Blank("Layout", answers.layout, options=LAYOUTS),
@@ -111,28 +97,20 @@ class DataQuestions:
             Blank("The sheet's column that names a recording", answers.sheet_id, AS_FOUND),
             Blank("Constants that the features need", answers.constants, "none, or as in: ds=400 b=20"),
         ]
-        form = Form("Recordings", blanks, take, printable(words)).add_class("-dense")
-        form.ask(self.app, partial(self._read, ask_again=self._ask_recordings))
+        self.plan = await ask(Form("Recordings", blanks, take, lead))
 
-    def _read(self, plan: Plan, ask_again: Callable[[str], object]) -> None:
-        def failed(error: BaseException) -> None:
-            if isinstance(error, InputError) and not isinstance(error, Cancelled):
-                ask_again(str(error))
-            else:
-                report(self.app, error)
-
-        self.plan = plan
-        stage = f"Reading {plan.data.name}"
-        self.jobs.start(
-            "preview", stage, lambda _: StudyOutline(plan), lambda read: self.show(read, self), failed
-        )
+    async def as_recordings(self, lead: str = "") -> StudyOutline:
+        """Ask about the recordings, and read them. A single file is then read as a long log."""
+        await self.ask_sheet()
+        await self.ask_recordings(lead)
+        return await self.read(self.ask_recordings)
 
 
 _SENSOR, _MEASURED = "Yes, a sensor reads it", "No, it is measured later"
 
 
-class ColumnsScreen(RolesScreen[StudyOutline]):
-    """`opened` is called with the study once it is made."""
+class ColumnsScreen(RolesScreen[StudyOutline, Study]):
+    """Gives the new study."""
 
     HELP = f"""
     ## The role of each column
@@ -141,88 +119,67 @@ class ColumnsScreen(RolesScreen[StudyOutline]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("h", "format", "How to read", tooltip="Worksheet, decimal mark, header row and code page"),
-        Binding(
-            "H", "recordings", "Recordings", tooltip="Read the data as recordings: sheet, layout and rates"
-        ),
+        Binding("H", "recordings", "Recordings", tooltip="Read the data as recordings: sheet, layout, rates"),
     ]
     FINISH = "Create the study"
 
-    def __init__(
-        self,
-        outline: StudyOutline,
-        jobs: Jobs,
-        questions: DataQuestions,
-        opened: Callable[[CreatedStudy], object],
-    ) -> None:
-        heading = dotted(("New study", "bold"), outline.base.data.name, count(len(outline.table), "cycle"))
-        lead: list[Part] = [
-            text(("Enter", KEY), " gives a column its role. With nothing to judge, all cycles count as good.")
+    def __init__(self, outline: StudyOutline, questions: DataQuestions) -> None:
+        super().__init__(outline)
+        self.questions = questions
+
+    def heading(self) -> Part:
+        return dotted(("New study", "bold"), self.roles.base.data.name, count(len(self.roles.table), "cycle"))
+
+    def lead(self) -> list[Part]:
+        how = " gives a column its role. With nothing to judge, all cycles count as good."
+        blanks = [
+            text((f"{blank} ", "yellow"), ("H", KEY), " asks again.") for blank in self.roles.blanks[:1]
         ]
-        if outline.blanks:
-            lead.append(text((f"{outline.blanks[0]} ", "yellow"), ("H", KEY), " asks again."))
-        super().__init__(outline, jobs, heading, *lead, *((line, QUIET) for line in outline.summary))
-        self._questions, self._opened = questions, opened
+        return [text(("Enter", KEY), how), *blanks, *((line, QUIET) for line in self.roles.summary)]
 
     @property
     def _warning(self) -> str:
         return "The roles that you gave will be lost." if self.roles.is_changed else ""
 
-    def action_format(self) -> None:
-        """Ask how the file is to be read."""
-        self._questions.ask_format(self._warning)
+    @flow
+    async def action_format(self) -> None:
+        await self.questions.ask_format(self._warning)
+        self.show_roles(await self.questions.read(self.questions.ask_format))
 
-    def action_recordings(self) -> None:
-        """Ask about the recordings again. A single file is then read as a long log."""
-        self._questions.ask_sheet(self._warning)
+    @flow
+    async def action_recordings(self) -> None:
+        self.show_roles(await self.questions.as_recordings(self._warning))
 
-    def action_finish(self) -> None:
-        plan = self.roles.plan()
-        dialog = PathDialog(
-            "Create the study", "A new folder for it.", str(self.roles.folder), lambda _: None
-        )
-        ask_for_folder = partial(dialog.ask, self.app, partial(self._create, plan))
-        if self.roles.blanks:
-            words = f"{self.roles.blanks[0]} The study can't be opened until that is filled in, in its study.toml."
-            confirm(
-                self.app, "The recordings leave something open", words, "Create it anyway", ask_for_folder
+    @flow
+    async def action_finish(self) -> None:
+        outline, plan = self.roles, self.roles.plan()
+        if outline.blanks:
+            words = (
+                f"{outline.blanks[0]} The study can't be opened until that is filled in, in its study.toml."
             )
-        else:
-            ask_for_folder()
-
-    def _create(self, plan: Plan, folder: Path) -> None:
-        def created(made: CreatedStudy) -> None:
-            self._ask_about_suspects(made, list(made.suspects))
-
-        self.jobs.start(WRITING, "Creating the study", lambda _: create_study(folder, plan), created)
-
-    def _ask_about_suspects(self, made: CreatedStudy, suspects: list[str]) -> None:
-        """Ask about each number that separates all classes. One left open is named beside every figure."""
-        if not suspects:
-            self._open(made)
-            return
-        name, *others = suspects
-
-        def answered(answer: str | None) -> None:
-            with Reporting(self.app):
-                if answer:
-                    settle_suspect(made.study, name, is_input=answer == _SENSOR)
-            self._ask_about_suspects(made, others)
-
-        words = (
-            f"{name} separates the classes of {made.suspects[name]} without one miss. It may be a very good "
-            "sensor. Or it is the measurement that the classes were taken from, which a new cycle won't have."
-        )
-        question = Question(f"Is {name} known when a cycle is judged?", words, _MEASURED, _SENSOR)
-        self.app.push_screen(question, answered)
-
-    def _open(self, made: CreatedStudy) -> None:
-        for name, why in made.left_out.items():
-            if name in self.roles.having("feature"):
+            await confirm("The recordings leave something open", words, "Create it anyway")
+        folder = await ask(PathDialog("Create the study", "A new folder for it.", str(outline.folder), Path))
+        made = await self.jobs.run(WRITING, "Creating the study", lambda _: create_study(folder, plan))
+        await self._ask_about_suspects(made)
+        for name in outline.having("feature"):
+            if why := made.left_out.get(name):
                 words = (
                     f"{name} is left out: {why}, so rules on it would tell nothing. Setup can bring it back."
                 )
-                self.app.notify(printable(words), severity="warning", timeout=20, markup=False)
-        self._opened(made)
+                self.announce(words, "warning")
+        self.dismiss(made.study)
+
+    async def _ask_about_suspects(self, made: CreatedStudy) -> None:
+        """Ask about each number that separates all classes. One left open is named beside every figure."""
+        for name, decision in made.suspects.items():
+            words = (
+                f"{name} separates the classes of {decision} without one miss. It may be a very good sensor. "
+                "Or it is the measurement that the classes were taken from, which a new cycle won't have."
+            )
+            question = Question(f"Is {name} known when a cycle is judged?", words, _MEASURED, _SENSOR)
+            if answer := await self.app.push_screen_wait(question):
+                with reporting(self.app):
+                    settle_suspect(made.study, name, is_input=answer == _SENSOR)
 
 
 _WAYS = {
@@ -252,15 +209,9 @@ class StartScreen(Guarded, Screen[None]):
     recordings with a sheet of what was measured. Your files are only read.
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(
-            Binding(key, action, action.title(), tooltip=f"{name}: {what}")
-            for action, (key, name, what) in _WAYS.items()
-        ),
+        Binding(key, action, action.title(), tooltip=f"{name}: {what}")
+        for action, (key, name, what) in _WAYS.items()
     ]
-
-    def __init__(self, jobs: Jobs) -> None:
-        super().__init__()
-        self.jobs = jobs
 
     def compose(self) -> ComposeResult:
         with Vertical(id="welcome"), Vertical():
@@ -270,12 +221,13 @@ class StartScreen(Guarded, Screen[None]):
                 dotted(verdict("ok"), verdict("check"), verdict("stop"), ("each with its reason", QUIET)),
             )
             yield Listing(header=False, classes="pane")
-        yield StatusBar(self.jobs)
+        yield StatusBar()
         yield Keys()
 
     def on_screen_resume(self) -> None:
         ways = dict[str | Path, tuple[str, str, str]](_WAYS.items())
-        ways |= {path: ("", path.name, "a study in this folder") for path in studies_here()}
+        studies = filter(is_study, [Path.cwd(), *(place.path for place in places("") if place.is_folder)])
+        ways |= {path: ("", path.name, "a study in this folder") for path in studies}
         columns = [
             ListColumn("", lambda way: (ways[way][0], KEY)),
             ListColumn("", lambda way: ways[way][1]),
@@ -287,20 +239,16 @@ class StartScreen(Guarded, Screen[None]):
 
     async def on_listing_chosen(self, event: Listing.Chosen) -> None:
         if isinstance(event.item, Path):
-            self._open(event.item)
+            self.post_message(StudyChosen(lambda _: Study(event.item)))
         else:
             await self.run_action(event.item)
 
-    def _open(self, folder: Path) -> None:
+    @flow
+    async def action_open(self) -> None:
+        folder = await ask(PathDialog("Open a study", "The study's folder.", check=Study))
         self.post_message(StudyChosen(lambda _: Study(folder)))
 
-    def action_open(self) -> None:
-        """Ask for a study's folder."""
-        PathDialog("Open a study", "The study's folder.", check=Study).ask(self.app, self._open)
-
     def action_demo(self) -> None:
-        """Simulate a line, learn from it, and show the verdicts on fresh cycles."""
-
         def make(progress: Progress) -> Study:
             study = create_demo(unused_folder(), progress).created.study
             learn(study, message="Learned from simulated recordings", progress=progress)
@@ -308,18 +256,15 @@ class StartScreen(Guarded, Screen[None]):
 
         self.post_message(StudyChosen(make, "diagnosis"))
 
-    def action_new(self) -> None:
-        """Ask for the data of a new study."""
-        words = "A table with a row for each cycle, or a folder of recordings."
-        PathDialog("New study", words).ask(self.app, self._data_chosen)
-
-    def _data_chosen(self, data: Path) -> None:
-        DataQuestions(self.app, self.jobs, data, self._show_columns).begin()
-
-    def _show_columns(self, outline: StudyOutline, questions: DataQuestions) -> None:
-        def opened(made: CreatedStudy) -> None:
-            self.app.post_message(StudyChosen(lambda _: made.study, "rules"))
-
-        if isinstance(self.app.screen, ColumnsScreen):
-            self.app.pop_screen()
-        self.app.push_screen(ColumnsScreen(outline, self.jobs, questions, opened))
+    @flow
+    async def action_new(self) -> None:
+        data = await ask(
+            PathDialog("New study", "A table with a row for each cycle, or a folder of recordings.")
+        )
+        questions = DataQuestions(self.jobs, data)
+        if data.is_dir() and not is_parquet_folder(data):
+            outline = await questions.as_recordings()
+        else:
+            outline = await questions.read(questions.ask_format)
+        study = await ask(ColumnsScreen(outline, questions))
+        self.post_message(StudyChosen(lambda _: study, "rules"))

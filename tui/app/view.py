@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
 from textual.app import ComposeResult
 from textual.containers import Center, Vertical
@@ -11,12 +11,14 @@ from textual.widget import Widget
 from textual.widgets import Button
 
 from knowledge.base.progress import Progress
-from knowledge.base.wording import printable
 from knowledge.workflows.workspace import Workspace
-from tui.app.failures import Guarded, on
-from tui.app.jobs import Jobs
+from tui.app.handlers import Guarded
 from tui.app.parts.panes import DocumentPane, Filter, Note, Panels
 
+if TYPE_CHECKING:
+    from tui.app.study_screen import StudyScreen
+
+T = TypeVar("T")
 NOT_LEARNED = "Nothing has been learned yet.", "Learn now", "screen.learn"
 NO_DECISION = (
     "This study has no column to judge, so there are no attributes to choose. Setup (ctrl+e) names one.",
@@ -33,40 +35,37 @@ class CyclesPicked(Message):
     first: str = ""
 
 
-@dataclass
-class ChangeOrdered(Message):
-    """The study is to be changed. `work` does it in a thread, and gives the words to announce it with."""
-
-    stage: str
-    work: Callable[[Progress], str]
-    then: Callable[[], object] | None = None
-
-
 class WorkEdited(Message):
     """A draft or a trial on the workspace has changed."""
 
 
-class Outdated(Message):
-    """The study has turned out to be changed from outside."""
+class InStudy(Guarded, Widget):
+    """A widget on the screen of an open study."""
+
+    @property
+    def workspace(self) -> Workspace:
+        """The study, with the work in hand."""
+        return cast("StudyScreen", self.screen).workspace
+
+    async def change(self, stage: str, work: Callable[[Progress], T]) -> T:
+        """Let `work` write to the study, and show the study as it is then."""
+        return await cast("StudyScreen", self.screen).change(stage, work)
 
 
-class View(Guarded, Widget):
-    """A view draws only while it is on show; otherwise it is marked stale."""
+class View(InStudy):
+    """A view is mounted when it first comes on show. It draws only while on show, and is else marked stale."""
 
     WHEN_EMPTY: ClassVar[tuple[str, ...]] = ()
     """The actions that work even while there is nothing to show."""
 
-    def __init__(self, workspace: Workspace, jobs: Jobs, id: str) -> None:
-        super().__init__(id=id)
-        self.workspace, self.jobs, self.stale = workspace, jobs, True
-        self._remedy = ""
+    stale = True
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="content"):
             yield from self.panes()
         with Vertical(classes="empty"):
             yield Note()
-            yield Center(Button(variant="primary", compact=True, classes="remedy"))
+            yield Center(Button(variant="primary", compact=True))
 
     def panes(self) -> ComposeResult:
         """The view's widgets."""
@@ -75,6 +74,9 @@ class View(Guarded, Widget):
     def draw(self) -> None:
         """Show what is on the workspace."""
         raise NotImplementedError
+
+    def on_mount(self) -> None:
+        self.call_later(self.enter)
 
     def enter(self) -> None:
         """Come on show."""
@@ -86,7 +88,7 @@ class View(Guarded, Widget):
     def show_empty(self, words: str, button: str = "", action: str = "") -> None:
         """Show some words in place of the panes, with a button that runs an action."""
         self.query_one(".empty Note", Note).say(words)
-        remedy = self.query_one(".remedy", Button)
+        remedy = self.query_one(".empty Button", Button)
         remedy.label, remedy.display, self._remedy = button, bool(button), action
         self.add_class("-empty")
         self._keep_focus()
@@ -95,10 +97,6 @@ class View(Guarded, Widget):
         """Show the panes."""
         self.remove_class("-empty")
         self._keep_focus()
-
-    def announce(self, words: str) -> None:
-        """Pop up a message."""
-        self.notify(printable(words), markup=False)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return not self.has_class("-empty") or action in self.WHEN_EMPTY
@@ -113,8 +111,7 @@ class View(Guarded, Widget):
     def action_turn_panel(self) -> None:
         self.query_one(Panels).turn()
 
-    @on(Button.Pressed, ".remedy")
-    async def _remedy_pressed(self) -> None:
+    async def on_button_pressed(self) -> None:
         await self.run_action(self._remedy)
 
     def _keep_focus(self) -> None:
@@ -123,8 +120,6 @@ class View(Guarded, Widget):
             return
         part = self.query_one(".empty" if self.has_class("-empty") else ".content")
         if self.screen.focused is None or part not in self.screen.focused.ancestors:
-            usable = (
-                widget for widget in part.query("*") if widget.focusable and not isinstance(widget, Filter)
-            )
+            usable = (each for each in part.query("*") if each.focusable and not isinstance(each, Filter))
             self.screen.set_focus(next(usable, None))
         self.refresh_bindings()

@@ -9,7 +9,7 @@ from textual import events
 from textual.notifications import Notify
 
 from tui.app.application import ExpertApp
-from tui.app.failures import FAULT
+from tui.app.handlers import FAULT
 from tui.app.parts.panes import Note
 
 SMALL = (80, 24)
@@ -34,6 +34,7 @@ class User:
         """Whether anything happened first. The pilot's own pause is slow, as it visits every widget."""
         for rounds in itertools.count():
             self.heard.clear()
+            await self.app.typed.join()
             for _ in range(40):
                 await asyncio.sleep(0)
             if not self._busy and self.heard <= {events.Timer}:

@@ -67,7 +67,8 @@ async def test_a_broken_rule_file_is_told_once_and_discarded_edits_go(study):
         await user.enter(RULE)
         break_file(study.folder / "study.toml")
         await user.press("ctrl+s", "enter")
-        user.is_told("Saved version 2. But the study can't be read again")
+        user.is_told("Saved version 2.")
+        user.is_told("The study can't be read again")
 
 
 @pytest.mark.parametrize("key", ["ctrl+s", "l"])

@@ -2,10 +2,12 @@
 
 import threading
 
+from textual import events
+
 from knowledge import Draft
+from knowledge.workflows.select import trials
 from tests.tui.app.driving import in_the_app, sitting
-from tui.app import attribute_trials as attributes_trial
-from tui.app.attribute_trials import TrialFigures
+from tui.app.attribute_panes import TrialPane
 from tui.app.rules.panels import RuleList
 from tui.app.rules.view import RulesView
 
@@ -29,7 +31,7 @@ async def test_a_broken_study_is_a_message_and_can_be_opened_once_mended(study):
 async def test_the_app_outlives_a_fault_in_a_handler_and_in_a_worker(study, monkeypatch):
     monkeypatch.setattr(RulesView, "action_lock", lambda self: 1 / 0)
     monkeypatch.setattr(RuleList, "narrow", lambda self, query: {}["gone"])
-    monkeypatch.setattr(attributes_trial, "honest_trial", lambda *_, **__: [][0])
+    monkeypatch.setattr(trials, "try_attributes", lambda *_, **__: [][0])
     async with sitting(study.folder, faults=3) as user:
         await user.press("2")
         user.is_told("IndexError")
@@ -50,13 +52,13 @@ async def test_a_late_result_never_replaces_a_newer_one(study, monkeypatch):
         go_on.wait(30)
         return usual_trial(*arguments, **options)
 
-    def lines(figures):
-        shown.append(figures.trial and len(figures.trial.attributes))
-        return usual_lines(figures)
+    def show_figures(pane, known):
+        shown.append(known.trial and len(known.trial.attributes))
+        usual_figures(pane, known)
 
-    usual_lines, usual_trial = TrialFigures.lines, attributes_trial.honest_trial
-    monkeypatch.setattr(attributes_trial, "honest_trial", slow_trial)
-    monkeypatch.setattr(TrialFigures, "lines", lines)
+    usual_figures, usual_trial = TrialPane.show_figures, trials.try_attributes
+    monkeypatch.setattr(trials, "try_attributes", slow_trial)
+    monkeypatch.setattr(TrialPane, "show_figures", show_figures)
     async with sitting(study.folder) as user:
         await user.hit("2")
         await user.waits_for("3 of 3 sensors")
@@ -123,3 +125,14 @@ async def test_a_save_over_someone_elses_is_refused_and_loses_neither(study):
         user.is_told("restore an earlier version in History")
     saved = (study.folder / "rules" / "burn.rules").read_text(encoding="utf-8")
     assert "177.7" in saved and "188.8" in saved and not list(study.folder.glob(".drafts/*"))
+
+
+@in_the_app
+async def test_keys_that_are_typed_while_a_dialog_opens_reach_it(study):
+    async with sitting(study.folder) as user:
+        for key in ("3", "n", *RULE, "enter", "i", *"190"):
+            user.app.post_message(events.Key(key, None))
+        await user.settle()
+        user.sees("Try a cycle", "■ stop", "Fn 190 N")
+        await user.press("escape")
+        user.sees("written Fn >= 177.7 N")

@@ -1,18 +1,20 @@
-"""Dialogs that ask or show one thing. Escape leaves each with None."""
+"""Dialogs that ask or show one thing. Escape leaves each without an answer."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
-from textual.app import App, ComposeResult
+from textual import events
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.screen import ModalScreen
+from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
 from textual.widgets import Button, Input, Select
 
-from knowledge.base.errors import InputError
 from knowledge.reports.document import Document, Span
-from tui.app.failures import Guarded, Reporting, explain, on
+from tui.app.handlers import FAILURES, Guarded, explain, on
+from tui.app.jobs import Abandoned
 from tui.app.looks import QUIET, Part, text
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import DocumentPane, Note, TextField, entitle
@@ -20,12 +22,23 @@ from tui.app.parts.panes import DocumentPane, Note, TextField, entitle
 T = TypeVar("T")
 
 
+async def ask(dialog: Screen[T | None]) -> T:
+    """Show a dialog in a flow, and give its answer. If it is left without one, the flow ends."""
+    dialog.app.clear_notifications()  # They would lie on top of the buttons.
+    answer = await dialog.app.push_screen_wait(dialog)
+    if answer is None:
+        raise Abandoned
+    return answer
+
+
 class Dialog(Guarded, ModalScreen[T | None]):
     """A frame with a body, room for an objection, and buttons."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave", "Cancel")]
-    ACCEPT = "OK"
-    HINT = ""
+
+    hint = ""
+    buttons: Mapping[str, str] = {"OK": "accept", "Cancel": "leave"}
+    """The label of each, and its action."""
 
     def __init__(self, heading: str) -> None:
         super().__init__()
@@ -34,90 +47,66 @@ class Dialog(Guarded, ModalScreen[T | None]):
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog") as frame:
             entitle(frame, self.heading)
-            frame.border_subtitle = self.HINT
+            frame.border_subtitle = self.hint
             yield from self.body()
-            yield Note(id="objection")
+            yield Note(classes="objection")
             with Horizontal(id="buttons"):
-                yield from self.buttons()
+                for label, action in self.buttons.items():
+                    is_main = action == "accept"
+                    yield Button(label, "primary" if is_main else "default", name=action, compact=True)
 
     def body(self) -> ComposeResult:
         """The widgets above the buttons."""
-        yield from ()
-
-    def buttons(self) -> Iterable[Button]:
-        """The buttons, from left to right."""
-        yield Button(self.ACCEPT, "primary", id="accept", compact=True)
-        yield Button("Cancel", id="leave", compact=True)
+        raise NotImplementedError
 
     def answer(self) -> T | None:
         """What the dialog holds now. An InputError is shown in place, and the dialog stays."""
         return None
 
-    def ask(self, app: App, then: Callable[[T], object]) -> None:
-        """Show the dialog, and pass its answer to `then`, unless it is left without one."""
+    def object(self, words: str = "") -> None:
+        """Say what is wrong with the input; with no words, that nothing is."""
+        self.query_one(".objection", Note).show_if_any(words)
 
-        def answered(answer: T | None) -> None:
-            if answer is not None:
-                with Reporting(app):
-                    then(answer)
+    async def on_button_pressed(self, event: Button.Pressed) -> None:
+        await self.run_action(str(event.button.name))
 
-        app.clear_notifications()  # They would lie on top of the buttons.
-        app.push_screen(self, answered)
-
-    def object(self, *rows: Part) -> None:
-        """Say what is wrong with the input; with no rows, that nothing is."""
-        note = self.query_one("#objection", Note)
-        note.say(*rows)
-        note.display = bool(rows)
-
-    def close(self, answer: T | None) -> None:
-        """Go away with an answer."""
-        # A key that repeats may ask again after the dialog has gone.
-        if self.is_active:
-            self.dismiss(answer)
-
-    @on(Button.Pressed, "#accept")
     @on(Input.Submitted)
     def _submitted(self) -> None:
         self.action_accept()
 
     def action_accept(self) -> None:
         try:
-            self.close(self.answer())
-        except (InputError, OSError) as error:
+            self.action_leave(self.answer())
+        except FAILURES as error:
             self.object(explain(error))
 
-    @on(Button.Pressed, "#leave")
-    def action_leave(self) -> None:
-        self.close(None)
+    def action_leave(self, answer: T | None = None) -> None:
+        self.jobs.drop(self)
+        if self.is_active:  # A double click may ask again after the dialog has gone.
+            self.dismiss(answer)
 
 
 class Question(Dialog[str]):
     """Gives the label of the pressed button. The first has the focus."""
 
+    AUTO_FOCUS = "Button"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "app.focus_previous", show=False),
         Binding("right", "app.focus_next", show=False),
     ]
 
-    def __init__(self, heading: str, words: Part, *answers: str) -> None:
+    def __init__(self, heading: str, words: Part | Widget, *answers: str) -> None:
         super().__init__(heading)
-        self.words, self.answers = words, answers
+        self.words, self.buttons = words, {answer: f"leave({answer!r})" for answer in answers}
 
     def body(self) -> ComposeResult:
-        yield Note(self.words)
-
-    def buttons(self) -> Iterable[Button]:
-        yield from (Button(label, name=label, classes="answer", compact=True) for label in self.answers)
-
-    @on(Button.Pressed, ".answer")
-    def _pressed(self, event: Button.Pressed) -> None:
-        self.close(event.button.name)
+        yield self.words if isinstance(self.words, Widget) else Note(self.words)
 
 
-def confirm(app: App, heading: str, words: Part, yes: str, then: Callable[[], object]) -> None:
-    """Ask before doing something."""
-    Question(heading, words, yes, "Cancel").ask(app, lambda answer: answer == yes and then())
+async def confirm(heading: str, words: Part, yes: str) -> None:
+    """Go on with a flow only if the user says so."""
+    if await ask(Question(heading, words, yes, "Cancel")) != yes:
+        raise Abandoned
 
 
 class Choice(Dialog[T]):
@@ -129,33 +118,23 @@ class Choice(Dialog[T]):
     ]
 
     def __init__(
-        self,
-        heading: str,
-        options: Mapping[T, str],
-        current: T | None = None,
-        name: Callable[[T], Part] = str,
+        self, heading: str, options: Mapping[T, str], now: T | None = None, name: Callable[[T], Part] = str
     ) -> None:
         super().__init__(heading)
-        self.options, self.current, self.name_of = options, current, name
+        self.options, self.now, self.name_of = options, now, name
 
     def body(self) -> ComposeResult:
         yield TextField(placeholder="Type to narrow, ↑ ↓ to choose")
-        listing = Listing(fixed=2, header=False)
-        listing.styles.height = min(len(self.options), 12)
-        yield listing
+        yield Listing(fixed=2, header=False, height=min(len(self.options), 12))
 
-    def on_mount(self) -> None:
-        self._list("")
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._list(event.value.casefold())
-
-    def _list(self, typed: str) -> None:
-        options = self.options
+    @on(events.Mount)
+    @on(Input.Changed)
+    def _list(self) -> None:
+        options, typed = self.options, self.query_one(Input).value.casefold()
         names = {key: text(self.name_of(key)).plain.casefold() for key in options}
         keys = sorted((k for k in names if typed in names[k]), key=lambda k: not names[k].startswith(typed))
         columns = [ListColumn("", self.name_of), ListColumn("", lambda k: (options[k], QUIET), stretch=True)]
-        index = keys.index(self.current) if self.current in keys and not typed else 0
+        index = keys.index(self.now) if self.now in keys and not typed else 0
         self.query_one(Listing).show(columns, keys, index, "Nothing is called that.")
 
     def action_move(self, by: int) -> None:
@@ -181,16 +160,19 @@ class Blank:
 class Form(Dialog[T]):
     """`read` takes the text of each blank, and gives the answer or an InputError."""
 
+    AUTO_FOCUS = ".blank"
+
     def __init__(
-        self, heading: str, blanks: Sequence[Blank], read: Callable[..., T], words: str = ""
+        self, heading: str, blanks: Sequence[Blank], read: Callable[..., T], lead: str | Widget = ""
     ) -> None:
         super().__init__(heading)
-        self.blanks, self.read, self.words = blanks, read, words
+        self.blanks, self.read, self.lead = blanks, read, lead
+        self.set_class(len(blanks) > 3, "-dense", update=False)
 
     def body(self) -> ComposeResult:
-        with VerticalScroll(can_focus=False):
-            if self.words:
-                yield Note(self.words, classes="lead")
+        if self.lead:
+            yield self.lead if isinstance(self.lead, Widget) else Note(self.lead, classes="lead")
+        with VerticalScroll(can_focus=False, id="blanks"):
             for blank in self.blanks:
                 yield Note((blank.label, QUIET))
                 if blank.options:
@@ -211,33 +193,22 @@ class Form(Dialog[T]):
         return self.read(*(field.value for field in fields))
 
 
-class Reasoning(Dialog[str]):
-    """A document to read."""
+class DocumentDialog(Dialog[str]):
+    """A document to read. It gives one of the `offers`, such as x="Export", by its key or its button."""
 
-    HINT = "↑ ↓ scroll · esc close"
-
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, **offers: str) -> None:
         super().__init__(document.title)
-        self.document = document
+        self.document, self.offers = document, offers
+        self.buttons = {offer: f"leave({offer!r})" for offer in offers.values()} | {"Close": "leave"}
+        keys = [f"{key} {offer.lower()}" for key, offer in offers.items()]
+        self.hint = " · ".join(["↑ ↓ scroll", *keys, "esc close"])
 
     def body(self) -> ComposeResult:
         document = self.document
         facts = ", ".join(filter(None, [document.facts, "learned from simulated data" * document.simulated]))
         yield DocumentPane([Span(facts, "quiet") if facts else None, *document.blocks])
 
-    def buttons(self) -> Iterable[Button]:
-        yield Button("Close", id="leave", compact=True)
-
-
-class DocumentDialog(Reasoning):
-    """A result to read. It gives "export" if the user wants it as a report."""
-
-    HINT = "↑ ↓ scroll · x export · esc close"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("x", "export", show=False)]
-
-    def buttons(self) -> Iterable[Button]:
-        yield Button("Export", action="screen.export", compact=True)
-        yield from super().buttons()
-
-    def action_export(self) -> None:
-        self.close("export")
+    def on_key(self, event: events.Key) -> None:
+        if event.key in self.offers:
+            event.stop()
+            self.action_leave(self.offers[event.key])

@@ -1,6 +1,6 @@
 """What stands round every view: the status line, the footer of keys, and help."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from inspect import cleandoc
 from time import monotonic
 from typing import ClassVar
@@ -13,9 +13,9 @@ from textual.containers import VerticalScroll
 from textual.dom import DOMNode
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Button, Markdown
+from textual.widgets import Markdown
 
-from tui.app.jobs import Jobs
+from tui.app.handlers import Guarded
 from tui.app.looks import KEY, QUIET, bar, shortened, text
 from tui.app.parts.dialogs import Dialog
 from tui.app.parts.panes import Note
@@ -25,19 +25,21 @@ _UNNOTICED = 0.25
 """Seconds. Showing shorter work would only flicker."""
 
 
-class StatusBar(Widget):
-    """Shows the foremost job's progress, and `notice` while there is none."""
+class StatusBar(Guarded, Widget):
+    """Shows the foremost job's progress, and a notice while there is none."""
 
-    def __init__(self, jobs: Jobs) -> None:
-        super().__init__()
-        self.jobs, self.notice, self._line = jobs, Text(), Text()
+    _notice = _line = Text()
 
     def on_mount(self) -> None:
-        self.set_interval(0.1, self.look)
+        self.set_interval(0.1, self._look)
 
-    def look(self) -> None:
-        """Redraw, if there is something new to say."""
-        if (line := self._progress() or self.notice) != self._line:
+    def say(self, notice: Text) -> None:
+        """Change the notice."""
+        self._notice = notice
+        self._look()
+
+    def _look(self) -> None:
+        if (line := self._progress() or self._notice) != self._line:
             self._line = line
             self.refresh()
 
@@ -102,11 +104,11 @@ def described_keys(screen: Screen) -> Iterator[tuple[DOMNode, Binding]]:
 class Help(Dialog[None]):
     """The help of the pane in focus and of those around it, and then the keys."""
 
-    HINT = "↑ ↓ scroll · esc close"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,f1,q", "leave", show=False)]
 
     def __init__(self, screen: Screen) -> None:
         super().__init__("Help")
+        self.hint, self.buttons = "↑ ↓ scroll · esc close", {"Close": "leave"}
         nodes = (screen.focused or screen).ancestors_with_self
         self.topics = [cleandoc(node.HELP) for node in nodes if node.HELP]
         self.keys = [(screen.app.get_key_display(b), b.tooltip) for _, b in described_keys(screen)]
@@ -115,6 +117,3 @@ class Help(Dialog[None]):
         with VerticalScroll():
             yield Markdown("\n\n".join([*self.topics, "## Keys"]))
             yield Note(*(text((f"{key:>7}  ", KEY), words) for key, words in self.keys))
-
-    def buttons(self) -> Iterable[Button]:
-        yield Button("Close", id="leave", compact=True)

@@ -19,7 +19,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tui.app.failures import Guarded
+from tui.app.handlers import Guarded, on
 from tui.app.looks import QUIET, Part, shortened, text
 
 _WIDEST = 28
@@ -90,10 +90,17 @@ class Listing(Guarded, Widget, can_focus=True):
     ]
 
     def __init__(
-        self, id: str | None = None, *, fixed: int = 1, classes: str = "", header: bool = True
+        self,
+        id: str | None = None,
+        *,
+        fixed: int = 1,
+        classes: str = "",
+        header: bool = True,
+        height: int = 0,
     ) -> None:
-        """The first `fixed` columns stay when the others slide sideways."""
+        """The first `fixed` columns stay when the others slide sideways. Without a `height`, it fills its place."""
         super().__init__(id=id, classes=classes)
+        self.styles.height = height or None
         self.items: Sequence[Any] = ()
         self.index = 0
         self._columns: Sequence[ListColumn] = ()
@@ -221,14 +228,11 @@ class Listing(Guarded, Widget, can_focus=True):
         elif self._top + row < len(self.items):
             self.go_to(self._top + row)
 
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._wheel(event, 1)
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._wheel(event, -1)
-
-    def _wheel(self, event: events.MouseEvent, way: int) -> None:
+    @on(events.MouseScrollDown)
+    @on(events.MouseScrollUp)
+    def _wheel_turned(self, event: events.MouseEvent) -> None:
         event.stop()
+        way = 1 if isinstance(event, events.MouseScrollDown) else -1
         if event.shift:
             self.action_slide(way)
         else:

@@ -13,7 +13,7 @@ from textual.widgets import Input, TabbedContent, TabPane, Tabs
 
 from knowledge.base.wording import printable
 from knowledge.reports.document import Block, Document
-from tui.app.failures import Guarded
+from tui.app.handlers import Guarded
 from tui.app.looks import Part, lines, shortened
 from tui.drawing import drawn
 
@@ -35,6 +35,11 @@ class Note(Widget):
         if (content := lines(*rows)) != self.content:
             self.content = content
             self.refresh(layout=self.styles.is_auto_height)
+
+    def show_if_any(self, words: str) -> None:
+        """Show some words, and without any take no room."""
+        self.say(words)
+        self.display = bool(words)
 
     def show(self, blocks: Sequence[Block]) -> None:
         """Show some sentences of a document."""
@@ -74,16 +79,16 @@ class DocumentPane(Guarded, VerticalScroll):
 
     def on_resize(self) -> None:
         width = max(self.size.width - 1, 24)  # The scroll bar takes a column.
-        self.query_one(Note).say(
-            *drawn(self._content, width, unfolded=self._is_unfolded, fold_hint="press y")
-        )
+        rows = drawn(self._content, width, unfolded=self._is_unfolded, fold_hint="press y")
+        self.query_one(Note).say(*rows)
 
 
 class Panels(TabbedContent):
     """Panes that share a place. The view's `v` key goes through them."""
 
+    DEFAULT_CLASSES = "pane"
+
     def on_mount(self) -> None:
-        self.add_class("pane")
         self.border_subtitle = "v next panel"
         self.query_one(Tabs).can_focus = False
 

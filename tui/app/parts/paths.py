@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, TypeVar
 
-from textual.app import App, ComposeResult
+from textual import events
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from knowledge.base.errors import InputError
 from knowledge.base.files import safe_name, write_whole
-from knowledge.base.progress import Progress
-from knowledge.base.wording import printable, some
+from knowledge.base.wording import some
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.file import SETTINGS_FILE
 from knowledge.settings.schema import Settings
@@ -21,24 +20,25 @@ from knowledge.study import Study
 from knowledge.workflows.create.proposal import likely_sheets
 from knowledge.workflows.diagnosed_batch import CycleFiles
 from knowledge.workflows.exchange import FORMATS, export
-from tui.app.jobs import Jobs
-from tui.app.looks import QUIET, Part
-from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, confirm
+from tui.app.handlers import Guarded, on
+from tui.app.looks import QUIET
+from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, confirm
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, TextField
 
+T = TypeVar("T")
 
-@dataclass(frozen=True)
-class ListedPath:
+
+class Place(NamedTuple):
     """A file or a folder that a dialog lists."""
 
     path: Path
     is_folder: bool
 
-    @property
-    def is_study(self) -> bool:
-        """Whether it is the folder of a study."""
-        return self.is_folder and os.path.isfile(self.path / SETTINGS_FILE)  # noqa: PTH113 (never raises)
+
+def is_study(folder: Path) -> bool:
+    """Whether a folder holds a study. One that can't be read does not."""
+    return os.path.isfile(folder / SETTINGS_FILE)  # noqa: PTH113 (never raises)
 
 
 def typed_path(text: str) -> Path:
@@ -48,14 +48,21 @@ def typed_path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (leaves an unknown ~name alone)
 
 
-def places(typed: str) -> list[ListedPath]:
+def existing(path: Path) -> Path:
+    """Refuse a path that leads nowhere."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    return path
+
+
+def places(typed: str) -> list[Place]:
     """What a half-typed path could lead to: folders first, hidden ones only when asked for."""
     folder, begun = os.path.split(typed_path(typed + "*"))
     begun = begun.removesuffix("*").casefold()
     try:
         with os.scandir(folder or ".") as entries:
             found = [
-                ListedPath(Path(folder, entry.name), entry.is_dir())
+                Place(Path(folder, entry.name), entry.is_dir())
                 for entry in entries
                 if entry.name.casefold().startswith(begun) and (begun or not entry.name.startswith("."))
             ]
@@ -64,56 +71,43 @@ def places(typed: str) -> list[ListedPath]:
     return sorted(found, key=lambda place: (not place.is_folder, place.path.name.casefold()))
 
 
-def studies_here() -> list[Path]:
-    """The current folder and those in it, as far as they are studies."""
-    return [place.path for place in [ListedPath(Path.cwd(), True), *places("")] if place.is_study]
-
-
-def _name(place: ListedPath) -> Part:
-    return (place.path.name + os.sep, "blue") if place.is_folder else place.path.name
+_COLUMNS = [
+    ListColumn("", lambda p: (p.path.name + os.sep, "blue") if p.is_folder else p.path.name, stretch=True),
+    ListColumn("", lambda p: ("study" if is_study(p.path) else "", QUIET)),
+]
 
 
 class PathDialog(Dialog[Path]):
     """A typed path, above what it could lead to. `check` may refuse it with an InputError."""
 
-    HINT = "↓ browse · enter accept"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "browse", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "app.focus_next", show=False)]
+
+    hint = "↓ browse · enter accept"
 
     def __init__(
-        self, heading: str, words: str, start: str = "", check: Callable[[Path], object] | None = None
+        self, heading: str, words: str, start: str = "", check: Callable[[Path], object] = existing
     ) -> None:
         super().__init__(heading)
-        self.words, self.start, self.check = words, start, check or _require_there
+        self.words, self.start, self.check = words, start, check
 
     def body(self) -> ComposeResult:
         yield Note(self.words, classes="lead")
         yield TextField(self.start, "Type a path, or choose below")
-        yield Listing(header=False)
+        yield Listing(header=False, height=8)
 
-    def on_mount(self) -> None:
-        self._list(self.start)
-
-    def on_input_changed(self, event: Input.Changed) -> None:
+    @on(events.Mount)
+    @on(Input.Changed)
+    def _list(self) -> None:
         self.object()
-        self._list(event.value)
-
-    def _list(self, typed: str) -> None:
-        up = ListedPath(Path(os.path.dirname(typed), ".."), True)  # noqa: PTH120 (pathlib drops a closing slash)
-        columns = [
-            ListColumn("", _name, stretch=True),
-            ListColumn("", lambda p: ("study" if p.is_study else "", QUIET)),
-        ]
-        self.query_one(Listing).show(columns, [*places(typed), up], 0)
-
-    def action_browse(self) -> None:
-        """Go from the typed path to the list below it."""
-        self.query_one(Listing).focus()
+        typed = self.query_one(Input).value
+        up = Place(Path(os.path.dirname(typed), ".."), True)  # noqa: PTH120 (pathlib drops a closing slash)
+        self.query_one(Listing).show(_COLUMNS, [*places(typed), up], 0)
 
     def on_listing_chosen(self, event: Listing.Chosen) -> None:
         line, place = self.query_one(Input), event.item
         line.value = os.path.normpath(place.path) + (os.sep if place.is_folder else "")
         line.cursor_position = len(line.value)
-        if not place.is_folder or (place.is_study and self.check is Study):
+        if not place.is_folder or (is_study(place.path) and self.check is Study):
             self.action_accept()
 
     def answer(self) -> Path:
@@ -122,65 +116,34 @@ class PathDialog(Dialog[Path]):
         return path
 
 
-def _require_there(path: Path) -> None:
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-
-
-def ask_where_to_write(app: App, dialog: PathDialog, write: Callable[[Path], object]) -> None:
-    """Ask for a path to `write` to, and once more if a file is there already."""
-
-    def chosen(path: Path) -> None:
-        if path.exists():
-            confirm(app, "Replace the file?", f"{path} is there already.", "Replace", lambda: write(path))
-        else:
-            write(path)
-
-    dialog.ask(app, chosen)
-
-
-_SHEET = Blank("A sheet with each cycle's settings", example="none, if the file has them already")
-_MEASUREMENTS = Blank("A file of ids and measurements", example="none, if they stand with the cycles")
-
-
-def _optional_path(typed: str) -> Path | None:
-    if not typed.strip():
-        return None
-    path = typed_path(typed)
-    path.stat()  # The form shows the error if the file is not there.
-    return path
-
-
-def ask_for_cycles(
-    app: App,
-    heading: str,
-    settings: Settings,
-    then: Callable[[CycleFiles], object],
-    *,
-    start: Path | None = None,
-    measured: bool = False,
-) -> None:
+async def ask_for_cycles(
+    heading: str, settings: Settings, start: str = "", measured: bool = False
+) -> CycleFiles:
     """Ask for the cycles; then for a sheet if recordings need one, and for the lab's file if `measured`."""
-    recipe = settings.recordings
-
-    def chosen(path: Path) -> None:
-        blanks = {}
-        if recipe and recipe.settings:
-            sheets = likely_sheets(path) if path.is_dir() else []
-            blanks["sheet"] = replace(_SHEET, value=str(sheets[0]) if sheets else "")
-        if measured:
-            blanks["measurements"] = _MEASUREMENTS
-
-        def files(*typed: str) -> CycleFiles:
-            return CycleFiles(path, **dict(zip(blanks, map(_optional_path, typed), strict=True)))
-
-        if blanks:
-            Form(f"With {path.name}", list(blanks.values()), files).ask(app, then)
-        else:
-            then(files())
-
+    recipe, blanks = settings.recordings, {}
     recordings = ", a recording, or a folder of them" if recipe else ""
-    PathDialog(heading, f"A table with a row for each cycle{recordings}.", str(start or "")).ask(app, chosen)
+    path = await ask(PathDialog(heading, f"A table with a row for each cycle{recordings}.", start))
+    if recipe and recipe.settings:
+        likeliest = next(map(str, likely_sheets(path)), "") if path.is_dir() else ""
+        blanks["sheet"] = Blank("A sheet with each cycle's settings", likeliest, "none, if the file has them")
+    if measured:
+        blanks["measurements"] = Blank("A file of ids and measurements", "", "none, if the cycles have them")
+
+    def files(*typed: str) -> CycleFiles:
+        given = {kind: text for kind, text in zip(blanks, typed, strict=True) if text.strip()}
+        return CycleFiles(path, **{kind: existing(typed_path(text)) for kind, text in given.items()})
+
+    return await ask(Form(f"With {path.name}", list(blanks.values()), files)) if blanks else files()
+
+
+async def write_file(asker: Guarded, where: PathDialog, write: Callable[[Path], T], what: str = "") -> T:
+    """Ask for a path, and once more if a file is there already. Then `write` to it, and say so."""
+    path = await ask(where)
+    if path.exists():
+        await confirm("Replace the file?", f"{path} is there already.", "Replace")
+    result = await asker.jobs.run(path, f"Writing {path.name}", lambda _: write(path))
+    asker.announce(f"Wrote {what} to {path}." if what else f"Wrote {path}.")
+    return result
 
 
 _FORMS = {
@@ -193,36 +156,18 @@ _FORMS = {
 }
 
 
-def write_file(
-    app: App, jobs: Jobs, dialog: PathDialog, write: Callable[[Path, Progress], str | None]
-) -> None:
-    """Ask for a path, and run `write` on it. That may give the words to announce it with."""
-
-    def start(path: Path) -> None:
-        def work(progress: Progress) -> str:
-            return write(path, progress) or f"Wrote {path}."
-
-        jobs.start(
-            path, f"Writing {path.name}", work, lambda words: app.notify(printable(words), markup=False)
-        )
-
-    ask_where_to_write(app, dialog, start)
-
-
-def export_rules(app: App, jobs: Jobs, study: Study, snapshot: Snapshot, decision: str) -> None:
+async def export_rules(asker: Guarded, study: Study, snapshot: Snapshot, decision: str) -> None:
     """Write a version's card, or one decision's rules in a format of the user's choice."""
+    form = await ask(Choice("Export as", _FORMS))
+    subject = None if form == "card" else decision
 
-    def chosen(form: str) -> None:
-        subject = None if form == "card" else decision
+    def write(path: Path) -> str:
+        exported = export(study, snapshot, form, subject, path)
+        write_whole(path, exported.text.encode())
+        return some(exported.losses)
 
-        def write(path: Path, _: Progress) -> str:
-            exported = export(study, snapshot, form, subject, path)
-            write_whole(path, exported.text.encode())
-            return f"Wrote {path}. {some(exported.losses)}"
-
-        words = f"The rules of {subject}" if subject else "The card, as an .html file or as text"
-        name = safe_name(subject or "card") + FORMATS[form]
-        dialog = PathDialog(f"Export version {snapshot.number}", f"{words}.", name, study.require_free)
-        write_file(app, jobs, dialog, write)
-
-    Choice("Export as", _FORMS).ask(app, chosen)
+    words = f"The rules of {subject}." if subject else "The card, as an .html file or as text."
+    name = safe_name(subject or "card") + FORMATS[form]
+    where = PathDialog(f"Export version {snapshot.number}", words, name, study.require_free)
+    if losses := await write_file(asker, where, write):
+        asker.announce(losses, "warning")

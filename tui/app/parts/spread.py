@@ -12,7 +12,7 @@ from textual.widget import Widget
 from drsa_expert.core.rules import Condition
 from knowledge.base.wording import brief, exact
 from knowledge.reports.distributions import Distribution
-from tui.app.failures import Guarded
+from tui.app.handlers import Guarded
 from tui.app.looks import COLOURS, QUIET, drawn, lines, marked, shortened, text
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"

@@ -1,12 +1,10 @@
 """The bands of a page: the panel that shows them, and the dialog that moves a limit by keys."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
 from textual.widgets import Input
@@ -19,15 +17,13 @@ from knowledge.reports.distributions import Distribution
 from knowledge.reports.document import Span
 from knowledge.reports.rules import BandChart, curves
 from knowledge.reports.versions import effect_sentences
-from knowledge.rules.book import RuleBook
 from knowledge.study.draft import Draft
-from tui.app.failures import Guarded, explain, on
-from tui.app.jobs import Jobs
-from tui.app.looks import COLOURS, KEY, QUIET, dotted, drawn, lines, text, verdict
+from tui.app.handlers import FAILURES, Guarded, explain, flow, on
+from tui.app.looks import COLOURS, KEY, QUIET, both_names, dotted, drawn, labels, lines, text, verdict
 from tui.app.parts.listing import ListColumn, Listing
-from tui.app.parts.panes import Note, TextField
+from tui.app.parts.panes import Note
 from tui.app.parts.spread import Mark, SpreadPlot, spelled
-from tui.app.rules.dialogs import MOVING_KEYS, TryingDialog
+from tui.app.rules.dialogs import MovingDialog
 
 _STEPS = (Verdict.STOP, Verdict.CHECK, Verdict.OK)
 
@@ -39,7 +35,6 @@ class BandCurve(SpreadPlot):
     class Dropped(Message):
         """A limit is to move to a value."""
 
-        bands: Bands
         limit: Limit
         value: float | str
 
@@ -108,8 +103,8 @@ class BandCurve(SpreadPlot):
         self.release_mouse()
         self.refresh()
         # A click that only gives the focus must not edit the rules.
-        if held and self.bands and event.screen_x != held[1]:
-            self.post_message(self.Dropped(self.bands, held[0], self._value_under(event)))
+        if held and event.screen_x != held[1]:
+            self.post_message(self.Dropped(held[0], self._value_under(event)))
 
     def _value_under(self, event: events.MouseEvent) -> float | str:
         assert self.spread
@@ -135,10 +130,6 @@ class BandsPane(Guarded, Horizontal):
     check may be the **margin** that the escape rate keeps; it can't be eased further than that rate allows.
     """
 
-    @dataclass
-    class Chosen(Message):
-        """Enter was pressed on an attribute."""
-
     def compose(self) -> ComposeResult:
         yield Listing(header=False)
         with Vertical():
@@ -150,39 +141,38 @@ class BandsPane(Guarded, Horizontal):
         """The one on show."""
         return self.query_one(Listing).item
 
-    def load(self, jobs: Jobs, draft: Draft) -> None:
+    @flow
+    async def load(self, draft: Draft) -> None:
         """Work out a draft's bands, and show them."""
         if draft.problem.decision.only_informs:
             self.clear("This decision only informs. It has no part in the verdict, and so no bands.")
             return
+        try:
+            found = await self.jobs.run(self, "Drawing the bands", lambda _: curves(draft))
+        except FAILURES as error:
+            self.clear(explain(error))
+            return
+        if not found:
+            self.clear("No rule tests an attribute.")
+            return
+        plain, names = labels(draft.base.settings), [curve.bands.attribute.name for curve in found]
+        shown = self.curve.bands.attribute.name if self.curve else ""
 
-        jobs.start(
-            self,
-            "Drawing the bands",
-            lambda _: curves(draft),
-            self._list,
-            lambda error: self.clear(explain(error)),
-        )
+        def title(curve: BandChart) -> tuple[str, str]:
+            name = curve.bands.attribute.name
+            return plain.get(name, name), "" if curve.bands.limits else QUIET
+
+        listing, index = self.query_one(Listing), names.index(shown) if shown in names else 0
+        listing.styles.width = min(max(len(title(curve)[0]) for curve in found) + 3, 22)
+        listing.show([ListColumn("", title, stretch=True, least=4)], found, index)
 
     def clear(self, words: str = "") -> None:
         """Show some words in place of any bands."""
+        self.jobs.drop(self)
         self.query_one(Listing).say("")
         self.query_one(Listing).styles.width = 1
         self.query_one(Note).say((words, QUIET))
         self.query_one(BandCurve).display = False
-
-    def _list(self, found: list[BandChart]) -> None:
-        if not found:
-            self.clear("No rule tests an attribute.")
-            return
-        names = [curve.bands.attribute.name for curve in found]
-        shown = self.curve.bands.attribute.name if self.curve else ""
-        column = ListColumn(
-            "", lambda c: (c.bands.attribute.name, "" if c.bands.limits else QUIET), stretch=True, least=4
-        )
-        listing = self.query_one(Listing)
-        listing.styles.width = min(max(map(len, names)) + 3, 22)
-        listing.show([column], found, names.index(shown) if shown in names else 0)
 
     @on(Listing.Moved)
     def _show_curve(self) -> None:
@@ -191,107 +181,85 @@ class BandsPane(Guarded, Horizontal):
             self.query_one(BandCurve).display = True
             self.query_one(BandCurve).show_bands(self.curve.bands, self.curve.spread)
 
-    @on(Listing.Chosen)
-    def _chosen(self) -> None:
-        self.post_message(self.Chosen())
 
+class LimitDialog(MovingDialog):
+    """Moves the limits of one attribute, in all rules that draw them."""
 
-class LimitDialog(TryingDialog[RuleBook]):
-    """Gives the rules with the limits of one attribute moved."""
+    PLOT = BandCurve
 
-    HINT = "← → move · shift faster · ↑ ↓ other limit · or drag, or type"
-    BINDINGS: ClassVar[list[BindingType]] = MOVING_KEYS
+    hint = "← → move · shift faster · ↑ ↓ other limit · or drag, or type"
 
-    def __init__(self, jobs: Jobs, draft: Draft, curve: BandChart) -> None:
-        self.curve, self.bands, self.spread = curve, curve.bands, curve.spread
-        super().__init__(f"Limits of {self.bands.attribute.name}", jobs, draft)
-        self.limit, self._start = self.bands.limits[0], draft
-        self._goal = self.limit.value
-        self._moved: tuple[Draft, Bands] | BaseException | None = (draft, self.bands)
-        """What has come of the typed value; None while that is being worked out."""
-        self._accepting = False
-
-    def body(self) -> ComposeResult:
-        yield Note(id="text")
-        with Horizontal(id="limit"):
-            yield Note(id="attribute")
-            yield TextField()
-            yield Note(id="unit")
-        yield BandCurve()
-        yield Note(id="tried")
-
-    def on_mount(self) -> None:
-        self.action_turn(0)
+    def __init__(self, draft: Draft, curve: BandChart) -> None:
+        super().__init__(f"Limits of {both_names(draft.base.settings, curve.bands.attribute.name)}", draft)
+        self.curve, self.limit, self._goal = curve, curve.bands.limits[0], curve.bands.limits[0].value
+        self._start, self.bands = draft, curve.bands
+        """The rules before the present limit was moved, and their bands."""
+        self._moved: tuple[Draft, Bands] | None = None
+        """What has come of the typed value; None while it is worked out, or if it is refused."""
 
     def action_turn(self, by: int) -> None:
-        """The move that was made so far stays."""
         position = self.bands.limits.index(self.limit) + by
-        if isinstance(self._moved, tuple) and self._moved[1].limits:
-            self._start, self.bands = self._moved
-        self._choose(self.bands.limits[position % len(self.bands.limits)])
-        self._put(self.limit.value)
-
-    def _choose(self, limit: Limit) -> None:
-        self.limit = limit
-        drawn_by = "the escape rate's margin" if limit.is_margin else ", ".join(limit.rules)
-        self.query_one("#attribute", Note).say(text(verdict(limit.verdict), " limit "))
-        was = dotted((f"was {limit.shown}", QUIET), (drawn_by, QUIET))
-        self.query_one("#unit", Note).say(text(f" {self.bands.unit}  ", was))
+        if self._moved and self._moved[1].limits:
+            self._start, self.bands = self._moved  # The move that was made so far stays.
+        limit = self.bands.limits[position % len(self.bands.limits)]
+        self._move(limit, limit.value)
 
     def action_move(self, steps: int) -> None:
-        self._put(self.spread.moved(self._goal, steps))
+        self._move(self.limit, self.curve.spread.moved(self._goal, steps))
 
     def on_band_curve_dropped(self, event: BandCurve.Dropped) -> None:
-        if isinstance(self._moved, tuple) and event.limit in self._moved[1].limits:
+        if self._moved and event.limit in self._moved[1].limits:
             self._start, self.bands = self._moved
-        self._choose(event.limit if event.limit in self.bands.limits else self.limit)
-        self._put(event.value)
+        self._move(event.limit if event.limit in self.bands.limits else self.limit, event.value)
 
-    def _put(self, value: float | str) -> None:
-        self._goal = value
-        self.fill_in(spelled(value))
-        self.query_one(BandCurve).show_bands(
-            self.query_one(BandCurve).bands or self.bands, self.spread, value
-        )
-        self.on_input_changed()
+    def _move(self, limit: Limit, goal: float | str) -> None:
+        self.limit, self._goal, self._moved = limit, goal, None
+        drawn_by = "the escape rate's margin" if limit.is_margin else ", ".join(limit.rules)
+        self.query_one("#attribute", Note).say(text(verdict(limit.verdict), " limit "))
+        was = f"was {limit.shown} · {drawn_by}", QUIET
+        self.query_one("#unit", Note).say(text(f" {self.bands.unit}  ", was))
+        plot = self.query_one(BandCurve)
+        plot.show_bands(plot.bands or self.bands, self.curve.spread, goal)
+        self.put(goal)
 
     def on_input_changed(self) -> None:
-        typed, limit, name = self.query_one(Input).value, self.limit, self.bands.attribute.name
-        tried, before = self._start.fork(), self.draft.fork()
-
-        def work(_: Progress) -> tuple[Draft, Bands, Preview]:
-            if typed != spelled(limit.value):
-                tried.move_limit(name, limit, typed, self.curve.held)
-            return tried, tried.bands(name, self.curve.held)[0], tried.preview(before)
-
-        self._moved, self._accepting = None, False
-        self.jobs.start(self, "Moving the limit", work, self._show_move, self._show_refusal)
-
-    def _show_move(self, result: tuple[Draft, Bands, Preview]) -> None:
-        tried, bands, preview = result
-        self._moved = tried, bands
-        moved = [
-            each.value
-            for each in bands.limits
-            if each.verdict == self.limit.verdict and each not in self.bands.limits
-        ]
-        if moved and self._goal not in moved:
-            self._goal = moved[0]  # It was typed, and the arrow keys go on from there.
-        self.object()
-        self.query_one("#text", Note).say(_in_words(bands, self.curve.held_text))
-        self.query_one(BandCurve).show_bands(bands, self.spread)
-        self.query_one("#tried").display = True
-        self.query_one("#tried", Note).show([*effect_sentences(preview), Span(preview.promise, "quiet")])
-        if self._accepting:
-            self.action_accept()
-
-    def _show_refusal(self, error: BaseException) -> None:
-        self._moved = error
-        self.query_one("#tried").display = False
-        self.object(explain(error))
+        self._try(then_accept=False)
 
     def action_accept(self) -> None:
         """Enter may come before the move is worked out, and then waits for it."""
-        self._accepting = self._moved is None
-        if isinstance(self._moved, tuple):
-            self.close(self._moved[0].book)
+        if self._moved:
+            self.action_leave(self._moved[0].book)
+        else:
+            self._try(then_accept=True)
+
+    @flow
+    async def _try(self, then_accept: bool) -> None:
+        typed, limit, name = self.query_one(Input).value, self.limit, self.bands.attribute.name
+        tried, before, self._moved = self._start.fork(), self.draft.fork(), None
+
+        def work(_: Progress) -> tuple[Bands, Preview]:
+            if typed != spelled(limit.value):
+                tried.move_limit(name, limit, typed, self.curve.held)
+            return tried.bands(name, self.curve.held)[0], tried.preview(before)
+
+        try:
+            bands, preview = await self.jobs.run(self, "Moving the limit", work)
+        except FAILURES as error:
+            self.query_one("#tried").display = False
+            self.object(explain(error))
+            return
+        self._moved = tried, bands
+        new = [
+            each.value
+            for each in bands.limits
+            if each.verdict == limit.verdict and each not in self.bands.limits
+        ]
+        if new and self._goal not in new:
+            self._goal = new[0]  # It was typed, and the arrow keys go on from there.
+        self.object()
+        self.query_one("#text", Note).say(_in_words(bands, self.curve.held_text))
+        self.query_one(BandCurve).show_bands(bands, self.curve.spread)
+        self.query_one("#tried").display = True
+        self.query_one("#tried", Note).show([*effect_sentences(preview), Span(preview.promise, "quiet")])
+        if then_accept:
+            self.action_accept()

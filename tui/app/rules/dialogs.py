@@ -1,110 +1,100 @@
 """Dialogs that show what an edit would do while it is being made."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import ClassVar, TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
-from textual.widgets import Button, Input
+from textual.widgets import Input
 
-from drsa_expert.core.rules import Condition, RuleStatistics
-from knowledge.analysis.editing.preview import Preview
+from drsa_expert.core.rules import Condition
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.wording import count
 from knowledge.reports.distributions import Distribution
-from knowledge.reports.rules import TriedValues, effect_of, try_values
+from knowledge.reports.rules import effect_of, try_values
 from knowledge.reports.versions import effect_sentences
 from knowledge.rules.book import RuleBook
 from knowledge.rules.parsing import Completion, completions
 from knowledge.rules.printing import rule_text
 from knowledge.study.draft import Draft
 from knowledge.workflows.roles import typed_number
-from tui.app.jobs import Jobs
-from tui.app.looks import QUIET, Part, marked, text, verdict
+from tui.app.handlers import flow, on
+from tui.app.looks import QUIET, Part, both_names, marked, text, verdict
 from tui.app.parts.dialogs import Dialog
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, TextField
 from tui.app.parts.spread import SpreadPlot, spelled
 
 T = TypeVar("T")
-MOVING_KEYS: list[BindingType] = [
-    Binding("left", "move(-1)", priority=True),
-    Binding("right", "move(1)", priority=True),
-    Binding("shift+left", "move(-10)", priority=True),
-    Binding("shift+right", "move(10)", priority=True),
-    Binding("up", "turn(-1)", priority=True),
-    Binding("down", "turn(1)", priority=True),
-]
-"""Those of a dialog in which a value moves along a plot."""
 
 
 class TryingDialog(Dialog[T]):
     """Its body has a Note called `tried`."""
 
-    ACCEPT = "Apply"
-
-    def __init__(self, heading: str, jobs: Jobs, draft: Draft) -> None:
+    def __init__(self, heading: str, draft: Draft) -> None:
         super().__init__(heading)
-        self.jobs, self.draft = jobs, draft
+        self.draft, self.buttons = draft, {"Apply": "accept", "Cancel": "leave"}
 
-    def try_out(self, tried: Draft, rule_id: str) -> None:
+    @flow
+    async def try_out(self, tried: Draft, rule_id: str) -> None:
         """Show what a fork with one edited rule does."""
-
-        def show(result: tuple[Preview, RuleStatistics]) -> None:
-            preview, record = result
-            support = (
-                f"{count(record.support, 'cycle')} for this rule, {record.covered - record.support:,} against"
-            )
-            self.query_one("#tried", Note).show([support, *effect_sentences(preview)])
-
         before = self.draft.fork()
-        self.jobs.start(self, "Trying the edit", lambda _: effect_of(before, tried, rule_id), show)
-
-    def fill_in(self, value: str) -> None:
-        """Put a value in the dialog's line, selected so that typing replaces it."""
-        line = self.query_one(Input)
-        with line.prevent(Input.Changed):
-            line.value = value
-        line.select_all()
-
-    def forget_trial(self) -> None:
-        """Show no effect, as there is no edit to try."""
-        self.jobs.drop(self)
-        self.query_one("#tried", Note).say()
-
-    def close(self, answer: T | None) -> None:
-        self.jobs.drop(self)
-        super().close(answer)
+        preview, record = await self.jobs.run(
+            self, "Trying the edit", lambda _: effect_of(before, tried, rule_id)
+        )
+        support = (
+            f"{count(record.support, 'cycle')} for this rule, {record.covered - record.support:,} against"
+        )
+        self.query_one("#tried", Note).show([support, *effect_sentences(preview)])
 
 
-class ThresholdDialog(TryingDialog[RuleBook]):
-    """Gives the rules with one rule's thresholds moved."""
+class MovingDialog(TryingDialog[RuleBook]):
+    """A value that is typed, or moved along a plot. It gives the rules as they are then."""
 
-    HINT = "← → move · shift faster · ↑ ↓ other condition · or click, or type"
-    BINDINGS: ClassVar[list[BindingType]] = MOVING_KEYS
-
-    def __init__(self, jobs: Jobs, draft: Draft, rule_id: str, position: int) -> None:
-        super().__init__(f"Thresholds of {rule_id}", jobs, draft)
-        self.rule_id, self.position, self.tried = rule_id, position, draft.fork()
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "move(-1)", priority=True),
+        Binding("right", "move(1)", priority=True),
+        Binding("shift+left", "move(-10)", priority=True),
+        Binding("shift+right", "move(10)", priority=True),
+        Binding("up", "turn(-1)", priority=True),
+        Binding("down", "turn(1)", priority=True),
+    ]
+    PLOT = SpreadPlot
 
     def body(self) -> ComposeResult:
-        yield Note(id="text", classes="lead")
-        with Horizontal(id="limit"):
-            yield Note(id="attribute")
-            yield TextField()
-            yield Note(id="unit")
-        yield SpreadPlot()
+        yield Note(id="text")
+        yield Horizontal(Note(id="attribute"), TextField(), Note(id="unit"), id="limit")
+        yield self.PLOT()
         yield Note(id="tried")
+
+    async def on_mount(self) -> None:
+        await self.run_action("turn(0)")
+
+    def put(self, value: float | str) -> None:
+        """Put a value in the line as if it were typed, and select it so that typing replaces it."""
+        line = self.query_one(Input)
+        with line.prevent(Input.Changed):
+            line.value = spelled(value)
+        line.select_all()
+        self.post_message(Input.Changed(line, line.value))
+
+
+class ThresholdDialog(MovingDialog):
+    """Moves the thresholds of one rule."""
+
+    hint = "← → move · shift faster · ↑ ↓ other condition · or click, or type"
+
+    def __init__(self, draft: Draft, rule_id: str, position: int) -> None:
+        super().__init__(f"Thresholds of {rule_id}", draft)
+        self.rule_id, self.position, self.tried = rule_id, position, draft.fork()
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
         """Those of the rule, as moved so far."""
         return self.tried.book.entry(self.rule_id).rule.conditions
-
-    def on_mount(self) -> None:
-        self.action_turn(0)
 
     def action_turn(self, by: int) -> None:
         self.position = (self.position + by) % len(self.conditions)
@@ -113,17 +103,13 @@ class ThresholdDialog(TryingDialog[RuleBook]):
         was = self.draft.book.entry(self.rule_id).rule.conditions[self.position].value
         self.query_one("#attribute", Note).say((f"{condition.attribute} {condition.operator} ", "bold"))
         self.query_one("#unit", Note).say(text(f" {self.spread.unit}", (f"  was {spelled(was)}", QUIET)))
-        self._put(condition.value)
+        self.put(condition.value)
 
     def action_move(self, steps: int) -> None:
-        self._put(self.spread.moved(self.conditions[self.position].value, steps))
+        self.put(self.spread.moved(self.conditions[self.position].value, steps))
 
     def on_spread_plot_clicked(self, event: SpreadPlot.Clicked) -> None:
-        self._put(event.value)
-
-    def _put(self, value: float | str) -> None:
-        self.fill_in(spelled(value))
-        self.on_input_changed()
+        self.put(event.value)
 
     def on_input_changed(self) -> None:
         try:
@@ -149,18 +135,30 @@ class ThresholdDialog(TryingDialog[RuleBook]):
         return tried.book
 
 
+def _mistake(typed: str, error: RuleError, has_offers: bool) -> tuple[Part, Part]:
+    """The typed text with its wrong word marked, and what is wrong. A rule that is only unfinished is not."""
+    at = error.column - 1
+    word, space, rest = typed[at:].partition(" ")
+    if not word or (has_offers and not space):
+        advice = "Go on: choose a word below, or type one." if has_offers else error.problem
+        return (typed, QUIET), (advice, QUIET)
+    shown = text((typed[:at], QUIET), (f"▸{word}", "bold underline red"), (space + rest, QUIET))
+    return shown, (error.problem, "red")
+
+
 class RuleDialog(TryingDialog[str]):
     """Gives the text of a new or a changed rule."""
 
-    HINT = "↑ ↓ choose a word · tab takes it · enter applies"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "complete", priority=True),
         Binding("up", "move(-1)"),
         Binding("down", "move(1)"),
     ]
 
-    def __init__(self, jobs: Jobs, draft: Draft, rule_id: str = "") -> None:
-        super().__init__(f"Edit {rule_id}" if rule_id else f"A new rule for {draft.decision}", jobs, draft)
+    hint = "↑ ↓ choose a word · tab takes it · enter applies"
+
+    def __init__(self, draft: Draft, rule_id: str = "") -> None:
+        super().__init__(f"Edit {rule_id}" if rule_id else f"A new rule for {draft.decision}", draft)
         self.rule_id = rule_id
 
     def body(self) -> ComposeResult:
@@ -172,7 +170,7 @@ class RuleDialog(TryingDialog[str]):
             yield Note("A rule that you write holds whatever the learned rules say.", classes="lead")
         yield TextField(start, select=False)
         yield Note(id="mistake")
-        words = Listing(header=False)
+        words = Listing(header=False, height=6)
         words.can_focus = False
         yield words
         yield Note(id="tried")
@@ -188,21 +186,12 @@ class RuleDialog(TryingDialog[str]):
         try:
             tried, rule_id = self._tried(typed)
         except RuleError as error:
-            self.forget_trial()
-            at = error.column - 1
-            word, space, rest = typed[at:].partition(" ")
-            if not word or (offers and not space):
-                mistake.say(
-                    (typed, QUIET),
-                    ("Go on: choose a word below, or type one." if offers else error.problem, QUIET),
-                )
-            else:
-                marked = text((typed[:at], QUIET), (f"▸{word}", "bold underline red"), (space + rest, QUIET))
-                mistake.say(marked, (error.problem, "red"))
+            self.jobs.drop(self)
+            self.query_one("#tried", Note).say()
+            mistake.say(*_mistake(typed, error, bool(offers)))
         else:
-            mistake.say(
-                text(("✓ ", "green"), rule_text(tried.book.entry(rule_id).rule, tried.problem.vocabulary))
-            )
+            written = rule_text(tried.book.entry(rule_id).rule, tried.problem.vocabulary)
+            mistake.say(text(("✓ ", "green"), written))
             self.try_out(tried, rule_id)
 
     def _tried(self, typed: str) -> tuple[Draft, str]:
@@ -214,6 +203,7 @@ class RuleDialog(TryingDialog[str]):
     def action_move(self, by: int) -> None:
         self.query_one(Listing).action_move(by)
 
+    @on(Listing.Chosen)
     def action_complete(self) -> None:
         offer: Completion | None = self.query_one(Listing).item
         line = self.query_one(Input)
@@ -222,9 +212,6 @@ class RuleDialog(TryingDialog[str]):
             line.action_end()
         else:
             self.focus_next()
-
-    def on_listing_chosen(self) -> None:
-        self.action_complete()
 
     def answer(self) -> str:
         typed = self.query_one(Input).value
@@ -235,35 +222,32 @@ class RuleDialog(TryingDialog[str]):
 class ValuesDialog(TryingDialog[None]):
     """A line for each input of the rules, and the verdict that follows each key."""
 
-    HINT = "tab next value · esc close"
+    hint = "tab next value · esc close"
 
-    def __init__(self, jobs: Jobs, draft: Draft, usual: Mapping[str, str]) -> None:
-        super().__init__("Try a cycle", jobs, draft)
-        self.usual = usual
+    def __init__(self, draft: Draft, usual: Mapping[str, str]) -> None:
+        super().__init__("Try a cycle", draft)
+        self.usual, self.buttons = usual, {"Close": "leave"}
 
     def body(self) -> ComposeResult:
         yield Note("A value that you leave empty is that of a usual good cycle.", classes="lead")
         with VerticalScroll(can_focus=False):
             for name, value in self.usual.items():
-                yield Horizontal(Note(name), TextField(placeholder=value))
+                yield Horizontal(
+                    Note(both_names(self.draft.base.settings, name)), TextField(placeholder=value)
+                )
         yield Note(id="tried")
 
-    def buttons(self) -> Iterable[Button]:
-        yield Button("Close", id="leave", compact=True)
-
-    def on_mount(self) -> None:
-        self.on_input_changed()
-
-    def on_input_changed(self) -> None:
+    @on(events.Mount)
+    @on(Input.Changed)
+    @flow
+    async def _judge(self) -> None:
         typed = {name: line.value for name, line in zip(self.usual, self.query(Input), strict=True)}
-        self.jobs.start(self, "Trying the values", lambda _: try_values(self.draft, typed), self._show)
-
-    def _show(self, tried: TriedValues) -> None:
-        edited = tried.edited
-        saved = text(("  The saved rules say ", QUIET), verdict(tried.saved.verdict))
-        rows: list[Part] = [text(verdict(edited.verdict), saved if self.draft.dirty else "")]
-        rows += [marked(each.text, each.verdict) for each in edited.objections]
-        self.query_one("#tried", Note).say(*rows)
+        tried = await self.jobs.run(self, "Trying the values", lambda _: try_values(self.draft, typed))
+        saved = (
+            text(("  The saved rules say ", QUIET), verdict(tried.saved.verdict)) if self.draft.dirty else ""
+        )
+        objections = (marked(each.text, each.verdict) for each in tried.edited.objections)
+        self.query_one("#tried", Note).say(text(verdict(tried.edited.verdict), saved), *objections)
 
     def action_accept(self) -> None:
         self.focus_next()

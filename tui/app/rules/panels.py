@@ -1,32 +1,27 @@
 """The panes of Rules: the list, one rule in full, its evidence, the checks, and the effect of edits."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.message import Message
 from textual.widget import Widget
 
 from knowledge.analysis.editing.preview import Preview
 from knowledge.analysis.evaluation.differences import VerdictChange
 from knowledge.analysis.evaluation.rule_checks import Issue, check_rules
 from knowledge.base.progress import Progress
-from knowledge.base.wording import count, exact, percent, printable
-from knowledge.learning.applied_rules import AppliedRules
+from knowledge.base.wording import exact, percent
 from knowledge.learning.problem import Problem
 from knowledge.reports.cycle_table import Field
-from knowledge.reports.rules import RuleDetail, RuleRow, arranged, rule_detail
+from knowledge.reports.rules import RuleDetail, RuleRow, arranged
+from knowledge.study import audit
 from knowledge.study.draft import Draft
-from knowledge.workflows import versions as audit
-from knowledge.workflows.workspace import Workspace
-from tui.app.failures import on
-from tui.app.jobs import Jobs
-from tui.app.looks import QUIET, Part, marked, text
+from tui.app.handlers import Guarded, flow, on
+from tui.app.looks import QUIET, Part, both_names, marked, so_many, text
 from tui.app.parts.listing import ListColumn, Listing
-from tui.app.parts.panes import Note, entitle
+from tui.app.parts.panes import Note, Panels, entitle
 from tui.app.parts.spread import SpreadPlot
-from tui.app.view import CyclesPicked
+from tui.app.view import CyclesPicked, InStudy
 
 _ORDER_OF_COLUMN = ("id", "id", "conclusion", "cycles", "right", "weight")
 
@@ -48,7 +43,7 @@ _COLUMNS = [
     ListColumn("then", lambda row: marked(row.conclusion, row.mark) if row.mark else f"  {row.conclusion}"),
     ListColumn("cycles", lambda row: f"{row.statistics.support:,}", right=True),
     ListColumn(
-        "right", lambda row: percent(row.statistics.confidence if row.statistics.covered else None), True
+        "right", lambda row: percent(row.statistics.confidence) if row.statistics.covered else "–", True
     ),
 ]
 _WEIGHT = ListColumn("weight", _weight, right=True)
@@ -57,44 +52,35 @@ _WEIGHT = ListColumn("weight", _weight, right=True)
 class RuleList(Listing):
     """The rules, filtered and sorted."""
 
-    def __init__(self) -> None:
-        super().__init__(fixed=2, classes="pane")
-        self._all: list[RuleRow] = []
-        self._decision, self._query, self._turned = "", "", False
-        self._by: str | None = None
+    rows: Sequence[RuleRow] = ()
+    decision = _query = _by = ""
+    _turned = False
 
-    def follow(self, decision: str) -> None:
-        """Another decision has rules with the same ids, so the old list must not be acted on."""
-        if decision != self._decision:
-            self._decision, self._all = decision, []
-            self.say("")
+    def turn_to(self, decision: str) -> None:
+        """List nothing, until the rules of this decision come."""
+        self.decision, self.rows = decision, ()
+        self.say("")
 
-    def list_rules(self, rows: list[RuleRow], rule_id: str = "") -> None:
+    def list_rules(self, rows: Sequence[RuleRow], rule_id: str = "") -> None:
         """Show these rules, with the cursor on `rule_id`, or else on the rule where it was."""
-        self._all, rule_id = rows, rule_id or (self.item.entry.id if self.item else "")
-        shown = arranged(rows, self._query, self._by, self._turned)
+        self.rows, rule_id = rows, rule_id or (self.item.entry.id if self.item else "")
+        shown = arranged(list(rows), self._query, self._by, self._turned)
         index = next((k for k, row in enumerate(shown) if row.entry.id == rule_id), None)
         nothing = "No rule passes this filter." if rows else "There is no rule. Press n to write one."
         is_weighted = any(row.entry.rule.weight is not None for row in rows)
         self.show([*_COLUMNS, _WEIGHT] if is_weighted else _COLUMNS, shown, index, nothing)
-        part = f"{len(shown):,} of " if len(shown) < len(rows) else ""
         order = f", by {self._by}" if self._by else ""
-        entitle(self, f"{part}{count(len(rows), 'rule')} for {self._decision}{order}")
+        entitle(self, f"{so_many(len(shown), len(rows), 'rule')} for {self.decision}{order}")
 
     def narrow(self, query: str) -> None:
         """Show only the rules that have all these words."""
         self._query = query
-        self.list_rules(self._all)
+        self.list_rules(self.rows)
 
     def sort_by(self, order: str) -> None:
         """Sort the rules. The same order again turns it round."""
         self._by, self._turned = order, order == self._by and not self._turned
-        self.list_rules(self._all)
-
-    def go_to_rule(self, rule_id: str) -> None:
-        """Put the cursor and the focus on a rule."""
-        self.list_rules(self._all, rule_id)
-        self.focus()
+        self.list_rules(self.rows)
 
     @on(Listing.HeadingClicked)
     def _heading_clicked(self, event: Listing.HeadingClicked) -> None:
@@ -104,7 +90,7 @@ class RuleList(Listing):
 _MOST_PLOTS = 3
 
 
-class RulePane(Widget, can_focus=True):
+class RulePane(Guarded, Widget, can_focus=True):
     """One rule in full, with a plot for each condition."""
 
     HELP = """
@@ -117,41 +103,29 @@ class RulePane(Widget, can_focus=True):
         yield Note()
         yield Horizontal(*(SpreadPlot() for _ in range(_MOST_PLOTS)))
 
-    def clear(self, jobs: Jobs) -> None:
+    def clear(self) -> None:
         """Show no rule."""
-        jobs.drop(self)
+        self.jobs.drop(self)
         self.query_one(Note).say()
         for plot in self.query(SpreadPlot):
             plot.display = False
 
-    def load(
-        self,
-        jobs: Jobs,
-        applied: AppliedRules,
-        rule_id: str,
-        margin: str,
-        also: Callable[[Problem, RuleDetail], object],
-    ) -> None:
-        """Show a rule, with the conditions of its `margin` if it has one. `also` gets what was worked out."""
-
-        def show(detail: RuleDetail) -> None:
-            entry = detail.entry
-            note = f"  ✎ {' '.join(entry.note.split())}" if entry.note else ""
-            rows = [text((f"{entry.id}  ", "bold"), detail.text, (note, "italic"))]
-            if entry.instruction:
-                rows.append(text(("The operator is told: ", QUIET), entry.instruction))
-            if margin:
-                rows.append(text(marked("check", "check"), f" in its margin: IF {margin}"))
-            self.query_one(Note).say(*rows)
-            for position, plot in enumerate(self.query(SpreadPlot)):
-                plot.display = position < len(detail.spreads)
-                if plot.display:
-                    condition = entry.rule.conditions[position]
-                    plot.show(detail.spreads[position], condition)
-                    entitle(plot, condition.attribute)
-            also(applied.problem, detail)
-
-        jobs.start(self, "Plotting the rule", lambda _: rule_detail(applied, rule_id), show)
+    def show(self, problem: Problem, detail: RuleDetail, margin: str) -> None:
+        """Show a rule, with the conditions of its `margin` if it has one."""
+        entry = detail.entry
+        note = f"  ✎ {' '.join(entry.note.split())}" if entry.note else ""
+        rows = [text((f"{entry.id}  ", "bold"), detail.text, (note, "italic"))]
+        if entry.instruction:
+            rows.append(text(("The operator is told: ", QUIET), entry.instruction))
+        if margin:
+            rows.append(text(marked("check", "check"), f" in its margin: IF {margin}"))
+        self.query_one(Note).say(*rows)
+        for position, plot in enumerate(self.query(SpreadPlot)):
+            plot.display = position < len(detail.spreads)
+            if plot.display:
+                condition = entry.rule.conditions[position]
+                plot.show(detail.spreads[position], condition)
+                entitle(plot, both_names(problem.settings, condition.attribute))
 
 
 class EvidenceList(Listing):
@@ -196,7 +170,7 @@ _ISSUE_COLUMNS = [
 ]
 
 
-class Checks(Listing):
+class Checks(Listing, InStudy):
     """The problems of the rules, and then the notes on them."""
 
     HELP = """
@@ -206,45 +180,24 @@ class Checks(Listing):
     a **note** is ordinary. Enter shows the whole text, and goes to the rule.
     """
 
-    @dataclass
-    class RuleChosen(Message):
-        """The user wants to see the rule that a finding is about."""
-
-        rule_id: str
-
-    @dataclass
-    class Counted(Message):
-        """The checks are done."""
-
-        problems: int
-
-    def __init__(self) -> None:
-        super().__init__(header=False)
-
-    def check(self, jobs: Jobs, workspace: Workspace, draft: Draft) -> None:
-        """Check a draft in a job, and list what is found."""
-        study, work = workspace.study, workspace.state.work
+    @flow
+    async def check(self, draft: Draft) -> None:
+        """Check a draft, list what is found, and put the number of problems on the panel's tab."""
+        study, today = self.workspace.study, self.workspace.today
 
         def find(_: Progress) -> list[Issue]:
             issues = list(check_rules(draft.applied))
             if draft.decision in draft.base.books:
-                issues += audit.falling_support(study, draft.base, work, draft.decision)
+                issues += audit.falling_support(study, draft.base, today, draft.decision)
             else:  # The limits of what is normal are meant to hold few cycles.
                 issues = [issue for issue in issues if issue.serious]
             return sorted(issues, key=lambda issue: not issue.serious)
 
-        def show(issues: list[Issue]) -> None:
-            self.show(_ISSUE_COLUMNS, issues, 0, "Nothing is amiss.")
-            self.post_message(self.Counted(sum(issue.serious for issue in issues)))
-
         self.say("Checking…")
-        jobs.start(self, "Checking the rules", find, show)
-
-    @on(Listing.Chosen)
-    def _go_there(self, event: Listing.Chosen) -> None:
-        self.notify(printable(event.item.message), timeout=12, markup=False)
-        if event.item.rules:
-            self.post_message(self.RuleChosen(event.item.rules[0]))
+        issues = await self.jobs.run(self, "Checking the rules", find)
+        self.show(_ISSUE_COLUMNS, issues, 0, "Nothing is amiss.")
+        problems = sum(issue.serious for issue in issues)
+        self.query_ancestor(Panels).get_tab("checks").label = f"Checks ■ {problems}" if problems else "Checks"
 
 
 def _change(change: str | VerdictChange) -> Part:
@@ -265,9 +218,6 @@ class Changes(Listing):
     and shows any other line in full.
     """
 
-    def __init__(self) -> None:
-        super().__init__(header=False)
-
     def list_changes(self, preview: Preview) -> None:
         """Show a preview of all unsaved edits."""
         self._moved = [change.cycle for change in preview.cycles]
@@ -280,4 +230,4 @@ class Changes(Listing):
         if isinstance(event.item, VerdictChange):
             self.post_message(CyclesPicked("Changing verdict", self._moved, first=event.item.cycle))
         else:
-            self.notify(printable(event.item), timeout=12, markup=False)
+            self.announce(event.item)

@@ -1,6 +1,7 @@
 """Rules: the editor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -11,12 +12,21 @@ from knowledge.analysis.editing.preview import Preview
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
 from knowledge.reports.document import Block, Span
-from knowledge.reports.rules import ORDERS, PageEnding, RuleRow, page_ending, rule_rows, usual_values
+from knowledge.reports.rules import (
+    ORDERS,
+    PageEnding,
+    RuleRow,
+    page_ending,
+    rule_detail,
+    rule_rows,
+    usual_values,
+)
 from knowledge.reports.versions import effect_sentences, promise_document
 from knowledge.rules.book import Entry
 from knowledge.study.draft import Draft
-from tui.app.failures import on
-from tui.app.parts.dialogs import Blank, Choice, Form, Reasoning, confirm
+from tui.app.handlers import flow, on
+from tui.app.jobs import OPENING
+from tui.app.parts.dialogs import Blank, Choice, DocumentDialog, Form, ask, confirm
 from tui.app.parts.listing import Listing
 from tui.app.parts.panes import DocumentPane, Filter, Note, Panels
 from tui.app.parts.paths import export_rules
@@ -24,7 +34,7 @@ from tui.app.parts.spread import SpreadPlot
 from tui.app.rules.bands import BandCurve, BandsPane, LimitDialog
 from tui.app.rules.dialogs import RuleDialog, ThresholdDialog, ValuesDialog
 from tui.app.rules.panels import Changes, Checks, EvidenceList, RuleList, RulePane
-from tui.app.view import NOT_LEARNED, ChangeOrdered, View, WorkEdited
+from tui.app.view import NOT_LEARNED, View, WorkEdited
 
 _NOTHING_TO_UNDO = (
     "No unsaved edit is left to undo. To take back a save, restore an earlier version in History (6)."
@@ -33,12 +43,8 @@ _NOTHING_TO_UNDO = (
 
 def _ending(ending: PageEnding) -> list[Block]:
     checks = (Span("check", "check"), f" also {'; '.join(ending.checks)}") if ending.checks else None
-    return [
-        Span(ending.class_line, "strong"),
-        checks,
-        *ending.remarks,
-        *(Span(caveat, "check") for caveat in ending.caveats),
-    ]
+    caveats = [Span(caveat, "check") for caveat in ending.caveats]
+    return [Span(ending.class_line, "strong"), checks, *ending.remarks, *caveats]
 
 
 class RulesView(View):
@@ -67,9 +73,7 @@ class RulesView(View):
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("b", "move_limit", "Bands", tooltip="Move a limit of the bands, in all rules that draw it"),
-        Binding(
-            "t", "threshold", "Threshold", tooltip="Move a threshold of this rule, on a plot of the data"
-        ),
+        Binding("t", "threshold", "Threshold", tooltip="Move a threshold of this rule, on a plot"),
         Binding("e", "edit", "Edit", tooltip="Edit this rule as text"),
         Binding("n", "new", "New", tooltip="Write a new rule"),
         Binding("i", "try_values", "Try", tooltip="Type in the values of a cycle, and try the rules on it"),
@@ -82,32 +86,28 @@ class RulesView(View):
         Binding("s", "sort", "Sort", tooltip="Sort the rules"),
         Binding("space", "switch", "Tick", tooltip="Switch this rule off, or on again"),
         Binding("k", "lock", "Keep", tooltip="Lock this rule against learning, or unlock it"),
-        Binding(
-            "exclamation_mark", "instruct", "Instruct", tooltip="Tell the operator what to do when it fires"
-        ),
+        Binding("exclamation_mark", "instruct", "Instruct", tooltip="Tell the operator what to do on it"),
         Binding("number_sign", "annotate", "Note", tooltip="Put a note on this rule"),
-        Binding(
-            "ctrl+r", "discard", "Discard", show=False, tooltip="Discard all unsaved edits to this decision"
-        ),
+        Binding("ctrl+r", "discard", "Discard", show=False, tooltip="Discard all unsaved edits to this page"),
         Binding("y", "explain", "Why", show=False, tooltip="Show how the promise was found"),
         Binding("v", "turn_panel", "Panel", show=False, tooltip="Show the next of the lower panels"),
     ]
 
-    _margins: Mapping[str, str] = {}
-    _decision = ""
+    _ending: PageEnding
+    """Of the rules that are listed."""
 
     def panes(self) -> ComposeResult:
         yield Note(id="promise")
         yield Note(id="effect")
         yield Filter("Fn severe")
-        yield RuleList()
+        yield RuleList(fixed=2, classes="pane")
         yield DocumentPane(id="ending")
         with Panels():
             yield TabPane("Bands", BandsPane(), id="bands")
             yield TabPane("Rule", RulePane(), id="rule")
             yield TabPane("For and against", EvidenceList(), id="evidence")
-            yield TabPane("Changes", Changes(), id="changes")
-            yield TabPane("Checks", Checks(), id="checks")
+            yield TabPane("Changes", Changes(header=False), id="changes")
+            yield TabPane("Checks", Checks(header=False), id="checks")
 
     @property
     def draft(self) -> Draft:
@@ -123,16 +123,16 @@ class RulesView(View):
             raise InputError("no rule is under the cursor")
         return self.draft.book.entry(row.entry.id)
 
-    def draw(self, rule_id: str = "") -> None:
+    @flow
+    async def draw(self, rule_id: str = "") -> None:
         if not self.workspace.draft:
             self.show_empty(*NOT_LEARNED)
             return
         self.show_content()
         draft, listing = self.draft.fork(), self.query_one(RuleList)
-        listing.follow(draft.decision)
-        if draft.decision != self._decision:
-            self._decision = draft.decision
-            self.jobs.drop(self.query_one(BandsPane))
+        if draft.decision != listing.decision:
+            # Another page has rules with the same ids, so the old ones must not be acted on.
+            listing.turn_to(draft.decision)
             self.query_one(BandsPane).clear()
             if draft.problem.decision.only_informs:
                 self.query_one(Panels).open("rule")
@@ -140,39 +140,46 @@ class RulesView(View):
         def work(_: Progress) -> tuple[list[RuleRow], Preview, PageEnding]:
             return rule_rows(draft.applied), draft.preview(), page_ending(draft.snapshot, draft.decision)
 
-        def show(result: tuple[list[RuleRow], Preview, PageEnding]) -> None:
-            rows, preview, ending = result
-            self._margins = ending.margins
-            self.query_one("#effect", Note).show(effect_sentences(preview))
-            self.query_one("#promise", Note).say((draft.snapshot.promise, "bold"))
-            self.query_one("#ending", DocumentPane).show(_ending(ending))
-            self.query_one(Changes).list_changes(preview)
-            listing.list_rules(rows, rule_id)
-            self._clear_if_no_rule()
-            self.query_one(BandsPane).load(self.jobs, draft)
-            self.query_one(Checks).check(self.jobs, self.workspace, draft)
-
-        self.jobs.start(self, "Trying the rules", work, show)
+        rows, preview, self._ending = await self.jobs.run(self, "Trying the rules", work)
+        self.query_one("#effect", Note).show(effect_sentences(preview))
+        self.query_one("#promise", Note).say((draft.snapshot.promise, "bold"))
+        self.query_one("#ending", DocumentPane).show(_ending(self._ending))
+        self.query_one(Changes).list_changes(preview)
+        listing.list_rules(rows, rule_id)
+        self._clear_if_no_rule()
+        self.query_one(BandsPane).load(draft)
+        self.query_one(Checks).check(draft)
 
     @on(Listing.Moved, "RuleList")
-    def _show_rule(self, event: Listing.Moved) -> None:
-        draft, rule_id = self.workspace.draft, event.item.entry.id
-        if draft and event.item.entry in draft.book.entries:
-            self.query_one(RulePane).load(
-                self.jobs,
-                draft.applied,
-                rule_id,
-                self._margins.get(rule_id, ""),
-                self.query_one(EvidenceList).list_cycles,
-            )
+    @flow
+    async def _show_rule(self, event: Listing.Moved) -> None:
+        draft, entry, pane = self.workspace.draft, event.item.entry, self.query_one(RulePane)
+        if draft and entry in draft.book.entries:
+            applied = draft.applied
+            detail = await self.jobs.run(pane, "Plotting the rule", lambda _: rule_detail(applied, entry.id))
+            pane.show(applied.problem, detail, self._ending.margins.get(entry.id, ""))
+            self.query_one(EvidenceList).list_cycles(applied.problem, detail)
 
-    def on_checks_rule_chosen(self, event: Checks.RuleChosen) -> None:
-        self.query_one(RuleList).go_to_rule(event.rule_id)
+    def _clear_if_no_rule(self) -> None:
+        if self.query_one(RuleList).item is None:
+            self.query_one(RulePane).clear()
+            self.query_one(EvidenceList).say("")
 
-    def on_checks_counted(self, event: Checks.Counted) -> None:
-        self.query_one(Panels).get_tab("checks").label = (
-            f"Checks ■ {event.problems}" if event.problems else "Checks"
-        )
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.query_one(RuleList).narrow(event.value)
+        self._clear_if_no_rule()
+
+    @flow
+    async def action_sort(self) -> None:
+        self.query_one(RuleList).sort_by(await ask(Choice("Sort by", dict.fromkeys(ORDERS, ""))))
+
+    @on(Listing.Chosen, "Checks")
+    def _show_issue(self, event: Listing.Chosen) -> None:
+        self.announce(event.item.message)
+        if event.item.rules:
+            listing = self.query_one(RuleList)
+            listing.list_rules(listing.rows, event.item.rules[0])
+            listing.focus()
 
     def _edit(self, change: Callable[[Draft], object]) -> None:
         """Make one edit. A change that gives a rule's id moves the cursor there."""
@@ -182,66 +189,61 @@ class RulesView(View):
         self.draw(rule_id if isinstance(rule_id, str) else "")
         self.workspace.keep(self.draft.decision)
 
-    @on(BandsPane.Chosen)
-    def action_move_limit(self) -> None:
+    @on(Listing.Chosen, "BandsPane Listing")
+    @flow
+    async def action_move_limit(self) -> None:
         self.jobs.require_not_writing()
         self.query_one(Panels).open("bands")
         curve = self.query_one(BandsPane).curve
         if curve is None or not curve.bands.limits:
             raise InputError("these bands have no limit to move. Move a rule's threshold, or write a rule.")
-        dialog = LimitDialog(self.jobs, self.draft.fork(), curve)
-        dialog.ask(self.app, lambda book: self._edit(lambda draft: draft.apply(book)))
+        book = await ask(LimitDialog(self.draft.fork(), curve))
+        self._edit(lambda draft: draft.apply(book))
 
-    def on_band_curve_dropped(self, event: BandCurve.Dropped) -> None:
+    @flow
+    async def on_band_curve_dropped(self, event: BandCurve.Dropped) -> None:
         draft, before, tried = self.draft, self.draft.book, self.draft.fork()
         curve = self.query_one(BandsPane).curve
-        held = curve.held if curve else None
-
-        def move(_: Progress) -> None:
-            tried.move_limit(event.bands.attribute.name, event.limit, event.value, held)
-
-        def moved(_: None) -> None:
-            if self.workspace.draft is not draft or draft.book is not before:
-                raise InputError("the rules have changed meanwhile. Drag the limit again.")
-            self._edit(lambda draft: draft.apply(tried.book))
-
-        self.jobs.start(BandCurve, "Moving the limit", move, moved)
+        assert curve
+        move = partial(tried.move_limit, curve.bands.attribute.name, event.limit, event.value, curve.held)
+        await self.jobs.run(BandCurve, "Moving the limit", lambda _: move())
+        if self.workspace.draft is not draft or draft.book is not before:
+            raise InputError("the rules have changed meanwhile. Drag the limit again.")
+        self._edit(lambda draft: draft.apply(tried.book))
 
     def action_explain(self) -> None:
-        self.app.push_screen(Reasoning(promise_document(self.draft.snapshot)))
+        self.app.push_screen(DocumentDialog(promise_document(self.draft.snapshot)))
 
-    def action_try_values(self) -> None:
+    @flow
+    async def action_try_values(self) -> None:
         draft = self.draft.fork()
+        usual = await self.jobs.run(OPENING, "Finding the usual values", lambda _: usual_values(draft))
+        if not usual:
+            raise InputError("no rule tests an attribute, so there is no value to try")
+        await ask(ValuesDialog(draft, usual))
 
-        def ask(usual: dict[str, str]) -> None:
-            if not usual:
-                raise InputError("no rule tests an attribute, so there is no value to try")
-            if self.display and self.screen.is_active:
-                self.app.push_screen(ValuesDialog(self.jobs, draft, usual))
-
-        self.jobs.start(ValuesDialog, "Finding the usual values", lambda _: usual_values(draft), ask)
-
-    def action_threshold(self, position: int = 0) -> None:
-        entry = self.entry
-        if not entry.rule.conditions:
-            raise InputError(f"{entry.id} has no condition")
-        dialog = ThresholdDialog(self.jobs, self.draft.fork(), entry.id, position)
-        dialog.ask(self.app, lambda book: self._edit(lambda draft: draft.apply(book)))
+    @flow
+    async def action_threshold(self, position: int = 0) -> None:
+        if not self.entry.rule.conditions:
+            raise InputError(f"{self.entry.id} has no condition")
+        book = await ask(ThresholdDialog(self.draft.fork(), self.entry.id, position))
+        self._edit(lambda draft: draft.apply(book))
 
     def on_spread_plot_clicked(self, event: SpreadPlot.Clicked) -> None:
         self.action_threshold(list(self.query_one(RulePane).query(SpreadPlot)).index(event.plot))
 
     @on(Listing.Chosen, "RuleList")
-    def action_edit(self) -> None:
+    @flow
+    async def action_edit(self) -> None:
         rule_id = self.entry.id
-        dialog = RuleDialog(self.jobs, self.draft.fork(), rule_id)
-        dialog.ask(self.app, lambda typed: self._edit(lambda draft: draft.change(rule_id, typed)))
+        typed = await ask(RuleDialog(self.draft.fork(), rule_id))
+        self._edit(lambda draft: draft.change(rule_id, typed))
 
-    def action_new(self) -> None:
+    @flow
+    async def action_new(self) -> None:
         self.jobs.require_not_writing()
-        RuleDialog(self.jobs, self.draft.fork()).ask(
-            self.app, lambda typed: self._edit(lambda d: d.add(typed))
-        )
+        typed = await ask(RuleDialog(self.draft.fork()))
+        self._edit(lambda draft: draft.add(typed))
 
     def action_switch(self) -> None:
         self._edit(lambda draft: draft.disable(self.entry.id, not self.entry.disabled))
@@ -252,18 +254,19 @@ class RulesView(View):
     def action_delete(self) -> None:
         self._edit(lambda draft: draft.delete(self.entry.id))
 
-    def action_annotate(self) -> None:
+    @flow
+    async def action_annotate(self) -> None:
         entry = self.entry
-        form = Form(
-            f"A note on {entry.id}", [Blank("It stays with the rule", " ".join(entry.note.split()))], str
-        )
-        form.ask(self.app, lambda note: self._edit(lambda draft: draft.annotate(entry.id, note)))
+        blank = Blank("It stays with the rule", " ".join(entry.note.split()))
+        note = await ask(Form(f"A note on {entry.id}", [blank], str))
+        self._edit(lambda draft: draft.annotate(entry.id, note))
 
-    def action_instruct(self) -> None:
+    @flow
+    async def action_instruct(self) -> None:
         entry = self.entry
         blank = Blank("The operator reads this when the rule fires", entry.instruction, "Dress the wheel")
-        form = Form(f"What to do on {entry.id}", [blank], str)
-        form.ask(self.app, lambda words: self._edit(lambda draft: draft.instruct(entry.id, words)))
+        words = await ask(Form(f"What to do on {entry.id}", [blank], str))
+        self._edit(lambda draft: draft.instruct(entry.id, words))
 
     def action_undo(self) -> None:
         self._edit(lambda draft: None if draft.undo() else self.announce(_NOTHING_TO_UNDO))
@@ -271,46 +274,31 @@ class RulesView(View):
     def action_redo(self) -> None:
         self._edit(lambda draft: None if draft.redo() else self.announce("There is nothing to redo."))
 
-    def action_discard(self) -> None:
+    @flow
+    async def action_discard(self) -> None:
         if self.draft.dirty:
-            words = f"The rules of {self.draft.decision} go back to the saved version."
-            confirm(self.app, "Discard the edits?", words, "Discard", self._discard)
+            name = self.draft.decision
+            await confirm(
+                "Discard the edits?", f"The rules of {name} go back to the saved version.", "Discard"
+            )
+            self.jobs.require_not_writing()
+            self.workspace.discard(name)
+            self.post_message(WorkEdited())
+            self.draw()
+            await self.run_action("screen.reload")  # The edits may be given up for someone else's.
 
-    def _discard(self) -> None:
-        """The study is read again, as the edits may be given up for someone else's."""
-        self.jobs.require_not_writing()
-        self.workspace.discard(self.draft.decision)
-        self.post_message(WorkEdited())
-        self.draw()
-        self.post_message(ChangeOrdered("Reading the study", lambda _: "The edits are discarded."))
-
-    def action_save(self) -> None:
+    @flow
+    async def action_save(self) -> None:
         if not self.draft.dirty:
             self.announce("There is nothing to save.")
             return
         draft = self.draft.fork()
-
-        def save(message: str) -> None:
-            def work(_: Progress) -> str:
-                return f"Saved version {draft.save(message).number}."
-
-            self.post_message(ChangeOrdered("Saving", work))
-
         blank = Blank("Why? It is kept in the history", example="left empty, the changes are listed")
-        Form(f"Save the rules of {draft.decision}", [blank], str.strip).ask(self.app, save)
+        message = await ask(Form(f"Save the rules of {draft.decision}", [blank], str.strip))
+        saved = await self.change("Saving", lambda _: draft.save(message))
+        self.announce(f"Saved version {saved.number}.")
 
-    def action_export(self) -> None:
+    @flow
+    async def action_export(self) -> None:
         self.workspace.require_saved()
-        export_rules(self.app, self.jobs, self.workspace.study, self.draft.base, self.draft.decision)
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self.query_one(RuleList).narrow(event.value)
-        self._clear_if_no_rule()
-
-    def _clear_if_no_rule(self) -> None:
-        if self.query_one(RuleList).item is None:
-            self.query_one(RulePane).clear(self.jobs)
-            self.query_one(EvidenceList).say("")
-
-    def action_sort(self) -> None:
-        Choice("Sort by", dict.fromkeys(ORDERS, "")).ask(self.app, self.query_one(RuleList).sort_by)
+        await export_rules(self, self.workspace.study, self.draft.base, self.draft.decision)
