@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import typer
 
-from knowledge.policy import reasons
+from knowledge.base.verdict import VERDICTS
+from knowledge.policy import assessment
 from knowledge.settings import file as settings_file
 from knowledge.settings.line import LineSettings
 from knowledge.settings.schema import Settings
@@ -78,7 +79,12 @@ def test_the_reference_names_every_setting():
 
 def test_the_manuals_table_of_verdicts_is_that_of_the_reasons():
     listed = re.findall(r"^\| `(ok|check|stop|error)` \| (.*) \|$", read(REFERENCE / "verdicts.md"), re.M)
-    known = [(each.verdict, each.description) for name in reasons.__all__ for each in getattr(reasons, name)]
+    asked = [
+        each
+        for name, each in vars(assessment).items()
+        if name.endswith("_REASONS") and name != "MOST_REASONS"
+    ]
+    known = [(VERDICTS[level], reason.__doc__) for each in asked for reason, level in each.levels.items()]
     assert sorted(listed[:-1]) == sorted(known) and listed[-1][0] == "ok"
 
 

@@ -30,6 +30,53 @@ def count_cycles(slots: np.ndarray, times: np.ndarray, table: np.ndarray) -> np.
 
 
 @cycle_loop
+def spells(
+    slots: np.ndarray, numbers: np.ndarray, holds: np.ndarray, table: np.ndarray, gap: int
+) -> np.ndarray:
+    """In how many cycles of the present spell something has held; 0 once it last held over `gap` cycles ago.
+
+    `numbers` count the cycles of each slot. A row begins with the number at which it last held, and that count.
+    """
+    counts = np.zeros(len(slots))
+    for row in range(len(slots)):
+        slot = slots[row]
+        if slot < 0:
+            continue
+        if numbers[row] - table[slot, 0] > gap:
+            table[slot, 1] = 0
+        if holds[row]:
+            table[slot, 0], table[slot, 1] = numbers[row], table[slot, 1] + 1
+        counts[row] = table[slot, 1]
+    return counts
+
+
+@cycle_loop
+def long_repeats(slots: np.ndarray, values: np.ndarray, table: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """For how many cycles each value has stood still, where that is longer than its `most`; else 0.
+
+    A further last column is for all values together. A row has the latest values, and then their counts.
+    """
+    width = values.shape[1]
+    result = np.zeros((len(slots), width + 1))
+    for row in range(len(slots)):
+        slot, together = slots[row], np.inf
+        if slot < 0:
+            continue
+        for column in range(width):
+            value = values[row, column]
+            length = table[slot, width + column] + 1 if value == table[slot, column] else 1.0
+            table[slot, column], table[slot, width + column] = (
+                (0.0, 0.0) if value != value else (value, length)
+            )
+            together = min(together, length)
+            if length > most[column]:
+                result[row, column] = length
+        if together > most[width]:
+            result[row, width] = together
+    return result
+
+
+@cycle_loop
 def dressings(slots: np.ndarray, counts: np.ndarray, table: np.ndarray) -> np.ndarray:
     """Whether each cycle is the first after a dressing, by a counter that has started again."""
     result = np.zeros(len(slots), np.bool_)

@@ -174,8 +174,9 @@ class _Search:
         stops = {self.inputs.least[column], self.inputs.most[column]}
         name, settings = self.inputs.names[column], self.inputs.settings
         limits = []
-        for decision in self.model.decisions.values():
-            premises = [*(rule.conditions for rule in decision.base.rules), *decision.margins.values()]
+        for page in self.model.decisions.values():
+            margins = page.margins(self.model.promises.get(page.name))
+            premises = [*(rule.conditions for rule in page.base.rules), *margins.values()]
             for condition in (each for premise in premises for each in premise):
                 if condition.attribute == name:
                     limits.append(float(condition.value))

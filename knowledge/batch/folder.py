@@ -28,6 +28,7 @@ from knowledge.batch.tasks import (
     Task,
     ids_and_times,
 )
+from knowledge.policy.lives.past import Places
 
 _MOST_FOLLOWED = 256
 """Beyond these, the table that changed least recently is forgotten. Should it grow, it is read from its start."""
@@ -272,7 +273,7 @@ class Folder(Source):
         if rows := [row for row, mark in enumerate(marks) if not self._log.ledger.has_content(mark.content)]:
             cycles = self._reader.read(task)
             # They take their place in a life only then.
-            cycles = replace(cycles, readings=replace(cycles.readings, places=None))
+            cycles = replace(cycles, readings=replace(cycles.readings, places=Places()))
             unmet = replace(table.visit, number=0)
             yield self._offer(
                 self._log.described(task, cycles, marks, rows, unmet, stamp=arrival.stamp), task, arrival

@@ -339,7 +339,7 @@ class Log(Journal):
 
 def _left_curve(model: Model, cycles: Cycles, row: int) -> Line:
     """The first of a cycle's signals that has left its band, for the operator's page to draw."""
-    for curve in model.inputs.normal.curves(cycles.readings, row):
+    for curve in model.normal.curves(cycles.readings, row):
         if curve.has_left:
             arrays = {name: getattr(curve, name) for name in ("seconds", "values", "low", "high")}
             rounded = {name: [float(f"{x:.6g}") for x in each] for name, each in arrays.items()}

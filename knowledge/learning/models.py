@@ -23,8 +23,7 @@ from knowledge.learning.problem import Problem
 from knowledge.learning.promises import decision_promise
 from knowledge.learning.risk import train_risk_predictor
 from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.lives.records import LifeModels
-from knowledge.policy.policy import Predictor
+from knowledge.policy.policy import LifeModels, Predictor
 from knowledge.policy.promise import Promise
 from knowledge.rules.book import RuleBook
 from knowledge.settings.sections import NORMAL_PAGE

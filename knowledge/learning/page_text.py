@@ -50,7 +50,7 @@ def verdict_remarks(snapshot: Snapshot, decision: str) -> list[str]:
         and (applied.page.binding & ~applied.page.written).any(),
         about_classes.overruled_by_written_rule: (applied.page.written & ~applied.page.warns).any(),
     }
-    remarks += [f"Check also: {r.description}" for r in about_classes.CLASS_REASONS if applies.get(r.find)]
+    remarks += [f"Check also: {reason.__doc__}" for reason, holds in applies.items() if holds]
     if promise.informed:
         remarks += [f"Check also {limit}." for limit in check_limits(snapshot, decision)]
         if promise.written_rules_clear:
@@ -65,7 +65,7 @@ def verdict_remarks(snapshot: Snapshot, decision: str) -> list[str]:
 def margin_rules(snapshot: Snapshot, decision: str) -> dict[str, Rule]:
     """On a plain page, by id: each rule widened by the margin within which a cycle gets check."""
     applied, promise = snapshot.rules[decision], snapshot.promises.get(decision)
-    margins = applied.page.margins(promise.threshold) if promise else {}
+    margins = applied.page.margins(promise)
     entries = applied.book.active
     return {
         entries[index].id: replace(entries[index].rule, conditions=wider) for index, wider in margins.items()

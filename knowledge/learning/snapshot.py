@@ -15,10 +15,9 @@ from knowledge.learning.normal_page import NormalProblem
 from knowledge.learning.problem import Problem
 from knowledge.learning.promises import decision_promise, price_of, target_promise
 from knowledge.learning.risk import HeldOutRisks
-from knowledge.policy.lives.records import LifeModels
 from knowledge.policy.model import Model
 from knowledge.policy.normal import Normal
-from knowledge.policy.policy import Policy, Predictor
+from knowledge.policy.policy import LifeModels, Policy, Predictor
 from knowledge.policy.promise import Promise
 from knowledge.rules.book import RuleBook
 from knowledge.settings.schema import Settings

@@ -6,192 +6,160 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from knowledge.base.verdict import CHECK, ERROR, OK
+from knowledge.base.verdict import CHECK, ERROR, OK, STOP
 from knowledge.policy.decisions import ClassOutcome
 from knowledge.policy.findings import MOST_REASONS, Finding, levels, sentences
-from knowledge.policy.lives.past import Past, Places
+from knowledge.policy.inputs import InputValues, ModelInputs
+from knowledge.policy.lives.past import LifePast
 from knowledge.policy.promise import Promise
-from knowledge.policy.reasons import (
-    CLASS_REASONS,
-    INPUT_REASONS,
-    LIFE_REASONS,
-    MEASURED_REASONS,
-    PLACE_REASONS,
-    TARGET_REASONS,
-)
-from knowledge.policy.reasons.about_classes import ClassFacts
-from knowledge.policy.reasons.about_inputs import InputFacts, unusual_value
-from knowledge.policy.reasons.about_lives import LIFE, LifeFacts, after_run_in, confirmed, corrections_text
-from knowledge.policy.reasons.about_targets import TargetFacts
+from knowledge.policy.reasons.about_classes import CLASS_REASONS
+from knowledge.policy.reasons.about_inputs import INPUT_REASONS, InputFacts
+from knowledge.policy.reasons.about_lives import LIFE_REASONS, PLACE_REASONS, corrections_text
+from knowledge.policy.reasons.about_targets import MEASURED_REASONS, TARGET_REASONS
 from knowledge.policy.targets import Prediction
 
 
 @dataclass(frozen=True, eq=False)
-class Assessment:
-    """What the models make of some cycles, and the verdicts that follow under some promises."""
+class Opinions:
+    """What some decisions and targets make of some cycles under their promises, each by itself."""
 
-    inputs: InputFacts
+    inputs: ModelInputs
+    read: InputValues
     classes: dict[str, ClassOutcome]
     predictions: dict[str, Prediction]
     promises: Mapping[str, Promise]
+
+    @property
+    def life(self) -> LifePast | None:
+        """Where the cycles stand in their lives; None if they have not been followed through any."""
+        return self.read.past.life if self.read.past else None
+
+    def level_of(self, *subjects: str) -> np.ndarray:
+        """Each cycle's verdict by some decisions or targets alone."""
+        return levels([each for name in subjects for each in self._by_subject[name]], len(self.read.values))
+
+    @cached_property
+    def _by_subject(self) -> dict[str, list[Finding]]:
+        return {name: self._findings_about(name) for name in (*self.classes, *self.predictions)}
+
+    def _findings_about(self, name: str) -> list[Finding]:
+        read, life = self.read, self.life
+        if name in self.predictions:
+            found = TARGET_REASONS.findings(
+                name, self.predictions[name], self.promises.get(name), read.places
+            )
+        elif self.classes[name].page.decision.only_informs:
+            return []
+        else:
+            found = CLASS_REASONS.findings(name, self.classes[name], self.promises[name])
+        if read.errors:
+            can_be_judged = ~read.marked(read.errors) | self._has_grounds(name)
+            found = [each.where(can_be_judged) for each in found]
+        if read.past:
+            found = list(_stops_put_off(found, read.past.is_in_run_in, ""))
+        if life and name in life.lives.wearing:
+            is_unconfirmed = (life.held_since == 0) & ~np.isnan(life.ages)
+            found = list(_stops_put_off(found, is_unconfirmed, ", and stops the machine if it shows again"))
+        return found
+
+    def _has_grounds(self, name: str) -> np.ndarray:
+        """Whether a decision or target can be judged by those of each cycle's values that could be read."""
+        if name in self.classes:
+            return self.classes[name].fires(self.classes[name].page.warns)
+        inputs = self.inputs
+        used = [each for each in inputs.settings.target_attributes(name) if each in inputs.column]
+        return ~np.isnan(inputs.with_quantities(self.read.values)[:, inputs.columns(used)]).any(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment(Opinions):
+    """The verdicts on some cycles: by the models, by the doubts about the inputs, and by the earlier cycles."""
+
+    facts: InputFacts
     as_read: "Assessment | None" = None
     """Where values were corrected for a new machine or part number: the same cycles without that."""
 
     @cached_property
     def findings(self) -> list[Finding]:
         """Every reason against these cycles."""
-        findings = list(self._findings_unmeasured)
-        for name in filter(self._places.measured.__contains__, self.predictions):
-            facts = self._target_facts(name)
-            findings += [
-                each for reason in MEASURED_REASONS for each in reason.findings(facts, f"measured {name}")
-            ]
-        return findings
-
-    @cached_property
-    def level_unmeasured(self) -> np.ndarray:
-        """Each cycle's verdict as it was before its own part was measured."""
-        return levels(self._findings_unmeasured, len(self.inputs.values))
-
-    @cached_property
-    def _findings_unmeasured(self) -> list[Finding]:
-        judged = [each for name in (*self.classes, *self.predictions) for each in self._findings_about(name)]
-        findings = []
-        for reason in (*PLACE_REASONS, *INPUT_REASONS):
-            own = list(reason.findings(self.inputs))
-            if own and reason.find is unusual_value and self.inputs.inputs.normal.learned.is_alone:
-                # Beside good cycles alone any bad one is unusual, so a rule that knows the fault says it better.
-                unexplained = levels(judged, len(self.inputs.values)) == OK
-                own = [replace(each, holds=each.holds & unexplained) for each in own]
-            findings += own
-        findings += judged
-        if self.as_read:
-            persons = [each for each in self.as_read.findings if each.by_person]
-            findings = persons + [each for each in findings if not each.by_person]
-        if self.life:
-            facts = replace(self.life, own_level=levels(findings, len(self.inputs.values)))
-            found = (each for reason in LIFE_REASONS for each in reason.findings(facts, LIFE))
-            findings += [replace(each, holds=each.holds & ~self._is_unread) for each in found]
-        elif self.inputs.inputs.settings.lives.run_to_end and not (
-            self.classes or self.predictions or self.inputs.what_if
-        ):
-            everywhere = np.ones(len(self.inputs.values), bool)
-            findings.append(
-                replace(Finding.saying("a cycle by itself can't be judged", everywhere), level=CHECK)
+        findings, past, measured = list(self._findings_unmeasured), self.facts.past, self.read.places.measured
+        for name in filter(measured.__contains__, self.predictions):
+            # In a run-in, a prediction is no ground to doubt the gauge.
+            queried = past.queried.get(name, False) & ~past.is_in_run_in
+            findings += MEASURED_REASONS.findings(
+                f"measured {name}", self.predictions[name], measured[name], queried
             )
         return findings
 
     @cached_property
-    def life(self) -> LifeFacts | None:
-        """Where the cycles stand in their lives; None if they have not been followed through any."""
-        past = self.inputs.read.past
-        return LifeFacts(self.inputs.inputs, past.life) if past and past.life else None
-
-    @cached_property
     def level(self) -> np.ndarray:
         """Each cycle's verdict, as its level."""
-        return levels(self.findings, len(self.inputs.values))
-
-    def level_of(self, subject: str) -> np.ndarray:
-        """Each cycle's verdict by one decision or target alone."""
-        return levels(self._findings_about(subject), len(self.inputs.values))
+        return levels(self.findings, len(self.read.values))
 
     @property
-    def risks(self) -> dict[str, np.ndarray]:
-        """By decision and target that has a promise: each cycle's risk, to compare with its threshold."""
-        outcomes: dict[str, ClassOutcome | Prediction] = {**self.classes, **self.predictions}
-        return {name: outcome.risk for name, outcome in outcomes.items() if name in self.promises}
+    def level_unmeasured(self) -> np.ndarray:
+        """Each cycle's verdict as it was before its own part was measured."""
+        return levels(self._findings_unmeasured, len(self.read.values))
+
+    @cached_property
+    def _findings_unmeasured(self) -> list[Finding]:
+        facts, size = self.facts, len(self.read.values)
+        findings = [
+            each.where(self.level_of(*self._by_subject) == OK) if each.gives_way else each
+            for each in (*PLACE_REASONS.findings("", facts), *INPUT_REASONS.findings("", facts))
+        ]
+        findings += [each for found in self._by_subject.values() for each in found]
+        if self.as_read:
+            persons = [each for each in self.as_read.findings if each.by_person]
+            findings = persons + [each for each in findings if not each.by_person]
+        if self.life:
+            found = LIFE_REASONS.findings("life", self.life, self.inputs, levels(findings, size))
+            findings += [each.where(~self.read.marked(self.read.errors)) for each in found]
+        elif self.inputs.settings.lives.run_to_end and not (self._by_subject or facts.what_if):
+            findings.append(Finding("a cycle by itself can't be judged", np.ones(size, bool), level=CHECK))
+        return findings
 
     def sentences(self) -> tuple[np.ndarray, np.ndarray]:
         """Each cycle's reason and its cause. A flagged cycle's reason has only what is wrong."""
         reasons, causes = sentences([*self.findings, *self._all_clear()], self.level)
         if self.as_read:
             rows = np.flatnonzero((self.level != ERROR) & (self.level != OK))
-            reasons[rows] += corrections_text(self.inputs, rows)
+            reasons[rows] += corrections_text(self.facts, rows)
         if self.life:
-            is_judged_by_it = self.inputs.inputs.settings.lives.run_to_end
+            is_judged_by_it = self.inputs.settings.lives.run_to_end
             gives_notice = self.life.is_due & (self.level != ERROR) & (not is_judged_by_it)
             rows = np.flatnonzero((self.level == OK) | gives_notice)
-            reasons[rows] += "; " if self.classes or self.predictions else ""
-            reasons[rows] += self.life.outlook(rows)
+            reasons[rows] += ("; " if self._by_subject else "") + self.life.outlook(rows)
         return reasons, causes
-
-    def _findings_about(self, name: str) -> list[Finding]:
-        if name not in self._by_subject:
-            found: list[Finding] = []
-            if name in self.predictions:
-                facts = self._target_facts(name)
-                found = [each for reason in TARGET_REASONS for each in reason.findings(facts, name)]
-            elif name in self.classes and not self.classes[name].model.decision.only_informs:
-                about_class = self._class_facts(name)
-                found = [each for reason in CLASS_REASONS for each in reason.findings(about_class, name)]
-            if self.inputs.read.errors:
-                doubtful = self._is_unread & ~self._has_grounds(name)
-                found = [replace(each, holds=each.holds & ~doubtful) for each in found]
-            found = [part for each in found for part in after_run_in(each, self._is_in_run_in)]
-            if self.life and name in self.life.inputs.lives.wearing:
-                found = [part for each in found for part in confirmed(each, self.life.life)]
-            self._by_subject[name] = found
-        return self._by_subject[name]
-
-    def _has_grounds(self, name: str) -> np.ndarray:
-        """Whether a decision or target can be judged by those of each cycle's values that could be read."""
-        if name in self.classes:
-            return self.classes[name].fires(self.classes[name].model.warns)
-        inputs = self.inputs.inputs
-        used = [
-            each for each in self.inputs.inputs.settings.target_attributes(name) if each in inputs.attributes
-        ]
-        return np.asarray(~np.isnan(self.inputs.values[:, inputs.columns(used)]).any(axis=1))
-
-    @cached_property
-    def _is_unread(self) -> np.ndarray:
-        unread = np.zeros(len(self.inputs.values), bool)
-        unread[list(self.inputs.read.errors)] = True
-        return unread
-
-    @cached_property
-    def _is_in_run_in(self) -> np.ndarray:
-        return self._past.is_in_run_in(len(self.inputs.values))
-
-    @property
-    def _past(self) -> Past:
-        return self.inputs.read.past or Past()
-
-    @property
-    def _places(self) -> Places:
-        return self.inputs.read.places or Places()
-
-    @cached_property
-    def _by_subject(self) -> dict[str, list[Finding]]:
-        return {}
-
-    def _class_facts(self, name: str) -> ClassFacts:
-        return ClassFacts(self.classes[name], self.promises[name])
-
-    def _target_facts(self, name: str) -> TargetFacts:
-        # In a run-in, a prediction is no ground to doubt the gauge.
-        queried = self._past.queried[name] & ~self._is_in_run_in if name in self._past.queried else False
-        settings = self.inputs.inputs.settings
-        return TargetFacts(self.predictions[name], self.promises.get(name), settings, self._places, queried)
 
     def _all_clear(self) -> Iterator[Finding]:
         """The words for an ok cycle: each class and prediction if there are few, else a summary."""
-        is_ok, settings = self.level == OK, self.inputs.inputs.settings
-        if not (self.classes or self.predictions or self.life):
+        is_ok = self.level == OK
+        if not (self._by_subject or self.life):
             yield Finding("", is_ok, lambda _: "nothing is unusual", subject="all")
-        if len(self.classes) + len(self.predictions) > MOST_REASONS:
+        elif len(self._by_subject) > MOST_REASONS:
             parts = ["no rule objects"] if self.classes else []
             parts += ["every prediction is within tolerance"] if self.predictions else []
             yield Finding("", is_ok, lambda _: "; ".join(parts), subject="all")
-            return
-        for name, outcome in self.classes.items():
-            said = (f"{name} is " + outcome.model.labels)[outcome.ranks]
-            yield Finding("", is_ok, said.take, subject=name)
-        for name in self.predictions:
-            ending = ", within tolerance" if settings.targets[name].has_tolerance else ""
-            yield Finding("", is_ok, partial(_with_ending, self._target_facts(name), ending), subject=name)
+        else:
+            yield from (Finding("", is_ok, partial(self._ok_words, n), subject=n) for n in self._by_subject)
+
+    def _ok_words(self, name: str, rows: np.ndarray) -> np.ndarray:
+        if name in self.classes:
+            return (f"{name} is " + self.classes[name].page.labels)[self.classes[name].ranks[rows]]
+        ending = ", within tolerance" if self.inputs.settings.targets[name].has_tolerance else ""
+        return self.predictions[name].named(self.predictions[name].value, rows) + ending
 
 
-def _with_ending(facts: TargetFacts, ending: str, rows: np.ndarray) -> list[str]:
-    return [value + ending for value in facts.values(rows)]
+def _stops_put_off(findings: list[Finding], waiting: np.ndarray, ending: str) -> Iterator[Finding]:
+    """The findings, with each learned stop made a check for the `waiting` cycles. Its words then get an `ending`."""
+
+    def words(finding: Finding, rows: np.ndarray) -> np.ndarray:
+        return finding.texts(rows) + ending
+
+    for each in findings:
+        if each.level == STOP and not each.at_once and waiting.any():
+            yield each.where(~waiting)
+            yield replace(each.where(waiting), level=CHECK, words=partial(words, each))
+        else:
+            yield each

@@ -1,113 +1,141 @@
-"""One decision's part in a diagnosis: each cycle's class, and its risk."""
+"""A decision's part in a diagnosis: each cycle's class and risk, and what to cite for them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 
 import numpy as np
 
-from drsa_expert.core.rulebase import Classification
+from drsa_expert.core.rules import Condition
 from knowledge.base.verdict import OK
+from knowledge.base.wording import exact, listed
+from knowledge.policy.findings import briefs, briefs_apart
 from knowledge.policy.inputs import ModelInputs
-from knowledge.policy.pages import Page, classify, feared
-from knowledge.policy.policy import Predictor
-from knowledge.policy.promise import Promise
+from knowledge.policy.pages import Page, classify
 from knowledge.policy.targets import PredictorModel
-from knowledge.settings.sections import UNCLASSIFIED
+from knowledge.rules.printing import bounds
 
+_SIGNS = {">=": "≥", "<=": "≤"}
 _EXPLAINED_AT_ONCE = 100
+_MOST_DRIVERS = 3
+_LEAST_PART = 0.25
+"""An input is named if it raised the risk by this part of what the strongest one did."""
 
 
-class RiskModel(PredictorModel):
-    """The predictor of a decision's risk. Its methods take rows of all the version's attributes."""
-
-    def risk(self, values: np.ndarray) -> np.ndarray:
-        """Each cycle's risk."""
-        return self.ensemble.forecast(self.encoded(values)).value[:, 0]
-
-    def rises(self, values: np.ndarray, risk: np.ndarray) -> np.ndarray:
-        """Cycles × the predictor's inputs: how much lower the `risk` would be if that input were a good cycle's."""
-        own, usual = self.encoded(values), self.ensemble.usual
-        assert usual is not None
-        rises = np.zeros(own.shape)
-        for rows in np.array_split(np.arange(len(own)), len(own) // _EXPLAINED_AT_ONCE + 1):
-            changed = np.where(np.eye(own.shape[1], dtype=bool), usual, own[rows, None])
-            lower = self.ensemble.forecast(changed.reshape(-1, own.shape[1])).value
-            rises[rows] = risk[rows, None] - lower.reshape(len(rows), own.shape[1])
-        return np.where(np.isnan(own), 0.0, rises)
-
-
-class DecisionModel:
-    """A decision's rules, ready for new cycles. Arrays by rule are in the order of `ids`."""
+class ClassOutcome:
+    """What a decision's rules make of some cycles. `values` has all the version's attributes."""
 
     def __init__(
-        self, page: Page, inputs: ModelInputs, promise: Promise | None, predictor: Predictor | None = None
+        self, page: Page, inputs: ModelInputs, values: np.ndarray, predictor: PredictorModel | None = None
     ) -> None:
-        self.page, self.inputs = page, inputs
-        self.risk_model = None if predictor is None else RiskModel(predictor, inputs)
-        self.name, self.decision, self.since, self.base = page.name, page.decision, page.book.since, page.base
-        self.columns = inputs.columns(list(self.base.table.position))
-        self.labels = np.array([*self.decision.classes, UNCLASSIFIED], dtype=object)
-        self.verdict_levels = np.array([*page.verdict_levels, OK])
-        """For each of the labels."""
-        self.feared = feared(page.decision)
-
-        self.ids = [entry.id for entry in page.book.entries]
-        self.texts, self.conclusions = page.texts, page.conclusions
-        self.confidence = np.array([record.confidence for record in self.base.statistics])
-        self.margins = page.margins(promise.threshold) if promise else {}
-        self.written, self.warns, self.binding, self.clearing = (
-            page.written,
-            page.warns,
-            page.binding,
-            page.clearing,
-        )
-
-    @cached_property
-    def witnesses(self) -> np.ndarray:
-        """The rules that a reason may cite for a bad class: written ones, then the narrowest and heaviest."""
-        rules, unions, records = self.base.rules, self.base.unions, self.base.statistics
-
-        def weakness(index: int) -> tuple[float, ...]:
-            rule = rules[index]
-            return not rule.written, unions[index].sum(), -(rule.weight or 0), -records[index].support
-
-        against = [index for index, rule in enumerate(rules) if rule.relation in ("<=", "=")]
-        return np.array(sorted(against, key=weakness), int)
-
-    def apply(self, values: np.ndarray) -> "ClassOutcome":
-        """Classify rows of all the version's attributes."""
-        own = values[:, self.columns]
-        result = classify(self.base, own, self.verdict_levels[:-1])
-        risk = self.base.form.risk(self.base, own, result.scores, self.feared, self.verdict_levels[:-1] == OK)
-        return ClassOutcome(self, values, result, risk)
-
-
-@dataclass(frozen=True, eq=False)
-class ClassOutcome:
-    """What a decision's rules make of some cycles."""
-
-    model: DecisionModel
-    values: np.ndarray
-    result: Classification
-    risk: np.ndarray
-    """By the page."""
-
-    @cached_property
-    def predicted_risk(self) -> np.ndarray | None:
-        """The finer risk; None where the decision has no predictor."""
-        return None if self.model.risk_model is None else self.model.risk_model.risk(self.values)
-
-    @property
-    def ranks(self) -> np.ndarray:
+        self.page, self.inputs, self.values, self.predictor = page, inputs, values, predictor
+        base, levels = page.base, page.verdict_levels
+        self.tested = values[:, inputs.columns(list(base.table.position))]
+        """The values of the page's own attributes."""
+        self.result = classify(base, self.tested, levels)
+        self.ranks = self.result.ranks
         """Each cycle's class; -1 where it is unclassified."""
-        return self.result.ranks
+        self.risk = base.form.risk(base, self.tested, self.result.scores, page.feared, levels == OK)
+        self.predicted_risk = None if predictor is None else predictor.estimate(values)
+        """The finer risk; None where the decision has no predictor."""
 
     @property
     def score(self) -> np.ndarray:
         """The chance, or the class score, of each cycle's class."""
-        scores = self.result.scores[np.arange(len(self.ranks)), self.ranks]
-        return np.where(self.ranks < 0, np.nan, scores)
+        return np.where(self.ranks < 0, np.nan, self.result.scores[np.arange(len(self.ranks)), self.ranks])
 
     def fires(self, rules: np.ndarray) -> np.ndarray:
         """For each cycle, whether any of these rules fires."""
-        return np.asarray(self.result.fired @ rules)
+        return self.result.fired @ rules
+
+    def evidence(self, conditions: Sequence[Condition], rows: np.ndarray) -> np.ndarray:
+        """For cycles that meet some conditions: each condition with the cycle's value, `Fn 161 N ≥ 142 N`."""
+        tests = [_test(self.inputs, part, self.values[rows]) for part in bounds(conditions)]
+        texts = list(map(", ".join, zip(*tests, strict=True))) if tests else ["always"] * len(rows)
+        return np.array(texts, dtype=object)
+
+    def cite(self, claim: str, rules: Sequence[int] | np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """A claim with the first of `rules` that fires on each row: `burn is severe (R7: Fn 161 N ≥ 142 N)`."""
+        page, waiting = self.page, np.ones(len(rows), bool)
+        words = np.full(len(rows), f"{claim} ({page.base.form.without_rule})", dtype=object)
+        for index in rules:
+            if (these := waiting & self.result.fired[rows, index]).any():
+                tests = self.evidence(page.base.rules[index].conditions, rows[these])
+                ending = "), by a written rule" if page.written[index] else ")"
+                words[these] = f"{claim} ({page.ids[index]}: " + tests + ending
+                waiting &= ~these
+        return words
+
+    def cite_drivers(self, claim: str, rows: np.ndarray) -> list[str]:
+        """A claim with the inputs that raised each row's predicted risk most: `(predicted from high Fn 113 N)`."""
+        assert self.predictor is not None and self.predicted_risk is not None
+        rises = _rises(self.predictor, self.values[rows], self.predicted_risk[rows])
+        strongest = np.argsort(-rises, axis=1, kind="stable")[:, :_MOST_DRIVERS]
+        sizes = np.take_along_axis(rises, strongest, axis=1)
+        is_named = sizes > np.maximum(_LEAST_PART * sizes[:, :1], 0)
+        words = np.full(strongest.shape, "", dtype=object)
+        for position in np.unique(strongest[is_named]).tolist():
+            places = is_named & (strongest == position)
+            words[places] = _driver(self.predictor, position, self.values[rows[places.any(axis=1)]])
+        drivers = (list(filter(None, each)) for each in words.tolist())
+        unknown = f"{claim} (its values can't rule that out)"
+        return [f"{claim} (predicted from {listed(each)})" if each else unknown for each in drivers]
+
+
+def _rises(predictor: PredictorModel, values: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Cycles × the predictor's inputs: how much lower the `risk` would be if that input were a good cycle's."""
+    own, usual = predictor.encoded(values), predictor.ensemble.usual
+    assert usual is not None
+    rises = np.zeros(own.shape)
+    for rows in np.array_split(np.arange(len(own)), len(own) // _EXPLAINED_AT_ONCE + 1):
+        changed = np.where(np.eye(own.shape[1], dtype=bool), usual, own[rows, None])
+        lower = predictor.ensemble.forecast(changed.reshape(-1, own.shape[1])).value
+        rises[rows] = risk[rows, None] - lower.reshape(len(rows), own.shape[1])
+    return np.where(np.isnan(own), 0.0, rises)
+
+
+def _driver(predictor: PredictorModel, position: int, values: np.ndarray) -> np.ndarray:
+    """One of the predictor's inputs, for some cycles: `high Fn 113 N`."""
+    inputs, column, usual = predictor.inputs, predictor.columns[position], predictor.ensemble.usual
+    name, own = inputs.attributes[column], values[:, column]
+    if against := inputs.settings.against_usual(name):
+        return _against_usual(inputs, *against, values, verb="at")
+    assert usual is not None
+    sides = "" if inputs.levels[column] else np.where(own < usual[position], "low ", "high ")
+    return sides + (f"{name} " + inputs.all_shown(column, own))
+
+
+def _test(inputs: ModelInputs, part: tuple[Condition, ...], values: np.ndarray) -> np.ndarray:
+    """One attribute's limit, or its two, with the value of each cycle."""
+    name, operator = part[0].attribute, part[0].operator
+    if against := inputs.settings.against_usual(name):
+        return _against_usual(inputs, *against, values)
+    column, limits = (
+        inputs.column[name],
+        [c.value if isinstance(c.value, str) else exact(c.value) for c in part],
+    )
+    test = f"in {limits[0]} to {limits[1]}" if part[1:] else f"{_SIGNS.get(operator, operator)} {limits[0]}"
+    ending = f" {test} {inputs.units[column]}".rstrip()
+    if operator == "=":
+        return np.full(len(values), name + ending, dtype=object)
+    # With as many digits as the threshold has, a rounded value can't seem to be on its wrong side.
+    digits = max(4, *(len(limit.split("e")[0].replace(".", "").strip("-0")) for limit in limits))
+    is_formula = name in inputs.quantities and name not in inputs.settings.formulas
+    return (
+        (f"{name} = " if is_formula else f"{name} ")
+        + inputs.all_shown(column, values[:, column], digits)
+        + ending
+    )
+
+
+def _against_usual(
+    inputs: ModelInputs, sensor: str, is_ratio: bool, values: np.ndarray, verb: str = "is"
+) -> np.ndarray:
+    """`Fn 113 N is 18 % above its usual 96 N`"""
+    own, usual = values[:, inputs.with_usual(sensor)].T
+    unit = f" {inputs.units[inputs.column[sensor]]}".rstrip()
+    gaps = briefs(np.abs(100 * (own / usual - 1)), 2) if is_ratio else briefs(np.abs(own - usual), 3)
+    # The digits of a value must show how it differs from the usual.
+    with np.errstate(all="ignore"):
+        needed = np.nan_to_num(np.log10(np.abs(usual / (own - usual))), posinf=0, neginf=0)
+    now, was = (briefs_apart(each, np.clip(needed + 3, 3, 12).astype(int)) + unit for each in (own, usual))
+    sides = np.where(own < usual, " below its usual ", " above its usual ")
+    return f"{sensor} " + now + f" {verb} " + gaps + (" %" if is_ratio else unit) + sides + was

@@ -1,56 +1,22 @@
-"""Holding new cycles against what is normal, to find the values that are in doubt."""
+"""Holding new cycles against what is normal: which values are in doubt, and what was expected instead."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from features.signals.shape import Curve
 from knowledge.base.files import digest
-from knowledge.base.wording import brief
+from knowledge.base.wording import brief, listed
+from knowledge.policy.findings import briefs
+from knowledge.policy.inputs import InputValues, ModelInputs
+from knowledge.policy.lives.past import Doubts
 from knowledge.policy.normal import Relations
-from knowledge.policy.policy import Policy
 
-if TYPE_CHECKING:
-    from knowledge.policy.inputs import InputValues, ModelInputs
-
+MOST_NAMED = 3
 _BLOCK = 1024
 """So many cycles are held against the bands at once, so that their values stay in the processor's cache."""
 _AS_A_WHOLE = 3
 """A cycle is unusual as a whole if so many sensors are in doubt."""
-
-
-@dataclass(frozen=True, eq=False)
-class Doubts:
-    """What is in doubt about some cycles."""
-
-    outside: np.ndarray
-    """Cycles × bands: those that a cycle has left, and that are worth telling."""
-    suspects: np.ndarray
-    """Cycles × inputs: those that may be wrong, or are missing."""
-    repeats: np.ndarray | None = None
-    """Cycles × the inputs and then all together: for how many cycles each has stood still, where that is too long."""
-    shifts: np.ndarray | None = None
-    """Cycles × bands: by how much a person has moved each band, by accepting a new usual."""
-    unsettled: np.ndarray | None = None
-    """Cycles × inputs: those that happen to fit the others now, but have lately kept failing to."""
-    lasted: np.ndarray | None = None
-    """For how many cycles each one's longest doubt has held. It serves the lives, and is not kept by `take`."""
-
-    @cached_property
-    def columns(self) -> list[int]:
-        """The inputs that are in doubt in any of the cycles."""
-        return list(np.flatnonzero(self.suspects.any(axis=0)).tolist())
-
-    def take(self, rows: list[int]) -> "Doubts":
-        """The cycles at some positions."""
-        arrays = (self.repeats, self.shifts, self.unsettled)
-        return Doubts(
-            self.outside[rows],
-            self.suspects[rows],
-            *(None if each is None else each[rows] for each in arrays),
-        )
 
 
 @dataclass(frozen=True)
@@ -74,13 +40,8 @@ class CurveInBand:
     @property
     def text(self) -> str:
         """Where it has left the band."""
-        for digits in range(3, 13):
-            value, low, high = (
-                brief(each[self.worst], digits) for each in (self.values, self.low, self.high)
-            )
-            if len({value, low, high}) == 3:
-                break
-        unit = f" {self.unit}".rstrip()
+        point, unit = np.array([self.values, self.low, self.high])[:, [self.worst]], f" {self.unit}".rstrip()
+        value, low, high = (_told_apart(each, *point)[0] for each in point)
         place = f"{self.channel} leaves its band at {brief(self.seconds[self.worst], 3)} s"
         return f"{place}: {value}{unit}; expected {low} to {high}{unit}"
 
@@ -88,25 +49,38 @@ class CurveInBand:
 class NormalModel:
     """What is normal, ready for new cycles. Arrays by band are in the order of `bands`."""
 
-    def __init__(self, policy: Policy, inputs: "ModelInputs") -> None:
+    def __init__(self, inputs: ModelInputs) -> None:
+        policy, settings, names = inputs.policy, inputs.settings, inputs.names
         self.learned, self.bands, self.inputs = policy.normal, policy.bands, inputs
-        names, settings, watched = inputs.names, policy.settings, policy.normal.sensors
         self.low, self.high = np.array([(band.low, band.high) for band in self.bands]).reshape(-1, 2).T
         self._of_persons = np.array([bool(band.rule) for band in self.bands], bool)
-        self._lay_out_relations()
-        self.sources = np.array([self.source_of(column) for column in self._columns], int)
-        """For each band, the column of the input that it is about."""
 
+        meanings = [settings.against_expected.get(band.attribute) for band in self.bands]
+        own = [each[0] if each else band.attribute for band, each in zip(self.bands, meanings, strict=True)]
+        self._columns = np.array(inputs.columns(own), int)
+        self.sources = inputs.sources[self._columns]
+        """For each band, the column of the input that it is about."""
+        subjects = list(dict.fromkeys(each[0] for each in meanings if each))
+        self._relations = Relations({name: self.learned.relations[name] for name in subjects}, names)
+        self._subjects = np.array(inputs.columns(subjects), int)
+        self._related = np.flatnonzero([bool(each) for each in meanings])
+        """The bands of relations. The next two have an entry for each of these."""
+        self._relation_of = np.array([subjects.index(each[0]) for each in meanings if each], int)
+        self._is_ratio = np.array([each[1] for each in meanings if each], bool)
+
+        watched = self.learned.sensors
+        tested = (each.name for page in policy.pages.values() for each in page.attributes)
+        self._is_tested = np.isin(names, [source for name in tested for source in settings.sources_of(name)])
         self._is_expected = np.isin(names, list(watched.keys() - set(self.learned.often_missing)))
         self._is_expected |= inputs.required & np.isin(names, inputs.read_names)
         self._is_vital = np.array([each.vital for each in policy.inputs], bool)
         self._sensors = np.unique([watched.get(name, name) for name in names], return_inverse=True)[1]
 
         measured = [name for name in watched if name in settings.sensors and name in self.learned.learned]
-        self.measured = np.array(inputs.columns(measured), int)
+        self.measured = inputs.columns(measured)
         """The columns whose repeats are counted."""
-        self.longest_repeats = np.array(
-            [self.learned.longest_repeats.get(name, np.inf) for name in (*measured, "")]
+        self.most_repeats = np.array(
+            [self.learned.longest_repeats.get(n, np.inf) for n in (*measured, "")], float
         )
         self.repeats_key, self.key = (
             digest(repr(each).encode())[:8] for each in (measured, self.learned.bands)
@@ -114,53 +88,23 @@ class NormalModel:
         """What a state remembers of other inputs, or of other learned bands, no longer applies."""
 
         places = {band.attribute: place for place, band in enumerate(self.learned.bands)}
+        raw = {name for name in subjects if not self.learned.relations[name].raw}
         self.movable = {
             index: places[band.attribute]
-            for index, band in enumerate(self.bands)
-            if not band.rule and band.attribute in places and self._is_raw(band.attribute)
+            for index, (band, meaning) in enumerate(zip(self.bands, meanings, strict=True))
+            if not band.rule and band.attribute in places
+            if (meaning[0] in raw if meaning else band.attribute in settings.inputs)
         }
         """The learned bands that follow no usual value by themselves, each with its place among the learned."""
         self.vouching = [
             index
-            for index in self._related.tolist()
-            if index in self.movable and inputs.required[self.sources[index]] and not self.learned.is_alone
+            for index in self.movable
+            if meanings[index] and inputs.required[self.sources[index]] and not self.learned.is_alone
         ]
         """The learned bands on the raw relations of the inputs that models use."""
         middles = {name: float(is_ratio) for name, (_, is_ratio) in settings.against_expected.items()}
         middles |= {each.name: np.nanmedian(each.quantiles) for each in policy.inputs if each.name in places}
         self.middles = np.array([middles[name] for name in places])
-
-        recipe, self._curve_bands = settings.recordings, policy.baseline.bands if policy.baseline else {}
-        shapes = recipe.needs(settings.shapes).features if recipe else {}
-        self._channels = {
-            name: (each.channel, recipe.channels[each.channel].unit)
-            for name, each in shapes.items()
-            if recipe
-        }
-
-    def _lay_out_relations(self) -> None:
-        inputs, meanings = self.inputs, self.inputs.settings.against_expected
-        attributes = [band.attribute for band in self.bands]
-        related = [meanings[name] for name in attributes if name in meanings]
-        subjects = list(dict.fromkeys(name for name, _ in related))
-        self._relations = Relations({name: self.learned.relations[name] for name in subjects}, inputs.names)
-        self._subjects = np.array(inputs.columns(subjects), int)
-        self._columns = np.array(inputs.columns([meanings.get(name, [name])[0] for name in attributes]), int)
-        self._related = np.flatnonzero([name in meanings for name in attributes])
-        """The bands of relations. The next two have an entry for each of these."""
-        self._relation_of = np.array([subjects.index(name) for name, _ in related], int)
-        self._is_ratio = np.array([is_ratio for _, is_ratio in related], bool)
-
-    def _is_raw(self, attribute: str) -> bool:
-        settings = self.inputs.settings
-        if attribute in settings.against_expected:
-            attribute = self.learned.relations[settings.against_expected[attribute][0]].columns[0]
-        return attribute in settings.inputs
-
-    def source_of(self, column: int) -> int:
-        """The column of the input that a feature of the past comes from; of any other, the column itself."""
-        feature = self.inputs.settings.life_features.get(self.inputs.names[column])
-        return self.inputs.names.index(feature.source) if feature and feature.source else column
 
     def banded(self, values: np.ndarray) -> np.ndarray:
         """Cycles × bands: the value of each band's attribute."""
@@ -190,71 +134,120 @@ class NormalModel:
             outside[:, self._related] = False
         if outside.any():
             odd = np.flatnonzero(outside.any(axis=1))
-            outside[odd], blamed = self._blamed(outside[odd], self._relations.residuals(values[odd]))
+            outside[odd], blamed = self._blamed(outside[odd], values[odd])
             suspects[odd] |= blamed
-        return Doubts(outside, suspects, shifts=shifts)
+        return Doubts(outside, suspects, shifts)
 
-    def _blamed(self, outside: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _blamed(self, outside: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of the broken relations, only those of the inputs at fault are told. Gives these bands, and the inputs."""
         broken, told = outside[:, self._related], outside.copy()
         told[:, self._related] = False
         blamed = _any_by(told, self.sources, len(self.inputs.names))
-        rows = np.flatnonzero(broken.any(axis=1))
-        if len(rows):
+        if len(rows := np.flatnonzero(broken.any(axis=1))):
             broken, own_band = broken[rows], blamed[np.ix_(rows, self._subjects)]
+            by_relation = _any_by(broken, self._relation_of, len(self._subjects))
             at_fault = self._relations.suspects(
-                residuals[rows], _any_by(broken, self._relation_of, len(self._subjects)), own_band
+                self._relations.residuals(values[rows]), by_relation, own_band
             )
             worth_telling = broken & (at_fault & ~own_band)[:, self._relation_of]
             is_silent = ~worth_telling.any(axis=1) & ~told[rows].any(axis=1)
-            told[np.ix_(rows, self._related)] = worth_telling | (
-                broken & (is_silent[:, None] | self._of_persons[self._related])
-            )
+            told_anyway = broken & (is_silent[:, None] | self._of_persons[self._related])
+            told[np.ix_(rows, self._related)] = worth_telling | told_anyway
             blamed[np.ix_(rows, self._subjects)] |= at_fault
         return told, blamed
 
     def weighs_anyway(self, doubts: Doubts, values: np.ndarray) -> np.ndarray:
-        """Whether each cycle's doubts withhold ok even if no model depends on the inputs in doubt."""
-        wrong = doubts.suspects & ~np.isnan(values)
-        weighs = ((wrong | (doubts.suspects & self.inputs.required)) & self._is_vital).any(axis=1)
+        """Whether each cycle's doubts withhold ok, with no trying whether a model depends on the inputs in doubt."""
+        wrong, in_use = doubts.suspects & ~np.isnan(values), doubts.suspects & self.inputs.required
+        weighs = ((wrong | in_use) & self._is_vital).any(axis=1) | (in_use.sum(axis=1) > 1)
         weighs |= _any_by(wrong, self._sensors, len(self._sensors)).sum(axis=1) >= _AS_A_WHOLE
-        return np.asarray(weighs if doubts.repeats is None else weighs | (doubts.repeats[:, -1] > 0))
+        if doubts.repeats is not None:  # A dead sensor that a rule tests vouches for no other either.
+            weighs |= doubts.repeats[:, np.append(self._is_tested, True)].any(axis=1)
+        return weighs
 
-    def expected(self, values: np.ndarray, shifts: np.ndarray | float, index: int) -> tuple[np.ndarray, ...]:
+    def _expected(self, read: InputValues, rows: np.ndarray, index: int) -> tuple[np.ndarray, ...]:
         """A band in the units of its input, for some cycles: their values, and the least and greatest allowed."""
-        band, settings = self.bands[index], self.inputs.settings
-        own, value = values[:, self._columns[index]], values[:, self.sources[index]]
-        if band.attribute in settings.against_expected:
-            name, is_ratio = settings.against_expected[band.attribute]
-            relation = Relations({name: self.learned.relations[name]}, self.inputs.names)
-            with np.errstate(all="ignore"):
-                estimate = relation.estimates(own[:, None], relation.residuals(values))[:, 0]
-                own = own / estimate if is_ratio else own - estimate
-        ends = np.array([[band.low], [band.high]]) + np.broadcast_to(shifts, len(own))
+        band, settings, values = self.bands[index], self.inputs.settings, read.values[rows]
+        own, value = self.banded(values)[:, index], values[:, self.sources[index]]
+        ends = np.array([[band.low], [band.high]])
+        if read.past and read.past.doubts and read.past.doubts.shifts is not None:
+            ends = ends + read.past.doubts.shifts[rows, index]
         meaning = settings.against_expected.get(band.attribute) or settings.against_usual(band.attribute)
         if meaning and meaning[1]:
             return value, *np.sort(ends * (value / np.where(own == 0, np.nan, own)), axis=0)
         return value, *(ends + (value - own))
 
-    def curves(self, read: "InputValues", row: int) -> list[CurveInBand]:
+    def words(self, read: InputValues, index: int, rows: np.ndarray) -> np.ndarray | list[str]:
+        """For cycles that have left a band: `Fn 122 N is too high; expected 81.4 to 118 N`."""
+        inputs, band, column = self.inputs, self.bands[index], self.sources[index]
+        name, values, unit = inputs.names[column], read.values[rows], f" {inputs.units[column]}".rstrip()
+        own, lows, highs = self._expected(read, rows, index)
+        ending = f" ({band.rule})" if band.rule else ""
+        if (rows[0], name) in read.curves:
+            return [
+                self._curve(read, row, name, high).text + ending
+                for row, high in zip(rows, highs, strict=True)
+            ]
+
+        def shown(numbers: np.ndarray) -> np.ndarray:
+            return _told_apart(numbers, own, lows, highs)
+
+        if band.rule or band.low == -np.inf or band.high == np.inf:
+            allowed = "the limit is " + shown(np.where(own > highs, highs, lows))
+        else:
+            allowed = "expected " + ("" if band.low == band.high else shown(lows) + " to ") + shown(highs)
+        fault: np.ndarray | str = np.where(own > highs, " is too high", " is too low").astype(object)
+        if band.attribute in inputs.settings.against_expected:
+            fault = self._misfit(name, values)
+        elif band.attribute != name:
+            fault = fault + " against its usual " + shown(values[:, inputs.with_usual(name)[1]]) + unit
+        texts = f"{name} " + shown(own) + unit + fault + "; " + allowed + unit + ending
+        if band.attribute == name and not band.rule and band.low < band.high:
+            where = "outside" if inputs.settings.inputs[name].role == "setting" else "far outside"
+            learned = (
+                f"the learned {brief(inputs.least[column])} to {inputs.shown(column, inputs.most[column])}"
+            )
+            is_wild = (own < inputs.floor[column]) | (own > inputs.ceiling[column])
+            texts[is_wild] = f"{name} " + inputs.all_shown(column, own[is_wild], 6) + f" is {where} {learned}"
+        return texts
+
+    def _misfit(self, name: str, values: np.ndarray) -> np.ndarray | str:
+        """` doesn't fit Ft 59.59 N and end_power 983 W`"""
+        inputs, witnesses = self.inputs, self.learned.relations[name].columns[1 : 1 + MOST_NAMED]
+        columns = inputs.sources[inputs.columns(witnesses)]
+        named = [f"{inputs.names[each]} " + inputs.all_shown(each, values[:, each]) for each in columns]
+        others = (
+            np.array(list(map(listed, zip(*named, strict=True))), dtype=object) if named else "the others"
+        )
+        return " doesn't fit " + others
+
+    def curves(self, read: InputValues, row: int) -> list[CurveInBand]:
         """Each signal of one recorded cycle whose shape is watched, in the narrowest band that holds for it."""
-        shifts = read.past.doubts.shifts if read.past and read.past.doubts else None
         limits: dict[str, float] = {}
         for index, column in enumerate(self.sources.tolist() if read.curves else ()):
-            name = self.inputs.names[column]
-            if (row, name) in read.curves:
-                high = self.expected(
-                    read.values[[row]], 0.0 if shifts is None else shifts[row, index], index
-                )[2][0]
+            if (row, name := self.inputs.names[column]) in read.curves:
+                high = self._expected(read, np.array([row]), index)[2][0]
                 if high < limits.get(name, np.inf):
                     limits[name] = high
-        return [self.curve(name, read.curves[row, name], limit) for name, limit in limits.items()]
+        return [self._curve(read, row, name, limit) for name, limit in limits.items()]
 
-    def curve(self, name: str, text: str, limit: float) -> CurveInBand:
+    def _curve(self, read: InputValues, row: int, name: str, limit: float) -> CurveInBand:
         """The curve behind an input that tells a shape, in the band that a limit on that input draws."""
-        curve, (channel, unit) = Curve.from_text(text), self._channels[name]
-        part, worst, low, high = self._curve_bands[name].edges(curve.values, limit)
+        recipe, baseline = self.inputs.settings.recordings, self.inputs.policy.baseline
+        assert recipe is not None and baseline is not None
+        curve, channel = Curve.from_text(read.curves[row, name]), recipe.needs([name]).features[name].channel
+        part, worst, low, high = baseline.bands[name].edges(curve.values, limit)
+        unit = recipe.channels[channel].unit
         return CurveInBand(channel, unit, curve.seconds, curve.values[part], low, high, worst)
+
+
+def _told_apart(numbers: np.ndarray, values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """Numbers with just the digits that it takes to tell each value from its limits, and those from each other."""
+    size, beyond = np.fmax(np.abs(numbers), np.abs(values)), np.abs(np.fmax(values - highs, lows - values))
+    steps = np.array([size / 300, (highs - lows) / 30, beyond / 2])
+    finest = np.where(steps > 1e-12 * size, steps, np.inf).min(axis=0)
+    scale = 10.0 ** -np.floor(np.log10(np.where(finest < np.inf, finest, 1.0)))
+    return np.array(briefs(np.round(numbers * scale) / scale, 12), dtype=object)
 
 
 def _any_by(flags: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A finding is one reason for a verdict. Findings become each cycle's verdict and its sentence."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,7 +24,8 @@ class Finding:
     cause: str
     """The same for all cycles, so that a summary can count it."""
     holds: np.ndarray
-    words: Words
+    words: Words | None = None
+    """None where the cause says it all."""
     level: int = OK
     subject: str = ""
     """The decision or target that it is about; empty for doubt about the inputs."""
@@ -32,11 +33,18 @@ class Finding:
     """Whether a stop counts without being confirmed by the life's other cycles."""
     by_person: bool = False
     """Whether it comes from a person's rule, which is about the values as they were read."""
+    gives_way: bool = False
+    """Whether it is left out for a cycle that a decision or target flags."""
 
-    @classmethod
-    def saying(cls, text: str, holds: np.ndarray) -> "Finding":
-        """A finding whose words are its cause."""
-        return cls(text, holds, lambda _: text)
+    def where(self, cycles: np.ndarray) -> "Finding":
+        """The finding for some of the cycles alone."""
+        return replace(self, holds=self.holds & cycles)
+
+    def texts(self, rows: np.ndarray) -> np.ndarray:
+        """The words for each of some rows."""
+        texts = np.empty(len(rows), dtype=object)
+        texts[:] = self.words(rows) if self.words else self.cause
+        return texts
 
 
 def briefs(values: np.ndarray, digits: int = 4) -> list[str]:
@@ -49,6 +57,14 @@ def briefs(values: np.ndarray, digits: int = 4) -> list[str]:
     ordinary = (sizes > 1e-300) & (sizes < 10.0**digits - 1) & (digits <= 15)
     for row in np.flatnonzero(~ordinary).tolist():
         texts[row] = brief(values[row], digits)
+    return texts
+
+
+def briefs_apart(values: np.ndarray, digits: np.ndarray) -> np.ndarray:
+    """As `briefs`, with a number of digits for each value."""
+    texts = np.empty(len(values), dtype=object)
+    for each in set(digits.tolist()):
+        texts[digits == each] = briefs(values[digits == each], int(each))
     return texts
 
 
@@ -78,7 +94,7 @@ def sentences(findings: Sequence[Finding], level: np.ndarray) -> tuple[np.ndarra
         if len(rows):
             before = told[rows]
             causes[rows[before == 0]] = finding.cause
-            reasons[rows] += _JOINTS[before] + np.asarray(finding.words(rows), dtype=object)
+            reasons[rows] += _JOINTS[before] + finding.texts(rows)
             told[rows] = before + 1
             named.setdefault(finding.subject, np.zeros(len(level), bool))[rows] = True
     return reasons, causes

@@ -19,48 +19,40 @@ from knowledge.base.wording import brief
 from knowledge.data.columns import matching_column
 from knowledge.data.labels import is_blank, label_codes
 from knowledge.data.quantities import quantity_values
-from knowledge.policy.doubts import NormalModel
 from knowledge.policy.findings import briefs
-from knowledge.policy.lives.past import Past, PlaceReader, Places
+from knowledge.policy.lives.past import ByCycle, Past, PlaceReader, Places
 from knowledge.policy.policy import Policy
 from knowledge.settings.life_features import AGE
 
 _NUMBER = float | int | Real  # The first two are quick to tell.
-_PLAUSIBLE = (1, 0, 0.9, 0.1, 0.7, 0.3, 0.5)
 
 
-@dataclass(frozen=True)
-class InputValues:
+@dataclass(eq=False)
+class InputValues(ByCycle):
     """New cycles as they were read."""
 
     values: np.ndarray
     """A row per cycle and a column per input; text is coded by level."""
-    errors: Mapping[int, str] = field(default_factory=dict)
-    notes: Mapping[tuple[int, str], str] = field(default_factory=dict)
+    errors: dict[int, str] = field(default_factory=dict)
+    notes: dict[tuple[int, str], str] = field(default_factory=dict)
     """By row and input: why the value is missing or doubtful, or the unknown category as it was typed."""
-    places: Places | None = None
+    places: Places = field(default_factory=Places)
     past: Past | None = None
     """None until the cycles have been followed in order. Without it, each is judged as if it were alone."""
-    curves: Mapping[tuple[int, str], str] = field(default_factory=dict)
+    curves: dict[tuple[int, str], str] = field(default_factory=dict)
     """By row and input that tells a shape: the recorded curve, as text."""
-
-    def take(self, rows: Sequence[int]) -> "InputValues":
-        """The cycles at some positions."""
-        rows, new_row = list(rows), {row: place for place, row in enumerate(rows)}
-        return InputValues(
-            self.values[rows],
-            {new_row[row]: why for row, why in self.errors.items() if row in new_row},
-            {(new_row[row], name): why for (row, name), why in self.notes.items() if row in new_row},
-            self.places and self.places.take(rows),
-            self.past and self.past.take(rows),
-            {(new_row[row], name): curve for (row, name), curve in self.curves.items() if row in new_row},
-        )
 
     @property
     def as_read(self) -> np.ndarray:
         """The values, without the corrections for a new machine or part number."""
         read = self.past.as_read if self.past else None
         return self.values if read is None else np.where(np.isnan(read), self.values, read)
+
+    def marked(self, rows: Mapping[int, str]) -> np.ndarray:
+        """For each cycle, whether it is among some rows, such as the `errors`."""
+        marked = np.zeros(len(self.values), bool)
+        marked[list(rows)] = True
+        return marked
 
     def row(self, row: int) -> "InputValues":
         """One of the cycles by itself."""
@@ -76,71 +68,64 @@ class ModelInputs:
 
     def __init__(self, policy: Policy) -> None:
         settings, normal = policy.settings, policy.normal
-        self.settings, self.lives, self.places = settings, policy.lives, PlaceReader(policy)
+        self.policy, self.settings, self.places = policy, settings, PlaceReader(policy)
         self.names = [each.name for each in policy.inputs]
-        """The columns of `InputValues.values`. Following a life fills in its features."""
+        """The columns of `InputValues.values`. The follower fills in the features that come from the past."""
         self.read_names = [name for name in self.names if name in settings.inputs]
-        self.life_features = [name for name in self.names if name in settings.life_features]
-        self._against_usual = {
-            column: (
-                each.kind,
-                [self.names.index(name) for name in (source, settings.feature_of(source, "usual"))],
-            )
-            for column, each in enumerate(map(settings.life_features.get, self.names))
-            if each and (source := each.source) and settings.against_usual(self.names[column])
-        }
         self.quantities = {
             each.name: settings.formulas.get(each.name) or parse_formula(each.name, settings.conditions)
             for each in policy.quantities
         }
         self.attributes = [*self.names, *self.quantities]
         """The columns that `with_quantities` gives."""
+        self.column = {name: column for column, name in enumerate(self.attributes)}
         self.units = [each.unit for each in (*policy.inputs, *policy.quantities)]
         self.levels = [each.levels for each in (*policy.inputs, *policy.quantities)]
         self.required = np.array([each.required for each in policy.inputs], bool)
-        needed = (each.name for each in policy.inputs if each.required and each.name in self.life_features)
-        self.needs_the_start = any(settings.life_features[name].kind in (AGE, "rise") for name in needed)
+
+        features = {name: each for name, each in settings.life_features.items() if name in self.column}
+        self.life_features = {name: each for name, each in features.items() if not each.is_usual}
+        """Those that take a life to work out."""
+        self.needs_the_start = any(
+            each.kind in (AGE, "rise") and self.required[self.column[name]] for name, each in features.items()
+        )
         """Whether a verdict rests on knowing how a life began."""
-        self._policy = policy
+        sources = {name: each.source for name, each in features.items()}
+        self.sources = np.array(self.columns([sources.get(name) or name for name in self.names]), int)
+        """For each column: that of the input which it comes from, or else itself."""
 
         def ends(ranges: Mapping[str, tuple[float, float]]) -> np.ndarray:
             return np.array([ranges.get(name, (-np.inf, np.inf)) for name in self.names]).reshape(-1, 2).T
 
         self.least, self.most = ends(normal.learned)
         self.floor, self.ceiling = ends(normal.accepted)
-        self.seen = {
-            column: np.array(normal.seen[name])
-            for column, name in enumerate(self.names)
-            if name in normal.seen
-        }
-        self.normal = NormalModel(policy, self)
+        self.seen = {self.column[n]: np.array(normal.seen[n]) for n in self.names if n in normal.seen}
 
     @cached_property
     def sample(self) -> np.ndarray:
         """Rows in which each input is spread as it was in learning. The values in one row have no relation."""
-        size, sample = self._policy.sample_size, []
-        for each in self._policy.inputs:
+        size, sample = self.policy.sample_size, []
+        for each in self.policy.inputs:
             sample.append(np.array(each.quantiles)[np.arange(size) * len(each.quantiles) // size])
         return np.array(sample).reshape(-1, size).T
 
     def quantiles(self, column: int, shares: Sequence[float]) -> np.ndarray:
         """The values below which some shares of an input's learning values lay."""
-        return np.asarray(np.nanquantile(self._policy.inputs[column].quantiles, shares))
-
-    def plausible(self, column: int) -> tuple[list[int], np.ndarray]:
-        """The columns of an input and of its features, and rows of values for them across the learning range."""
-        columns = [each for each in range(len(self.names)) if self.normal.source_of(each) == column]
-        values = [self.quantiles(each, _PLAUSIBLE) for each in columns]
-        return columns, np.clip(np.transpose(values), self.least[columns], self.most[columns])
+        return np.asarray(np.nanquantile(self.policy.inputs[column].quantiles, shares))
 
     def columns(self, names: Sequence[str]) -> list[int]:
         """The positions of some attributes."""
-        return [self.attributes.index(name) for name in names]
+        return [self.column[name] for name in names]
 
-    def usual_columns(self, name: str, values: np.ndarray, usual: np.ndarray) -> dict[int, np.ndarray]:
-        """By column, those features of one input's usual value that the version uses."""
-        named = {self.settings.feature_of(name, kind): x for kind, x in usual_features(values, usual).items()}
-        return {self.names.index(feature): x for feature, x in named.items() if feature in self.names}
+    def with_usual(self, name: str) -> list[int]:
+        """The columns of an input and of its usual value."""
+        return self.columns([name, self.settings.feature_of(name, "usual")])
+
+    def set_usual(self, values: np.ndarray, name: str, usual: np.ndarray) -> None:
+        """Write an input's usual value into `values`, with those of its distances from it that are in use."""
+        for kind, feature in usual_features(values[:, self.column[name]], usual).items():
+            if column := self.column.get(self.settings.feature_of(name, kind)):
+                values[:, column] = feature
 
     def with_quantities(self, values: np.ndarray) -> np.ndarray:
         """Rows of the inputs, with a further column for each derived quantity."""
@@ -149,7 +134,7 @@ class ModelInputs:
         full = np.empty((len(values), len(self.attributes)), order="F")
         full[:, : len(self.names)] = values
         for column, formula in enumerate(self.quantities.values(), len(self.names)):
-            full[:, column] = quantity_values(formula, lambda name: full[:, self.attributes.index(name)])
+            full[:, column] = quantity_values(formula, lambda name: full[:, self.column[name]])
         return full
 
     def read(self, table: Table) -> InputValues:
@@ -173,13 +158,12 @@ class ModelInputs:
                 for row, fault in faults.items() if self.required[column] else ():
                     errors.setdefault(row, f"{table.place(row, found)}: {fault}")
         values[list(table.errors)] = np.nan  # In a broken row, any value may stand in the wrong column.
-        recorded = [name for name in self.settings.shapes if curve_column(name) in table.columns]
-        curves = {
-            (row, name): each
-            for name in recorded
-            for row, each in enumerate(table.text(curve_column(name)))
-            if each
-        }
+        curves: dict[tuple[int, str], str] = {}
+        for name in self.settings.shapes:
+            if curve_column(name) in table.columns:
+                curves |= {
+                    (row, name): each for row, each in enumerate(table.text(curve_column(name))) if each
+                }
         return InputValues(values, errors, notes, self.places.read(table), curves=curves)
 
     def read_one(self, cycle: Mapping[str, object]) -> InputValues:
@@ -199,14 +183,12 @@ class ModelInputs:
                 values[0, column] = float(given)
             else:
                 cell = Table.from_frame(pd.DataFrame({"value": [str(given)]}), name)
-                numbers, faults = cell.numbers_and_faults("value")
-                values[0, column] = numbers[0]
+                values[:, column], faults = cell.numbers_and_faults("value")
                 if self.required[column]:
                     errors |= {row: f"`{name}`: {fault}" for row, fault in faults.items()}
-        # These follow from the input and its usual value, either of which a "what if" may have changed.
-        for column, (kind, parts) in self._against_usual.items():
-            if not np.isnan(values[0, column]):
-                values[:, column] = usual_features(*values[:, parts].T)[kind]
+        # A "what if" may have changed an input or its usual value, so the distance between them is not taken over.
+        for name in self.policy.usual.leeways:
+            self.set_usual(values, name, values[:, self.with_usual(name)[1]])
         return InputValues(values, errors, notes, self.places.read_one(cycle))
 
     def shown(self, column: int, value: float, digits: int = 4) -> str:
@@ -215,18 +197,17 @@ class ModelInputs:
             return self.levels[column][int(value)] if value >= 0 else "unknown"
         return f"{brief(value, digits)} {self.units[column] if value == value else ''}".rstrip()
 
-    def all_shown(self, column: int, values: np.ndarray, digits: int) -> list[str]:
-        """As `shown`, for many values of which none is missing."""
+    def all_shown(self, column: int, values: np.ndarray, digits: int = 4) -> np.ndarray:
+        """As `shown`, for many values of which none is missing. The texts can be joined to others with `+`."""
         if self.levels[column]:
-            return [self.shown(column, value) for value in values.tolist()]
-        unit = f" {self.units[column]}".rstrip()
-        return [number + unit for number in briefs(values, digits)]
+            return np.array([self.shown(column, value) for value in values.tolist()], dtype=object)
+        return np.array(briefs(values, digits), dtype=object) + f" {self.units[column]}".rstrip()
 
     def doubts(self, readings: InputValues) -> dict[int, str]:
         """By row, the note on a number that is there all the same."""
-        numeric = {name: column for column, name in enumerate(self.names) if not self.levels[column]}
         return {
             row: why
             for (row, name), why in readings.notes.items()
-            if name in numeric and not np.isnan(readings.values[row, numeric[name]])
+            if (column := self.column.get(name)) is not None
+            and not (self.levels[column] or np.isnan(readings.values[row, column]))
         }

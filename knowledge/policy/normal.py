@@ -73,21 +73,17 @@ class Relations:
     def __init__(self, relations: Mapping[str, Relation], names: Sequence[str]) -> None:
         places = {name: place for place, name in enumerate(names)}
         width = max((len(each.columns) for each in relations.values()), default=1)
-        self._columns = np.zeros((width, len(relations)), int)
+        self._columns, self._raw_columns = np.zeros((2, width, len(relations)), int)
         self._weights, self._by_ratio = np.zeros(self._columns.shape), np.zeros(len(names), bool)
         for index, each in enumerate(relations.values()):
-            own = [places[name] for name in each.columns]
+            own, raw = ([places[name] for name in part] for part in (each.columns, each.raw or each.columns))
+            # A short relation is filled up with its own input, at a weight of 0.
             self._columns[:, index] = own + own[:1] * (width - len(own))
+            self._raw_columns[:, index] = raw + raw[:1] * (width - len(raw))
             self._weights[: len(own), index] = [1, *np.negative(each.coefficients[:-1])]
             self._by_ratio[own] = each.by_ratio
         self._constants = np.array([each.coefficients[-1] for each in relations.values()])
         self._moving = np.flatnonzero([bool(each.raw) for each in relations.values()])
-        raw = [
-            [places[name] for name in (*each.raw, *each.raw[:1] * width)][:width]
-            for each in relations.values()
-            if each.raw
-        ]
-        self._raw_columns = np.array(raw, int).reshape(-1, width).T
         self._raw_constants = np.array([each.raw_constant for each in relations.values() if each.raw])
         self._errors = np.array([each.error for each in relations.values()])
 
@@ -98,8 +94,8 @@ class Relations:
         scaled[self._by_ratio] = np.log(np.where(own > 0, own, np.nan))
         residuals = _weighted(scaled, self._columns, self._weights, self._constants)
         if len(self._moving):
-            raw = _weighted(values.T, self._raw_columns, self._weights[:, self._moving], self._raw_constants)
-            moving = residuals[self._moving]
+            columns, weights = self._raw_columns[:, self._moving], self._weights[:, self._moving]
+            raw, moving = _weighted(values.T, columns, weights, self._raw_constants), residuals[self._moving]
             residuals[self._moving] = np.where(np.abs(raw) < np.abs(moving), raw, moving)
         return residuals.T
 

@@ -11,8 +11,9 @@ from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, RuleBase
 from drsa_expert.core.rules import Condition
 from drsa_expert.table import DecisionTable
 from knowledge.base.verdict import OK, Verdict
-from knowledge.policy.promise import NO_LIMIT
+from knowledge.policy.promise import NO_LIMIT, Promise
 from knowledge.rules.book import RuleBook
+from knowledge.settings import sections
 from knowledge.settings.sections import Decision
 
 
@@ -40,6 +41,26 @@ class Page:
         )
         rules = tuple(entry.rule for entry in self.book.entries)
         return RuleBase(table, rules, self.book.intercepts, self.book.otherwise, self.summary)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """Each rule's id."""
+        return [entry.id for entry in self.book.entries]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The name of each class. The last one, at rank -1, is for a cycle without a class."""
+        return np.array([*self.decision.classes, sections.UNCLASSIFIED], dtype=object)
+
+    @cached_property
+    def feared(self) -> np.ndarray:
+        """For each class, whether the risk is about it."""
+        return feared(self.decision)
+
+    @cached_property
+    def feared_text(self) -> str:
+        """Those classes in words."""
+        return " or ".join(self.labels[:-1][self.feared])
 
     @cached_property
     def verdict_levels(self) -> np.ndarray:
@@ -71,11 +92,23 @@ class Page:
         """For each rule, whether it is a written one that allows ok classes alone."""
         return self.written & self.for_good_cycles
 
-    def margins(self, threshold: float) -> dict[int, tuple[Condition, ...]]:
-        """On a plain page: by rule, the wider conditions within which the risk reaches `threshold`."""
-        if threshold == -NO_LIMIT:
+    @cached_property
+    def witnesses(self) -> list[int]:
+        """The rules that a reason may cite for a bad class: written ones, then the narrowest and heaviest."""
+        rules, unions, records = self.base.rules, self.base.unions, self.base.statistics
+
+        def weakness(index: int) -> tuple[float, ...]:
+            rule = rules[index]
+            return not rule.written, unions[index].sum(), -(rule.weight or 0), -records[index].support
+
+        against = (index for index, rule in enumerate(rules) if rule.relation in ("<=", "="))
+        return sorted(against, key=weakness)
+
+    def margins(self, promise: Promise | None) -> dict[int, tuple[Condition, ...]]:
+        """On a plain page: by rule, the wider conditions within which the risk is too high for a promise."""
+        if promise is None or promise.threshold == -NO_LIMIT:
             return {}
-        return self.base.form.margins(self.base, self.verdict_levels == OK, threshold)
+        return self.base.form.margins(self.base, self.verdict_levels == OK, promise.threshold)
 
 
 def feared(decision: Decision) -> np.ndarray:

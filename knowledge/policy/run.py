@@ -1,24 +1,28 @@
 """The one road from cycles to their verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from features.lives.usual import SEEN, USUAL
 from features.tables import Table
 from knowledge.base.verdict import OK
 from knowledge.data.cases import Cases
-from knowledge.policy.assessment import Assessment
-from knowledge.policy.inputs import InputValues
+from knowledge.policy.assessment import Assessment, Opinions
+from knowledge.policy.decisions import ClassOutcome
+from knowledge.policy.inputs import InputValues, ModelInputs
 from knowledge.policy.lives.past import Past
-from knowledge.policy.lives.usual import with_versions_usual
 from knowledge.policy.reasons.about_inputs import InputFacts
 
 if TYPE_CHECKING:
     from knowledge.policy.lives.follower import Follower
     from knowledge.policy.model import Model
+
+_PLAUSIBLE = (1, 0, 0.9, 0.1, 0.7, 0.3, 0.5)
+"""The quantiles of its learning values that are tried in place of a doubtful input, the likeliest to tell first."""
 
 
 def run(
@@ -42,47 +46,65 @@ def run(
     if state is not None:
         readings = state.follow(readings, ids)
     elif readings.past is None and model.policy.usual.leeways:
-        readings = replace(readings, values=with_versions_usual(model.inputs, model.policy.usual, readings))
-    values, past = model.inputs.with_quantities(readings.values), readings.past or Past()
+        readings = _with_versions_usual(model.inputs, readings)
+    values = model.inputs.with_quantities(readings.values)
     if quantities is not None:
         values = np.hstack([readings.values, quantities])
-    classes = {name: decision.apply(values) for name, decision in model.decisions.items()}
-    predictions = dict(past.predictions or {})
-    for predictor in () if rules_only or predictions else model.predictors:
-        predictions |= predictor.predict(values, readings.places, past.offsets)
-    predictions = {name: predictions[name] for name in model.settings.targets if name in predictions}
-    own_rules = model.own_rules.apply(values) if model.own_rules else None
-    facts = InputFacts(
-        model.inputs, readings, values, what_if, own_rules, partial(_depend_on, model, readings, rules_only)
-    )
-    as_read = None
-    if past.as_read is not None and not what_if:
-        read = replace(readings, values=readings.as_read, past=Past())
-        as_read = run(model, read, rules_only=True, what_if=True)
-    return Assessment(facts, classes, predictions, model.promises, as_read)
+    subjects, as_read = [*model.decisions, *(() if rules_only else model.settings.targets)], None
+    if readings.past and readings.past.as_read is not None and not what_if:
+        as_read = run(
+            model, replace(readings, values=readings.as_read, past=Past()), rules_only=True, what_if=True
+        )
+    said = ask(model, subjects, readings, values)
+    facts = InputFacts(model.normal, readings, values, what_if, partial(_depend_on, model, said))
+    return Assessment(model.inputs, readings, said.classes, said.predictions, model.promises, facts, as_read)
 
 
-def _depend_on(
-    model: "Model", readings: InputValues, rules_only: bool, rows: np.ndarray, column: int
-) -> np.ndarray:
-    """Whether some value that learning saw, in place of an input's own, keeps each of some cycles from being ok.
+def ask(model: "Model", subjects: Collection[str], readings: InputValues, values: np.ndarray) -> Opinions:
+    """What some decisions and targets say of cycles. `values` are theirs, with the derived quantities."""
+    past = readings.past or Past()
+    classes = {
+        name: ClassOutcome(page, model.inputs, values, model.risk_predictors.get(name))
+        for name, page in model.decisions.items()
+        if name in subjects
+    }
+    made = dict(past.predictions or {})
+    for predictor in model.predictors:
+        if any(name in subjects and name not in made for name in predictor.targets):
+            made |= predictor.predict(values, readings.places, past.offsets)
+    predictions = {name: made[name] for name in model.settings.targets if name in made}
+    return Opinions(model.inputs, readings, classes, predictions, model.promises)
 
-    It always could where the input is frozen and a rule tests it: a dead sensor vouches for no other either.
-    """
-    columns, plausible = model.inputs.plausible(column)
-    depends, doubts = np.zeros(len(rows), bool), readings.past.doubts if readings.past else None
-    if doubts and doubts.repeats is not None and model.inputs.names[column] in model.tested_inputs:
-        depends = doubts.repeats[rows, column] > 0
-    for values in plausible:
-        if depends.all():
+
+def _depend_on(model: "Model", said: Opinions, rows: np.ndarray, column: int) -> np.ndarray:
+    """Whether some value that learning saw, in place of an input's own, keeps each of some cycles from being ok."""
+    inputs, subjects = model.inputs, {*said.classes, *said.predictions}
+    readers = {name for name in subjects if inputs.names[column] in model.reads[name]}
+    depends = said.level_of(*(subjects - readers))[rows] > OK
+    columns = np.flatnonzero(inputs.sources == column).tolist()  # The input, and its features.
+    plausible = np.transpose([inputs.quantiles(each, _PLAUSIBLE) for each in columns])
+    cycles = said.read.take(rows.tolist())
+    cycles = replace(cycles, past=cycles.past and replace(cycles.past, predictions=None, doubts=None))
+    for values in np.clip(plausible, inputs.least[columns], inputs.most[columns]) if readers else ():
+        if not len(undecided := np.flatnonzero(~depends)):
             break
-        undecided = np.flatnonzero(~depends)
-        cycles = readings.take(rows[undecided].tolist())
-        cycles.values[:, columns] = values
-        tried = run(model, cycles, rules_only=rules_only, what_if=True)
-        for name in (*tried.classes, *tried.predictions):
-            depends[undecided] |= tried.level_of(name) > OK
+        tried = cycles.take(undecided.tolist())
+        tried.values[:, columns] = values
+        again = ask(model, readers, tried, inputs.with_quantities(tried.values))
+        depends[undecided] = again.level_of(*readers) > OK
     return depends
+
+
+def _with_versions_usual(inputs: ModelInputs, readings: InputValues) -> InputValues:
+    """Cycles that no state has seen. A usual value that they don't bring is the version's."""
+    start, values = inputs.policy.usual, readings.values.copy(order="F")
+    codes, keys = readings.places.combinations(inputs.settings.data.per, len(values))
+    for name in start.leeways:
+        rows = [start.known[key].last[name] if key in start.known else None for key in keys]
+        learned = np.array([*(row[USUAL] if row and row[SEEN] else np.nan for row in rows), np.nan])
+        brought = values[:, inputs.with_usual(name)[1]]
+        inputs.set_usual(values, name, np.where(np.isnan(brought), learned[codes], brought))
+    return replace(readings, values=values)
 
 
 def replay(
@@ -93,10 +115,8 @@ def replay(
     The result is in the order of `cases`. It is an InputError if they lack an input that the model needs.
     With `from_the_start`, each life is known to begin with its first cycle here.
     """
-    frame = (
-        cases.frame
-        if with_measurements
-        else cases.frame.drop(columns=list(model.settings.targets), errors="ignore")
+    frame = cases.frame.drop(
+        columns=[] if with_measurements else list(model.settings.targets), errors="ignore"
     )
     readings = model.inputs.read(Table.from_frame(frame, "the learning cycles"))
     state = model.follow(from_the_start=from_the_start)

@@ -12,9 +12,9 @@ from knowledge.analysis.advice import influences
 from knowledge.base.files import replacing, write_through
 from knowledge.base.verdict import VERDICTS
 from knowledge.base.wording import count, percent, some
-from knowledge.policy.decisions import DecisionModel
 from knowledge.policy.inputs import InputValues
 from knowledge.policy.model import Model
+from knowledge.policy.pages import Page
 from knowledge.reports.document import (
     Band,
     Block,
@@ -207,11 +207,11 @@ class Flagged:
             [
                 f"{name} {rule}",
                 (Span(text, "code"), _glossary(text, names)),
-                percent(confidence),
+                percent(record.confidence),
                 f"{self._fired[name][rule]:,}",
             ]
-            for name, decision in self._model.decisions.items()
-            for rule, text, confidence in zip(decision.ids, decision.texts, decision.confidence, strict=True)
+            for name, page in self._model.decisions.items()
+            for rule, text, record in zip(page.ids, page.texts, page.base.statistics, strict=True)
             if (name, rule) in cited
         ]
         return [
@@ -223,7 +223,7 @@ class Flagged:
         """The first few curves that left their band, each under its cycle."""
         sections: list[Section] = []
         for position, name in () if self._kept is None else self._kept["cycle"].items():
-            curves = self._model.inputs.normal.curves(self._readings[position], 0)
+            curves = self._model.normal.curves(self._readings[position], 0)
             if len(sections) < _MOST_CURVES and (left := [each for each in curves if each.has_left]):
                 sections.append(Section(f"Cycle {name}", curve_plots(left[:2])))
         return Section("Curves that left their band", sections)
@@ -242,9 +242,9 @@ def _glossary(rule: str, names: Mapping[str, str]) -> Span:
     return Span("".join(f"\n{name}: {names[name]}" for name in used), "quiet")
 
 
-def _objecting_rules(decision: DecisionModel, row: pd.Series) -> list[str]:
+def _objecting_rules(decision: Page, row: pd.Series) -> list[str]:
     name, fired = decision.name, row[f"{decision.name}_rules"].split()
-    marked = decision.verdict_levels[decision.labels == row[name]].any()
+    marked = decision.verdict_levels[decision.labels[:-1] == row[name]].any()
     if not fired or not (marked or row["cause"].startswith((f"{name} may be", f"{name}:"))):
         return []
     # Classic rules fire by the dozen. Those that speak for a worse class come first.
@@ -306,7 +306,7 @@ def write_report(model: Model, chunks: Iterable[Judged], summary: Summary, outpu
 def _versions_table(model: Model) -> Table:
     rows = [["study", f"version {model.version}, digest {model.digest}"]]
     for name, decision in model.decisions.items():
-        rows.append([name, f"{count(len(decision.ids), 'rule')}, as of version {decision.since}"])
+        rows.append([name, f"{count(len(decision.ids), 'rule')}, as of version {decision.book.since}"])
     for predictor in model.predictors:
         words = f"predictor {predictor.fingerprint}; intervals {predictor.ensemble.calibration}"
         rows.append([", ".join(predictor.targets), words])

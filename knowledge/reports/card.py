@@ -173,7 +173,7 @@ def _page_lines(policy: Policy, page: Page) -> Iterator[CardLine]:
         yield CardLine(CHECK, f"too little was learned about {page.name}", words="always")
         return
     doubt = f"{page.name} may be {_feared_text(page)}"
-    yield from (CardLine(CHECK, doubt, wider) for wider in page.margins(promise.threshold).values())
+    yield from (CardLine(CHECK, doubt, wider) for wider in page.margins(promise).values())
     for rank in np.flatnonzero(page.verdict_levels).tolist():
         level, meaning = int(page.verdict_levels[rank]), f"{page.name} is {classes[rank]}"
         if can_outvote or rank == page.book.otherwise:
@@ -260,7 +260,7 @@ def _usual_cycle(model: Model, pages: Sequence[Page]) -> np.ndarray | None:
 
 def _tried_lines(model: Model, page: Page, usual: np.ndarray | None) -> Iterator[CardLine]:
     """Where no rule states the verdict's limits: where it changes as one input moves away from a usual cycle."""
-    if usual is None or not (page.base.form.can_outvote or model.decisions[page.name].risk_model):
+    if usual is None or not (page.base.form.can_outvote or page.name in model.risk_predictors):
         return
     inputs, limits = model.inputs, [each for rule in page.base.rules for each in rule.conditions]
     for name in (each.name for each in page.attributes if each.name in inputs.names):

@@ -12,7 +12,6 @@ from knowledge.learning.lives.endings import find_endings, lives_text
 from knowledge.learning.page_text import promise_reasons
 from knowledge.learning.prediction import measured_rows
 from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.reasons.about_lives import too_few_lives_text
 from knowledge.reports.document import Block, Document, Section, Span, Table, Words
 from knowledge.reports.normal import normal_lines
 from knowledge.rules.rulefile import rule_path
@@ -62,7 +61,7 @@ def _lives_lines(snapshot: Snapshot) -> list[str]:
     lives = snapshot.lives
     lines = [f"from {lives_text(find_endings(snapshot.settings, snapshot.cases))}"]
     if lives.countdown is None:
-        lines = [f"{too_few_lives_text(lives.ended)}; it takes {FEWEST_LIVES}"]
+        lines = [f"too few lives have ended ({lives.ended}) to tell the cycles left; it takes {FEWEST_LIVES}"]
     if lives.wearing:
         lines.append(f"a stop for {listed(lives.wearing)} is taken for wear, and holds until the life ends")
     return lines

@@ -21,7 +21,6 @@ from knowledge.base.verdict import Verdict
 from knowledge.base.wording import brief, exact, listed, rate_text
 from knowledge.learning.applied_rules import AppliedRules
 from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.decisions import DecisionModel
 from knowledge.rules.book import Entry, RuleBook
 
 _MOST_TRIES = 5
@@ -103,9 +102,8 @@ class _Move:
         return 1 if self.limit.rises else -1
 
     @cached_property
-    def _model(self) -> DecisionModel:
-        promise = self.snapshot.promises.get(self.page.problem.name)
-        return DecisionModel(self.page.page, self.sweep.inputs, promise)
+    def _margins(self) -> dict[int, tuple[Condition, ...]]:
+        return self.page.page.margins(self.snapshot.promises.get(self.page.problem.name))
 
     def _shown(self, edge: Edge) -> str:
         attribute = self.sweep.attribute
@@ -195,7 +193,7 @@ class _Move:
         active = {entry.id: index for index, entry in enumerate(self.page.book.active)}
         for entry in self.page.book.entries:
             if entry.id in active and self._takes_part(active[entry.id]):
-                has_margin = self._model.warns[active[entry.id]] and not entry.rule.written
+                has_margin = self.page.page.warns[active[entry.id]] and not entry.rule.written
                 rule = self._moved_rule(entry.rule, margin if has_margin else Decimal(0), has_margin)
                 if rule != entry.rule and self._is_empty(rule):
                     continue
@@ -207,10 +205,10 @@ class _Move:
     def _takes_part(self, index: int) -> bool:
         """Whether a rule bears on the held cycle. On a plain page, only a rule for the limit's verdict does."""
         rule, levels = self.page.base.rules[index], self.page.problem.verdict_levels
-        is_plain_warning = not self.page.book.form.can_outvote and self._model.warns[index]
+        is_plain_warning = not self.page.book.form.can_outvote and self.page.page.warns[index]
         if is_plain_warning and levels[rule.rank] != self.limit.verdict.level:
             return False
-        return self.sweep.may_hold(self._model.margins.get(index, rule.conditions), self._model)
+        return self.sweep.may_hold(self._margins.get(index, rule.conditions), self.page.page)
 
     def _moved_rule(self, rule: Rule, margin: Decimal, has_margin: bool) -> Rule:
         goal = self._behind(self.goal, margin)
@@ -261,10 +259,8 @@ class _Move:
         condition = self._put_on(Condition(name, ">=" if self.limit.rises else "<=", 0), self.goal)
         others: list[Condition] = []
         if self.limit.is_margin:
-            index = self._model.ids.index(self.limit.rules[0])
-            others = [
-                each for each in self._model.margins[index] if each.attribute not in self.sweep.dependent
-            ]
+            index = self.page.page.ids.index(self.limit.rules[0])
+            others = [each for each in self._margins[index] if each.attribute not in self.sweep.dependent]
         return Rule(
             (condition, *others), "<=" if problem.decision.ordered else "=", int(classes.max()), written=True
         )
@@ -320,7 +316,7 @@ class _Move:
     @cached_property
     def _is_stop_margin(self) -> bool:
         """Whether the limit is the margin of a stop rule, so that it has no threshold to be moved by."""
-        indices = [self._model.ids.index(rule) for rule in self.limit.rules]
+        indices = [self.page.page.ids.index(rule) for rule in self.limit.rules]
         return self.limit.is_margin and not any(map(self._takes_part, indices))
 
     def _nearest_rate(self) -> float | None:

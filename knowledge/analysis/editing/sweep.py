@@ -18,11 +18,11 @@ from knowledge.data.quantities import quantity_values
 from knowledge.learning.applied_rules import AppliedRules, attributes_in
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.assessment import Assessment
-from knowledge.policy.decisions import DecisionModel
 from knowledge.policy.findings import gravest_first
 from knowledge.policy.inputs import InputValues, ModelInputs
 from knowledge.policy.lives.past import Past
 from knowledge.policy.model import Model
+from knowledge.policy.pages import Page
 from knowledge.policy.promise import Promise
 from knowledge.policy.run import run
 from knowledge.settings.sections import NORMAL_PAGE
@@ -147,15 +147,13 @@ class Sweep:
         only_pages = {"pages": {each.problem.name: each.page for each in pages}, "promises": promises}
         of_rules = Model(self.model.policy.model_copy(update={**only_pages, "risk_predictors": {}}))
         drawn: dict[Edge, list[_Threshold]] = {}
-        for model in of_rules.decisions.values():
-            for threshold in self._thresholds(model):
+        for page in of_rules.decisions.values():
+            for threshold in self._thresholds(page, promises.get(page.name)):
                 for edge in self.edges(threshold.condition):
                     drawn.setdefault(edge, []).append(threshold)
         codes, edges = self._probes({edge.code for edge in drawn})
         tried = self._run(of_rules, codes)
-        verdicts = [
-            VERDICTS[level] for level in np.max([tried.level_of(name) for name in tried.classes], axis=0)
-        ]
+        verdicts = [VERDICTS[level] for level in tried.level_of(*tried.classes)]
         limits = [
             self._explained(Limit(edge, below, above, edge.code), drawn.get(edge, []))
             for edge, (below, above) in zip(edges, pairwise(verdicts), strict=True)
@@ -167,11 +165,12 @@ class Sweep:
         ]
         return Bands(self.attribute, self.unit, tuple(bands))
 
-    def may_hold(self, conditions: tuple[Condition, ...], model: DecisionModel) -> bool:
+    def may_hold(self, conditions: tuple[Condition, ...], page: Page) -> bool:
         """Whether the held cycle meets those of the conditions that don't depend on the attribute."""
         fixed = tuple(each for each in conditions if each.attribute not in self.dependent)
-        firing = Firing(model.base.table, [Rule(fixed, "<=", 0)])
-        return bool(firing(self.rows(np.zeros(1))[:, model.columns], missing_fires=False)[0, 0])
+        firing = Firing(page.base.table, [Rule(fixed, "<=", 0)])
+        columns = self.inputs.columns(list(page.base.table.position))
+        return bool(firing(self.rows(np.zeros(1))[:, columns], missing_fires=False)[0, 0])
 
     @cached_property
     def dependent(self) -> set[str]:
@@ -182,13 +181,13 @@ class Sweep:
                 names.add(name)
         return names
 
-    def _thresholds(self, model: DecisionModel) -> Iterator[_Threshold]:
-        premises = [(index, rule.conditions, False) for index, rule in enumerate(model.base.rules)]
-        premises += [(index, conditions, True) for index, conditions in model.margins.items()]
+    def _thresholds(self, page: Page, promise: Promise | None) -> Iterator[_Threshold]:
+        premises = [(index, rule.conditions, False) for index, rule in enumerate(page.base.rules)]
+        premises += [(index, conditions, True) for index, conditions in page.margins(promise).items()]
         for index, conditions, is_margin in premises:
             varying = [condition for condition in conditions if condition.attribute in self.dependent]
-            if varying and self.may_hold(conditions, model):
-                yield from (_Threshold(model.ids[index], condition, is_margin) for condition in varying)
+            if varying and self.may_hold(conditions, page):
+                yield from (_Threshold(page.ids[index], condition, is_margin) for condition in varying)
 
     def edges(self, condition: Condition) -> list[Edge]:
         """Where along the attribute a condition may change between true and false."""

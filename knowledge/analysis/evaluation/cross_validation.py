@@ -191,7 +191,7 @@ def _judge(snapshot: Snapshot, learned: Snapshot, held_out: np.ndarray) -> pd.Da
         forecast = each.value, each.low, each.high, each.middle + usual
         columns |= {f"{part} of {name}": values for part, values in zip(_FORECAST, forecast, strict=True)}
     if assessment.life and (countdown := learned.lives.countdown):
-        columns["left"], columns["low"], columns["high"] = assessment.life.life.cycles_left(learned.lives)
+        columns["left"], columns["low"], columns["high"] = assessment.life.cycles_left()
         columns |= countdown.model_dump(include={"horizon", "change_at", "fixed_count"})
     return pd.DataFrame(columns, rows).loc[held_out]
 

@@ -15,8 +15,7 @@ from knowledge.data.cases import Cases
 from knowledge.learning.lives.choice import FEWEST_LIVES, features_of
 from knowledge.learning.lives.endings import Endings
 from knowledge.learning.prediction import FEWEST_CYCLES
-from knowledge.policy.lives.records import Countdown
-from knowledge.policy.policy import Predictor
+from knowledge.policy.policy import Countdown, Predictor
 from knowledge.settings.life_features import CYCLES_LEFT
 from knowledge.settings.schema import Settings
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from drsa_expert.core.rules import Condition
-from features.lives.feedback import PARTS_WIDTH
+from features.lives.feedback import PARTS_WIDTH, corrections
 from features.lives.history import first_cycles
 from features.tables.times import read_times
 from knowledge.data.cases import Cases
@@ -14,8 +14,7 @@ from knowledge.data.lives import UsualValues
 from knowledge.learning.lives.cycles_left import number_settings
 from knowledge.learning.lives.endings import Endings
 from knowledge.learning.prediction import held_out_values, measured_rows
-from knowledge.policy.lives.records import Feedback, Freshness, Known, UsualStart
-from knowledge.policy.policy import Predictor
+from knowledge.policy.policy import Feedback, Freshness, Known, Predictor, UsualStart
 from knowledge.settings.schema import Settings
 
 _FEWEST_LIVES = 3
@@ -169,7 +168,7 @@ def tune_feedback(settings: Settings, cases: Cases, predictor: Predictor, target
         for every in _MEASURED_EVERY:
             shown = np.where(np.arange(len(rows)) % every == 0, measured, np.nan)
             table = np.zeros((slots.max() + 1, PARTS_WIDTH))
-            offsets = way.correct(slots, places + 1.0, predicted, shown, table)[0]
+            offsets = corrections(slots, places + 1.0, predicted, shown, table, *way.way)[0]
             total += np.abs(predicted + offsets - measured).mean()
         return total
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from features.lives.feedback import PARTS_WIDTH, QUERIED, WILD
+from features.lives.feedback import PARTS_WIDTH, QUERIED, WILD, corrections
 from features.lives.memory import Memory, Topics
 from features.tables.ids import id_key
-from knowledge.policy.inputs import InputValues
-from knowledge.policy.lives.past import Past, Places
-from knowledge.policy.notices import Notices
-from knowledge.policy.targets import TargetModel
+from knowledge.policy.findings import Finding
+from knowledge.policy.lives.arrivals import Arrivals
+from knowledge.policy.lives.past import Places
+from knowledge.policy.policy import Policy
 
 PART = "PART "
 """In a state, the keys of the cycles that await a measurement begin so."""
@@ -45,29 +45,23 @@ class Gauge:
         changed, self._changed = self._changed, {}
         return {key: self.awaited.get(key) for key in changed}
 
-    def measured(
-        self, predictors: Sequence[TargetModel], cycle: str, values: Mapping[str, float]
-    ) -> list[str]:
+    def measured(self, policy: Policy, cycle: str, values: Mapping[str, float]) -> list[str]:
         """Take a part's measurements, by the name of its cycle. Gives the targets whose reading is queried."""
-        key, queried = id_key(cycle), []
-        part = self.awaited.get(PART + key)
-        if part is None:
+        key, memory, queried = id_key(cycle), self._memory, []
+        if (part := self.awaited.get(PART + key)) is None:
             self._early[key] = self._early.get(key, {}) | dict(values)
             return []
         ((series, (number, dressings)),) = ((t[len(_IN) :], n) for t, n in part.items() if t.startswith(_IN))
-        if series not in self._memory:
+        if series not in memory or memory.table(DRESSINGS, 1)[slot := memory.slot(series), 0] != dressings:
             return []
-        slot = self._memory.slot(series)
-        if self._memory.table(DRESSINGS, 1)[slot, 0] != dressings:
-            return []
-        for predictor in predictors:
-            for name in values.keys() & predictor.targets:
-                if (topic := topic_of(predictor, name)) in part:
-                    predicted, middle = part[topic]
-                    own, size = np.array([[predicted], [values[name] - middle]])
-                    table, way = self._memory.table(topic, PARTS_WIDTH), predictor.feedback[name]
-                    standing = way.correct(np.array([slot]), np.array([number]), own, size, table)[1]
-                    queried += [name] if standing[0] in (QUERIED, WILD) else []
+        for name, topic in _topics(policy).items():
+            if name in values and topic in part:
+                predicted, middle = part[topic]
+                cycles = (np.array([each]) for each in (slot, number, predicted, values[name] - middle))
+                found = corrections(
+                    *cycles, memory.table(topic, PARTS_WIDTH), *policy.lives.feedback[name].way
+                )
+                queried += [name] if found[1, 0] in (QUERIED, WILD) else []
         return queried
 
     def with_early(self, places: Places, cycles: Sequence[str] | np.ndarray) -> Places:
@@ -78,56 +72,53 @@ class Gauge:
                 measured.setdefault(name, np.full(len(cycles), np.nan))[row] = size
         return replace(places, measured=measured)
 
-    def correct(
-        self,
-        predictors: Sequence[TargetModel],
-        readings: InputValues,
-        slots: np.ndarray,
-        numbers: np.ndarray,
-        cycles: Sequence[str] | np.ndarray,
-        notices: Notices,
-    ) -> Past:
-        """What measured parts say of some cycles. `numbers` count the cycles of each slot."""
-        places, past, nothing = readings.places or Places(), Past(), np.full(len(slots), np.nan)
-        parts: list[Topics] = [{} for _ in (cycles if self.awaits else ())]
-        for predictor in predictors:
-            topics = {name: topic_of(predictor, name) for name in predictor.targets}
-            tables = {name: self._memory.table(topic, PARTS_WIDTH) for name, topic in topics.items()}
-            sizes = {name: places.measured.get(name, nothing) for name in topics}
-            in_play = [n for n in topics if not np.isnan(sizes[n]).all() or tables[n][slots, -1].any()]
-            if not in_play and not parts:
-                continue
-            values = predictor.inputs.with_quantities(readings.values)
-            for name, each in predictor.predict(values, places).items():
+    def correct(self, new: Arrivals, slots: np.ndarray, numbers: np.ndarray) -> None:
+        """Note what measured parts say of the next cycles. `numbers` count the cycles of each slot."""
+        memory, topics, slots = self._memory, _topics(new.model.policy), new.readable(slots)
+        for topic in memory.topics():
+            if topic.startswith(GAUGE) and topic not in topics.values():
+                memory.forget(topic)
+        tables = {name: memory.table(topic, PARTS_WIDTH) for name, topic in topics.items()}
+        sizes = {name: new.places.measured.get(name, np.full(len(slots), np.nan)) for name in topics}
+        in_play = {
+            name for name in topics if not np.isnan(sizes[name]).all() or tables[name][slots, -1].any()
+        }
+        parts: list[Topics] = [{} for _ in (new.ids if self.awaits and topics else ())]
+        for predictor in (
+            each for each in new.model.predictors if parts or in_play.intersection(each.targets)
+        ):
+            for name, each in predictor.predict(
+                new.inputs.with_quantities(new.values), new.places, {}
+            ).items():
                 predicted, measured = each.value - each.middle, sizes[name] - each.middle
                 for part, own, middle in zip(parts, predicted, each.middle, strict=False):
                     part |= {} if np.isnan(own) else {topics[name]: [float(own), float(middle)]}
                 if name in in_play:
-                    found = predictor.feedback[name].correct(
-                        slots, numbers, predicted, measured, tables[name]
+                    way = new.model.lives.feedback[name].way
+                    offsets, standing, in_doubt = corrections(
+                        slots, numbers, predicted, measured, tables[name], *way
                     )
-                    past.offsets[name], past.queried[name] = found[0], np.isin(found[1], (QUERIED, WILD))
+                    new.past.offsets[name], new.past.queried[name] = (
+                        offsets,
+                        np.isin(standing, (QUERIED, WILD)),
+                    )
                     cause = f"a reading of {name} is far from what was expected: measure another part"
-                    notices.tell(cause, found[2] > 0)
-        self._await(parts, cycles, slots, numbers)
-        return past
-
-    def _await(
-        self, parts: list[Topics], cycles: Sequence[str] | np.ndarray, slots: np.ndarray, numbers: np.ndarray
-    ) -> None:
-        dressings = self._memory.table(DRESSINGS, 1)
-        for part, cycle, slot, number in zip(parts, cycles, slots, numbers, strict=False):
-            key = PART + id_key(str(cycle))
-            place = {_IN + self._memory.key(slot): [float(number), float(dressings[slot, 0])]}
-            self.awaited.pop(key, None)
-            self.awaited[key], self._changed[key] = place | (part if slot >= 0 else {}), None
-        while len(self.awaited) > _MOST_AWAITED:
-            self._changed[oldest := next(iter(self.awaited))] = None
-            del self.awaited[oldest]
+                    new.tell(Finding(cause, in_doubt > 0))
+        dressings = memory.table(DRESSINGS, 1)
+        for part, cycle, slot, number in zip(parts, new.ids, slots, numbers, strict=False):
+            place = {_IN + memory.key(slot): [float(number), float(dressings[slot, 0])]}
+            self._await(PART + id_key(str(cycle)), place | (part if slot >= 0 else {}))
         if len(self._changed) > 4 * max(_MOST_AWAITED, len(parts)):  # Nobody asks for the changes.
             self._changed = dict.fromkeys(self.awaited)
 
+    def _await(self, key: str, part: Topics) -> None:
+        self.awaited.pop(key, None)
+        self.awaited[key], self._changed[key] = part, None
+        while len(self.awaited) > _MOST_AWAITED:
+            self._changed[oldest := next(iter(self.awaited))] = None
+            del self.awaited[oldest]
 
-def topic_of(predictor: TargetModel, target: str) -> str:
-    """What was learned of one predictor's errors does not hold for another."""
-    return f"{GAUGE}{target} {predictor.fingerprint}"
+
+def _topics(policy: Policy) -> dict[str, str]:
+    """By target. What was learned of one predictor's errors does not hold for another."""
+    return {name: f"{GAUGE}{name} {each.fingerprint}" for each in policy.predictors for name in each.targets}

@@ -1,19 +1,17 @@
 """What is remembered of each machine's sensors: values that stand still, and doubts that last."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from features.lives.memory import Memory, Topics
-from knowledge.policy.doubt_words import DoubtWords
-from knowledge.policy.doubts import Doubts, NormalModel
-from knowledge.policy.inputs import InputValues
-from knowledge.policy.notices import NOTICE, Notices
+from features.lives.history import long_repeats, spells
+from features.lives.memory import Topics
+from knowledge.policy.doubts import NormalModel
+from knowledge.policy.lives.arrivals import NOTICE, Arrivals
+from knowledge.policy.lives.past import Doubts
+from knowledge.policy.reasons.about_inputs import DoubtWords
 
 LASTING = 10
 """A doubt that has held for so many cycles is no chance, and its notice stands."""
-_OUTSIDE, _ACCEPTED, _REPEATS = "outside ", "accepted ", "repeats "
-_MISFITS = "misfits "
+_OUTSIDE, _ACCEPTED, _REPEATS, _MISFITS = "outside ", "accepted ", "repeats ", "misfits "
 _SETTLED = 8
 """So many cycles in a row must fit before a sensor that has kept failing to is believed again."""
 _RECENT = 30
@@ -23,21 +21,20 @@ _FORGOTTEN = 1000
 _OFTEN = 0.1
 
 
-def follow_doubts(
-    normal: NormalModel, readings: InputValues, memory: Memory, machines: np.ndarray, notices: Notices
-) -> Doubts:
-    """The doubts about the next cycles. `machines` has the slot of each."""
-    doubts = normal.examine(readings.values, _shifts(normal, memory, machines))
-    is_read = machines >= 0
-    is_read[list(readings.errors)] = False
-    if (repeats := _repeats(normal, readings.as_read, memory, np.where(is_read, machines, -1))) is not None:
-        doubts = replace(doubts, repeats=repeats, suspects=doubts.suspects | (repeats[:, :-1] > 0))
-    if (unsettled := _unsettled(normal, doubts, memory, machines, notices.numbers)) is not None:
-        doubts = replace(doubts, unsettled=unsettled, suspects=doubts.suspects | unsettled)
-    if not doubts.columns and repeats is None:
-        return doubts
-    _remember_outside(normal, readings.values, doubts, memory, machines, notices.numbers)
-    return replace(doubts, lasted=_tell(normal, readings, doubts, is_read, notices))
+def follow_doubts(new: Arrivals) -> np.ndarray:
+    """Find the doubts about the next cycles. Gives for how many cycles each one's longest doubt has lasted."""
+    normal, shifts = new.model.normal, None
+    if _ACCEPTED + normal.key in new.memory.topics():
+        accepted = new.memory.table(_ACCEPTED + normal.key, len(normal.learned.bands))[new.machines]
+        shifts = np.zeros((len(new.machines), len(normal.bands)))
+        shifts[:, list(normal.movable)] = accepted[:, list(normal.movable.values())]
+    new.past.doubts = doubts = normal.examine(new.values, shifts)
+    _find_repeats(new, doubts)
+    _find_unsettled(new, doubts)
+    if not doubts.columns and doubts.repeats is None:
+        return np.zeros(len(new.values))
+    _remember_outside(new, doubts)
+    return _tell(new, doubts)
 
 
 def with_new_usual(normal: NormalModel, topics: Topics) -> Topics:
@@ -55,123 +52,66 @@ def with_new_usual(normal: NormalModel, topics: Topics) -> Topics:
     return topics
 
 
-def _shifts(normal: NormalModel, memory: Memory, machines: np.ndarray) -> np.ndarray | None:
-    if _ACCEPTED + normal.key not in memory.topics():
-        return None
-    accepted = memory.table(_ACCEPTED + normal.key, len(normal.learned.bands))[machines]
-    shifts = np.zeros((len(machines), len(normal.bands)))
-    shifts[:, list(normal.movable)] = accepted[:, list(normal.movable.values())]
-    return shifts
+def _find_repeats(new: Arrivals, doubts: Doubts) -> None:
+    normal = new.model.normal
+    if not normal.measured:
+        return
+    table = new.memory.table(_REPEATS + normal.repeats_key, 2 * len(normal.measured))
+    values = new.read.as_read[:, normal.measured]
+    if (repeats := long_repeats(new.readable(new.machines), values, table, normal.most_repeats)).any():
+        doubts.repeats = np.zeros((len(values), len(new.inputs.names) + 1))
+        doubts.repeats[:, [*normal.measured, -1]] = repeats
+        doubts.suspects |= doubts.repeats[:, :-1] > 0
 
 
-def _repeats(
-    normal: NormalModel, values: np.ndarray, memory: Memory, machines: np.ndarray
-) -> np.ndarray | None:
-    """`Doubts.repeats`; None where nothing has stood still for too long."""
-    columns, most = normal.measured, normal.longest_repeats
-    if not len(columns):
-        return None
-    table, repeats = memory.table(_REPEATS + normal.repeats_key, 2 * len(columns)), None
-    for slot in set(machines.tolist()) - {-1}:
-        rows, (latest, earlier) = np.flatnonzero(machines == slot), table[slot].reshape(2, -1)
-        own = values[:, columns] if len(rows) == len(values) else values[np.ix_(rows, columns)]
-        is_same = np.vstack([own[0] == latest, own[1:] == own[:-1]])
-        repeating, last = np.flatnonzero(is_same.any(axis=1)), np.ones(len(columns))
-        if len(repeating):
-            lengths = _run_lengths(is_same[repeating], repeating, earlier)
-            last = lengths[-1] if repeating[-1] == len(rows) - 1 else last
-            lengths = np.column_stack([lengths, lengths.min(axis=1)])
-            if (lengths > most).any():
-                repeats = np.zeros((len(values), values.shape[1] + 1)) if repeats is None else repeats
-                repeats[np.ix_(rows[repeating], np.append(columns, -1))] = np.where(
-                    lengths > most, lengths, 0
-                )
-        table[slot] = np.where(np.isnan(own[-1]), 0, [own[-1], last]).ravel()
-    return repeats
+def _find_unsettled(new: Arrivals, doubts: Doubts) -> None:
+    """A slightly rescaled sensor still fits the others now and then."""
+    normal, topics = new.model.normal, new.memory.topics()
+    for index in sorted(normal.vouching, key=lambda index: normal.sources[index]):
+        topic, misfits = f"{_MISFITS}{normal.key} {normal.movable[index]}", doubts.outside[:, index]
+        if topic in topics or misfits.any():
+            counts = spells(new.machines, new.numbers, misfits, new.memory.table(topic, 2), _SETTLED)
+            column = normal.sources[index]
+            if (holds := (counts >= LASTING) & ~misfits & ~doubts.suspects[:, column]).any():
+                doubts.unsettled[new.inputs.names[column]] = holds
+                doubts.suspects[:, column] |= holds
 
 
-def _run_lengths(is_same: np.ndarray, rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    """For some rows, in which anything repeats: for how many cycles each value has been this one.
-
-    The values before row 0 had stood for `earlier` cycles.
-    """
-    places = rows[:, None] + 1
-    follows = np.diff(rows, prepend=-1)[:, None] == 1
-    starts = np.maximum.accumulate(np.where(is_same, np.where(follows, 0, places - 1), places), axis=0)
-    return np.where(starts, places - starts + 1, places + earlier)
-
-
-def _unsettled(
-    normal: NormalModel, doubts: Doubts, memory: Memory, machines: np.ndarray, numbers: np.ndarray
-) -> np.ndarray | None:
-    """`Doubts.unsettled`; None where there is none. A slightly rescaled sensor still fits now and then."""
-    if not normal.vouching:
-        return None
-    table, unsettled = memory.table(_MISFITS + normal.key, 2 * len(normal.learned.bands)), None
-    for slot in set(machines.tolist()) - {-1}:
-        rows, spells = np.flatnonzero(machines == slot), table[slot].reshape(-1, 2)
-        for index in normal.vouching:
-            spell, misfits = spells[normal.movable[index]], doubts.outside[rows, index]
-            if not spell[0] and not misfits.any():
-                continue
-            at = np.append(spell[0] or -np.inf, numbers[rows[misfits]])
-            goes_on = np.diff(at)[:, None] <= _SETTLED
-            counts = np.append(spell[1], _run_lengths(goes_on, np.arange(len(goes_on)), spell[1:]))
-            latest = np.cumsum(misfits)
-            is_open = numbers[rows] - at[latest] <= _SETTLED
-            spell[:] = (at[-1], counts[-1]) if is_open[-1] else 0.0
-            if (holds := is_open & (counts[latest] >= LASTING) & ~misfits).any():
-                unsettled = np.zeros(doubts.suspects.shape, bool) if unsettled is None else unsettled
-                unsettled[rows, normal.sources[index]] = holds & ~doubts.suspects[rows, normal.sources[index]]
-    return unsettled
-
-
-def _remember_outside(
-    normal: NormalModel,
-    values: np.ndarray,
-    doubts: Doubts,
-    memory: Memory,
-    machines: np.ndarray,
-    numbers: np.ndarray,
-) -> None:
-    """For each learned band: its mean in the machine's present run of such cycles, and how often it was left."""
-    own, places = list(normal.movable), list(normal.movable.values())
-    is_outside = doubts.outside[:, own].any(axis=1)
-    for slot in set(machines[is_outside].tolist()) - {-1}:
-        rows = np.flatnonzero(is_outside & (machines == slot))
-        kept = memory.table(_OUTSIDE + normal.key, 2 + 2 * len(normal.learned.bands))[slot]
-        goes_on = np.diff(numbers[rows], prepend=kept[0])[:, None] < LASTING
-        counts = _run_lengths(goes_on, np.arange(len(rows)), kept[1:2])[:, 0]
+def _remember_outside(new: Arrivals, doubts: Doubts) -> None:
+    """For each learned band: its mean in the machine's present spell of such cycles, and how often it was left."""
+    normal = new.model.normal
+    own, places, width = list(normal.movable), list(normal.movable.values()), len(normal.learned.bands)
+    is_outside = np.asarray(doubts.outside[:, own].any(axis=1))
+    for slot in set(new.machines[is_outside].tolist()):
+        rows = np.flatnonzero(is_outside & (new.machines == slot))
+        table = new.memory.table(_OUTSIDE + normal.key, 2 + 2 * width)
+        counts = spells(new.machines[rows], new.numbers[rows], is_outside[rows], table, LASTING - 1)
         last = int(min(counts[-1], _FORGOTTEN))
         rows, counts = rows[-last:], counts[-last:]
-        banded, seen = normal.banded(values[rows]), np.zeros((len(rows), 2, len(normal.learned.bands)))
+        banded, seen = normal.banded(new.values[rows]), np.zeros((len(rows), 2, width))
         shifted = banded if doubts.shifts is None else banded - doubts.shifts[rows]
         seen[:, 0, places] = np.where(np.isnan(banded[:, own]), normal.middles[places], banded[:, own])
         seen[:, 1, places] = ((shifted < normal.low) | (shifted > normal.high))[:, own]
-        means = np.where(counts[0] > 1, kept[2:], 0.0)
+        means = np.where(counts[0] > 1, table[slot, 2:], 0.0)
         for count, cycle in zip(np.minimum(counts, _RECENT), seen.reshape(len(rows), -1), strict=True):
             means += (cycle - means) / count
-        kept[:2], kept[2:] = (numbers[rows[-1]], counts[-1]), means
+        table[slot, 2:] = means
 
 
-def _tell(
-    normal: NormalModel, readings: InputValues, doubts: Doubts, is_read: np.ndarray, notices: Notices
-) -> np.ndarray:
-    """Give notice of each doubt when it begins. Gives for how many cycles each one's longest has lasted.
+def _tell(new: Arrivals, doubts: Doubts) -> np.ndarray:
+    """Give notice of each doubt when it begins.
 
     Where every doubt gives check anyway, only one that lasts is worth a notice. Usual values tell their own steps.
     """
-    is_alone, words = normal.learned.is_alone, DoubtWords(normal.inputs, readings, doubts)
-    lasting = [*words.frozen(), *words.unseen()]
-    passing = [finding for _, finding in words.missing()]
-    for index, finding in words.left_bands():
-        if not normal.bands[index].rule:
+    normal, is_read = new.model.normal, ~new.read.marked(new.read.errors)
+    words, is_alone = DoubtWords(normal, new.read, doubts), normal.learned.is_alone
+    lasting, passing = [*words.frozen(), *words.unseen()], list(words.missing())
+    for index, finding in words.left_bands.items():
+        if not finding.by_person:
             (lasting if index in normal.movable else passing).append(finding)
     lasted = np.zeros(len(is_read))
-    for findings, stands_after in ((lasting, LASTING), ([] if is_alone else passing, np.inf)):
-        for each in findings:
-            counts = notices.tell(
-                each.cause, each.holds & is_read, each.words, stands_after, LASTING if is_alone else 1
-            )
-            lasted = np.maximum(lasted, counts)
+    for each in lasting:
+        lasted = np.maximum(lasted, new.tell(each.where(is_read), LASTING, LASTING if is_alone else 1))
+    for each in () if is_alone else passing:
+        lasted = np.maximum(lasted, new.tell(each.where(is_read)))
     return lasted

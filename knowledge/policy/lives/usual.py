@@ -1,162 +1,177 @@
-"""The usual values of new cycles. A version starts from those of its learning cycles, and the state goes on."""
+"""The usual values of new cycles. A version starts from those of its learning cycles, and the state goes on.
 
-from functools import partial
+On a machine that learning never saw, the sensors may read higher or lower. An input that was steady in learning
+shows by how much, and is corrected. With one that moved, nobody can tell the sensor from the process, so there are
+no grounds for a verdict.
+"""
 
 import numpy as np
 
-from features.lives.memory import Memory
+from features.lives.memory import NOBODY, Topics
 from features.lives.usual import (
     ACCEPTED,
     RUN_IN,
     SEEN,
     USUAL,
-    USUAL_KINDS,
     USUAL_WIDTH,
     Course,
     accept,
     count_shown,
     follow_usual,
 )
-from knowledge.data.places import combinations
-from knowledge.policy.inputs import InputValues, ModelInputs
-from knowledge.policy.lives.newcomers import LEVEL, UNLIKE
-from knowledge.policy.lives.past import Places
-from knowledge.policy.lives.records import UsualStart
-from knowledge.policy.notices import Notices
+from knowledge.policy.findings import Finding
+from knowledge.policy.inputs import ModelInputs
+from knowledge.policy.lives.arrivals import Arrivals
+from knowledge.policy.policy import Known
 
-_LEARNED_CYCLES = "learned cycles"
-_TOPIC = "usual "
-_HAS_MOVED = " has moved"
+_LEARNED_CYCLES, _USUAL, _HAS_MOVED = "learned cycles", "usual ", " has moved"
+_FIRST_LEVEL = "first level "
+"""The topic of an input's count of values, and of its usual value when that count reached `_SETTLED`."""
+_SETTLED = 100
+"""From then on the correction stays as it is, so that a later drift shows as it would on a learned machine."""
 _SURE_AFTER = 5
+_STEADY = 4.0
+"""Nine in ten values of a steady input lie within a span of so many units of noise. Noise alone gives 3.3."""
+_UNLIKE = 0.7
+"""In units of noise: three standard errors of the mean of a run-in."""
 
 
-def start_from_version(start: UsualStart, memory: Memory, slot: int, key: str, time: float) -> None:
-    """Give a combination what the version knows of it, wherever the state knows less."""
-    known = start.known.get(key)
-    if known is None:
-        return
-    learned = memory.table(_LEARNED_CYCLES, 1)[slot]
+def start_from_version(new: Arrivals, known: Known, slot: int, row: int) -> None:
+    """Give a combination what the version knows of it, wherever the state knows less. `row` is its first cycle."""
+    learned = new.memory.table(_LEARNED_CYCLES, 1)[slot]
     is_other_version, learned[0] = learned[0] != known.cycles, known.cycles
     for name, last in known.last.items():
-        row = memory.table(_TOPIC + name, USUAL_WIDTH)[slot]
-        if not row[SEEN] or (is_other_version and row[SEEN] < min(last[SEEN], RUN_IN)):
-            if time < known.midway:
-                row[:], row[SEEN], row[[USUAL, ACCEPTED]] = 0.0, last[SEEN], known.first[name]
+        kept = new.memory.table(_USUAL + name, USUAL_WIDTH)[slot]
+        if not kept[SEEN] or (is_other_version and kept[SEEN] < min(last[SEEN], RUN_IN)):
+            if new.places.times is not None and new.places.times[row] < known.midway:
+                kept[:], kept[SEEN], kept[[USUAL, ACCEPTED]] = 0.0, last[SEEN], known.first[name]
             else:
-                row[:] = last
+                kept[:] = last
 
 
-def follow_usual_values(
-    inputs: ModelInputs, start: UsualStart, memory: Memory, slots: np.ndarray, values: np.ndarray
-) -> dict[str, Course]:
-    """Write the features of the usual values into `values`. Gives the course of each input that is followed."""
-    courses = {}
-    for name, leeway in start.leeways.items():
-        own = values[:, inputs.names.index(name)]
-        courses[name] = follow_usual(slots, own, memory.table(_TOPIC + name, USUAL_WIDTH), leeway)
-        for column, feature in inputs.usual_columns(name, own, courses[name].usual).items():
-            values[:, column] = feature
-    return courses
+def follow_usual_values(new: Arrivals, slots: np.ndarray) -> dict[str, np.ndarray]:
+    """Fill in the usual values, their steps and the run-in. Gives the usual value of each input that is followed."""
+    inputs, usual = new.inputs, {}
+    for name, leeway in inputs.policy.usual.leeways.items():
+        table = new.memory.table(_USUAL + name, USUAL_WIDTH)
+        course = follow_usual(slots, new.values[:, inputs.column[name]], table, leeway)
+        usual[name], (column, *features) = course.usual, _own_columns(inputs, name)
+        inputs.set_usual(new.values, name, course.usual)
+        # A step blinds nothing unless a rule, predictor or band sets the input against its usual value.
+        if features or inputs.required[column]:
+            new.past.steps[name] = course.refused(leeway)
+            _tell_move(new, name, course)
+    if new.settings.data.per:
+        needed = [column for column in inputs.columns(list(usual)) if inputs.required[column]]
+        shows = ~np.isnan(new.values[:, needed]).any(axis=1)
+        shown = count_shown(slots, shows, new.memory.table("shown", 1))
+        shown += new.memory.table(_LEARNED_CYCLES, 1)[slots, 0]
+        new.past.run_in = np.where((shown <= RUN_IN) & (slots >= 0), shown, 0)
+        for name in usual if RUN_IN in new.past.run_in else ():
+            _tell_unlike(new, name, usual[name], new.past.run_in == RUN_IN)
+    return usual
 
 
-def cycles_shown(
-    inputs: ModelInputs, start: UsualStart, memory: Memory, slots: np.ndarray, values: np.ndarray
-) -> np.ndarray:
-    """How many cycles of each one's combination have shown what is usual, with itself and the learning cycles.
+def _own_columns(inputs: ModelInputs, name: str) -> list[int]:
+    """The column of an input's usual value, and then those of its distances from that which are in use."""
+    features = (inputs.settings.feature_of(name, kind) for kind in ("usual", "minus_usual", "to_usual"))
+    return [inputs.column[each] for each in features if each in inputs.column]
 
-    A cycle that shows nothing, since it lacks a value, has the number that the next one will have.
+
+def _tell_move(new: Arrivals, name: str, course: Course) -> None:
+    """Give notice of a usual value that has moved further than it did in learning, or is left behind."""
+    leeway, per = new.inputs.policy.usual.leeways[name], new.settings.data.per
+    is_left = ~np.isnan(new.past.steps[name]) & (course.step_for >= _SURE_AFTER)
+    has_moved = is_left | (np.abs(leeway.change(course.accepted, course.usual)) > leeway.wander)
+
+    def words(rows: np.ndarray) -> np.ndarray:
+        ends = course.accepted, np.where(is_left, course.level, course.usual)
+        was, now = (new.inputs.all_shown(new.inputs.column[name], each[rows]) for each in ends)
+        where = " (" + new.places.described(per, rows) + ")" if per else ""
+        return f"{name} has moved from " + was + " to " + now + where + ": look at the sensor and the process"
+
+    new.tell(Finding(name + _HAS_MOVED, has_moved, words), stands_after=RUN_IN)
+
+
+def _tell_unlike(new: Arrivals, name: str, usual: np.ndarray, is_run_in: np.ndarray) -> None:
+    """At the end of a run-in, give notice of a usual value that is unlike that of all the learned combinations."""
+    start, column = new.inputs.policy.usual, new.inputs.column[name]
+    if not (known := [each.last[name][USUAL] for each in start.known.values() if each.last[name][SEEN]]):
+        return
+    ends, leeway = np.array([min(known), max(known)]), start.leeways[name]
+    is_unlike = np.abs(leeway.change(np.clip(usual, *ends), usual)) > _UNLIKE * leeway.noise
+
+    def words(rows: np.ndarray) -> np.ndarray:
+        who, own = (
+            new.places.described(new.settings.data.per, rows),
+            new.inputs.all_shown(column, usual[rows], 3),
+        )
+        learned = " to ".join(dict.fromkeys(new.inputs.all_shown(column, ends, 3)))
+        ending = f" where learning had {learned}: measure some of its parts"
+        return who + f" is run in, with a usual {name} of " + own + ending
+
+    new.tell(Finding(f"a new usual {name}", is_run_in & is_unlike, words))
+
+
+def correct_newcomers(new: Arrivals, slots: np.ndarray, usual: dict[str, np.ndarray]) -> None:
+    """Correct the values of combinations that learning never saw, or note what lacks grounds.
+
+    `slots` has NOBODY for the cycles of the others.
     """
-    needed = [column for column in inputs.columns(list(start.leeways)) if inputs.required[column]]
-    shows = ~np.isnan(values[:, needed]).any(axis=1)
-    return np.asarray(
-        count_shown(slots, shows, memory.table("shown", 1)) + memory.table(_LEARNED_CYCLES, 1)[slots, 0]
+    inputs, values, leeways = new.inputs, new.values, new.inputs.policy.usual.leeways
+    moving = [name for name in leeways if _moves(inputs, name)]
+    # Beside an input in use that moves, the others' levels may well be those of another job.
+    can_correct = not inputs.required[inputs.columns(moving)].any()
+    steady, differs = {}, np.zeros(len(values), bool)
+    for name, leeway in leeways.items():
+        (column, of_usual), level = inputs.with_usual(name), _first_level(new, slots, name, usual[name])
+        if can_correct and name not in moving:
+            low, middle, high = inputs.quantiles(of_usual, (0.1, 0.5, 0.9))
+            steady[name] = level, middle
+            differs |= np.abs(level - middle) > high - low
+        elif inputs.required[column] and not inputs.required[_own_columns(inputs, name)].any():
+            ends = inputs.quantiles(column if name in moving else of_usual, (0.05, 0.95))
+            beyond = leeway.change(np.clip(level, *ends), level)
+            new.past.unlike[f"its usual {name}"] = np.abs(beyond) > _UNLIKE * leeway.noise
+    if not differs.any():
+        return
+    new.past.as_read = values.copy("F")
+    for name, (level, middle) in steady.items():  # All of them together, so that they still fit each other.
+        by_ratio, both = leeways[name].is_relative & (level > 0), values[:, inputs.with_usual(name)].T
+        corrected = np.where(by_ratio, both * middle / np.where(by_ratio, level, 1), both + middle - level)
+        values[:, inputs.column[name]], own_usual = np.where(differs, corrected, both)
+        inputs.set_usual(values, name, own_usual)
+
+
+def _moves(inputs: ModelInputs, name: str) -> bool:
+    """Whether the learning cycles showed more than noise in an input: wear, drift or steps."""
+    leeway, freshness = inputs.policy.usual.leeways[name], inputs.policy.lives.freshness
+    own, usual = (leeway.change(*inputs.quantiles(each, (0.05, 0.95))) for each in inputs.with_usual(name))
+    return bool(
+        (freshness and name in freshness.weights) or own > _STEADY * leeway.noise or usual > leeway.noise
     )
 
 
-def with_versions_usual(inputs: ModelInputs, start: UsualStart, readings: InputValues) -> np.ndarray:
-    """The values of cycles that no state has seen. A usual value that they don't bring is the version's."""
-    values, size = readings.values.copy(order="F"), len(readings.values)
-    codes, keys = combination_of_each(inputs, readings.places or Places(), size)
-    for name in start.leeways:
-        own, usual = values[:, inputs.columns([name, inputs.settings.feature_of(name, "usual")])].T
-        learned = [start.known[key].last[name][USUAL] if _knows(start, key, name) else np.nan for key in keys]
-        usual = np.where(np.isnan(usual), np.array([*learned, np.nan])[codes], usual)
-        for column, feature in inputs.usual_columns(name, own, usual).items():
-            values[:, column] = np.where(np.isnan(values[:, column]), feature, values[:, column])
-    return values
+def _first_level(new: Arrivals, slots: np.ndarray, name: str, usual: np.ndarray) -> np.ndarray:
+    """For each cycle, the usual value of its combination's first cycles; NaN for a learned combination."""
+    table, has_usual = new.memory.table(_FIRST_LEVEL + name, 2), (slots != NOBODY) & ~np.isnan(usual)
+    is_early = has_usual & (
+        count_shown(slots, ~np.isnan(new.values[:, new.inputs.column[name]]), table) <= _SETTLED
+    )
+    table[slots[is_early], 1] = usual[is_early]
+    return np.where(is_early, usual, np.where(has_usual, table[slots, 1], np.nan))
 
 
-def combination_of_each(inputs: ModelInputs, places: Places, cycles: int) -> tuple[np.ndarray, list[str]]:
-    """A code for each cycle's machine and part number, -1 where one is not given; and the key of each code."""
-    return combinations([places.text(name, cycles) for name in inputs.settings.data.per], cycles)
-
-
-def tell_moves(
-    inputs: ModelInputs,
-    start: UsualStart,
-    courses: dict[str, Course],
-    steps: dict[str, np.ndarray],
-    is_run_in: np.ndarray,
-    places: Places,
-    notices: Notices,
-) -> None:
-    """Give notice of each usual value that has moved further than it did in learning, or is left behind.
-
-    A new combination gets one if its usual value is unlike that of all the learned ones. `is_run_in` marks
-    the last cycle of its run-in.
-    """
-
-    def moved(name: str, level: np.ndarray, rows: np.ndarray) -> list[str]:
-        column = inputs.names.index(name)
-        before, now = (inputs.all_shown(column, each[rows], 4) for each in (courses[name].accepted, level))
-        where = (places.described(inputs.settings.data.per, row) for row in rows)
-        return [
-            f"{name} has moved from {was} to {new}{own and f' ({own})'}: look at the sensor and the process"
-            for was, new, own in zip(before, now, where, strict=True)
-        ]
-
-    def unlike(name: str, ends: np.ndarray, rows: np.ndarray) -> list[str]:
-        column = inputs.names.index(name)
-        learned = " to ".join(dict.fromkeys(inputs.all_shown(column, ends, 3)))
-        return [
-            f"{places.described(inputs.settings.data.per, row)} is run in, with a usual {name} of {own} where "
-            f"learning had {learned}: measure some of its parts"
-            for row, own in zip(rows, inputs.all_shown(column, courses[name].usual[rows], 3), strict=True)
-        ]
-
-    for name, refused in steps.items():
-        course, leeway = courses[name], start.leeways[name]
-        is_left = ~np.isnan(refused) & (course.step_for >= _SURE_AFTER)
-        has_moved = is_left | (np.abs(leeway.change(course.accepted, course.usual)) > leeway.wander)
-        words = partial(moved, name, np.where(is_left, course.level, course.usual))
-        notices.tell(name + _HAS_MOVED, has_moved, words, stands_after=RUN_IN)
-    for name, leeway in start.leeways.items() if is_run_in.any() else ():
-        if known := [each.last[name][USUAL] for each in start.known.values() if each.last[name][SEEN]]:
-            ends, own = np.array([min(known), max(known)]), courses[name].usual
-            is_unlike = np.abs(leeway.change(np.clip(own, *ends), own)) > UNLIKE * leeway.noise
-            notices.tell(f"a new usual {name}", is_run_in & is_unlike, partial(unlike, name, ends))
-
-
-def is_compared(inputs: ModelInputs, name: str) -> bool:
-    """Whether a rule, predictor or band sets an input against its usual value. Else a step blinds nothing."""
-    usual, *against = (inputs.settings.feature_of(name, kind) for kind in USUAL_KINDS)
-    return bool(inputs.required[inputs.names.index(usual)]) or any(each in inputs.names for each in against)
-
-
-def accepted(topics: dict[str, list[float]]) -> dict[str, list[float]]:
+def accepted(topics: Topics) -> Topics:
     """What is remembered of a combination once someone has said that its present values are the new usual."""
-    rows = {topic: np.array(numbers) for topic, numbers in topics.items() if topic.startswith(_TOPIC)}
-    for row in rows.values():
-        accept(row)
-    kept = {topic: numbers for topic, numbers in topics.items() if not topic.startswith(LEVEL)}
-    return kept | {topic: row.tolist() for topic, row in rows.items()}
+    kept = {topic: np.array(row) for topic, row in topics.items() if not topic.startswith(_FIRST_LEVEL)}
+    for topic, row in kept.items():
+        if topic.startswith(_USUAL):
+            accept(row)
+    return {topic: row.tolist() for topic, row in kept.items()}
 
 
-def acknowledged(topics: dict[str, list[float]], notices: list[str]) -> dict[str, list[float]]:
+def acknowledged(topics: Topics, notices: list[str]) -> Topics:
     """What is remembered of a combination once some notices are cleared: further moves count from here."""
-    moved = topics.keys() & {_TOPIC + each.removesuffix(_HAS_MOVED) for each in notices}
+    moved = topics.keys() & {_USUAL + each.removesuffix(_HAS_MOVED) for each in notices}
     return topics | {topic: [*topics[topic][:ACCEPTED], topics[topic][USUAL]] for topic in moved}
-
-
-def _knows(start: UsualStart, key: str, name: str) -> bool:
-    return key in start.known and start.known[key].last[name][SEEN] > 0

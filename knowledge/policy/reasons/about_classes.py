@@ -1,188 +1,148 @@
 """Reasons that lie in what a decision's rules say."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from knowledge.base.verdict import CHECK, OK, STOP, Verdict
 from knowledge.base.wording import percent, rate_text
-from knowledge.policy.citations import cite_drivers, cite_first, evidence
-from knowledge.policy.decisions import ClassOutcome, DecisionModel
+from knowledge.policy.decisions import ClassOutcome
 from knowledge.policy.findings import Finding
 from knowledge.policy.promise import NO_LIMIT, Promise, passing
-from knowledge.policy.reasons.reason import Reason
+from knowledge.policy.reasons import Reasons
+
+CLASS_REASONS = Reasons[[ClassOutcome, Promise]]()
 
 
-@dataclass(frozen=True, eq=False)
-class ClassFacts:
-    """What the reasons about a decision look at."""
-
-    outcome: ClassOutcome
-    promise: Promise
-
-    @property
-    def model(self) -> DecisionModel:
-        """The decision's rules."""
-        return self.outcome.model
-
-    @property
-    def feared_text(self) -> str:
-        """The stop classes in words."""
-        return " or ".join(self.model.labels[:-1][self.model.feared])
-
-
-def written_stop(facts: ClassFacts) -> Iterator[Finding]:
+@CLASS_REASONS.giving(STOP)
+def written_stop(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
     """A stop rule that a person wrote fires. It never waits to be confirmed."""
-    model = facts.model
-    stops = model.written & ~(model.base.unions & (model.verdict_levels[:-1] < STOP)).any(axis=1)
-    if stops.any():
-        for finding in _classes_of_level(facts, STOP):
-            yield replace(
-                finding, holds=finding.holds & facts.outcome.fires(stops), at_once=True, by_person=True
-            )
+    page = outcome.page
+    if page.written.any():
+        stops = page.written & ~(page.base.unions & (page.verdict_levels < STOP)).any(axis=1)
+        for finding in _classes_of_level(outcome, promise, STOP):
+            yield replace(finding.where(outcome.fires(stops)), at_once=True, by_person=True)
 
 
-def stop_class(facts: ClassFacts) -> Iterator[Finding]:
+@CLASS_REASONS.giving(STOP)
+def stop_class(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
     """The class is marked stop."""
-    return _classes_of_level(facts, STOP)
+    return _classes_of_level(outcome, promise, STOP)
 
 
-def check_class(facts: ClassFacts) -> Iterator[Finding]:
+@CLASS_REASONS.giving(CHECK)
+def check_class(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
     """The class is marked check."""
-    return _classes_of_level(facts, CHECK)
+    return _classes_of_level(outcome, promise, CHECK)
 
 
-def nothing_learned(facts: ClassFacts) -> Iterator[Finding]:
+@CLASS_REASONS.giving(CHECK)
+def nothing_learned(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
     """The rules can't tell bad from good on held-out cycles. Only a person's rule can then stop the machine."""
-    if not facts.promise.informed:
-        everywhere = np.ones(len(facts.outcome.ranks), bool)
-        yield Finding.saying(f"nothing was learned about {facts.model.name}", everywhere)
+    if not promise.informed:
+        yield Finding(f"nothing was learned about {outcome.page.name}", np.ones(len(outcome.ranks), bool))
 
 
-def no_class(facts: ClassFacts) -> Iterator[Finding]:
+@CLASS_REASONS.giving(CHECK)
+def no_class(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
     """The rules give no class."""
-    yield _uncovered(facts.model.name, facts.outcome.ranks < 0)
+    cause = f"no rule for {outcome.page.name}"
+    yield Finding(cause, outcome.ranks < 0, lambda _: f"{cause} covers this cycle")
 
 
-def experts_rule_fires(facts: ClassFacts) -> Iterator[Finding]:
+@CLASS_REASONS.giving(CHECK)
+def experts_rule_fires(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
     """A rule for a bad class that a person wrote, changed or locked fires, even if it is outvoted."""
-    model, outcome = facts.model, facts.outcome
-    form = f"the expert's rule for {model.name} fires ({{}})"
-    words = partial(cite_first, outcome, np.flatnonzero(model.binding), form=form)
-    yield Finding(
-        f"{model.name}: the expert's rule fires", outcome.fires(model.binding), words, by_person=True
-    )
+    name, binding = outcome.page.name, outcome.page.binding
+    words = partial(outcome.cite, f"the expert's rule for {name} fires", binding.nonzero()[0])
+    yield Finding(f"{name}: the expert's rule fires", outcome.fires(binding), words, by_person=True)
 
 
-def overruled_by_written_rule(facts: ClassFacts) -> Iterator[Finding]:
+@CLASS_REASONS.giving(CHECK)
+def overruled_by_written_rule(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
     """A written rule overrules a learned stop, or a learned check that the escape rate depends on."""
-    model, result = facts.model, facts.outcome.result
-    if not model.written.any():
+    page, learned, given = outcome.page, outcome.result.scored, outcome.ranks
+    if not page.written.any():
         return
-    classified = (result.scored >= 0) & (result.ranks >= 0)
-    is_stop = np.array([verdict == Verdict.STOP for verdict in model.decision.strict_verdicts])
-    overruled = classified & is_stop[result.scored] & ~is_stop[result.ranks]
-    ids = np.array(model.ids, dtype=object)
 
     def words(rows: np.ndarray) -> list[str]:
+        ids = np.array(page.ids, dtype=object)
         return [
-            f"the learned rules say {model.name} is {model.labels[result.scored[row]]}, "
-            f"and the written {', '.join(ids[result.fired[row] & model.written])} overrules them"
+            f"the learned rules say {page.name} is {page.labels[learned[row]]}, "
+            f"and the written {', '.join(ids[outcome.result.fired[row] & page.written])} overrules them"
             for row in rows
         ]
 
-    yield Finding(f"{model.name}: a stop is overruled", overruled, words)
+    is_stop = np.array([verdict == Verdict.STOP for verdict in page.decision.strict_verdicts])
+    overruled = (learned >= 0) & (given >= 0) & is_stop[learned] & ~is_stop[given]
+    yield Finding(f"{page.name}: a stop is overruled", overruled, words)
     # The promise counts on every cycle that the learned rules flag, unless it allows for the clearing.
-    flagged = (result.scored < 0) | (model.verdict_levels[result.scored] > OK)
-    lowered = flagged & (result.ranks >= 0) & (model.verdict_levels[result.ranks] == OK)
-    if facts.promise.written_rules_clear:
-        lowered &= ~facts.outcome.fires(model.clearing)
-    yield Finding(f"{model.name}: a check is overruled", lowered, words)
+    flagged = (learned < 0) | (page.verdict_levels[learned] > OK)
+    lowered = flagged & (given >= 0) & (page.verdict_levels[given] == OK)
+    yield Finding(f"{page.name}: a check is overruled", _uncleared(lowered, outcome, promise), words)
 
 
-def too_risky(facts: ClassFacts) -> Iterator[Finding]:
+@CLASS_REASONS.giving(CHECK)
+def too_risky(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
     """The cycle is too like the bad ones for the escape rate to hold."""
-    model, outcome, promise = facts.model, facts.outcome, facts.promise
-    risky = ~passing(outcome.risk, promise.threshold)
-    if promise.written_rules_clear:
-        risky &= ~outcome.fires(model.clearing)
-    cause = f"{model.name} may be {facts.feared_text}"
-    if promise.threshold == -NO_LIMIT or not model.base.form.gives_chances:
-        text = f"{cause}: the rules can't rule that out at an escape rate of {rate_text(promise.rate)}"
-        yield Finding(cause, risky, lambda _: text)
-    elif model.base.form.measures_nearness:
-        yield Finding(cause, risky, partial(_near_a_rule, facts, cause))
-    else:
-        yield Finding(cause, risky, partial(_chance_of_stop, facts))
+    page, form = outcome.page, outcome.page.base.form
+    cause = f"{page.name} may be {page.feared_text}"
 
-
-def predictor_doubts(facts: ClassFacts) -> Iterator[Finding]:
-    """The predictor finds the cycle's inputs too like those of bad cycles for the escape rate to hold."""
-    outcome, promise = facts.outcome, facts.promise
-    if promise.informed and outcome.predicted_risk is not None:
-        risky = ~passing(outcome.predicted_risk, promise.limit)
-        if promise.written_rules_clear:
-            risky &= ~outcome.fires(facts.model.clearing)
-        cause = f"{facts.model.name} may be {facts.feared_text}"
-        yield Finding(
-            cause, risky, lambda rows: [f"{cause} ({each})" for each in cite_drivers(outcome, rows)]
+    def words(rows: np.ndarray) -> np.ndarray | str:
+        if promise.threshold == -NO_LIMIT or not form.gives_chances:
+            return f"{cause}: the rules can't rule that out at an escape rate of {rate_text(promise.rate)}"
+        return (
+            _near_a_rule(outcome, promise, cause, rows) if form.measures_nearness else _chance(outcome, rows)
         )
 
-
-def _classes_of_level(facts: ClassFacts, level: int) -> Iterator[Finding]:
-    model, outcome = facts.model, facts.outcome
-    for rank in np.flatnonzero(model.verdict_levels == level).tolist():
-        holds = outcome.ranks == rank
-        if not facts.promise.informed:
-            holds &= outcome.fires(model.binding & ~model.base.unions[:, rank + 1 :].any(axis=1))
-        yield Finding(f"{model.name} is {model.labels[rank]}", holds, partial(_class_words, outcome, rank))
+    yield Finding(cause, _uncleared(~passing(outcome.risk, promise.threshold), outcome, promise), words)
 
 
-def _class_words(outcome: ClassOutcome, rank: int, rows: np.ndarray) -> np.ndarray:
-    """The class with a fired rule that names it, if there is one."""
-    model = outcome.model
-    claim = f"{model.name} is {model.labels[rank]}"
-    naming = np.array([index for index in model.witnesses if model.base.rules[index].rank == rank], int)
-    words = cite_first(outcome, naming, rows, f"{claim} ({{}})")
-    words[~words.astype(bool)] = f"{claim} ({model.base.form.without_rule})"
-    return words
+@CLASS_REASONS.giving(CHECK)
+def predictor_doubts(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
+    """The predictor finds the cycle's inputs too like those of bad cycles for the escape rate to hold."""
+    if promise.informed and outcome.predicted_risk is not None:
+        cause = f"{outcome.page.name} may be {outcome.page.feared_text}"
+        risky = _uncleared(~passing(outcome.predicted_risk, promise.limit), outcome, promise)
+        yield Finding(cause, risky, partial(outcome.cite_drivers, cause))
 
 
-def _uncovered(name: str, holds: np.ndarray) -> Finding:
-    return Finding(f"no rule for {name}", holds, lambda _: f"no rule for {name} covers this cycle")
+def _uncleared(cycles: np.ndarray, outcome: ClassOutcome, promise: Promise) -> np.ndarray:
+    """Those of some cycles whose check no written rule for good cycles lifts."""
+    return cycles & ~outcome.fires(outcome.page.clearing) if promise.written_rules_clear else cycles
 
 
-def _chance_of_stop(facts: ClassFacts, rows: np.ndarray) -> np.ndarray:
-    chances = facts.outcome.result.scores[rows][:, facts.model.feared].sum(axis=1)
-    distinct, position = np.unique(chances, return_inverse=True)
-    ending = f"chance that {facts.model.name} is {facts.feared_text}"
-    texts = [f"{percent(chance, 0 if chance >= 0.095 else 1)} {ending}" for chance in distinct.tolist()]
-    return np.array(texts, dtype=object)[position]
+def _classes_of_level(outcome: ClassOutcome, promise: Promise, level: int) -> Iterator[Finding]:
+    page = outcome.page
+    for rank in (page.verdict_levels == level).nonzero()[0].tolist():
+        claim, holds = f"{page.name} is {page.labels[rank]}", outcome.ranks == rank
+        if not promise.informed:
+            holds &= outcome.fires(page.binding & ~page.base.unions[:, rank + 1 :].any(axis=1))
+        if np.count_nonzero(holds):
+            naming = [index for index in page.witnesses if page.base.rules[index].rank == rank]
+            yield Finding(claim, holds, partial(outcome.cite, claim, naming))
 
 
-def _near_a_rule(facts: ClassFacts, claim: str, rows: np.ndarray) -> np.ndarray:
-    """The rule whose margin the cycle is in, with the limits of that margin."""
-    model, values = facts.model, facts.outcome.values[rows]
-    words = np.full(len(rows), claim, dtype=object)
-    margins = model.margins
-    if margins:
-        nearest = model.base.nearness(values[:, model.columns])[:, list(margins)].argmax(axis=1)
+def _chance(outcome: ClassOutcome, rows: np.ndarray) -> np.ndarray:
+    """`12 % chance that burn is severe`"""
+    page = outcome.page
+    chances, position = np.unique(
+        outcome.result.scores[rows][:, page.feared].sum(axis=1), return_inverse=True
+    )
+    texts = np.array([percent(each, 0 if each >= 0.095 else 1) for each in chances.tolist()], dtype=object)
+    return (texts + f" chance that {page.name} is {page.feared_text}")[position]
+
+
+def _near_a_rule(outcome: ClassOutcome, promise: Promise, claim: str, rows: np.ndarray) -> np.ndarray:
+    """A claim with the rule whose margin the cycle is in, and the limits of that margin."""
+    page, words = outcome.page, np.full(len(rows), claim, dtype=object)
+    if margins := page.margins(promise):
+        nearest = page.base.nearness(outcome.tested[rows])[:, list(margins)].argmax(axis=1)
         for position, (index, conditions) in enumerate(margins.items()):
-            tests = evidence(model.inputs, conditions, values[nearest == position])
-            words[nearest == position] = [f"{claim} (near {model.ids[index]}: {test})" for test in tests]
+            if (these := nearest == position).any():
+                words[these] += (
+                    f" (near {page.ids[index]}: " + outcome.evidence(conditions, rows[these]) + ")"
+                )
     return words
-
-
-CLASS_REASONS = (
-    Reason(Verdict.STOP, written_stop),
-    Reason(Verdict.STOP, stop_class),
-    Reason(Verdict.CHECK, check_class),
-    Reason(Verdict.CHECK, nothing_learned),
-    Reason(Verdict.CHECK, no_class),
-    Reason(Verdict.CHECK, experts_rule_fires),
-    Reason(Verdict.CHECK, overruled_by_written_rule),
-    Reason(Verdict.CHECK, too_risky),
-    Reason(Verdict.CHECK, predictor_doubts),
-)

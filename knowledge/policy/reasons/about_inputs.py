@@ -1,148 +1,208 @@
 """Reasons that lie in the values themselves, whatever the rules make of them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from knowledge.base.verdict import CHECK, STOP, Verdict
-from knowledge.policy.citations import cite_first
+from knowledge.base.verdict import CHECK, ERROR, STOP
+from knowledge.base.wording import some
 from knowledge.policy.decisions import ClassOutcome
-from knowledge.policy.doubt_words import DoubtWords
-from knowledge.policy.doubts import Doubts
+from knowledge.policy.doubts import MOST_NAMED, NormalModel
 from knowledge.policy.findings import Finding
-from knowledge.policy.inputs import InputValues, ModelInputs
-from knowledge.policy.reasons.reason import Reason
+from knowledge.policy.inputs import InputValues
+from knowledge.policy.lives.past import Doubts, Past
+from knowledge.policy.reasons import Reasons
+
+_FROZEN = "the logger may be frozen"
 
 
-@dataclass(frozen=True, eq=False)
-class InputFacts:
-    """What the reasons about inputs look at."""
+class DoubtWords:
+    """The doubts about some cycles as findings, whose words serve both as a reason and as a notice."""
 
-    inputs: ModelInputs
-    read: InputValues
-    values: np.ndarray
-    """With the derived quantities."""
-    what_if: bool
-    """Whether some values were changed by hand, and so need not fit the others."""
-    own_rules: ClassOutcome | None = None
-    """What a person's rules on the page of what is normal say, where they are more than the end of a band."""
-    depend_on: Callable[[np.ndarray, int], np.ndarray] = lambda rows, _: np.ones(len(rows), bool)
-    """For some rows: whether another value in an input's column could keep them from being ok."""
+    def __init__(self, normal: NormalModel, read: InputValues, doubts: Doubts) -> None:
+        self.normal, self.inputs, self.read, self.doubts = normal, normal.inputs, read, doubts
+
+    def missing(self, required_only: bool = False) -> Iterator[Finding]:
+        """For each input that is missing."""
+
+        def words(name: str, rows: np.ndarray) -> list[str]:
+            notes = (self.read.notes.get((row, name)) for row in rows.tolist())
+            return [f"{name} is missing ({note})" if note else f"{name} is missing" for note in notes]
+
+        for column in self.doubts.columns:
+            name = self.inputs.names[column]
+            holds = self.doubts.suspects[:, column] & np.isnan(self.read.values[:, column])
+            if self.inputs.required[column] or not required_only:
+                yield Finding(f"{name} is missing", holds, partial(words, name))
+
+    def unseen(self) -> Iterator[Finding]:
+        """For each input with a category that learning never saw."""
+
+        def words(column: int, rows: np.ndarray) -> list[str]:
+            name, own = self.inputs.names[column], self.read.values[:, column]
+            typed = (self.read.notes.get((row, name)) or self.inputs.shown(column, own[row]) for row in rows)
+            return [f"{name} is {value}, which no learning cycle had" for value in typed]
+
+        for column in filter(self.inputs.seen.__contains__, self.doubts.columns):
+            holds = self.doubts.suspects[:, column] & ~np.isnan(self.read.values[:, column])
+            cause = f"{self.inputs.names[column]} is outside what was learned"
+            yield Finding(cause, holds, partial(words, column))
+
+    def frozen(self) -> Iterator[Finding]:
+        """For the inputs that have stood still for too long."""
+        if (repeats := self.doubts.repeats) is None:
+            return
+
+        def words(rows: np.ndarray) -> list[str]:
+            names, texts = np.array(self.inputs.names, dtype=object), []
+            for own in repeats[rows]:
+                still = some(names[own[:-1] > 0], MOST_NAMED) or "any input"
+                texts.append(f"{_FROZEN}: no change in {still} for {own[own > 0].min():,.0f} cycles")
+            return texts
+
+        yield Finding(_FROZEN, repeats.max(axis=1) > 0, words)
 
     @cached_property
-    def doubts(self) -> Doubts:
-        """Those that the earlier cycles gave, or else those of each cycle by itself."""
-        past = self.read.past
-        return (
-            past.doubts
-            if past and past.doubts and not self.what_if
-            else self.inputs.normal.examine(self.read.values, what_if=self.what_if)
+    def left_bands(self) -> dict[int, Finding]:
+        """By the position of each band that some cycle has left. Those of curves come first."""
+        left = np.flatnonzero(self.doubts.outside.any(axis=0)).tolist() if self.doubts.columns else []
+        names, settings, findings = self.inputs.names, self.inputs.settings, {}
+        for index in sorted(left, key=lambda index: names[self.normal.sources[index]] not in settings.shapes):
+            name, band = names[self.normal.sources[index]], self.normal.bands[index]
+            cause = f"{name} is outside what was learned"
+            if band.rule:
+                cause = f"{name} is beyond the expert's limit"
+            elif name in settings.shapes:
+                cause = f"{name} is unlike the learning curves"
+            elif band.attribute in settings.against_expected:
+                cause = f"{name} doesn't fit the other inputs"
+            words = partial(self.normal.words, self.read, index)
+            findings[index] = Finding(cause, self.doubts.outside[:, index], words, by_person=bool(band.rule))
+        return findings
+
+    def first_notice(self) -> str:
+        """For one cycle that has no past, and so begins every doubt about it."""
+        if self.normal.learned.is_alone or not self.doubts.columns:
+            return ""
+        findings = [*self.missing(), *self.unseen(), *self.left_bands.values()]
+        return "; ".join(
+            each.texts(np.array([0]))[0] for each in findings if each.holds[0] and not each.by_person
         )
 
-    @cached_property
-    def words(self) -> DoubtWords:
-        """The doubts as findings."""
-        return DoubtWords(self.inputs, self.read, self.doubts)
+
+class InputFacts(DoubtWords):
+    """What the reasons about inputs look at.
+
+    `values` has the derived quantities too. With `what_if`, some were changed by hand and need not fit the others.
+    `depend_on` tells for some rows whether another value in a column could keep them from being ok.
+    """
+
+    def __init__(
+        self,
+        normal: NormalModel,
+        read: InputValues,
+        values: np.ndarray,
+        what_if: bool,
+        depend_on: Callable[[np.ndarray, int], np.ndarray],
+    ) -> None:
+        self.past, self.values, self.what_if, self.depend_on = read.past or Past(), values, what_if, depend_on
+        doubts = None if what_if else self.past.doubts
+        super().__init__(normal, read, doubts or normal.examine(read.values, what_if=what_if))
+        page = self.inputs.policy.own_rules
+        self.own_rules = ClassOutcome(page, self.inputs, values) if page else None
+        """What a person's rules on the page of what is normal say, where they are more than the end of a band."""
 
     @cached_property
-    def doubts_weigh(self) -> np.ndarray:
-        """Whether each cycle's doubts withhold ok. If not, they get no more than a notice."""
-        weighs = self.inputs.normal.weighs_anyway(self.doubts, self.read.values)
-        in_use = self.doubts.suspects & self.inputs.required & ~weighs[:, None]
-        several = in_use.sum(axis=1) > 1
-        for column in np.flatnonzero(in_use[~several].any(axis=0)).tolist():
-            rows = np.flatnonzero(in_use[:, column] & ~several)
-            weighs[rows] = self.depend_on(rows, column)
-        return np.asarray(weighs | several)
+    def _doubts_weigh(self) -> np.ndarray:
+        weighs = self.normal.weighs_anyway(self.doubts, self.read.values)
+        undecided = self.doubts.suspects & self.inputs.required & ~weighs[:, None]
+        for column in np.flatnonzero(undecided.any(axis=0)).tolist():
+            weighs[undecided[:, column]] = self.depend_on(np.flatnonzero(undecided[:, column]), column)
+        return weighs
 
     def weighing(self, findings: Iterable[Finding]) -> Iterator[Finding]:
-        """The findings, for those cycles whose doubts withhold ok."""
-        return (replace(each, holds=each.holds & self.doubts_weigh) for each in findings)
+        """The findings, for those cycles whose doubts withhold ok. The others get no more than a notice."""
+        return (each.where(self._doubts_weigh) for each in findings if each.holds.any())
 
 
+INPUT_REASONS = Reasons[[InputFacts]]()
+
+
+@INPUT_REASONS.giving(ERROR)
 def unreadable(facts: InputFacts) -> Iterator[Finding]:
     """The cycle could not be read. The reason says why, and the batch goes on."""
-    errors = facts.read.errors
-    yield Finding("unreadable", _among(errors, facts), lambda rows: [errors[row] for row in rows])
+    if errors := facts.read.errors:
+        yield Finding("unreadable", facts.read.marked(errors), lambda rows: [errors[row] for row in rows])
 
 
+@INPUT_REASONS.giving(STOP)
 def stopped_by_a_person(facts: InputFacts) -> Iterator[Finding]:
     """On the page of what is normal, a person's rule says that the cycle is bad."""
-    normal = facts.inputs.normal
-    yield from (each for index, each in facts.words.left_bands() if normal.bands[index].stops)
-    yield from _by_own_rules(facts, STOP)
+    yield from (each for index, each in facts.left_bands.items() if facts.normal.bands[index].stops)
+    yield from _by_own_rules(facts.own_rules, STOP, "the cycle is bad")
 
 
+@INPUT_REASONS.giving(CHECK)
 def unusual_recording(facts: InputFacts) -> Iterator[Finding]:
     """A recording is far longer or livelier than any learning cycle."""
-    cause, doubts = "the recording is unusual", facts.inputs.doubts(facts.read)
-    yield Finding(cause, _among(doubts, facts), lambda rows: [f"{cause}: {doubts[row]}" for row in rows])
+    if notes := facts.inputs.doubts(facts.read):
+        cause = "the recording is unusual"
+        yield Finding(
+            cause, facts.read.marked(notes), lambda rows: [f"{cause}: {notes[row]}" for row in rows]
+        )
 
 
+@INPUT_REASONS.giving(CHECK)
 def missing_value(facts: InputFacts) -> Iterator[Finding]:
     """A value is missing on which the verdict could depend, or a formula can't be worked out."""
     inputs, missing = facts.inputs, np.isnan(facts.values)
     if not missing.any():
         return
-    yield from facts.weighing(each for column, each in facts.words.missing() if inputs.required[column])
-    for column in np.flatnonzero(missing[:, : len(inputs.names)].any(axis=0) & inputs.required).tolist():
-        name = inputs.names[column]
-        if name in inputs.life_features:
-            has_source = ~missing[:, inputs.columns(list(inputs.settings.sources_of(name)))].any(axis=1)
-            if facts.read.past is None and not inputs.settings.life_features[name].is_usual:
-                yield Finding.saying("the life's earlier cycles are not known", missing[:, column])
+    yield from facts.weighing(facts.missing(required_only=True))
+    for column, name in enumerate(inputs.names):
+        if name in inputs.settings.life_features and inputs.required[column] and missing[:, column].any():
+            if facts.read.past is None and name in inputs.life_features:
+                yield Finding("the life's earlier cycles are not known", missing[:, column])
                 return
-            yield Finding.saying(f"{name} can't be worked out", missing[:, column] & has_source)
+            has_source = ~missing[:, inputs.columns(list(inputs.settings.sources_of(name)))].any(axis=1)
+            yield Finding(f"{name} can't be worked out", missing[:, column] & has_source)
     for column, (name, formula) in enumerate(inputs.quantities.items(), len(inputs.names)):
-        undefined = missing[:, column] & ~missing[:, inputs.columns(formula.names)].any(axis=1)
-        yield Finding.saying(f"{name} can't be worked out", undefined)
+        has_parts = ~missing[:, inputs.columns(formula.names)].any(axis=1)
+        yield Finding(f"{name} can't be worked out", missing[:, column] & has_parts)
 
 
+@INPUT_REASONS.giving(CHECK)
 def frozen_logger(facts: InputFacts) -> Iterator[Finding]:
     """Measured values have stayed exactly the same for longer than chance would have it."""
-    return facts.weighing(facts.words.frozen())
+    return facts.weighing(facts.frozen())
 
 
+@INPUT_REASONS.giving(CHECK)
 def unusual_value(facts: InputFacts) -> Iterator[Finding]:
     """A value or a curve is not normal or doesn't fit the others, and the verdict could depend on it."""
-    normal, own = facts.inputs.normal, facts.own_rules
-    yield from _by_own_rules(facts, CHECK)
-    if not facts.doubts.columns:
-        return
-    is_cleared = np.zeros(len(facts.values), bool) if own is None else own.fires(own.model.clearing)
-    bands = [(normal.bands[index], each) for index, each in facts.words.left_bands()]
-    learned = [
-        *facts.words.unseen(),
-        *facts.words.unsettled(),
-        *(each for band, each in bands if not band.rule),
+    own, bands = facts.own_rules, facts.left_bands
+    persons = list(_by_own_rules(own, CHECK, "the cycle is unusual"))
+    persons += [
+        each for index, each in bands.items() if each.by_person and not facts.normal.bands[index].stops
     ]
-    yield from (each for band, each in bands if band.rule and not band.stops)
-    yield from facts.weighing(replace(each, holds=each.holds & ~is_cleared) for each in learned)
+    learned = list(facts.unseen())
+    for name, holds in facts.doubts.unsettled.items():
+        learned.append(Finding(f"{name} has lately kept failing to fit the other inputs", holds))
+    learned += [each for each in bands.values() if not each.by_person]
+    if own:
+        learned = [each.where(~own.fires(own.page.clearing)) for each in learned]
+    # Beside good cycles alone any bad one is unusual, so a rule that knows the fault says it better.
+    for each in (*persons, *facts.weighing(learned)):
+        yield replace(each, gives_way=facts.normal.learned.is_alone)
 
 
-def _by_own_rules(facts: InputFacts, level: int) -> Iterator[Finding]:
-    if own := facts.own_rules:
-        rules = own.model.warns & (
-            own.model.verdict_levels[[rule.rank for rule in own.model.base.rules]] == level
+def _by_own_rules(own: ClassOutcome | None, level: int, cause: str) -> Iterator[Finding]:
+    if own:
+        rules = own.page.warns & (
+            own.page.verdict_levels[[rule.rank for rule in own.page.base.rules]] == level
         )
-        cause = f"the cycle is {'bad' if level == STOP else 'unusual'}"
-        words = partial(cite_first, own, np.flatnonzero(rules), form=f"{cause} ({{}})")
-        yield Finding(cause, own.fires(rules), words, by_person=True)
-
-
-def _among(rows: Iterable[int], facts: InputFacts) -> np.ndarray:
-    holds = np.zeros(len(facts.values), bool)
-    holds[list(rows)] = True
-    return holds
-
-
-INPUT_REASONS = (
-    Reason(Verdict.ERROR, unreadable),
-    Reason(Verdict.STOP, stopped_by_a_person),
-    Reason(Verdict.CHECK, unusual_recording),
-    Reason(Verdict.CHECK, missing_value),
-    Reason(Verdict.CHECK, frozen_logger),
-    Reason(Verdict.CHECK, unusual_value),
-)
+        yield Finding(
+            cause, own.fires(rules), partial(own.cite, cause, np.flatnonzero(rules)), by_person=True
+        )

@@ -154,7 +154,7 @@ def test_a_broken_sensor_does_not_become_the_usual(model, tmp_path, spoil):
 
 def test_a_frozen_input_that_a_rule_tests_never_gives_ok(model, tmp_path):
     rows = judged(model, made(200, 5, ["M1"]).assign(Fn=100.0), tmp_path)
-    assert "Fn" in model.tested_inputs and "ok" not in set(rows.verdict[5:])
+    assert "Fn" in model.reads["burn"] and "ok" not in set(rows.verdict[5:])
 
 
 def test_no_bad_cycle_passes_while_a_harmless_step_settles(model, tmp_path):

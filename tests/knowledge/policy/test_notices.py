@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from features.lives.memory import Memory
-from knowledge.policy.notices import QUIET, Notices, standing
+from knowledge.policy.findings import Finding
+from knowledge.policy.lives.arrivals import QUIET, Notices, standing
 
 
 @pytest.mark.parametrize("chunk", [1, 7, 200])
@@ -15,7 +16,7 @@ def test_a_notice_is_told_when_it_begins_on_each_machine_and_stands_if_it_lasts(
         memory = Memory()
         memory.load(state)
         notices = Notices(memory, memory.slots(*pd.factorize(machines[start : start + chunk])))
-        notices.tell("the clock stands still", holds[start : start + chunk], stands_after=10)
+        notices.tell(Finding("the clock stands still", holds[start : start + chunk]), stands_after=10)
         told += [start + row for row in notices.texts]
         state = memory.dump()
     assert sorted(told) == [10, 11, 151]

@@ -56,7 +56,7 @@ def test_a_persons_rule_for_a_bad_class_is_never_outvoted(pages, kind, bad, good
     draft.add(f"IF {good} THEN burn is none")
     assessment = assessed(draft.snapshot)
     outcome = assessment.classes["burn"]
-    fired = outcome.result.fired[:, outcome.model.ids.index(rule)]
+    fired = outcome.result.fired[:, outcome.page.ids.index(rule)]
     assert (assessment.level[fired] > OK).all()
 
 
