@@ -30,10 +30,9 @@ from tui.app.study_screen import StudyScreen
 _LATE_MODULES = (
     "drsa_expert.induction",
     "knowledge.reports.batch",
-    "knowledge.batch.workbook",
+    "xlsxwriter",
     "features.tables.workbook",
     "features.tables.parquet",
-    "networkx",
     "numba",
     "predictor.estimator",
     "pywt",

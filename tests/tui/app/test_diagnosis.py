@@ -61,7 +61,7 @@ async def test_parts_are_named_measured_scored_and_learned_from(study):
 
         await user.press("O")
         await user.enter("other.csv")
-        user.is_told("no measurement of any of these cycles")
+        user.is_told("no id in other.csv (nobody) is that of a cycle")
         await user.click("Lab file")
         await user.enter("lab.csv")
         user.sees(f"1 of {(week.burn == 'severe').sum()} bad cycles passed as ok", "Measured: burn severe")
