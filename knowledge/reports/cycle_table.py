@@ -1,10 +1,11 @@
 """The learning cycles as a table to sort, filter and compare."""
 
-import operator
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import eq, ge, gt, le, lt, ne
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,7 @@ from knowledge.data.labels import as_number, is_blank, label_codes
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.sections import Correction
 
-_TESTS: dict[str, Callable[..., np.ndarray]] = {
-    "<=": operator.le,
-    ">=": operator.ge,
-    "!=": operator.ne,
-    "<": operator.lt,
-    ">": operator.gt,
-    "=": operator.eq,
-}
+_TESTS: dict[str, Callable[..., Any]] = {"<=": le, ">=": ge, "!=": ne, "<": lt, ">": gt, "=": eq}
 _TEST = re.compile(f"(.+?)({'|'.join(_TESTS)})=?(.*)")
 # A comma between digits is a decimal comma.
 _BETWEEN_TESTS = re.compile(r",(?!\d)|;|\sand\s", re.IGNORECASE)
@@ -60,10 +54,8 @@ class Field:
     def holding(self, word: str) -> np.ndarray:
         """The rows whose text has a word in it."""
         if self.labels:
-            return np.isin(
-                self.values, [k for k, label in enumerate(self.labels) if fold(word) in fold(label)]
-            )
-        return pd.Series(self.values, dtype=str).str.contains(word, case=False, regex=False).to_numpy()
+            return np.isin(self.values, np.flatnonzero([fold(word) in fold(label) for label in self.labels]))
+        return self._texts.str.contains(word.lower(), regex=False).to_numpy()
 
     def passing(self, sign: str, typed: str) -> np.ndarray:
         """The rows that pass a test. Classes compare by their order, so `burn <= slight` is slight or worse."""
@@ -76,17 +68,18 @@ class Field:
             if np.isnan(code) or code < 0:
                 raise InputError(f"`{self.name}` is one of {some(self.labels)}")
             return _TESTS[sign](self.values, code)
-        return _TESTS[sign](pd.Series(self.values, dtype=str).str.lower(), typed.lower()).to_numpy()  # type: ignore[attr-defined]
+        return _TESTS[sign](self._texts, typed.lower()).to_numpy()
 
     @cached_property
     def sort_keys(self) -> np.ndarray:
         """Ids that are all numbers sort as numbers."""
-        if self.values.dtype == float:
-            return self.values
-        texts = pd.Series(self.values, dtype=str)
-        if texts.str.fullmatch("[0-9]{1,15}").all():
-            return texts.astype(float).to_numpy()
-        return pd.factorize(texts.str.lower(), sort=True)[0].astype(float)
+        if self.values.dtype == float or self._texts.str.fullmatch("[0-9]{1,15}").all():
+            return self.values.astype(float)
+        return pd.factorize(self._texts, sort=True)[0]
+
+    @cached_property
+    def _texts(self) -> pd.Series:
+        return pd.Series(self.values, dtype=str).str.lower()
 
 
 def _values(snapshot: Snapshot, name: str) -> np.ndarray:
@@ -104,7 +97,7 @@ class CycleTable:
 
     def __init__(self, snapshot: Snapshot) -> None:
         settings, cases = snapshot.settings, snapshot.cases
-        self.settings, self.ids = settings, cases.ids
+        self.settings, self.ids, self._positions = settings, cases.ids, pd.Index(cases.ids, dtype=object)
         self.id = Field(settings.id_column or "cycle", cases.ids)
         self.classes = {
             name: Field(name, np.where(p.all_ranks < 0, np.nan, p.all_ranks), labels=p.decision.classes)
@@ -119,10 +112,6 @@ class CycleTable:
         }
         self.fields = [self.id, *self.classes.values(), *self.others.values()]
         self._corrections = {(each.decision, each.cycle): each for each in settings.corrections}
-
-    @cached_property
-    def _positions(self) -> pd.Index:
-        return pd.Index(self.ids, dtype=object)
 
     def correction(self, decision: str, row: int) -> Correction | None:
         """The correction of a cycle's class, if it has one."""

@@ -93,11 +93,12 @@ def _draw(axes: Axes, layer: Line | Band | Limit | VerdictStrip) -> None:
     elif isinstance(layer, Band):
         axes.fill_between(layer.x, layer.low, layer.high, color=colour, alpha=0.22, linewidth=0)
     elif np.isfinite(layer.at):
-        draw, at, frame = axes.axhline, (1, layer.at), axes.get_yaxis_transform()
-        if layer.upright:
-            draw, at, frame = axes.axvline, (layer.at, 0.92), axes.get_xaxis_transform()
-        draw(layer.at, color=colour, linewidth=0.9, dashes=(5, 3))
-        label = axes.text(*at, printable(f"{layer.label} "), transform=frame, parse_math=False)
+        draw = axes.axvline if layer.upright else axes.axhline
+        line = draw(layer.at, color=colour, linewidth=0.9, dashes=(5, 3))
+        x, y = (layer.at, 0.92) if layer.upright else (1.0, layer.at)
+        label = axes.text(
+            x, y, printable(f"{layer.label} "), transform=line.get_transform(), parse_math=False
+        )
         label.set(ha="right", va="bottom", color=colour, fontsize=8)
 
 
