@@ -45,7 +45,7 @@ def figures(kind, table, folds):
         first = induce_page(known.take(first_rows(known, random)), method=kind, folds=[]).base
         again = induce_page(known, method=kind, folds=[], start=first)
         afresh = induce_page(known, method=kind, folds=[]).base
-        kept = len(again.lineage.continues), len(trace(first, afresh).continues)
+        kept = len(trace(first, again.base).continues), len(trace(first, afresh).continues)
         counts.append([len(first.rules), *kept, right(again.base, unseen), right(afresh, unseen)])
     rules, kept, kept_afresh, correct, correct_afresh = np.sum(counts, axis=0)
     return {

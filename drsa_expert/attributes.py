@@ -6,6 +6,8 @@ from typing import Literal
 Preference = Literal["gain", "cost", "unknown", "nominal"]
 Operation = Literal["-", "*", "/"]
 
+DIRECTIONS = {"gain": 1, "cost": -1, "unknown": 0, "nominal": 0}
+"""By preference: which way a value moves when a case gets better, if that is known."""
 UNSEEN = -1.0
 """The code of a category that is not among an attribute's levels. It satisfies no condition."""
 

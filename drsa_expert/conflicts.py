@@ -29,7 +29,7 @@ def find_conflicts(table: DecisionTable, limit: int = 50) -> Conflicts:
     """The conflicts of a table, with the worst `limit` pairs listed."""
     limits.check_rows(len(table), limits.CONFLICT_ROWS, "the search for conflicts", "look at a part of it")
     # Within a class the strongest first: the matching then tries the least sought cases first.
-    rows = np.lexsort((-Criteria.of(table).codes.sum(axis=0), table.ranks))
+    rows = np.lexsort((-Criteria(table).codes.sum(axis=0), table.ranks))
     above = _dominators(table.take(rows))
     pairs = [(int(rows[y]), int(rows[x])) for y, x in _worst(above, table.ranks[rows], limit)]
     involved = sum(1 << case for case, others in enumerate(above) if others)
@@ -43,7 +43,7 @@ def find_conflicts(table: DecisionTable, limit: int = 50) -> Conflicts:
 
 def _dominators(table: DecisionTable) -> list[int]:
     """For each case of a table sorted by class, the worse cases that dominate it, as an integer's bits."""
-    criteria, everyone = Criteria.of(table), np.arange(len(table))
+    criteria, everyone = Criteria(table), np.arange(len(table))
     used = np.arange(len(criteria.columns))
     worse_cases = np.searchsorted(table.ranks, table.ranks)
     uppers = tiles(criteria, everyone, above=True)

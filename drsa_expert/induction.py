@@ -3,32 +3,45 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Literal
+from functools import cache, partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from drsa_expert.attributes import Attribute
-from drsa_expert.choice import HeldOut, KindFigures, Outcomes, Reason, choose_kind, fits_clearly_better
-from drsa_expert.compact import induce_compact
+from drsa_expert.compact.plain import induce_plain
 from drsa_expert.compact.quantities import quantities_that_pay
-from drsa_expert.core.kernels import Progress, spread_watched
-from drsa_expert.core.kinds import Kind, points
+from drsa_expert.compact.weighted import PageOptions, induce_weighted
+from drsa_expert.core.kernels import Progress, Report, spread_watched
+from drsa_expert.core.kinds import Kind, PageTrial, share_below
 from drsa_expert.core.rulebase import RuleBase
-from drsa_expert.core.rules import Rule, logic
-from drsa_expert.derived import derived_attribute, extended, keeps_dominance, with_derived
-from drsa_expert.lineage import Lineage, trace
-from drsa_expert.plain import induce_plain
+from drsa_expert.core.rules import Admit, Rule, attribute_names, logic
+from drsa_expert.derived import derived_attribute, extended, keeps_dominance
 from drsa_expert.table import DecisionTable
 
+_MOST_QUANTITIES = 4
 _STEPS = 100
-"""Steps of progress in learning one weighted page."""
+"""Steps of progress in learning one page."""
+_SHRINKAGES = np.linspace(1.0, 0.3, 15)
 
-Fold = tuple[np.ndarray, np.ndarray]
-"""The row numbers to learn from, and those held out."""
+# A lead on held-out cases counts from a least size, and from so many standard errors.
+_LEAST_ACCURACY, _ACCURACY_ERRORS = 0.003, 1.0
+_LEAST_SEPARATION, _SEPARATION_ERRORS = 0.01, 2.0
+_SHORT_PAGE, _ACCURACY_ERRORS_IF_SHORT = 3, 2.5
+"""Up to so many rules, a page gets more benefit of the doubt. A plain page that needs more is usually
+approaching a smooth effect, which weights follow better."""
+_DOUBT_OF_CHANGE = 2.0
+"""To change the kind is to change the whole page, which takes more evidence than a first choice."""
+_FRESH_ERRORS = 2.5
+_LEAST_CHANCE = 1e-6
 
-_FACTORS = np.linspace(1.0, 0.3, 15)
+
+class HeldOut(NamedTuple):
+    """A page, and some cases that it was learned without. They have the page's derived quantities."""
+
+    base: RuleBase
+    cases: DecisionTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,26 +49,22 @@ class Induction:
     """A learned page, with the evidence for it."""
 
     base: RuleBase
-    held_out: tuple[HeldOut, ...]
-    """For each inner fold, its cases and the page of the same kind that was learned afresh without them."""
-    trials: dict[Kind, KindFigures]
-    """How each possible kind of page did on the inner folds."""
-    reason: Reason
-    """Why the page is of its kind."""
-    lineage: Lineage
-    """How the page descends from the one that learning started from."""
+    held_out: list[HeldOut]
+    """For each fold, a page of the same kind that was learned afresh without the fold's cases."""
+    trials: dict[Kind, PageTrial]
+    """How each possible kind of page did on the folds."""
 
 
 # The matrices are small, and BLAS's waiting threads would take the cores from the folds.
 @ThreadpoolController().wrap(limits=1, user_api="blas")
 def induce_page(
     table: DecisionTable,
-    folds: Sequence[Fold],
+    folds: Sequence[tuple[np.ndarray, np.ndarray]],
     *,
     method: Literal["compact", "plain", "weighted"] = "compact",
     kept: Sequence[Rule] = (),
     start: RuleBase | None = None,
-    admit: Callable[[Rule], bool] | None = None,
+    admit: Admit | None = None,
     derive: bool = True,
     max_rules: int | None = None,
     miss_costs: Sequence[float] | None = None,
@@ -71,204 +80,178 @@ def induce_page(
     kept : the expert's rules. They come first on the page, and count toward `max_rules`.
     start : an earlier page for the same classes. Its kind and its rules stay, unless others are clearly better.
     admit : a test that every learned rule passes.
-    derive : whether rules may use ratios, products and differences of two attributes.
+    derive : whether rules may use ratios, products and differences of two attributes. Those that they use are
+        added at the end of the result's table.
     miss_costs : one per class from the worst; they multiply the classes' odds.
     by_risk : whether a page may also win by ranking the cases better. A caller with a finer risk has no need of that.
     """
-    obstacle = _obstacle_to_plain(table, kept)
-    if method == "plain" and obstacle:
-        raise ValueError(obstacle)
-    if start is not None:
-        table = extended(table, _quantities(start, kept, table))
+    can_be_plain = table.ordered and all(rule.relation == "<=" or rule.written for rule in kept)
+    if method == "plain" and not can_be_plain:
+        raise ValueError('A plain page needs ordered classes, and keeps only "this class or worse" rules.')
+    if start:
+        table = _with_quantities(table, start, kept)
     folds = [fold for fold in folds if all(map(len, fold))]
+    costs = np.ones(table.n_classes) if miss_costs is None else np.array(miss_costs, float)
+    if costs.shape != (table.n_classes,) or not (np.isfinite(costs) & (costs > 0)).all():
+        raise ValueError(f"miss_costs needs a number above 0 for each of the {table.n_classes} classes.")
+    options = PageOptions(kept, admit, max_rules, costs)
+    paying = cache(partial(quantities_that_pay, admit=admit))
     # The search for quantities is half of a page's time, and mostly finds none. Then no fold repeats it.
-    search = derive and (not folds or bool(quantities_that_pay(table, 1, admit)))
-    learner = _Learner(tuple(kept), admit, derive, search, max_rules, miss_costs)
-    steps = _STEPS * (len(folds) + 1)
+    learner = _Learner(options, paying if derive and paying(table) else lambda cases: [])
 
-    def report(before: int, done: int, _: int = 0) -> None:
+    def show(first: int, pages: int, share: float) -> None:
         if progress:
-            progress(before + done, steps)
+            progress(int(_STEPS * (first + pages * share)), _STEPS * (len(folds) + 1))
 
-    def hold_out(fold: Fold, report_steps: Callable[[int], None]) -> HeldOut:
-        base = learner.weighted(table.take(fold[0]), report_steps)
-        return HeldOut(fold[1], base, with_derived(table.values[fold[1]], base.table.attributes))
+    weighted = spread_watched(
+        partial(learner.hold_out, table), folds, table.values.size, partial(show, 0, len(folds))
+    )
+    shrinkage = learner.best_shrinkage(weighted)
+    tried: dict[Kind, list[HeldOut]] = {}
+    tried["weighted"] = [HeldOut(learner.shrunk(base, shrinkage), cases) for base, cases in weighted]
+    if can_be_plain:
+        tried["plain"] = [HeldOut(induce_plain(base, options), cases) for base, cases in weighted]
+    outcomes = {kind: _KindOutcome(pages, costs) for kind, pages in tried.items() if pages}
 
-    weighted = spread_watched(hold_out, folds, [_STEPS] * len(folds), table.values.size, partial(report, 0))
-    shrinker = Shrinker(table, len(kept), miss_costs)
-    shrinkage = shrinker.best_factor(weighted)
-    tried: dict[Kind, list[HeldOut]] = {
-        "weighted": [replace(fold, base=shrinker.shrunk(fold.base, shrinkage)) for fold in weighted]
-    }
-    if not obstacle:
-        tried["plain"] = [replace(fold, base=learner.plain(fold.base)) for fold in weighted]
-    outcomes = {kind: Outcomes(table, held) for kind, held in tried.items() if held}
-
-    kind: Kind
-    reason: Reason
-    if method != "compact":
-        kind, reason = method, "asked"
-    elif obstacle:
-        kind, reason = "weighted", "only kind"
-    elif not folds:
-        kind, reason = (start.kind if start and start.kind in tried else "plain"), "untested"
-    else:
-        kind, reason = choose_kind(outcomes, start.kind if start else None, miss_costs, by_risk)
-
-    base = learner.page(kind, table, start, shrinkage, partial(report, steps - _STEPS))
-    if start is not None and start.kind == kind:
-        fresh = learner.page(kind, table, None, shrinkage, lambda _: report(steps - 1, 0))
-        base = fresh if fits_clearly_better(fresh, base) else base
-    report(steps, 0)
-    trials = {kind: outcome.figures() for kind, outcome in outcomes.items()}
-    return Induction(base, tuple(tried[kind]), trials, reason, trace(start, base) if start else Lineage())
+    kind: Kind = "weighted" if method == "compact" else method
+    if method == "compact" and can_be_plain:
+        kind = _choose_kind(outcomes, start.kind if start else None, by_risk)
+    beginnings: list[tuple[DecisionTable, list[Rule]]] = [(table, [])]
+    if start and start.kind == kind:
+        own = set(map(logic, kept))
+        earlier = [rule for rule in start.rules if not rule.written and logic(rule) not in own]
+        widened = _with_quantities(table, start, earlier) if derive else table
+        beginnings.append((widened, [rule for rule in earlier if widened.can_test(rule.conditions)]))
+    learn = partial(learner.page, kind, shrinkage)
+    fresh, *continued = spread_watched(learn, beginnings, table.values.size, partial(show, len(folds), 1))
+    base = continued[0] if continued and not fits_clearly_better(fresh, continued[0]) else fresh
+    base = replace(base, table=base.table.project({*table.position, *attribute_names(base.rules)}))
+    return Induction(base, tried[kind], {kind: outcome.trial for kind, outcome in outcomes.items()})
 
 
-def _obstacle_to_plain(table: DecisionTable, kept: Sequence[Rule]) -> str:
-    """Why there can be no plain page; empty if there can."""
-    if not table.ordered:
-        return "A plain page needs classes that are ordered from worst to best."
-    if any(rule.relation != "<=" and not rule.written for rule in kept):
-        return 'A plain page has only "this class or worse" rules, and a kept rule is of another form.'
-    return ""
+def _with_quantities(table: DecisionTable, start: RuleBase, rules: Sequence[Rule]) -> DecisionTable:
+    """The table with those derived quantities of an earlier page that some rules use, and that it still allows."""
+    inputs, used = {attribute.name: attribute for attribute in table.attributes}, attribute_names(rules)
+    formulas = [
+        (inputs[formula.left], formula.operation, inputs[formula.right])
+        for each in start.table.attributes
+        if (formula := each.derivation)
+        and each.name in used
+        and {formula.left, formula.right} <= inputs.keys()
+    ]
+    return extended(table, [derived_attribute(*formula) for formula in formulas if keeps_dominance(*formula)])
 
 
 @dataclass(frozen=True, eq=False)
 class _Learner:
     """Learns pages of either kind under one set of options."""
 
-    kept: tuple[Rule, ...]
-    admit: Callable[[Rule], bool] | None
-    derive: bool
-    search: bool
-    """Whether to look for derived quantities beyond those of an earlier page."""
-    max_rules: int | None
-    miss_costs: Sequence[float] | None
+    options: PageOptions
+    quantities: Callable[[DecisionTable], list[Attribute]]
+    """The further derived quantities that a page on some cases may use, the best first."""
 
     def page(
-        self,
-        kind: Kind,
-        table: DecisionTable,
-        start: RuleBase | None,
-        shrinkage: float,
-        report: Callable[[int], None],
+        self, kind: Kind, shrinkage: float, beginning: tuple[DecisionTable, list[Rule]], report: Report
     ) -> RuleBase:
-        """The final page, with no derived quantity beyond the table's own and those that its rules use."""
-        own = set(map(logic, self.kept))
-        earlier: list[Rule] = []
-        widened = table
-        if start is not None and start.kind == kind:
-            earlier = [rule for rule in start.rules if not rule.written and logic(rule) not in own]
-            widened = extended(table, _quantities(start, earlier, table) if self.derive else [])
-            earlier = [rule for rule in earlier if widened.can_test(rule.conditions)]
+        """A page on some cases, which continues some earlier rules."""
+        table, earlier = beginning
+        derived = {each.name for each in table.attributes if each.derivation}
+        room = max(_MOST_QUANTITIES - len(derived & attribute_names([*self.options.kept, *earlier])), 0)
+        table = extended(table, self.quantities(table)[:room])
         if kind == "plain":
-            base = self.plain(self.weighted(widened, report), earlier)
-        else:
-            base = self.weighted(widened, report, earlier, shrinkage)
-        return replace(base, table=base.table.project({*table.position, *_attributes(base.rules)}))
+            return induce_plain(induce_weighted(table, self.options, report), self.options, earlier)
+        return induce_weighted(table, self.options, report, earlier, shrinkage)
 
-    def weighted(
-        self,
-        table: DecisionTable,
-        report: Callable[[int], None],
-        earlier: Sequence[Rule] = (),
-        shrinkage: float = 1.0,
-    ) -> RuleBase:
-        """A weighted page. `report` gets how many of `_STEPS` are done."""
-        return induce_compact(
-            table,
-            max_rules=self.max_rules,
-            miss_costs=self.miss_costs,
-            kept=[_with_weight(rule, table) for rule in self.kept],
-            admit=self.admit,
-            derive=self.search,
-            start=earlier,
-            shrinkage=shrinkage,
-            progress=lambda done, total: report(_STEPS * done // max(total, 1)),
-        )
+    def hold_out(self, table: DecisionTable, fold: tuple[np.ndarray, np.ndarray], report: Report) -> HeldOut:
+        """A weighted page of a fold's first rows, to be tried on its second."""
+        base = self.page("weighted", 1.0, (table.take(fold[0]), []), report)
+        return HeldOut(base, extended(table.take(fold[1]), base.table.attributes))
 
-    def plain(self, teacher: RuleBase, earlier: Sequence[Rule] = ()) -> RuleBase:
-        """A plain page on the cases of a weighted one, from the attributes that this found useful."""
-        table = teacher.table
-        useful = _attributes([*teacher.rules, *earlier])
-        for attribute in table.attributes:
-            if attribute.derivation and attribute.name in useful:
-                useful |= {attribute.derivation.left, attribute.derivation.right}
-        return induce_plain(
-            table,
-            teacher.classify(table.values).scores,
-            attributes=useful,
-            kept=self.kept,
-            start=earlier,
-            admit=self.admit,
-            max_rules=self.max_rules,
-            miss_costs=self.miss_costs,
-        )
+    def best_shrinkage(self, folds: Sequence[HeldOut]) -> float:
+        """The factor on the learned points under which the held-out cases' classes are likeliest; 1 without folds.
 
-
-def _attributes(rules: Sequence[Rule]) -> set[str]:
-    return {condition.attribute for rule in rules for condition in rule.conditions}
-
-
-def _quantities(start: RuleBase, rules: Sequence[Rule], table: DecisionTable) -> list[Attribute]:
-    """The derived quantities of an earlier page that some rules use, as far as the table still allows them."""
-    inputs, used = {attribute.name: attribute for attribute in table.attributes}, _attributes(rules)
-    quantities = []
-    for attribute in start.table.attributes:
-        derivation = attribute.derivation
-        if derivation and attribute.name in used and {derivation.left, derivation.right} <= inputs.keys():
-            formula = (inputs[derivation.left], derivation.operation, inputs[derivation.right])
-            if keeps_dominance(*formula):
-                quantities.append(derived_attribute(*formula))
-    return quantities
-
-
-def _with_weight(rule: Rule, table: DecisionTable) -> Rule:
-    """A kept rule for a weighted page. Its first weight is the log-odds that it adds."""
-    if rule.written or rule.weight is not None:
-        return rule
-    record = RuleBase(table, (rule,), intercepts=()).statistics[0]
-    odds = (record.support + 1) / (record.covered - record.support + 1)
-    log_odds = math.log(odds * (record.negatives + 1) / (record.positives + 1))
-    return replace(rule, weight=max(0.1, round(log_odds, 1)))
-
-
-@dataclass(frozen=True, eq=False)
-class Shrinker:
-    """Shrinks a weighted page's points until its chances are true on held-out cases.
-
-    Cases of one group repeat each other, so rules look surer on them than they prove on a new group. Only what
-    was learned is shrunk: the first `n_kept` rules, which are the expert's, and the miss costs stay as given.
-    """
-
-    table: DecisionTable
-    n_kept: int
-    miss_costs: Sequence[float] | None
-
-    def best_factor(self, folds: Sequence[HeldOut]) -> float:
-        """The factor under which the held-out cases' classes are likeliest; 1 without folds."""
-        likelihood = np.zeros(len(_FACTORS))
-        for fold in folds:
-            base, ranks = fold.base, self.table.ranks[fold.rows]
-            seen = np.isin(ranks, base.table.ranks)  # No factor helps with a class that was never seen.
-            fired, ranks = base.fire(fold.values[seen]), ranks[seen]
-            weights = 1.0 if self.table.weights is None else self.table.weights[fold.rows[seen]]
-            shape = (self.table.n_classes, self.table.ordered)
-            learned_start = self._learned_intercepts(base)
-            kept = points(fired[:, : self.n_kept], base.rules[: self.n_kept], 0 * learned_start, *shape)
-            learned = points(fired[:, self.n_kept :], base.rules[self.n_kept :], learned_start, *shape)
-            for place, factor in enumerate(_FACTORS):
-                total = kept + factor * learned
-                own = total[np.arange(len(ranks)), ranks]
-                likelihood[place] += (weights * (own - np.logaddexp.reduce(total, axis=1))).sum()
-        return float(_FACTORS[likelihood.argmax()])
+        Cases of one group repeat each other, so rules look surer on them than they prove on a new group.
+        """
+        likelihood, kept = np.zeros(len(_SHRINKAGES)), len(self.options.kept)
+        for base, cases in folds:
+            cases = cases.take(
+                np.isin(cases.ranks, base.table.ranks)
+            )  # No factor helps with an unseen class.
+            fired = base.fire(cases.values)
+            given = fired[:, :kept] @ base.rule_points[:kept]
+            learned = (
+                fired[:, kept:] @ base.rule_points[kept:] + base.start_points - np.log(self.options.costs)
+            )
+            for place, factor in enumerate(_SHRINKAGES):
+                points = given + factor * learned
+                own = points[np.arange(len(cases)), cases.ranks]
+                likelihood[place] += cases.counts @ (own - np.logaddexp.reduce(points, axis=1))
+        return float(_SHRINKAGES[likelihood.argmax()])
 
     def shrunk(self, base: RuleBase, factor: float) -> RuleBase:
-        """The page with its learned points multiplied by the factor."""
-        learned = [replace(rule, weight=factor * (rule.weight or 0.0)) for rule in base.rules[self.n_kept :]]
-        intercepts = np.array(base.intercepts) - (1 - factor) * self._learned_intercepts(base)
-        return RuleBase(base.table, (*base.rules[: self.n_kept], *learned), tuple(intercepts.tolist()))
+        """The page with its learned points multiplied by a factor. The expert's rules and the miss costs stay."""
+        kept, given = len(self.options.kept), self.options.cost_intercepts(base.table.ordered)
+        learned = [replace(rule, weight=factor * (rule.weight or 0.0)) for rule in base.rules[kept:]]
+        intercepts = given + factor * (np.array(base.intercepts) - given)
+        return RuleBase(base.table, (*base.rules[:kept], *learned), tuple(intercepts.tolist()))
 
-    def _learned_intercepts(self, base: RuleBase) -> np.ndarray:
-        tilt = np.zeros(self.table.n_classes) if self.miss_costs is None else np.log(self.miss_costs)
-        return np.array(base.intercepts) - (np.diff(tilt) if self.table.ordered else tilt)
+
+class _KindOutcome:
+    """What the folds' pages of one kind made of each held-out case.
+
+    The cases of the worst class are the bad ones. The good ones are a class apart from them, if there is one to spare.
+    """
+
+    def __init__(self, folds: Sequence[HeldOut], costs: np.ndarray) -> None:
+        classes = np.arange(len(costs))
+        bad, good = classes == 0, classes >= min(2, classes[-1])
+        by_fold = []
+        for base, cases in folds:
+            result = base.classify(cases.values)
+            risks = base.form.risk(base, cases.values, result.scores, bad, good)
+            by_fold.append((cases.ranks, cases.counts, result.ranks == cases.ranks, risks))
+        ranks, counts, right, risks = map(np.concatenate, zip(*by_fold, strict=True))
+        rules = float(np.mean([len(fold.base.rules) for fold in folds]))
+        self.trial = PageTrial(float(np.average(right, weights=counts)), rules)
+        self.hits = right * counts * costs[ranks] / np.mean(counts * costs[ranks])
+        """For each case that got its class, how much it counts with its cost; 0 for the others."""
+        self.bad, self.good = risks[bad[ranks]], risks[good[ranks]]
+
+    def beats(self, other: "_KindOutcome", doubt: float, by_risk: bool) -> bool:
+        """Whether this kind is clearly more accurate or, `by_risk`, better at ranking the cases.
+
+        A page without rules is always judged by its risk too. `doubt` multiplies the allowance for noise.
+        """
+        errors = _ACCURACY_ERRORS_IF_SHORT if other.trial.rules <= _SHORT_PAGE else _ACCURACY_ERRORS
+        leads = self.hits - other.hits
+        if leads.mean() > max(_LEAST_ACCURACY, doubt * errors * math.sqrt(leads.var() / len(leads))):
+            return True
+        if not ((by_risk or other.trial.rules < 1) and len(self.bad) and len(self.good)):
+            return False
+        # The lead in the area under the ROC curve, with DeLong's standard error.
+        bad = share_below(self.bad, self.good) - share_below(other.bad, other.good)
+        good = share_below(self.good, self.bad) - share_below(other.good, other.bad)
+        error = math.sqrt(bad.var() / len(bad) + good.var() / len(good))
+        return bool(bad.mean() > max(_LEAST_SEPARATION, doubt * _SEPARATION_ERRORS * error))
+
+
+def _choose_kind(outcomes: dict[Kind, _KindOutcome], before: Kind | None, by_risk: bool) -> Kind:
+    """A plain page, or else the kind from `before`, unless the other kind is clearly better."""
+    if not outcomes:
+        return "weighted" if before == "weighted" else "plain"
+    plain, weighted = outcomes["plain"], outcomes["weighted"]
+    if weighted.beats(plain, _DOUBT_OF_CHANGE if before == "plain" else 1.0, by_risk):
+        return "weighted"
+    return (
+        "weighted"
+        if before == "weighted" and not plain.beats(weighted, _DOUBT_OF_CHANGE, by_risk)
+        else "plain"
+    )
+
+
+def fits_clearly_better(fresh: RuleBase, continued: RuleBase) -> bool:
+    """Whether the cases' own classes are clearly likelier under one page than under another of the same cases."""
+    leads = fresh.log_chances(_LEAST_CHANCE) - continued.log_chances(_LEAST_CHANCE)
+    # Any further rule fits the cases a little better. The price of one is that of Schwarz's criterion.
+    price = max(len(fresh.rules) - len(continued.rules), 0) * math.log(len(leads))
+    return bool(leads.sum() - price > _FRESH_ERRORS * math.sqrt(leads.var() * len(leads)))

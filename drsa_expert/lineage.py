@@ -1,13 +1,12 @@
 """Which rules of a page continue those of an earlier one, and why the others came or went."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from drsa_expert.core.rulebase import RuleBase
-from drsa_expert.core.rules import Rule, RuleStatistics, logic, shape
+from drsa_expert.core.rules import RuleStatistics, logic, shape
 
 ALIKE = 0.5
 """Two rules are alike if they share this much of the cases that either covers."""
@@ -40,52 +39,36 @@ class Lineage:
 
 def trace(earlier: RuleBase, later: RuleBase) -> Lineage:
     """Match the rules of two pages for the same classes, on the later page's cases."""
-    table = later.table
-    testable = [index for index, rule in enumerate(earlier.rules) if table.can_test(rule.conditions)]
-    old = RuleBase(table, tuple(earlier.rules[index] for index in testable))
-    continues = _unchanged(earlier.rules, later.rules)
-    unmatched_old = [place for place, index in enumerate(testable) if index not in continues.values()]
-    unmatched_new = [index for index in range(len(later.rules)) if index not in continues]
-    overlaps = _overlaps(old, later)
+    testable = [index for index, rule in enumerate(earlier.rules) if later.table.can_test(rule.conditions)]
+    old = RuleBase(later.table, tuple(earlier.rules[index] for index in testable))
+    overlaps = np.zeros((len(earlier.rules), len(later.rules)))
+    overlaps[testable] = _overlaps(old, later)
 
-    pairs = [
-        (-overlaps[place, new], new, testable[place])
-        for place in unmatched_old
-        for new in np.flatnonzero(overlaps[place] >= ALIKE).tolist()
-        if shape(old.rules[place]) == shape(later.rules[new])
-    ]
-    for _, new, index in sorted(pairs):
-        if new not in continues and index not in continues.values():
+    waiting = {(logic(rule), rule.possible, rule.written): index for index, rule in enumerate(earlier.rules)}
+    wordings = enumerate((logic(rule), rule.possible, rule.written) for rule in later.rules)
+    continues = {new: waiting.pop(wording) for new, wording in wordings if wording in waiting}
+    for new, index in sorted(np.argwhere(overlaps.T >= ALIKE).tolist(), key=lambda pair: -overlaps.T[*pair]):
+        is_free = new not in continues and index not in continues.values()
+        if is_free and shape(earlier.rules[index]) == shape(later.rules[new]):
             continues[new] = index
 
-    same_kind = earlier.kind == later.kind
-    went = {
-        index: RuleChange("attribute gone") for index in range(len(earlier.rules)) if index not in testable
-    }
-    for place in unmatched_old:
-        if testable[place] not in continues.values():
-            heir = _most_alike(overlaps[place], range(len(later.rules)))
-            went[testable[place]] = _departure(old.statistics[place], heir, same_kind)
-    came = {}
-    for new in unmatched_new:
-        if new not in continues:
-            gone = [place for place in unmatched_old if testable[place] in went]
-            ancestor = _most_alike(overlaps[gone, new], [testable[place] for place in gone])
-            why: Why = "new" if same_kind else "other kind"
-            came[new] = RuleChange(why if ancestor is None else "replaced", later.statistics[new], ancestor)
-    learned_went = {index: went[index] for index in sorted(went) if not earlier.rules[index].written}
-    return Lineage(continues, came, learned_went)
+    def change(record: RuleStatistics, alike: np.ndarray, usual: Why) -> RuleChange:
+        if alike.max(initial=0) >= ALIKE:
+            return RuleChange("replaced", record, int(alike.argmax()))
+        return RuleChange(usual if earlier.kind == later.kind else "other kind", record)
 
-
-def _unchanged(earlier: Sequence[Rule], later: Sequence[Rule]) -> dict[int, int]:
-    """The later rules that an earlier one says word for word, with that one."""
-    waiting = {(logic(rule), rule.possible, rule.written): index for index, rule in enumerate(earlier)}
-    found = {}
-    for new, rule in enumerate(later):
-        index = waiting.pop((logic(rule), rule.possible, rule.written), None)
-        if index is not None:
-            found[new] = index
-    return found
+    gone = np.isin(np.arange(len(earlier.rules)), list(continues.values()), invert=True)
+    went, records = {}, dict(zip(testable, old.statistics, strict=True))
+    for index in np.flatnonzero(gone & earlier.learned).tolist():
+        if index not in records:
+            went[index] = RuleChange("attribute gone")
+        elif records[index].covered and records[index].confidence <= 0.5:
+            went[index] = RuleChange("wrong", records[index])
+        else:
+            went[index] = change(records[index], overlaps[index], "not needed")
+    newcomers = [new for new in range(len(later.rules)) if new not in continues]
+    came = {new: change(later.statistics[new], overlaps[:, new] * gone, "new") for new in newcomers}
+    return Lineage(continues, came, went)
 
 
 def _overlaps(one: RuleBase, other: RuleBase) -> np.ndarray:
@@ -100,15 +83,3 @@ def _overlaps(one: RuleBase, other: RuleBase) -> np.ndarray:
         other_sizes += other_fired.sum(axis=0)
     differ = (one.unions @ ~other.unions.T) | (~one.unions @ other.unions.T)
     return np.where(differ, 0.0, both / np.maximum(sizes + other_sizes - both, 1))
-
-
-def _most_alike(overlaps: np.ndarray, positions: Sequence[int]) -> int | None:
-    return positions[int(overlaps.argmax())] if overlaps.max(initial=0) >= ALIKE else None
-
-
-def _departure(record: RuleStatistics, heir: int | None, same_kind: bool) -> RuleChange:
-    if record.covered and record.confidence <= 0.5:
-        return RuleChange("wrong", record)
-    if heir is not None:
-        return RuleChange("replaced", record, heir)
-    return RuleChange("not needed" if same_kind else "other kind", record)

@@ -10,12 +10,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import pairwise, product
 from operator import and_
 
 import numpy as np
 
 from drsa_expert.core.bits import as_integers, elements, pack, transpose, unpack
-from drsa_expert.core.dominance import Pairs, Tile, directions, relation
+from drsa_expert.core.dominance import Criteria, Tile, relation, tiles
 from drsa_expert.core.kernels import Progress, spread
 from drsa_expert.table import DecisionTable
 
@@ -67,8 +68,7 @@ def search_reducts(
     reducts = [tuple(names[column] for column in row) for row in found[:limit]]
     counts = Counter(name for reduct in reducts for name in reduct)
     size = max(len(table), 1)
-    conflicting = int(np.count_nonzero(~family.consistent))
-    quality = (size - conflicting) / size
+    quality = (size - int(np.count_nonzero(~family.consistent))) / size
     without = dict.fromkeys(names, quality)
     # An attribute that some reduct does without has no effect.
     suspects = [column for column, name in enumerate(names) if counts[name] == len(reducts)]
@@ -88,10 +88,19 @@ class Discernibility:
     """
 
     def __init__(self, table: DecisionTable) -> None:
-        self.table, self._pairs = table, Pairs(table)
-        self.everything = (1 << len(table.attributes)) - 1
-        columns, signs = directions(table)
-        self._gains, self._costs = (self._marks(columns[signs == sign]) for sign in (1, -1))
+        self.table, self.everything = table, (1 << len(table.attributes)) - 1
+        criteria, attributes = Criteria(table), np.arange(len(table.attributes))
+        self._columns = criteria.columns.tolist()
+        self._gains, self._costs = (
+            np.isin(attributes, criteria.columns[criteria.signs == way]) for way in (1, -1)
+        )
+        self._blocks: list[tuple[Tile, Tile]] = []  # tiles of one class, each with a tile of a worse class
+        worse: list[Tile] = []
+        for previous, rows in pairwise(
+            np.flatnonzero(table.ranks == rank) for rank in np.unique(table.ranks)
+        ):
+            worse += tiles(criteria, previous, above=True)
+            self._blocks += product(tiles(criteria, rows, above=False), worse)
 
     @cached_property
     def consistent(self) -> np.ndarray:
@@ -118,7 +127,7 @@ class Discernibility:
             return np.concatenate([better, worse[unpack(np.bitwise_or.reduce(bits), len(worse))]])
 
         consistent = np.ones(len(self.table), bool)
-        for rows in spread(involved, self._pairs.blocks, len(self.table)):
+        for rows in spread(involved, self._blocks, len(self.table)):
             consistent[rows] = False
         return consistent
 
@@ -131,7 +140,7 @@ class Discernibility:
     def missed_by(self, subset: int, spend: Callable[[int], None]) -> list[int]:
         """A few small sets of the family that the subset misses; none if it keeps the quality."""
         used = self._criteria(subset)
-        for below, above in self._pairs.blocks:
+        for below, above in self._blocks:
             spend(10 + len(below.rows) * len(used) // 128)
             better, bits = relation(below, above, used)
             if not len(better):
@@ -150,11 +159,8 @@ class Discernibility:
         x, y = self.table.values[better], self.table.values[worse]
         return pack((self._gains & (y < x)) | (self._costs & (y > x)))
 
-    def _marks(self, columns: np.ndarray) -> np.ndarray:
-        return np.bincount(columns, minlength=len(self.table.attributes)) > 0
-
     def _criteria(self, subset: int) -> np.ndarray:
-        return self._pairs.criteria(np.array([(subset >> column) & 1 for column in range(len(self._gains))]))
+        return np.flatnonzero([(subset >> column) & 1 for column in self._columns])
 
 
 class _ReductSearch:

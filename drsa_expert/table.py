@@ -34,6 +34,23 @@ class DecisionTable:
         """Each attribute's column, by its name."""
         return {attribute.name: column for column, attribute in enumerate(self.attributes)}
 
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How much each case counts."""
+        return np.ones(len(self)) if self.weights is None else np.array(self.weights, np.float64)
+
+    def units(self, least: int = 2) -> np.ndarray:
+        """Each case's group, from 0. Without that many groups, each case is one."""
+        if self.groups is None or len(np.unique(self.groups)) < least:
+            return np.arange(len(self))
+        return np.unique(self.groups, return_inverse=True)[1]
+
+    def dealt(self, parts: int) -> np.ndarray:
+        """Each case's part, from 0. The parts are alike in their classes, and share no group if there are several."""
+        units = self.units()
+        mean_ranks = np.bincount(units, self.ranks) / np.bincount(units)
+        return np.argsort(np.argsort(mean_ranks, kind="stable"))[units] % parts
+
     def can_test(self, conditions: Iterable[Condition]) -> bool:
         """Whether the table has the attributes that the conditions name, and their levels."""
         for condition in conditions:

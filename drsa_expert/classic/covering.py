@@ -9,20 +9,17 @@ approximation), the positives and the negatives.
 import numpy as np
 from numpy import uint16
 
-from drsa_expert.core.kernels import kernel
+from drsa_expert.core.kernels import inner_kernel, kernel
 
 Integer = int | np.int64
 
 ABSENT = 0xFFFF
 """The code of a missing value, which satisfies every condition; also a mask's mark for a member."""
 
-# For what only kernels call: it is cached as part of them, and wrappers would only lengthen the compilation.
-inner = kernel(cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-
 Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@inner
+@inner_kernel
 def size(mask: np.ndarray) -> Integer:
     """How many cases the mask holds. In 16 bits, taking away ABSENT is adding 1."""
     total = uint16(0)
@@ -31,7 +28,7 @@ def size(mask: np.ndarray) -> Integer:
     return np.int64(total)
 
 
-@inner
+@inner_kernel
 def count(codes: np.ndarray, criterion: int, bound: Integer, nominal: bool, mask: np.ndarray) -> Integer:
     """How many cases of the mask satisfy a condition."""
     total, least = uint16(0), uint16(bound)
@@ -45,7 +42,7 @@ def count(codes: np.ndarray, criterion: int, bound: Integer, nominal: bool, mask
     return np.int64(total)
 
 
-@inner
+@inner_kernel
 def narrow(codes: np.ndarray, criterion: int, bound: Integer, nominal: bool, mask: np.ndarray) -> None:
     """Keep in the mask the cases that satisfy a condition."""
     least, most = uint16(bound), uint16(bound if nominal else ABSENT)
@@ -54,7 +51,7 @@ def narrow(codes: np.ndarray, criterion: int, bound: Integer, nominal: bool, mas
         mask[case] &= uint16(ABSENT * (((code >= least) & (code <= most)) | (code == uint16(ABSENT))))
 
 
-@inner
+@inner_kernel
 def cover(codes: np.ndarray, rule: np.ndarray, nominal: np.ndarray, mask: np.ndarray) -> None:
     """Set the mask to the cases that a rule covers."""
     for case in range(len(mask)):
@@ -64,7 +61,7 @@ def cover(codes: np.ndarray, rule: np.ndarray, nominal: np.ndarray, mask: np.nda
             narrow(codes, criterion, np.int64(rule[criterion]), nominal[criterion], mask)
 
 
-@inner
+@inner_kernel
 def highest_below(codes: np.ndarray, criterion: int, limit: Integer, mask: np.ndarray) -> Integer:
     """The highest code under `limit` in the mask, or 0."""
     best, shift = uint16(0), uint16(ABSENT + 1 - limit)
@@ -74,7 +71,7 @@ def highest_below(codes: np.ndarray, criterion: int, limit: Integer, mask: np.nd
     return np.int64(max(best, shift)) - np.int64(shift)
 
 
-@inner
+@inner_kernel
 def lowest_above(codes: np.ndarray, criterion: int, limit: Integer, mask: np.ndarray) -> Integer:
     """The lowest code over `limit` in the mask, which must hold one."""
     best, top = uint16(0), uint16(limit)
@@ -128,7 +125,7 @@ def cover_seeds(
     return len(rules)
 
 
-@inner
+@inner_kernel
 def _acceptable(covered: np.ndarray, forbidden: np.ndarray, consistency: float) -> bool:
     """Whether a rule that covers these negatives is consistent enough, and covers no forbidden one."""
     trespass = np.uint16(0)
@@ -137,7 +134,7 @@ def _acceptable(covered: np.ndarray, forbidden: np.ndarray, consistency: float) 
     return bool(trespass == 0 and size(covered) / max(len(covered), 1) <= consistency)
 
 
-@inner
+@inner_kernel
 def _best_condition(
     codes: Triple, masks: Triple, nominal: np.ndarray, rule: np.ndarray
 ) -> tuple[int, Integer]:
@@ -171,7 +168,7 @@ def _best_condition(
     return best_criterion, best_bound
 
 
-@inner
+@inner_kernel
 def _met_before(codes: np.ndarray, criterion: int, one: Integer, other: Integer, mask: np.ndarray) -> bool:
     """Whether, among the cases of the mask, the code `one` occurs before the code `other`."""
     for case in range(len(mask)):

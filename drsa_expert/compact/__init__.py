@@ -1,5 +1,1 @@
-"""Compact induction: a page of weighted rules."""
-
-from drsa_expert.compact.induction import induce_compact
-
-__all__ = ["induce_compact"]
+"""The learners of plain and weighted pages. `drsa_expert.induction` is the way in."""

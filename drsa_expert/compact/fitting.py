@@ -9,21 +9,20 @@ from itertools import count
 
 import numpy as np
 
-from drsa_expert.compact.search import MISSING, BinnedTable
-from drsa_expert.core.kernels import kernel
+from drsa_expert.attributes import DIRECTIONS
+from drsa_expert.compact.cuts import MISSING, BinnedTable
+from drsa_expert.core.kernels import kernel, reordering_kernel
 
 _INTERCEPT_RIDGE = 0.005
 _LARGE_WEIGHT = 1.5
 """The penalty grows with a weight's square up to about here, and then in step with it. So noisy rules are held
 back, while a law that never fails can earn a large weight from a few cases."""
 _TOLERANCE = 0.001
-_FINAL_TOLERANCE = 1e-7
 
 # Each is added to the diagonal of a covariance of standardised columns.
 _SHRINKAGE = 0.6
 _SCORE_SHRINKAGE = 0.1
 _LEAST_OVERLAP = 0.02
-_DIRECTIONS = {"gain": 1, "cost": -1, "unknown": 0}
 
 
 @kernel
@@ -31,21 +30,21 @@ def _likelihood(
     signs: np.ndarray,
     splits: np.ndarray,
     weights: np.ndarray,
+    ridges: np.ndarray,
     offset: np.ndarray,
     targets: np.ndarray,
     counts: np.ndarray,
     ordered: bool,
 ) -> tuple[float, np.ndarray]:
-    """The log loss, and each case's chance of a yes at each split."""
+    """The log loss with its penalty, and each case's chance of a yes at each split."""
     n_cases, n_classes = offset.shape
-    steps = np.zeros((n_classes, n_cases))
+    steps, loss = np.zeros((n_classes, n_cases)), 0.0
     for term in range(len(weights)):
         rank, weight = splits[term] + ordered, weights[term]
+        loss += _LARGE_WEIGHT**2 * ridges[term] * (np.hypot(1.0, weight / _LARGE_WEIGHT) - 1)
         for row in range(n_cases):
             steps[rank, row] += signs[term, row] * weight
-    yes = np.empty((n_classes - ordered, n_cases))
-    points = np.empty(n_classes)
-    loss = 0.0
+    yes, points = np.empty((n_classes - ordered, n_cases)), np.empty(n_classes)
     for row in range(n_cases):
         running, most, total = 0.0, -np.inf, 0.0
         for rank in range(n_classes):
@@ -64,7 +63,7 @@ def _likelihood(
     return loss, yes
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@reordering_kernel
 def _derivatives(
     signs: np.ndarray,
     splits: np.ndarray,
@@ -79,8 +78,7 @@ def _derivatives(
     slope, curvature = np.zeros(n_terms), np.zeros((n_terms, n_terms))
     covariance = np.empty((len(yes), n_cases))
     for term in range(first, n_terms):
-        own = splits[term]
-        total = 0.0
+        own, total = splits[term], 0.0
         for row in range(n_cases):
             total += counts[row] * signs[term, row] * (wanted[own, row] - yes[own, row])
         slope[term] = total
@@ -88,11 +86,8 @@ def _derivatives(
             # Both answers are yes when the harder question's is; unordered classes exclude each other.
             harder, overlap = split if split > own else own, ordered or split == own
             for row in range(n_cases):
-                covariance[split, row] = (
-                    counts[row]
-                    * signs[term, row]
-                    * (overlap * yes[harder, row] - yes[own, row] * yes[split, row])
-                )
+                shared = overlap * yes[harder, row] - yes[own, row] * yes[split, row]
+                covariance[split, row] = counts[row] * signs[term, row] * shared
         for other in range(term + 1):
             split, total = splits[other], 0.0
             for row in range(n_cases):
@@ -140,7 +135,7 @@ class WeightFit:
         self.splits = np.concatenate([self.splits, [split]])
         self.weights = np.concatenate([self.weights, [0.0]])
         self.ridges = np.concatenate([self.ridges, [self.ridge]])
-        self._descend()  # With a weight of 0, the new rule has changed no chance yet.
+        self.descend()  # With a weight of 0, the new rule has changed no chance yet.
 
     def replace(self, rule: int, signs: np.ndarray) -> None:
         """Let a rule fire on slightly other cases, and fit again."""
@@ -154,10 +149,6 @@ class WeightFit:
         self.signs, self.splits = self.signs[keep], self.splits[keep]
         self.weights, self.ridges = self.weights[keep], self.ridges[keep]
         self._solve()
-
-    def converge(self) -> None:
-        """WeightFit closely, so that the weights no longer depend on the order in which the rules came."""
-        self._descend(tolerance=_FINAL_TOLERANCE)
 
     def pull(self, split: int, sign: int, votes: np.ndarray) -> np.ndarray:
         """What the search needs of each case (see `search.py`), for a push to a split's yes or no."""
@@ -184,20 +175,17 @@ class WeightFit:
     def firing_gains(self, rule: int, sign: int) -> np.ndarray:
         """For each case, the loss that is saved if a rule fires on it, with all weights as they are."""
         term = self.n_splits + rule
-        yes, wanted, push = (
-            self.yes[self.splits[term]],
-            self.wanted[self.splits[term]],
-            sign * self.weights[term],
-        )
+        split, push = self.splits[term], sign * self.weights[term]
+        yes, wanted = self.yes[split], self.wanted[split]
         if_started = np.log1p(yes * np.expm1(push))
         if_stopped = np.log1p(yes * np.expm1(-push))
         return self.counts * (push * wanted - np.where(self.signs[term], -if_stopped, if_started))
 
     def _solve(self, least_steps: int = 1) -> None:
         self.loss, self.yes = self._state(self.weights)
-        self._descend(least_steps)
+        self.descend(least_steps)
 
-    def _descend(self, least_steps: int = 1, tolerance: float = _TOLERANCE) -> None:
+    def descend(self, least_steps: int = 1, tolerance: float = _TOLERANCE) -> None:
         """Step until little is left to gain. `_inverse` and the `_step` not taken belong to the last point."""
         for steps in count():
             slope, curvature = _derivatives(
@@ -218,11 +206,8 @@ class WeightFit:
             self.loss, self.yes = state
 
     def _state(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        """The loss with its penalty, and each case's chance of a yes at each split."""
-        loss, yes = _likelihood(
-            self.signs, self.splits, weights, self.offset, self.targets, self.counts, self.ordered
-        )
-        return loss + _LARGE_WEIGHT**2 * self.ridges @ (np.hypot(1, weights / _LARGE_WEIGHT) - 1), yes
+        terms = self.signs, self.splits, weights, self.ridges
+        return _likelihood(*terms, self.offset, self.targets, self.counts, self.ordered)
 
 
 def second_opinion(grid: BinnedTable, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -238,7 +223,7 @@ def second_opinion(grid: BinnedTable, labels: np.ndarray, counts: np.ndarray) ->
     opinions = [_discriminant(columns, labels, counts, _SHRINKAGE)]
     if table.ordered and table.n_classes > 2:
         # Ordered classes mostly lie along one direction, and that takes far fewer cases to learn.
-        directions = np.array([_DIRECTIONS[table.attributes[column].preference] for column in ordered])
+        directions = np.array([DIRECTIONS[table.attributes[column].preference] for column in ordered])
         score = _score(columns, table.ranks, counts, directions)[None]
         opinions.append(
             _discriminant(_standardised(score, np.isfinite(score)).T, labels, counts, _LEAST_OVERLAP)

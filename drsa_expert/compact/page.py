@@ -1,19 +1,18 @@
-"""A page of rules while it is being learned: finding, adding, adjusting and dropping one rule."""
+"""A weighted page while it is being learned: finding, adding, adjusting and dropping one rule."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from drsa_expert.compact.drafts import Conclusion, DraftRule, draft_of_box, settled, shortened
+from drsa_expert.compact.cuts import BinnedTable, Box, without
 from drsa_expert.compact.fitting import WeightFit, answers, second_opinion
-from drsa_expert.compact.search import BinnedTable, grow
+from drsa_expert.compact.search import grow
 from drsa_expert.core.rulebase import RuleBase
-from drsa_expert.core.rules import Rule
+from drsa_expert.core.rules import Admit, Rule
 from drsa_expert.table import DecisionTable
-
-Admit = Callable[[Rule], bool]
 
 _BINS = 48
 _FEW_CASES = 60
@@ -26,6 +25,30 @@ _COPY_ON_SAME_COLUMNS = 0.8
 
 It is measured on the cases left out if those are fewer: steps near one end of a scale are no copies."""
 _TRIES_AFTER_A_COPY = 2
+_INERTIA = 1.0
+"""An earlier page's threshold stays while its log likelihood is within this of the best one's."""
+_LEAST_USE = 0.3
+"""A condition goes if the cases that it alone keeps out would cost less log likelihood than this."""
+
+
+class Conclusion(NamedTuple):
+    """What a rule argues for: the yes (+1) or the no (-1) of a split. `fitting.py` explains splits."""
+
+    split: int
+    sign: int
+
+
+class DraftRule:
+    """A rule without its weight, and the cases on which it fires. It may be `inherited` from an earlier page."""
+
+    def __init__(self, conclusion: Conclusion, box: Box, grid: BinnedTable, inherited: bool = False) -> None:
+        self.conclusion, self.box, self.inherited = conclusion, box, inherited
+        self.columns = [cut.column for cut in box]
+        self.fires = grid.covers(box)
+        self.signs = self.fires * np.int8(conclusion.sign)
+        self.bits = int.from_bytes(np.packbits(self.fires).tobytes())
+        """`fires` as the bits of a number, in which overlaps are quick to count."""
+        self.covered = self.bits.bit_count()
 
 
 class DraftPage:
@@ -38,18 +61,16 @@ class DraftPage:
         self, table: DecisionTable, offset: np.ndarray | None = None, admit: Admit | None = None
     ) -> None:
         self.table, self.grid, self._admit = table, BinnedTable(table, _BINS), admit
-        self.counts = np.ones(len(table)) if table.weights is None else np.array(table.weights, np.float64)
-        """How much each case counts."""
         self.labels = np.eye(table.n_classes)[table.ranks]
         """Cases × classes: 1 for the true class."""
         self.truth = answers(self.labels, table.ordered)
         """Splits × cases: 1 where the true answer is yes."""
         self.unit = min(1.0, len(table) / _FEW_CASES)
         """The unit of every penalty. It shrinks on a tiny table, where no rule could pay the full price."""
-        self._votes = self.counts * (self.truth - 0.5)
-        self._prior = np.log(self.counts @ self.labels + 0.5)
+        self._votes = table.counts * (self.truth - 0.5)
+        self._prior = np.log(table.counts @ self.labels + 0.5)
         points = (np.zeros_like(self.labels) if offset is None else offset) + self._prior
-        self.fit = WeightFit(points, table.ordered, self.labels, self.counts, self.unit)
+        self.fit = WeightFit(points, table.ordered, self.labels, table.counts, self.unit)
         self.rules: list[DraftRule] = []
         self.outside: list[DraftRule] = []
         """Rules that stand beside the page, and that it must not copy."""
@@ -61,7 +82,7 @@ class DraftPage:
     @cached_property
     def opinion(self) -> np.ndarray:
         """Cases × classes: the chances by `second_opinion`."""
-        return second_opinion(self.grid, self.labels, self.counts)
+        return second_opinion(self.grid, self.labels, self.table.counts)
 
     def blend(self, share: float) -> np.ndarray:
         """The labels, moved by this share of the way to the second opinion."""
@@ -76,12 +97,27 @@ class DraftPage:
     def as_rule_base(self) -> RuleBase:
         """The page as it stands, with no number rounded."""
         weighted = zip(self.rules, self.fit.rule_weights, strict=True)
-        rules = tuple(draft.rule(self.table, weight) for draft, weight in weighted)
+        rules = tuple(self._rule(draft.conclusion, draft.box, weight) for draft, weight in weighted)
         return RuleBase(self.table, rules, tuple(self.intercepts))
 
-    def printed(self, draft: DraftRule) -> Rule:
-        """The rule with short thresholds, and without a weight."""
-        return shortened(draft, self.grid).rule(self.table)
+    def printed(self, draft: DraftRule, weight: float | None = None) -> Rule:
+        """The rule with short thresholds and no needless condition. It fires on the same cases."""
+        grid, box = self.grid, draft.box
+        for place, cut in enumerate(draft.box):
+            box = (*box[:place], grid.shortened(cut, grid.covers(without(box, place))), *box[place + 1 :])
+        for place in reversed(range(len(box))):
+            if len(box) > 1 and np.count_nonzero(grid.covers(without(box, place))) == draft.covered:
+                box = without(box, place)
+        return self._rule(draft.conclusion, box, weight)
+
+    def drafts(self, rules: Iterable[Rule]) -> Iterator[DraftRule]:
+        """Those of an earlier page's rules that could stand on this one."""
+        for rule in rules:
+            sign = 1 if rule.relation in (">=", "=") else -1
+            conclusion, box = Conclusion(rule.rank - (rule.relation == ">="), sign), self.grid.box(rule)
+            fits = self.table.ordered == (rule.relation in (">=", "<=")) and conclusion in self.conclusions
+            if fits and box is not None:
+                yield DraftRule(conclusion, box, self.grid, inherited=True)
 
     def search(
         self, conclusion: Conclusion, favour: np.ndarray, damping: float, price: float
@@ -89,17 +125,20 @@ class DraftPage:
         """The most promising rule for a conclusion that may go on the page. See `grow` for the arguments."""
         split, sign = conclusion
         pull = self.fit.pull(split, sign, self._votes[split])
-        operators, copies = self._operators[sign].copy(), 0
+        grid, operators, copies = self.grid, self._operators[sign].copy(), 0
         while copies <= _TRIES_AFTER_A_COPY:
-            box = grow(self.grid.codes, self.grid.sizes, operators, favour, pull, damping, price)
-            if not len(box):
+            cuts = grow(grid.codes, grid.sizes, operators, favour, pull, damping, price).tolist()
+            if not cuts:
                 break
-            found = draft_of_box(box, conclusion, self.grid)
+            found = DraftRule(conclusion, tuple(grid.cut(*cut) for cut in cuts), grid)
             if self._is_copy(found):
                 operators[found.columns[0]] = 0
                 copies += 1
             elif not self._admitted(found):
-                operators[self._blamed(found)] = 0
+                refused = (
+                    cut for cut in found.box if not self._admitted(DraftRule(conclusion, (cut,), grid))
+                )
+                operators[next(refused, found.box[0]).column] = 0  # Best, one that is refused even alone.
             else:
                 return found
         return None
@@ -121,15 +160,21 @@ class DraftPage:
         self.fit.remove(index)
 
     def settle(self, index: int) -> None:
-        """Move a rule's thresholds to where they fit best beside the other rules."""
-        old = self.rules[index]
+        """Move a rule's thresholds to where they fit best beside the other rules, and drop useless conditions."""
+        grid, old, box = self.grid, self.rules[index], self.rules[index].box
         gains = self.fit.firing_gains(index, old.conclusion.sign)
-        new = settled(old, gains, self.grid)
-        if new is not old and self.accepts(new, instead_of=old):
+        for place, cut in enumerate(old.box):
+            moved = grid.moved(cut, gains, grid.covers(without(box, place)), _INERTIA)
+            box = (*box[:place], moved, *box[place + 1 :])
+        for place in reversed(range(0 if old.inherited else len(box))):
+            others = without(box, place)
+            if others and gains @ (grid.covers(others) & ~grid.holds(box[place])) > -_LEAST_USE:
+                box = others
+        if box != old.box and self.accepts(new := DraftRule(old.conclusion, box, grid, old.inherited), old):
             self.rules[index] = new
             self.fit.replace(index, new.signs)
 
-    def without(self, columns: list[int]) -> "DraftPage":
+    def barring(self, columns: list[int]) -> "DraftPage":
         """A copy that has no rule on some columns, and will find none."""
         page = copy(self)
         page.fit, page.rules = copy(self.fit), list(self.rules)
@@ -137,7 +182,7 @@ class DraftPage:
         for allowed in page._operators.values():
             allowed[columns] = 0
         for index in reversed(range(len(self.rules))):
-            if not self.rules[index].column_set.isdisjoint(columns):
+            if set(self.rules[index].columns) & set(columns):
                 page.remove(index)
         return page
 
@@ -147,19 +192,23 @@ class DraftPage:
             self.remove(int(self.fit.rule_weights.argmin()))
 
     def _is_copy(self, draft: DraftRule, instead_of: DraftRule | None = None) -> bool:
-        split = draft.conclusion.split
-        rivals = [other for other in self.rules + self.outside if other.conclusion.split == split]
+        # Two unordered classes have a split each, but those ask one question.
+        split, any_split = draft.conclusion.split, self.table.n_classes == 2
+        rivals = [
+            other for other in self.rules + self.outside if any_split or other.conclusion.split == split
+        ]
         return any(_alike(draft, other) for other in rivals if other is not instead_of)
 
     def _admitted(self, draft: DraftRule) -> bool:
         return self._admit is None or self._admit(self.printed(draft))
 
-    def _blamed(self, refused: DraftRule) -> int:
-        """The column to search without: one that is refused even alone, else the first."""
-        for cut in refused.cuts:
-            if not self._admitted(refused.with_cuts([cut], self.grid)):
-                return cut.column
-        return refused.columns[0]
+    def _rule(self, conclusion: Conclusion, box: Box, weight: float | None) -> Rule:
+        conditions, (split, sign) = self.grid.conditions(box), conclusion
+        if not self.table.ordered:
+            return Rule(conditions, "=" if sign > 0 else "!=", split, weight)
+        return (
+            Rule(conditions, ">=", split + 1, weight) if sign > 0 else Rule(conditions, "<=", split, weight)
+        )
 
 
 def _alike(one: DraftRule, other: DraftRule) -> bool:
@@ -167,10 +216,10 @@ def _alike(one: DraftRule, other: DraftRule) -> bool:
     both = (one.bits & other.bits).bit_count()
     neither = len(one.fires) - one.covered - other.covered + both
     only_one, only_other = one.covered - both, other.covered - both
-    if one.conclusion.sign == other.conclusion.sign:
+    if one.conclusion == other.conclusion:
         overlap, smaller_side, differ = both, min(both, neither), only_one + only_other
     else:
         overlap, smaller_side, differ = max(only_one, only_other), min(only_one, only_other), both + neither
-    if one.column_set == other.column_set and smaller_side >= _COPY_ON_SAME_COLUMNS * (smaller_side + differ):
+    if smaller_side >= _COPY_ON_SAME_COLUMNS * (smaller_side + differ) and {*one.columns} == {*other.columns}:
         return True
     return overlap >= _COPY * (overlap + differ)

@@ -16,6 +16,8 @@ class Approximation:
 
     relation: Relation
     rank: int
+    criteria: Criteria
+    """Those on which a higher code speaks for the union."""
     members: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
@@ -40,32 +42,26 @@ def approximations(table: DecisionTable, consistency: float = 0.0) -> list[Appro
     An unordered decision has "is this class" and then "is not this class" instead. A class without a case
     has no union of its own.
     """
-    criteria = Criteria.of(table)
-    return approximate(criteria, criteria.mirrored(), consistency)
-
-
-def approximate(upward: Criteria, downward: Criteria, consistency: float) -> list[Approximation]:
-    """The same as `approximations`, from criteria that are already coded for both directions."""
     if not 0 <= consistency < 1:
         raise ValueError(f"consistency must be at least 0 and below 1, not {consistency!r}.")
-    table = upward.table
-    unions = _unions(table)
-    members = [union(relation, rank, table.n_classes)[table.ranks] for relation, rank in unions]
-    sides = [downward if relation == "<=" else upward for relation, _ in unions]
-    jobs = list(zip(sides, members, strict=True))
+    upward = Criteria(table)
+    downward, unions = upward.mirrored(), _unions(table)
+    jobs = [
+        (downward if relation == "<=" else upward, union(relation, rank, table.n_classes)[table.ranks])
+        for relation, rank in unions
+    ]
     lowers = spread(lambda job: lower_approximation(*job, consistency), jobs, table.values.size)
     return [
-        Approximation(*conclusion, inside, lower, ~opposite)
-        for conclusion, inside, lower, opposite in zip(unions, members, lowers, lowers[::-1], strict=True)
+        Approximation(*conclusion, *job, lower, ~opposite)
+        for conclusion, job, lower, opposite in zip(unions, jobs, lowers, lowers[::-1], strict=True)
     ]
 
 
 def lower_approximation(criteria: Criteria, members: np.ndarray, consistency: float) -> np.ndarray:
     """The members that at most that share of the other cases dominate."""
-    positives, negatives = np.flatnonzero(members), np.flatnonzero(~members)
-    lower = members.copy()
-    lower[positives] = (
-        count_dominating(criteria, positives, negatives) / max(len(negatives), 1) <= consistency
+    lower, others = members.copy(), np.flatnonzero(~members)
+    lower[members] = (
+        count_dominating(criteria, np.flatnonzero(members), others) / max(len(others), 1) <= consistency
     )
     return lower
 

@@ -1,25 +1,19 @@
 """The dominance relation: coded criteria, one case's cones, and all pairs a tile at a time, with no n × n matrix."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise, product
+from copy import copy
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from drsa_expert import limits
-from drsa_expert.attributes import Preference
+from drsa_expert.attributes import DIRECTIONS
 from drsa_expert.core.bits import pack
 from drsa_expert.core.kernels import kernel
+from drsa_expert.core.rules import Condition
 from drsa_expert.table import DecisionTable
 
 MISSING = 0
-
-_SIGNS: dict[Preference, tuple[int, ...]] = {
-    "gain": (1,),
-    "cost": (-1,),
-    "unknown": (1, -1),
-    "nominal": (1, -1),
-}
 
 _TILE_BITS = 11
 TILE = 1 << _TILE_BITS
@@ -28,66 +22,47 @@ TILE = 1 << _TILE_BITS
 
 def directions(table: DecisionTable) -> tuple[np.ndarray, np.ndarray]:
     """Each criterion's column and sign. Equality is the same as a gain copy and a cost copy together."""
-    pairs = [
-        (column, sign)
-        for column, attribute in enumerate(table.attributes)
-        for sign in _SIGNS[attribute.preference if table.ordered else "unknown"]
-    ]
+    ways = [DIRECTIONS[attribute.preference] * table.ordered for attribute in table.attributes]
+    pairs = [(column, sign) for column, way in enumerate(ways) for sign in ([way] if way else [1, -1])]
     columns, signs = np.array(pairs, np.int64).reshape(-1, 2).T
     return columns, signs
 
 
-@dataclass(frozen=True, eq=False)
 class Criteria:
     """A table's criteria. Each is an attribute's column with a sign: 1 if more is better, else -1."""
 
-    table: DecisionTable
-    columns: np.ndarray
-    signs: np.ndarray
-    ascending: np.ndarray
-    """Attributes × cases: the place of each value among the attribute's distinct ones, from 1; or MISSING."""
-    descending: np.ndarray
-    sizes: np.ndarray
-    """How many distinct values each attribute has."""
-
-    @classmethod
-    def of(cls, table: DecisionTable) -> "Criteria":
-        """Code a table's values by their places in each attribute's order."""
+    def __init__(self, table: DecisionTable) -> None:
         limits.check_rows(
             len(table), limits.PAIRWISE_ROWS, "comparing all pairs of cases", "use a sample of it"
         )
-        values = np.ascontiguousarray(table.values.T)
-        order = values.argsort(axis=1) + np.arange(len(values))[:, None] * len(table)
-        ordered = values.ravel()[order]
-        places = np.ones(values.shape, np.int32)
-        places[:, 1:] = ordered[:, 1:] > ordered[:, :-1]
-        ascending = np.empty_like(places)
-        ascending.ravel()[order] = places.cumsum(axis=1, dtype=np.int32)
-        sizes = ascending.max(axis=1, initial=0)
-        descending = sizes[:, None] + 1 - ascending
-        missing = np.isnan(values)
-        ascending[missing] = descending[missing] = MISSING
-        return cls(table, *directions(table), ascending, descending, sizes)
-
-    @cached_property
-    def codes(self) -> np.ndarray:
-        """Criteria × cases."""
-        both = np.concatenate([self.ascending, self.descending])
-        return both[self.columns + len(self.ascending) * (self.signs < 0)]
-
-    def values(self, columns: np.ndarray, signs: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """The table's values that codes stand for."""
-        return self._distinct[columns, np.where(signs > 0, codes, self.sizes[columns] + 1 - codes)]
-
-    @cached_property
-    def _distinct(self) -> np.ndarray:
-        distinct = np.empty((len(self.ascending), len(self.table) + 1))
-        np.put_along_axis(distinct, self.ascending, self.table.values.T, axis=1)
-        return distinct
+        self.table = table
+        self.columns, self.signs = directions(table)
+        self.codes = np.full((len(self.columns), len(table)), MISSING, np.int32)
+        """Criteria × cases: the place of each value among the distinct ones, from 1 for the worst."""
+        self._distinct = []
+        for column, values in enumerate(table.values.T):
+            known = ~np.isnan(values)
+            distinct, places = np.unique(values[known], return_inverse=True)
+            self._distinct.append(distinct)
+            for criterion in np.flatnonzero(self.columns == column):
+                self.codes[criterion][known] = (
+                    places + 1 if self.signs[criterion] > 0 else len(distinct) - places
+                )
 
     def mirrored(self) -> "Criteria":
         """The criteria negated, which turns downward unions into upward ones."""
-        return replace(self, signs=-self.signs)
+        mirror, past_the_best = copy(self), self.codes.max(axis=1, keepdims=True, initial=0) + 1
+        mirror.signs, mirror.codes = -self.signs, (past_the_best - self.codes) * (self.codes != MISSING)
+        return mirror
+
+    def condition(self, criterion: int, code: int) -> Condition:
+        """The condition of being at least as good as a code or, on a nominal attribute, equal to it."""
+        column, rising = self.columns[criterion], self.signs[criterion] > 0
+        attribute = self.table.attributes[column]
+        value = attribute.value(self._distinct[column][code - 1 if rising else -code])
+        if attribute.preference == "nominal":
+            return Condition(attribute.name, "=", value)
+        return Condition(attribute.name, ">=" if rising else "<=", value)
 
 
 def dominating(table: DecisionTable, case: int) -> np.ndarray:
@@ -149,29 +124,6 @@ def count_dominating(criteria: Criteria, rows: np.ndarray, among: np.ndarray) ->
         found, bits = relation(below, above, used)
         counts[found] += np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
     return counts[rows]
-
-
-class Pairs:
-    """The pairs of cases of unequal classes, among which the conflicts are: a worse case dominating a better.
-
-    The tiles are made once and serve any subset of the attributes.
-    """
-
-    def __init__(self, table: DecisionTable) -> None:
-        criteria = Criteria.of(table)
-        self._columns = criteria.columns
-        present = np.unique(table.ranks)
-        members = [np.flatnonzero(table.ranks == rank) for rank in present]
-        self.blocks: list[tuple[Tile, Tile]] = []
-        """Tiles of better cases with tiles of worse ones; a tile holds one class."""
-        worse: list[Tile] = []
-        for previous, rows in pairwise(members):
-            worse += tiles(criteria, previous, above=True)
-            self.blocks += product(tiles(criteria, rows, above=False), worse)
-
-    def criteria(self, attributes: np.ndarray) -> np.ndarray:
-        """The criteria, as `relation` takes them, of the attributes marked."""
-        return np.flatnonzero(attributes[self._columns])
 
 
 @kernel

@@ -2,36 +2,36 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from functools import cached_property, partial, update_wrapper
+from functools import cached_property, partial
 from os import cpu_count
 from threading import Event
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
+Report = Callable[[float], None]
+"""Is told which share of some work is done."""
+
 _WORTH_THREADS = 10_000
-"""Cells in a table below which starting threads costs more than it saves."""
+"""Cells in a table below which several threads cost more than they save."""
 
 
 class _Kernel:
     """Stands in for a compiled function, to Python and to other kernels."""
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        update_wrapper(self, function)
-        self.py_func = function
-        self._options = {"cache": True, "nogil": True, **options}
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self._function, self._options = function, {"nogil": True, **options}
 
     @cached_property
     def _compiled(self) -> Any:
         from numba import njit
 
         try:
-            return njit(**self._options)(self.py_func)
+            return njit(**{"cache": True, **self._options})(self._function)
         except RuntimeError:  # Numba can write no cache here, so each process compiles for itself.
-            return njit(**{**self._options, "cache": False})(self.py_func)
+            return njit(**self._options)(self._function)
 
     @property
     def _numba_type_(self) -> Any:
@@ -42,18 +42,19 @@ class _Kernel:
         return self._compiled(*arguments)
 
 
-@overload
-def kernel(function: Function, /) -> Function: ...
-@overload
-def kernel(**options: Any) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, **options: Any) -> Any:
-    """Compile a function on its first call. It releases the GIL, and is cached on disk where that is allowed.
+def kernel(function: Function) -> Function:
+    """Compile a function on its first call. It releases the GIL, and is cached on disk where that is allowed."""
+    return cast(Function, _Kernel(function))
 
-    Write `@kernel`, or `@kernel(fastmath=True)` with options of `numba.njit`. Arguments go by position.
-    """
-    if function is None:
-        return partial(kernel, **options)
-    return _Kernel(function, options)
+
+def reordering_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, so that they vectorise. Their last bits depend on the processor."""
+    return cast(Function, _Kernel(function, fastmath={"reassoc", "contract"}))
+
+
+def inner_kernel(function: Function) -> Function:
+    """A kernel that only others call. It is cached as part of them, and compiles sooner without wrappers."""
+    return cast(Function, _Kernel(function, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
 
 def spread(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:
@@ -65,46 +66,29 @@ def spread(work: Callable[[Item], Result], items: Sequence[Item], cells: int) ->
 
 
 def spread_watched(
-    work: Callable[[Item, Callable[[int], None]], Result],
-    items: Sequence[Item],
-    sizes: Sequence[int],
-    cells: int,
-    progress: Progress | None,
+    work: Callable[[Item, Report], Result], items: Sequence[Item], cells: int, show: Report
 ) -> list[Result]:
-    """Like `spread`, for work that reports how much of its item's size is done.
+    """Like `spread`, for work that reports how far it is.
 
-    `progress` runs in the caller's thread. If it raises, each worker stops at its next report.
+    `show` gets the share of all the work, in the caller's thread. If it raises, each worker stops at its next report.
     """
-    done, total, stop = [0] * len(items), int(sum(sizes)), Event()
-    threaded = cells >= _WORTH_THREADS
+    shares, stop = [0.0] * len(items), Event()
 
-    def show() -> None:
-        if progress:
-            progress(int(sum(done)), total)
-
-    def report(item: int, amount: int) -> None:
-        done[item] = amount
+    def report(place: int, share: float) -> None:
+        shares[place] = share
         if stop.is_set():
             raise CancelledError
-        if not threaded:
-            show()
 
-    def run(item: int) -> Result:
-        report(item, 0)
-        result = work(items[item], partial(report, item))
-        report(item, sizes[item])
-        return result
-
-    if not threaded:
-        return [run(item) for item in range(len(items))]
-    with ThreadPoolExecutor(cpu_count()) as pool:
+    show(0.0)
+    with ThreadPoolExecutor(cpu_count() if cells >= _WORTH_THREADS else 1) as pool:
         try:
-            largest_first = sorted(range(len(items)), key=lambda item: -sizes[item])
-            futures = {item: pool.submit(run, item) for item in largest_first}
-            show()
-            while wait(futures.values(), timeout=0.1).not_done:
-                show()
-            show()
-            return [futures[item].result() for item in range(len(items))]
+            futures = [pool.submit(work, item, partial(report, place)) for place, item in enumerate(items)]
+            while waiting := wait(futures, timeout=0.1).not_done:
+                show(
+                    sum(shares[place] if each in waiting else 1 for place, each in enumerate(futures))
+                    / len(items)
+                )
         finally:
             stop.set()
+    show(1.0)
+    return [future.result() for future in futures]

@@ -15,7 +15,7 @@ import numpy as np
 
 from drsa_expert.core.bits import pack
 from drsa_expert.core.firing import Ruler
-from drsa_expert.core.rules import Condition, Rule, RuleStatistics, union
+from drsa_expert.core.rules import Condition, Rule, RuleStatistics
 
 if TYPE_CHECKING:
     from drsa_expert.core.rulebase import RuleBase
@@ -42,6 +42,15 @@ class CaseSummary:
     class_sizes: tuple[int, ...] = ()
     covers: str = ""
     """Of classic rules: a bit for each learned rule and case, with the cases sorted by class; compressed."""
+
+
+@dataclass(frozen=True)
+class PageTrial:
+    """How one kind of page did on held-out cases."""
+
+    accuracy: float
+    rules: float
+    """The mean length of the folds' pages."""
 
 
 class PageKind(ABC):
@@ -72,9 +81,9 @@ class PageKind(ABC):
         """A rule in the form that this kind of page can hold. `weight` is for one that needs it and has none."""
         return replace(rule, weight=None)
 
-    @abstractmethod
     def summarise(self, base: "RuleBase") -> CaseSummary:
         """What `scorer` and `risk` need of the learning cases."""
+        return CaseSummary()
 
     @abstractmethod
     def scorer(self, base: "RuleBase") -> Scorer:
@@ -114,31 +123,29 @@ class PlainKind(PageKind):
     def summarise(self, base: "RuleBase") -> CaseSummary:
         """One imagined case of the class given, and one spread over all classes, keep every chance above 0."""
         table = base.table
-        given = self._worst_fired(base)(base.fire(table.values)[:, base.learned])
+        ranks, last = self._ranks(base)
+        given = np.where(base.fire(table.values)[:, base.learned], ranks, last).min(axis=1, initial=last)
         counts = np.eye(table.n_classes) + 1 / table.n_classes
-        np.add.at(counts, (given, table.ranks), 1 if table.weights is None else table.weights)
+        np.add.at(counts, (given, table.ranks), table.counts)
         this_or_worse = counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
         # A worse class given never has the better outlook. A class that is never given has no say in that.
-        possible = sorted({base.otherwise or 0, *(rule.rank for rule in base.learned_rules)}, reverse=True)
+        possible = sorted({last, *ranks}, reverse=True)
         this_or_worse[possible] = np.maximum.accumulate(this_or_worse[possible], axis=0)
         return CaseSummary(chances=tuple(map(tuple, np.diff(this_or_worse, axis=1, prepend=0.0).tolist())))
 
     def scorer(self, base: "RuleBase") -> Scorer:
-        worst_fired, chances = (
-            self._worst_fired(base),
-            np.array((base.summary or self.summarise(base)).chances),
-        )
+        (ranks, last), chances = self._ranks(base), np.array((base.summary or self.summarise(base)).chances)
 
         def score(fired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            ranks = worst_fired(fired)
-            return chances[ranks], ranks
+            given = np.where(fired, ranks, last).min(axis=1, initial=last)
+            return chances[given], given
 
         return score
 
     @staticmethod
-    def _worst_fired(base: "RuleBase") -> Callable[[np.ndarray], np.ndarray]:
-        ranks, last = np.array([rule.rank for rule in base.learned_rules], np.int64), base.otherwise or 0
-        return lambda fired: np.where(fired, ranks, last).min(axis=1, initial=last)
+    def _ranks(base: "RuleBase") -> tuple[np.ndarray, int]:
+        """The class of each learned rule, and that of the last line."""
+        return np.array([rule.rank for rule in base.rules], np.int64)[base.learned], base.otherwise or 0
 
     def risk(
         self, base: "RuleBase", values: np.ndarray, scores: np.ndarray, feared: np.ndarray, good: np.ndarray
@@ -181,17 +188,12 @@ class WeightedKind(PageKind):
             return replace(rule, weight=None)
         return replace(rule, weight=weight or _FIRST_WEIGHT) if rule.weight is None else rule
 
-    def summarise(self, base: "RuleBase") -> CaseSummary:
-        return CaseSummary()
-
     def scorer(self, base: "RuleBase") -> Scorer:
-        table = base.table
-        added, start = _points_table(
-            base.learned_rules, base.intercepts or (), table.n_classes, table.ordered
-        )
+        added, start = base.rule_points[base.learned], base.start_points
 
         def score(fired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            total = _added_up(fired, added, start)
+            # Rounding makes a tie on paper a tie here, whatever the order of the additions.
+            total = (fired @ added + start).round(9)
             odds = np.exp(total - total.max(axis=1, keepdims=True))
             chances = odds / odds.sum(axis=1, keepdims=True)
             return chances, chances.argmax(axis=1)
@@ -259,31 +261,10 @@ def log_odds(chance: np.ndarray | float) -> np.ndarray:
     return np.log(chance / (1 - chance)).round(9)
 
 
-def points(
-    fired: np.ndarray,
-    rules: Sequence[Rule],
-    intercepts: Sequence[float] | np.ndarray,
-    n_classes: int,
-    ordered: bool,
-) -> np.ndarray:
-    """On a weighted page: each class's points, a row per case. `fired` is cases × rules."""
-    return _added_up(fired, *_points_table(rules, intercepts, n_classes, ordered))
-
-
-def _points_table(
-    rules: Sequence[Rule], intercepts: Sequence[float] | np.ndarray, n_classes: int, ordered: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The points that each rule adds to each class, and those that the classes start with."""
-    allowed = np.array([union(rule.relation, rule.rank, n_classes) for rule in rules]).reshape(-1, n_classes)
-    weights = np.array([rule.weight or 0.0 for rule in rules])
-    return allowed * weights[:, None], np.array([0.0, *intercepts]).cumsum() if ordered else np.asarray(
-        intercepts
-    )
-
-
-def _added_up(fired: np.ndarray, added: np.ndarray, start: np.ndarray) -> np.ndarray:
-    # Rounding makes a tie on paper a tie here, whatever the order of the additions.
-    return (fired @ added + start).round(9)
+def share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each value, the share of the others that are lower. A tie counts half."""
+    others = np.sort(others)
+    return (others.searchsorted(values, "left") + others.searchsorted(values, "right")) / (2 * len(others))
 
 
 class ClassScorer:
@@ -320,18 +301,14 @@ class ClassScorer:
         whether it has a fired rule (cases × conclusions)."""
         covered = np.zeros((len(self._unions), len(fired), self._classes.shape[1]), np.uint64)
         active = np.zeros((len(fired), len(self._unions)), bool)
-        cases, rules = np.divmod(np.flatnonzero(fired), fired.shape[1])
-        conclusions = self._conclusion[rules]
-        active[cases, conclusions] = True
-        # Each turn takes one more fired rule for every conclusion and case, so no target occurs twice in it.
-        targets = conclusions * len(fired) + cases
-        order = targets.argsort()
-        targets, rules = targets[order], rules[order]
-        turns = np.arange(len(targets)) - np.searchsorted(targets, targets)
-        flat = covered.reshape(len(self._unions) * len(fired), covered.shape[2])
-        for turn in range(turns.max(initial=-1) + 1):
-            now = turns == turn
-            flat[targets[now]] |= self._covers[rules[now]]
+        for conclusion, own in enumerate(covered):
+            rules = np.flatnonzero(self._conclusion == conclusion)
+            cases, places = np.nonzero(fired[:, rules])
+            cases, starts = np.unique(cases, return_index=True)
+            own[cases], active[cases, conclusion] = (
+                np.bitwise_or.reduceat(self._covers[rules[places]], starts),
+                True,
+            )
         return covered, active
 
     def _scores(self, covered: np.ndarray, active: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ class RuleBase:
             return
         if self.intercepts is not None or not self.table.ordered:
             raise ValueError("A plain page needs ordered classes, and has no weights.")
-        if any(rule.relation != "<=" for rule in self.learned_rules):
+        if any(rule.relation != "<=" and not rule.written for rule in self.rules):
             raise ValueError('Apart from written rules, a plain page has only "this class or worse" rules.')
 
     @cached_property
@@ -102,6 +102,16 @@ class RuleBase:
         n_classes = self.table.n_classes
         rows = [union(rule.relation, rule.rank, n_classes) for rule in self.rules]
         return np.array(rows, bool).reshape(-1, n_classes)
+
+    @cached_property
+    def rule_points(self) -> np.ndarray:
+        """Of a weighted page, rules × classes: the points that a fired rule adds."""
+        return self.unions * np.array([rule.weight or 0.0 for rule in self.rules])[:, None]
+
+    @cached_property
+    def start_points(self) -> np.ndarray:
+        """Of a weighted page: the points that each class begins with."""
+        return np.cumsum([0.0, *(self.intercepts or ())]) if self.table.ordered else np.array(self.intercepts)
 
     @cached_property
     def statistics(self) -> tuple[RuleStatistics, ...]:
@@ -175,13 +185,20 @@ class RuleBase:
         fired = self.fire(values, missing_fires)
         any_written = len(self.learned_rules) < len(self.rules)
         scoring = fired[:, self.learned] if any_written else fired
-        scores, scored = (self._scorer if scheme in (None, self.form.scheme) else self._class_scorer)(scoring)
+        scores, scored = (self._scorer if scheme in (None, self.form.scheme) else CLASSIC.scorer(self))(
+            scoring
+        )
         allowed = None
         if scheme == "standard":
             allowed = ~(scoring @ ~self.unions[self.learned])
             scored = np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), UNCLASSIFIED)
         ranks = self._bound(scored, scores, fired[:, ~self.learned]) if any_written else scored
         return Classification(ranks, scored, scores, fired, allowed)
+
+    def log_chances(self, least: float) -> np.ndarray:
+        """For each of a page's own cases, the log of the chance of its true class, or of `least` if that is more."""
+        chances = self.classify(self.table.values).scores
+        return np.log(chances[np.arange(len(chances)), self.table.ranks].clip(least))
 
     def _rows(self, values: np.ndarray) -> np.ndarray:
         values, width = np.asarray(values, np.float64), len(self.table.attributes)
@@ -207,10 +224,6 @@ class RuleBase:
     @cached_property
     def _scorer(self) -> Scorer:
         return self.form.scorer(self)
-
-    @cached_property
-    def _class_scorer(self) -> Scorer:
-        return CLASSIC.scorer(self)
 
     @cached_property
     def _firing(self) -> Firing:

@@ -1,5 +1,6 @@
 """Decision rules."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
@@ -85,6 +86,15 @@ class Rule:
     def union(self, n_classes: int) -> np.ndarray:
         """For each class, whether the rule's conclusion allows it."""
         return union(self.relation, self.rank, n_classes).copy()
+
+
+Admit = Callable[[Rule], bool]
+"""A test that every learned rule must pass."""
+
+
+def attribute_names(rules: Iterable[Rule]) -> set[str]:
+    """The attributes that some rules test."""
+    return {condition.attribute for rule in rules for condition in rule.conditions}
 
 
 def _literal(value: object) -> str:

@@ -1,4 +1,4 @@
-"""The engine behind scikit-learn's conventions."""
+"""`DRSAClassifier` and `find_reducts`."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -19,25 +19,14 @@ from drsa_expert.core.approximations import quality
 from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, RuleBase, Scheme
 from drsa_expert.core.rules import Rule
 from drsa_expert.derived import originals, with_derived
-from drsa_expert.estimator.inputs import (
-    as_frame,
-    default_folds,
-    describe,
-    encode,
-    in_fixed_order,
-    misplaced_classes,
-    numbered_classes,
-    rank_labels,
-    weigh_cases,
-)
+from drsa_expert.estimator import inputs
 from drsa_expert.induction import induce_page
-from drsa_expert.limits import CLASSES
 from drsa_expert.reducts import search_reducts
 from drsa_expert.table import DecisionTable
 
 
 @dataclass(frozen=True)
-class Explanation:
+class ExplainedCase:
     """Why one case got its class."""
 
     label: Any
@@ -120,14 +109,12 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
         A whole `sample_weight` counts as that many repeats of a case. Classic rules take no other weights.
         """
         self._check_parameters()
-        numbers = numbered_classes(y, self.classes)
-        classes = list(numbers.values()) if numbers else self.classes
-        table, ranking = _decision_table(X, y, groups, self.preferences, classes, self.ordered, self.orders)
-        numbered = isinstance(y, np.ndarray) and y.dtype.kind == "i" and y.min() >= 0 and y.max() <= CLASSES
-        if numbers or (numbered and classes is None and self.ordered is None):
-            _check_order(table, ranking)
-        base = self._learn(weigh_cases(table, sample_weight), list(numbers) or ranking.tolist())
+        numbers = inputs.numbered_classes(y, self.classes)
+        table, ranking = self._table(X, y, list(numbers.values()) or self.classes, groups)
+        if numbers or (self.classes is None and self.ordered is None and inputs.may_be_numbered(y)):
+            inputs.check_order(table, ranking)
         labels = ranking.tolist()
+        base = self._learn(inputs.weigh_cases(table, sample_weight), list(numbers) or labels)
         base = replace(base, rules=tuple(replace(rule, label=labels[rule.rank]) for rule in base.rules))
         validate_data(self, X, skip_check_array=True)
         self.rule_base_, self.rules_ = base, list(base.rules)
@@ -165,12 +152,12 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
         shares[unsupported, result.ranks[unsupported]] = 1
         return (shares / shares.sum(axis=1, keepdims=True))[:, np.argsort(self.ranking_)]
 
-    def explain(self, X: Any) -> list[Explanation]:
+    def explain(self, X: Any) -> list[ExplainedCase]:
         """For each case its class, the rules that fired and every class's score."""
         result = self._classify(X)
         labels = self.ranking_.tolist()
         return [
-            Explanation(
+            ExplainedCase(
                 None if rank == UNCLASSIFIED else labels[rank],
                 tuple(self.rules_[rule] for rule in np.flatnonzero(fired)),
                 dict(zip(labels, scores.tolist(), strict=True)),
@@ -183,15 +170,35 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def _table(
+        self, X: Any, y: Any, classes: Sequence[Any] | None, groups: Any = None
+    ) -> tuple[DecisionTable, np.ndarray]:
+        """The decision table, and its classes by rank."""
+        frame = inputs.as_frame(X)
+        attributes = inputs.describe(frame, self.preferences, self.orders)
+        values = inputs.encode(frame, attributes)
+        ranks, ranking, order_known = inputs.rank_labels(y, classes)
+        check_consistent_length(values, ranks, groups)
+        directed = any(attribute.preference in ("gain", "cost") for attribute in attributes)
+        if not order_known and (directed if self.ordered is None else self.ordered):
+            raise ValueError(
+                f"The classes {ranking.tolist()} have no known order, which gain, cost and ordered=True need; "
+                "list them from worst to best in classes=[...], or pass ordered=False."
+            )
+        codes = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+        ordered = order_known if self.ordered is None else bool(self.ordered)
+        return DecisionTable(attributes, values, ranks, len(ranking), ordered, codes), ranking
+
     def _learn(self, table: DecisionTable, classes: list[Any]) -> RuleBase:
         if self.method == "classic":
             if table.weights is not None:
                 raise ValueError("Classic rules count cases, so each sample_weight must be a whole number.")
             return induce_classic(table, self.consistency, self.possible)
-        table = in_fixed_order(table)
+        # In an order that depends on the cases alone, so that the same cases give the same folds.
+        table = table.take(np.random.default_rng(0).permutation(np.lexsort((*table.values.T, table.ranks))))
         found = induce_page(
             table,
-            default_folds(table),
+            inputs.default_folds(table),
             method="weighted" if self.scheme else self.method,
             derive=self.derive,
             max_rules=self.max_rules,
@@ -201,10 +208,10 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
 
     def _classify(self, X: Any) -> Classification:
         check_is_fitted(self)
-        frame = as_frame(X)
+        frame = inputs.as_frame(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         attributes = self.rule_base_.table.attributes
-        values = with_derived(encode(frame, originals(attributes)), attributes)
+        values = with_derived(inputs.encode(frame, originals(attributes)), attributes)
         return self.rule_base_.classify(values, self.scheme)
 
     def _frequencies(self, result: Classification) -> np.ndarray:
@@ -214,13 +221,12 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
         return np.where(left.any(axis=1, keepdims=True), left, counts)
 
     def _check_parameters(self) -> None:
-        classic = self.method == "classic"
-        schemes: list[Scheme | None] = [None]
-        if self.method != "plain":
-            schemes += ["score", "standard"] if classic else ["weights", "score", "standard"]
+        schemes = {"plain": [], "classic": ["score", "standard"]}.get(
+            self.method, ["weights", "score", "standard"]
+        )
         choices: dict[str, Sequence[Any]] = {
             "method": ["compact", "plain", "weighted", "classic"],
-            "scheme": schemes,
+            "scheme": [None, *schemes],
             "ordered": [None, True, False],
             "derive": [True, False],
             "possible": [True, False],
@@ -232,7 +238,7 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"consistency must be at least 0 and below 1, not {self.consistency!r}.")
         if self.max_rules is not None and not (isinstance(self.max_rules, Integral) and self.max_rules > 0):
             raise ValueError(f"max_rules must be a whole number above 0, not {self.max_rules!r}.")
-        for name in ("max_rules", "miss_costs") if classic else ("possible",):
+        for name in ("max_rules", "miss_costs") if self.method == "classic" else ("possible",):
             if getattr(self, name):
                 warnings.warn(f"{name} has no effect with method={self.method!r}.", stacklevel=3)
 
@@ -266,47 +272,10 @@ def find_reducts(
     >>> find_reducts(X, [2, 1, 0], {"Fn": "cost", "Ft": "cost"})
     [{'Fn'}]
     """
-    frame = as_frame(X)
-    table, _ = _decision_table(frame, y, None, preferences, classes, ordered, orders)
+    frame = inputs.as_frame(X)
+    table, _ = DRSAClassifier(preferences, ordered=ordered, orders=orders)._table(frame, y, classes)
     found = search_reducts(table)
     if not found.complete:
         warnings.warn(f"The search is partial: it stopped with {len(found.reducts):,} reducts.", stacklevel=2)
     labels = dict(zip(table.position, frame.columns, strict=True))
     return [{labels[name] for name in reduct} for reduct in found.reducts]
-
-
-def _check_order(table: DecisionTable, ranking: np.ndarray) -> None:
-    """Refuse numbered classes whose order the cases contradict: the numbering may have lost the true one."""
-    if table.ordered and (misplaced := misplaced_classes(table)):
-        lower, higher = (ranking[rank] for rank in misplaced)
-        raise ValueError(
-            f"The class {lower} ranks below the class {higher}, but its cases are clearly the better ones by the "
-            "gain and cost columns. List the labels from worst to best in classes=[...]. cross_val_predict needs "
-            "that for an ordered Categorical too, since it numbers the labels alphabetically for predict_proba."
-        )
-
-
-def _decision_table(
-    X: Any,
-    y: Any,
-    groups: Any,
-    preferences: Mapping[Any, Preference] | None,
-    classes: Sequence[Any] | None,
-    ordered: bool | None,
-    orders: Mapping[Any, Sequence[Any]] | None,
-) -> tuple[DecisionTable, np.ndarray]:
-    """The table, and its classes by rank."""
-    frame = as_frame(X)
-    attributes = describe(frame, preferences, orders)
-    values = encode(frame, attributes)
-    ranks, ranking, order_known = rank_labels(y, classes)
-    check_consistent_length(values, ranks, groups)
-    directed = any(attribute.preference in ("gain", "cost") for attribute in attributes)
-    if not order_known and (directed if ordered is None else ordered):
-        raise ValueError(
-            f"The classes {ranking.tolist()} have no known order, which gain, cost and ordered=True need; "
-            "list them from worst to best in classes=[...], or pass ordered=False."
-        )
-    codes = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
-    ordered = order_known if ordered is None else bool(ordered)
-    return DecisionTable(attributes, values, ranks, len(ranking), ordered, codes), ranking

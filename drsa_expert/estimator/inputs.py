@@ -14,12 +14,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from drsa_expert import limits
-from drsa_expert.attributes import UNSEEN, Attribute, Preference
+from drsa_expert.attributes import DIRECTIONS, UNSEEN, Attribute, Preference
 from drsa_expert.table import DecisionTable
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 
-_SIGNS = {"gain": 1, "cost": -1}
 _LEAST_GAP = 0.3
 """Between two classes' mean merits, in standard deviations within a class."""
 _GAP_IN_ERRORS = 3.5
@@ -200,12 +199,12 @@ def _declared(classes: Sequence[Any], found: np.ndarray) -> list[Any]:
         raise ValueError(f"classes must list each class once, from worst to best, not {classes!r}.")
     declared = list(classes)
     if strays := [label for label in found if label not in declared]:
-        message = f"The label {strays[0]!r} is not among the classes {declared!r}."
-        if not isinstance(strays[0], str):
-            message += (
-                " cross_val_predict numbers the labels for predict_proba: number y and classes alike, from 0."
-            )
-        raise ValueError(message)
+        hint = (
+            ""
+            if isinstance(strays[0], str)
+            else " For cross_val_predict, number y and classes alike, from 0."
+        )
+        raise ValueError(f"The label {strays[0]!r} is not among the classes {declared!r}.{hint}")
     return declared
 
 
@@ -214,7 +213,7 @@ def numbered_classes(y: Any, classes: Sequence[Any] | None) -> dict[Any, int]:
 
     For `predict_proba`, `cross_val_predict` replaces each label by its place among the sorted labels.
     """
-    if not isinstance(y, np.ndarray) or y.dtype.kind != "i" or not isinstance(classes, Sequence | np.ndarray):
+    if not (may_be_numbered(y) and isinstance(classes, Sequence | np.ndarray)):
         return {}
     found = set(np.unique(y).tolist())
     if isinstance(classes, str) or found <= set(classes) or (min(found), max(found)) != (0, len(classes) - 1):
@@ -223,9 +222,20 @@ def numbered_classes(y: Any, classes: Sequence[Any] | None) -> dict[Any, int]:
     return {label: by_name.index(label) for label in classes}
 
 
-def misplaced_classes(table: DecisionTable) -> tuple[int, int] | None:
-    """A lower and a higher rank of which the lower one has, beyond doubt, the better gains and costs."""
-    signs = np.array([_SIGNS.get(attribute.preference, 0) for attribute in table.attributes])
+def may_be_numbered(y: Any) -> bool:
+    """Whether `y` could be labels that `cross_val_predict` has replaced by their places in the alphabet."""
+    return (
+        isinstance(y, np.ndarray)
+        and y.dtype.kind == "i"
+        and bool(np.isin(y, range(limits.CLASSES + 1)).all())
+    )
+
+
+def check_order(table: DecisionTable, ranking: np.ndarray) -> None:
+    """Refuse numbered classes of which a lower one has, beyond doubt, the better gains and costs."""
+    signs = np.array([DIRECTIONS[attribute.preference] for attribute in table.attributes])
+    if not (table.ordered and signs.any()):
+        return
     places = pd.DataFrame(table.values[:, signs != 0]).rank(pct=True).fillna(0.5)
     merits = pd.Series(places.to_numpy() @ signs[signs != 0])
     by_class = merits.groupby(table.ranks)
@@ -236,8 +246,11 @@ def misplaced_classes(table: DecisionTable) -> tuple[int, int] | None:
     for lower, higher in combinations(means.index, 2):
         error = np.sqrt(1 / sizes[lower] + 1 / sizes[higher])
         if means[lower] - means[higher] > deviation * max(_LEAST_GAP, _GAP_IN_ERRORS * error) + 1e-9:
-            return lower, higher
-    return None
+            raise ValueError(
+                f"The class {ranking[lower]} ranks below the class {ranking[higher]}, but its cases are clearly the "
+                "better ones by the gain and cost columns. List the labels from worst to best in classes=[...]. "
+                "cross_val_predict needs that for an ordered Categorical too: it numbers the labels by the alphabet."
+            )
 
 
 def _as_array(classes: list[Any]) -> np.ndarray:
@@ -266,26 +279,14 @@ def weigh_cases(table: DecisionTable, sample_weight: Any) -> DecisionTable:
     return replace(table.take(weights > 0), weights=None if alike else counted / counted.mean())
 
 
-def in_fixed_order(table: DecisionTable) -> DecisionTable:
-    """The cases shuffled into an order that depends on them alone, so the same cases give the same folds."""
-    by_value = np.lexsort((*table.values.T, table.ranks))
-    return table.take(np.random.default_rng(0).permutation(by_value))
-
-
 def default_folds(table: DecisionTable) -> list[tuple[np.ndarray, np.ndarray]]:
     """Folds that are alike in their classes, and keep groups whole if there are several.
 
     There are three, or only as many as it takes to hold out plenty of cases, also of the worst class.
     """
-    groups = np.arange(len(table))
-    if table.groups is not None and len(np.unique(table.groups)) > 1:
-        groups = np.unique(table.groups, return_inverse=True)[1]
-    mean_ranks = np.bincount(groups, table.ranks) / np.bincount(groups)
-    places = np.argsort(np.argsort(mean_ranks, kind="stable"))
-    fold_of = places[groups] % _FOLDS
-    worst = table.ranks == table.ranks.min()
+    fold_of, worst = table.dealt(_FOLDS), table.ranks == table.ranks.min()
     folds = []
-    for fold in range(min(_FOLDS, len(places))):
+    for fold in range(fold_of.max() + 1):
         folds.append((np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)))
         so_far = fold_of <= fold
         if so_far.sum() >= _ENOUGH_CASES and worst[so_far].sum() >= _ENOUGH_OF_THE_WORST:

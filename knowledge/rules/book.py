@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from drsa_expert.core.kinds import PLAIN, Kind, PageKind, kind_of
+from drsa_expert.core.kinds import PLAIN, Kind, PageKind, PageTrial, kind_of
 from drsa_expert.core.rules import Rule, logic
 from features.tables import did_you_mean
 from knowledge.base.errors import InputError
@@ -38,14 +38,6 @@ class Entry:
             "off": self.disabled,
         }
         return [name for name, holds in states.items() if holds]
-
-
-@dataclass(frozen=True)
-class PageTrial:
-    """How one kind of page did on held-out cycles when the rules were learned."""
-
-    accuracy: float
-    rules: float
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 
 from drsa_expert.attributes import Attribute
-from drsa_expert.choice import fits_clearly_better
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Rule
 from drsa_expert.derived import derived_attribute, extended
 from drsa_expert.estimator.inputs import default_folds
-from drsa_expert.induction import induce_page
+from drsa_expert.induction import fits_clearly_better, induce_page
+from drsa_expert.lineage import trace
 from tests.drsa_expert.compact.tables import any_table, graded
 from tests.drsa_expert.tables import burns, make_table
 
@@ -21,7 +21,7 @@ def learned(table, folds=None, **options):
 
 def test_one_limit_per_class_gives_a_plain_page():
     found = learned(burns(noise=3))
-    assert (found.base.kind, found.reason, len(found.base.rules)) == ("plain", "as good", 2)
+    assert (found.base.kind, len(found.base.rules)) == ("plain", 2)
     assert found.trials["plain"].accuracy > 0.9
     assert found.trials["plain"].rules <= found.trials["weighted"].rules
 
@@ -29,8 +29,10 @@ def test_one_limit_per_class_gives_a_plain_page():
 def test_effects_that_add_up_give_a_weighted_page_unless_plain_is_asked_for():
     table = graded(900, noise=0.2)
     found, insisted = (learned(table, method=method, derive=False) for method in ("compact", "plain"))
-    assert (found.base.kind, found.reason) == ("weighted", "more accurate")
-    assert (insisted.base.kind, insisted.reason) == ("plain", "asked")
+    assert (
+        found.base.kind == "weighted" and found.trials["weighted"].accuracy > found.trials["plain"].accuracy
+    )
+    assert insisted.base.kind == "plain"
     assert insisted.trials == found.trials
     assert {fold.base.kind for fold in insisted.held_out} == {"plain"}
     assert learned(table, start=insisted.base, derive=False).base.kind == "weighted"
@@ -39,7 +41,7 @@ def test_effects_that_add_up_give_a_weighted_page_unless_plain_is_asked_for():
 def test_a_page_keeps_its_kind_while_the_other_is_no_better():
     table = burns(noise=3)
     again = learned(table, start=learned(table, method="weighted").base)
-    assert (again.base.kind, again.reason) == ("weighted", "as before")
+    assert again.base.kind == "weighted"
 
 
 def test_the_folds_pages_know_neither_their_held_out_cases_nor_the_old_page():
@@ -49,7 +51,7 @@ def test_the_folds_pages_know_neither_their_held_out_cases_nor_the_old_page():
     changed = replace(table, ranks=np.concatenate([table.ranks[:120], table.ranks[120:][::-1]]))
     again = learned(changed, method="plain", folds=folds, start=first.base)
     (before,), (after,) = first.held_out, again.held_out
-    assert after.rows.tolist() == folds[0][1].tolist() and len(after.base.table) == 120
+    assert after.cases.ranks.tolist() == changed.ranks[120:].tolist() and len(after.base.table) == 120
     assert [rule.conditions for rule in after.base.rules] == [rule.conditions for rule in before.base.rules]
 
 
@@ -61,7 +63,7 @@ def test_a_derived_quantity_of_the_old_page_is_carried_on():
         extended(table, [power]), (Rule((Condition(power.name, ">=", 40),), "<=", 0),), otherwise=1
     )
     again = learned(table, start=start)
-    assert again.base.rules == start.rules and again.lineage.continues == {0: 0}
+    assert again.base.rules == start.rules and trace(start, again.base).continues == {0: 0}
     assert learned(table, start=start, derive=False).base.table.attributes == table.attributes
 
 
@@ -69,7 +71,7 @@ def test_where_no_plain_page_is_possible_the_default_is_weighted_and_plain_is_re
     for_good_cycles = Rule((Condition("a0", "<=", 60),), ">=", 2)
     for table, kept in [(replace(burns(), ordered=False), []), (burns(), [for_good_cycles])]:
         found = learned(table, kept=kept)
-        assert (found.base.kind, found.reason, list(found.trials)) == ("weighted", "only kind", ["weighted"])
+        assert (found.base.kind, list(found.trials)) == ("weighted", ["weighted"])
         assert all(rule.weight > 0 for rule in found.base.rules)
         with pytest.raises(ValueError, match="A plain page"):
             learned(table, method="plain", kept=kept)
@@ -92,7 +94,7 @@ def test_any_table_gets_a_page_with_progress_to_the_end(table):
     assert calls == sorted(calls) and calls[-1] == 1
     for fold in found.held_out:
         assert fold.base.kind == found.base.kind
-        assert fold.base.classify(fold.values).scores.sum(axis=1) == pytest.approx(1)
+        assert fold.base.classify(fold.cases.values).scores.sum(axis=1) == pytest.approx(1)
 
 
 @given(any_table)
@@ -116,7 +118,7 @@ def test_a_page_is_not_weighted_for_its_risk_alone_if_the_caller_has_a_finer_one
     table = replace(
         graded(3000), attributes=tuple(map(Attribute, "abcd")), values=values, ranks=1 - is_bad, n_classes=2
     )
-    assert learned(table).reason == "separates better"
+    assert learned(table).base.kind == "weighted"
     assert learned(table, by_risk=False).base.kind == "plain"
 
 

@@ -4,9 +4,22 @@ import numpy as np
 from hypothesis import strategies as st
 
 from drsa_expert.attributes import Attribute
+from drsa_expert.compact.weighted import PageOptions, induce_weighted
+from drsa_expert.induction import induce_page
 from drsa_expert.table import DecisionTable
 
 LEVELS = ("low", "medium", "high", "top")
+
+
+def weighted_page(table, derive=False, **options):
+    return induce_page(table, [], method="weighted", derive=derive, **options).base
+
+
+def continued_page(table, start, admit=None):
+    """Without the comparison with a fresh page that `induce_page` makes."""
+    return induce_weighted(
+        table, PageOptions((), admit, None, np.ones(table.n_classes)), lambda _: None, start
+    )
 
 
 def numeric(values, ranks, preference="unknown", **more):

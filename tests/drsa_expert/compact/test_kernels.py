@@ -6,23 +6,26 @@ from hypothesis import given
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from drsa_expert.compact.drafts import Conclusion, draft_of_box
+from drsa_expert.compact.cuts import AT_LEAST, AT_MOST, EQUAL, MISSING, BinnedTable
 from drsa_expert.compact.fitting import WeightFit
-from drsa_expert.compact.search import AT_LEAST, AT_MOST, EQUAL, TOP, BinnedTable, grow
+from drsa_expert.compact.search import grow
 from tests.drsa_expert.compact.tables import any_table
 
 
 def plain_fires(grid, box):
-    return np.all(
-        [(first <= grid.codes[column]) & (grid.codes[column] <= last) for column, first, last in box], axis=0
-    )
+    compare = {AT_LEAST: np.greater_equal, AT_MOST: np.less_equal, EQUAL: np.equal}
+    met = [
+        compare[sign](grid.codes[column], code) & (grid.codes[column] != MISSING)
+        for column, sign, code in box
+    ]
+    return np.all(met, axis=0)
 
 
 def single_conditions(grid, operators):
     for column, (size, allowed) in enumerate(zip(grid.sizes, operators, strict=True)):
-        yield from ((column, code, TOP) for code in range(1, size) if allowed & AT_LEAST)
-        yield from ((column, 0, code) for code in range(size - 1) if allowed & AT_MOST)
-        yield from ((column, code, code) for code in range(size) if allowed & EQUAL)
+        yield from ((column, AT_LEAST, code) for code in range(1, size) if allowed & AT_LEAST)
+        yield from ((column, AT_MOST, code) for code in range(size - 1) if allowed & AT_MOST)
+        yield from ((column, EQUAL, code) for code in range(size) if allowed & EQUAL)
 
 
 @given(any_table)
@@ -39,7 +42,7 @@ def test_the_grown_box_is_honest_and_as_good_as_any_single_condition(table):
     box = grow(grid.codes, grid.sizes, operators, np.full(len(operators), 0.7), pull, 2.0, 0.0)
     best = max((gain([condition]) for condition in single_conditions(grid, operators)), default=0)
     if len(box):
-        assert (draft_of_box(box, Conclusion(0, 1), grid).fires == plain_fires(grid, box)).all()
+        assert (grid.covers([grid.cut(*cut) for cut in box]) == plain_fires(grid, box)).all()
         assert gain(box) > max(0, best - 1e-6)
     else:
         assert best < 1e-6

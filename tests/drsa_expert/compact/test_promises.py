@@ -10,16 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drsa_expert.compact import induce_compact
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Rule
 from drsa_expert.derived import with_derived
-from tests.drsa_expert.compact.tables import any_table, graded, mixed
+from tests.drsa_expert.compact.tables import any_table, continued_page, graded, mixed, weighted_page
 
 
 @given(mixed(), st.booleans())
 def test_a_case_at_least_as_good_gets_no_worse_class_or_chances(table, edited):
-    base, random = induce_compact(table, derive=True), np.random.default_rng(0)
+    base, random = weighted_page(table, derive=True), np.random.default_rng(0)
     if edited:
         rules = tuple(replace(rule, weight=random.integers(30) / 10) for rule in base.rules[1:])
         base = RuleBase(base.table, rules, tuple(random.integers(-20, 20, table.n_classes - 1) / 10))
@@ -39,7 +38,7 @@ def test_a_case_at_least_as_good_gets_no_worse_class_or_chances(table, edited):
 
 @given(mixed())
 def test_conditions_follow_the_preferences(table):
-    for rule in induce_compact(table).rules:
+    for rule in weighted_page(table).rules:
         against = {">=": "<=", "<=": ">="}[rule.relation]
         allowed = {"gain": [rule.relation], "cost": [against], "unknown": [">=", "<="], "nominal": ["="]}
         for condition in rule.conditions:
@@ -51,8 +50,8 @@ def test_conditions_follow_the_preferences(table):
 
 @given(any_table, st.booleans())
 def test_rules_are_short_weighted_distinct_and_right_more_often_than_not(table, continued):
-    start = induce_compact(table.take(np.arange(0, len(table), 2))).rules if continued else ()
-    base = induce_compact(table, start=start, derive=True)
+    start = weighted_page(table.take(np.arange(0, len(table), 2))).rules
+    base = continued_page(table, start) if continued else weighted_page(table, derive=True)
     for rule, record in zip(base.rules, base.statistics, strict=True):
         assert 1 <= len(rule.conditions) <= 5
         assert record.confidence > 0.5
@@ -68,7 +67,7 @@ def test_rules_are_short_weighted_distinct_and_right_more_often_than_not(table, 
 
 @given(any_table)
 def test_no_condition_is_redundant(table):
-    for rule in induce_compact(table).rules:
+    for rule in weighted_page(table).rules:
         shorter = [replace(rule, conditions=tuple(set(rule.conditions) - {one})) for one in rule.conditions]
         counts = RuleBase(table, (rule, *shorter)).fire(table.values, missing_fires=False).sum(axis=0)
         assert (counts[1:] > counts[0]).all()
@@ -76,7 +75,7 @@ def test_no_condition_is_redundant(table):
 
 @given(any_table)
 def test_thresholds_lie_between_the_values_that_were_run_and_are_short(table):
-    for condition in {condition for rule in induce_compact(table).rules for condition in rule.conditions}:
+    for condition in {condition for rule in weighted_page(table).rules for condition in rule.conditions}:
         column = table.position[condition.attribute]
         if condition.operator != "=" and not table.attributes[column].levels:
             values = table.values[:, column]
@@ -87,7 +86,7 @@ def test_thresholds_lie_between_the_values_that_were_run_and_are_short(table):
 
 @given(any_table)
 def test_class_and_chances_follow_from_the_printed_numbers(table):
-    base = induce_compact(table)
+    base = weighted_page(table)
     result, starts = base.classify(table.values[:20]), [Decimal(str(start)) for start in base.intercepts]
     for fired, rank, chances in zip(result.fired, result.ranks, result.scores, strict=True):
         points = [
@@ -105,16 +104,16 @@ def test_class_and_chances_follow_from_the_printed_numbers(table):
 
 @given(any_table, st.integers(0, 6))
 def test_max_rules_is_a_hard_cap(table, most):
-    assert len(induce_compact(table, max_rules=most).rules) <= most
+    assert len(weighted_page(table, max_rules=most).rules) <= most
 
 
 def test_kept_rules_count_toward_the_cap():
     kept = [Rule((Condition("x0", ">=", value),), ">=", 2, 0.5) for value in (0.0, 1.0)]
-    assert len(induce_compact(graded(), max_rules=5, kept=kept).rules) == 5
-    assert induce_compact(graded(), max_rules=1, kept=kept).rules == tuple(kept)
+    assert len(weighted_page(graded(), max_rules=5, kept=kept).rules) == 5
+    assert weighted_page(graded(), max_rules=1, kept=kept).rules == tuple(kept)
 
 
 @given(any_table)
 def test_the_same_table_gives_the_same_page(table):
-    first, second = induce_compact(table), induce_compact(table)
+    first, second = weighted_page(table), weighted_page(table)
     assert (first.rules, first.intercepts) == (second.rules, second.intercepts)

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from drsa_expert.attributes import Attribute
-from drsa_expert.compact import induce_compact
 from drsa_expert.derived import with_derived
 from drsa_expert.table import DecisionTable
-from tests.drsa_expert.compact.tables import numeric
+from tests.drsa_expert.compact.tables import numeric, weighted_page
 
 LAWS = {"x0 * x1": np.multiply, "x0 / x1": np.divide, "x0 - x1": np.subtract}
 
@@ -28,9 +27,9 @@ def derived(base):
 @pytest.mark.parametrize("name", LAWS)
 def test_one_rule_on_the_law_replaces_a_staircase(name):
     table, unseen = lawful(LAWS[name]), lawful(LAWS[name], 2000, seed=1)
-    base = induce_compact(table, derive=True)
+    base = weighted_page(table, derive=True)
     assert derived(base) == [name]
-    assert len(base.rules) == 1 < len(induce_compact(table).rules)
+    assert len(base.rules) == 1 < len(weighted_page(table).rules)
     assert np.array_equal(base.table.values, with_derived(table.values, base.table.attributes))
     ranks = base.classify(with_derived(unseen.values, base.table.attributes)).ranks
     assert np.mean(ranks == unseen.ranks) > 0.97
@@ -41,17 +40,17 @@ def test_noise_keeps_no_quantity(shape):
     random = np.random.default_rng(0)
     for _ in range(5):
         table = numeric(random.lognormal(size=shape), random.integers(3, size=shape[0]))
-        assert derived(induce_compact(table, derive=True)) == []
+        assert derived(weighted_page(table, derive=True)) == []
 
 
 def test_limits_on_the_inputs_themselves_need_no_quantity():
-    assert derived(induce_compact(lawful(np.maximum), derive=True)) == []
+    assert derived(weighted_page(lawful(np.maximum), derive=True)) == []
 
 
 def test_a_page_has_four_quantities_at_most_and_uses_each():
     values = np.random.default_rng(0).uniform(1, 4, (1500, 12))
     table = numeric(values, (values[:, :6] / values[:, 6:]).max(axis=1) < 2.2)
-    base = induce_compact(table, derive=True)
+    base = weighted_page(table, derive=True)
     used = {condition.attribute for rule in base.rules for condition in rule.conditions}
     assert 1 <= len(derived(base)) <= 4
     assert set(derived(base)) <= used
@@ -60,7 +59,7 @@ def test_a_page_has_four_quantities_at_most_and_uses_each():
 def test_a_law_against_the_declared_preferences_is_not_taken_up():
     table = lawful(np.divide)
     costs = (Attribute("x0", "cost"), Attribute("x1", "cost"))
-    base = induce_compact(replace(table, attributes=costs + table.attributes[2:]), derive=True)
+    base = weighted_page(replace(table, attributes=costs + table.attributes[2:]), derive=True)
     assert not {"x0 / x1", "x1 / x0", "x0 - x1", "x1 - x0"} & set(derived(base))
 
 
@@ -68,14 +67,14 @@ def test_a_refused_attribute_does_not_come_back_inside_a_quantity():
     def admit(rule):
         return all(condition.attribute != "x1" for condition in rule.conditions)
 
-    base = induce_compact(lawful(np.multiply), derive=True, admit=admit)
+    base = weighted_page(lawful(np.multiply), derive=True, admit=admit)
     assert not any("x1" in name for name in derived(base))
 
 
 def test_a_column_that_bears_a_formula_as_its_name_stays_what_it_is():
     table = lawful(np.multiply)
     table = replace(table, attributes=(*table.attributes[:5], Attribute("x0 * x1")))
-    base = induce_compact(table, derive=True)
+    base = weighted_page(table, derive=True)
     assert base.table.attributes[:6] == table.attributes
     assert len(base.table.position) == len(base.table.attributes)
 
@@ -86,5 +85,5 @@ def test_gaps_zeros_and_extreme_sizes_do_no_harm(size):
     table = lawful(np.divide, rows=120)
     values = table.values * size
     values[::2, 2], values[::7, 3], values[:, 4], values[3:, 5] = 0, np.nan, size, np.nan
-    base = induce_compact(DecisionTable(table.attributes, values, table.ranks, 2), derive=True)
+    base = weighted_page(DecisionTable(table.attributes, values, table.ranks, 2), derive=True)
     assert np.mean(base.classify(base.table.values).ranks == table.ranks) > 0.9

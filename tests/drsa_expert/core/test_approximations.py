@@ -33,7 +33,7 @@ def test_approximations_and_quality_follow_the_definition(table, consistency):
 def test_counts_hold_across_tiles():
     table = random_table(0, 2 * TILE + 77, PREFERENCES, levels=7, missing=0.05)
     everyone = np.arange(len(table))
-    counts = count_dominating(Criteria.of(table), everyone, everyone)
+    counts = count_dominating(Criteria(table), everyone, everyone)
     assert counts[::13].tolist() == [len(dominating(table, case)) for case in everyone[::13]]
 
 

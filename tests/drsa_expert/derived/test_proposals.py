@@ -3,7 +3,7 @@
 import numpy as np
 
 from drsa_expert.attributes import Attribute
-from drsa_expert.derived import propose, usable_inputs
+from drsa_expert.compact.quantities import propose, usable_inputs
 from drsa_expert.table import DecisionTable
 
 RANDOM = np.random.default_rng(0)

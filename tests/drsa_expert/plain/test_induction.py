@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drsa_expert.compact.drafts import short_between
+from drsa_expert.compact.cuts import short_between
 from drsa_expert.core.rules import Condition, Rule
 from drsa_expert.derived import derived_attribute, extended
 from drsa_expert.induction import induce_page
@@ -53,8 +53,8 @@ def test_a_threshold_lies_between_the_levels_that_were_run():
         (99.9, 104, [], 102),
         (3, 4, [], 3.5),
         (-1, 2, [], 0),
-        (10, 14, [12], 11),
-        (1379, 1381, [1380], 1379.5),
+        (-14, -10, [-12], -11),
+        (-1381, -1379, [-1380], -1379.5),
     ],
 )
 def test_a_threshold_is_short_and_well_inside_its_gap(low, high, taken, expected):

@@ -1,15 +1,25 @@
-"""Which rules go on the page. Gains and worths are twice a change of the log likelihood."""
+"""Learning a weighted page: which rules go on it. Gains and worths are twice a change of the log likelihood."""
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
-from drsa_expert.compact.drafts import DraftRule
-from drsa_expert.compact.page import DraftPage
+from drsa_expert.compact.page import DraftPage, DraftRule
+from drsa_expert.core.kernels import Report
+from drsa_expert.core.rulebase import RuleBase
+from drsa_expert.core.rules import Admit, Rule
+from drsa_expert.table import DecisionTable
 
-EXTRA_ROUNDS = 12
+_MAX_RULES = 38
+_EXTRA_ROUNDS = 12
 """Rounds after the guided stage. They may overfill the page, and the weakest rules then leave."""
+_LEAST_WEIGHT = 0.1
+_CERTAIN = 10.0
+"""A kept weight counts up to this while learning; beyond it, its few wrong cases would drown the loss."""
 
 _MANY_CASES = 600
 """Below this, `_caution` falls with the square root of the number of cases."""
@@ -57,38 +67,87 @@ _WORTH_DISCOUNT = 0.7
 """What is left of a rule's worth with each further condition."""
 _SENIORITY = 2.5
 """The factor on the worth of a rule from an earlier page."""
-
-Tick = Callable[[], None]
-
 _EVIDENCE_PER_RULE = 2.0
 
 
-def select(page: DraftPage, most: int, tick: Tick) -> None:
-    """Put up to `most` rules on an empty page. `tick` is called in each of up to `most + EXTRA_ROUNDS` rounds."""
-    _guide(page)
-    _extend(page, most, _GUIDED_GAIN, tick)
-    _release(page)
-    _prune(page, most)
-    _extend(page, EXTRA_ROUNDS, _UNGUIDED_GAIN, tick)
-    _finish(page, most)
+class PageOptions(NamedTuple):
+    """What the caller asks of a page of either kind. `induce_page` explains them."""
+
+    kept: Sequence[Rule]
+    admit: Admit | None
+    max_rules: int | None
+    costs: np.ndarray
+
+    def cost_intercepts(self, ordered: bool) -> np.ndarray:
+        """What the costs of a miss add to the starting values of a weighted page."""
+        return np.diff(np.log(self.costs)) if ordered else np.log(self.costs)
 
 
-def revise(page: DraftPage, earlier: Sequence[DraftRule], most: int, tick: Tick) -> None:
-    """Like `select`, but from an earlier page's rules: they stay and move only as the cases ask."""
-    for draft in earlier:
-        if page.accepts(draft):
+def induce_weighted(
+    table: DecisionTable,
+    options: PageOptions,
+    report: Report,
+    start: Sequence[Rule] = (),
+    shrinkage: float = 1.0,
+) -> RuleBase:
+    """A page of weighted rules, with its numbers as they are printed.
+
+    The rules of `start` stay while they hold, and change only as far as the cases ask. `shrinkage` is a factor on
+    the learned points, for pages that prove too sure.
+    """
+    kept = [_with_weight(rule, table) for rule in options.kept]
+    most = max(0, (_MAX_RULES if options.max_rules is None else options.max_rules) - len(kept))
+    scoring = [replace(rule, weight=min(rule.weight or 0.0, _CERTAIN)) for rule in kept if not rule.written]
+    given = RuleBase(table, tuple(scoring), ())
+    # Dividing here lets the kept weights come out of the shrinking as they went in.
+    page = DraftPage(table, given.fire(table.values) @ given.rule_points / shrinkage, options.admit)
+    page.outside = list(page.drafts(scoring))
+    rounds = count()
+
+    def tick() -> None:
+        report(next(rounds) / (most + _EXTRA_ROUNDS))
+
+    if earlier := list(page.drafts(sorted(start, key=lambda rule: -(rule.weight or 0.0)))):
+        for draft in filter(page.accepts, earlier):
             page.add(draft)
-    _release(page)
-    page.drop_weightless()
-    _settle(page)
-    _extend(page, most + EXTRA_ROUNDS, _NEWCOMER_GAIN, tick)
+        _release(page)
+        page.drop_weightless()
+        _settle(page)
+        _extend(page, most + _EXTRA_ROUNDS, _NEWCOMER_GAIN, tick)
+    else:
+        _guide(page)
+        _extend(page, most, _GUIDED_GAIN, tick)
+        _release(page)
+        _prune(page, most)
+        _extend(page, _EXTRA_ROUNDS, _UNGUIDED_GAIN, tick)
     _finish(page, most)
 
+    weights = [max(_LEAST_WEIGHT, _short(shrinkage * weight)) for weight in page.fit.rule_weights]
+    rules = list(map(page.printed, page.rules, weights))
+    rules.sort(key=lambda rule: (rule.relation in (">=", "!="), rule.rank, -(rule.weight or 0.0)))
+    intercepts = shrinkage * page.intercepts + options.cost_intercepts(table.ordered)
+    return RuleBase(table, (*kept, *rules), tuple(map(_short, intercepts)))
 
-def sketch(page: DraftPage, rounds: int) -> None:
+
+def sketch(page: DraftPage, rounds: int) -> DraftPage:
     """Put a few more rules on a page, quickly: enough to tell which columns matter."""
     _guide(page)
     _extend(page, rounds, _SKETCH_GAIN, lambda: None, quick=True)
+    return page
+
+
+def _with_weight(rule: Rule, table: DecisionTable) -> Rule:
+    """A kept rule for a weighted page. Its first weight is the log-odds that it adds."""
+    if rule.written or rule.weight is not None:
+        return rule
+    record = RuleBase(table, (rule,), intercepts=()).statistics[0]
+    odds = (record.support + 1) / (record.covered - record.support + 1)
+    log_odds = math.log(odds * (record.negatives + 1) / (record.positives + 1))
+    return replace(rule, weight=max(_LEAST_WEIGHT, _short(log_odds)))
+
+
+def _short(number: float) -> float:
+    return round(float(number), 1) + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
 def _caution(page: DraftPage) -> float:
@@ -106,13 +165,15 @@ def _release(page: DraftPage) -> None:
     page.fit.aim(page.labels, _RIDGE * _caution(page))
     # Where rules are seldom wrong, a strong ridge would only make the page say each thing twice.
     ridge = page.fit.ridge * min(1.0, math.sqrt(page.fit.loss / len(page.table) / _NOISY))
-    own_loss = page.fit.loss + _LUCK_PER_CONDITION * sum(len(draft.cuts) for draft in page.rules)
+    own_loss = page.fit.loss + _LUCK_PER_CONDITION * sum(len(draft.box) for draft in page.rules)
     chances = (page.opinion * page.labels).sum(axis=1)
-    outdone = -page.counts @ np.log(chances + 0.001) < own_loss
+    outdone = -page.table.counts @ np.log(chances + 0.001) < own_loss
     page.fit.aim(page.blend(_BETTER_TEACHER_SHARE) if outdone else page.labels, ridge)
 
 
-def _extend(page: DraftPage, rounds: int, least_gain: float, tick: Tick, quick: bool = False) -> None:
+def _extend(
+    page: DraftPage, rounds: int, least_gain: float, tick: Callable[[], None], quick: bool = False
+) -> None:
     """Add the best rule, round by round. Only the conclusions that last promised most are searched."""
     fit = page.fit
     breadth = _SKETCH_BREADTH if quick else _BREADTH
@@ -153,7 +214,7 @@ def _gains(page: DraftPage, drafts: list[DraftRule], favour: np.ndarray, price: 
     gains = page.fit.gains(splits, signs, _DAMPING * _caution(page))
     for index, draft in enumerate(drafts):
         discount = _side(page, draft) * math.prod(favour[column] for column in draft.columns)
-        gains[index] = discount * gains[index] - price * (len(draft.cuts) - 1)
+        gains[index] = discount * gains[index] - price * (len(draft.box) - 1)
     return gains / (_DISCOUNT * page.unit)
 
 
@@ -172,9 +233,9 @@ def _finish(page: DraftPage, most: int) -> None:
     _prune(page, most)
     _settle(page)
     # Noise also yields gains, but no rule that stands out on its own.
-    _prune(page, min(most, rules_supported(page)))
+    _prune(page, min(most, _rules_supported(page)))
     _release(page)
-    page.fit.converge()
+    page.fit.descend(tolerance=1e-7)  # So closely that the order in which the rules came leaves no trace.
     page.drop_weightless()
 
 
@@ -190,7 +251,7 @@ def _prune(page: DraftPage, most: int) -> None:
     while page.rules:
         worths = page.fit.worth()
         for index, draft in enumerate(page.rules):
-            worths[index] *= _side(page, draft) * _WORTH_DISCOUNT ** (len(draft.cuts) - 1)
+            worths[index] *= _side(page, draft) * _WORTH_DISCOUNT ** (len(draft.box) - 1)
             worths[index] *= _SENIORITY if draft.inherited else 1.0
         if len(page.rules) <= most and worths.min() >= least_worth:
             return
@@ -198,7 +259,7 @@ def _prune(page: DraftPage, most: int) -> None:
         page.drop_weightless()
 
 
-def rules_supported(page: DraftPage) -> int:
+def _rules_supported(page: DraftPage) -> int:
     """How long the page may be, going by the significance of each of its rules taken alone."""
     # About how many independent conditions there are to choose from: close thresholds act alike.
     choices = float((1 + np.log(np.maximum(page.grid.sizes - 1, 1)) ** 1.5).sum())
@@ -209,10 +270,10 @@ def rules_supported(page: DraftPage) -> int:
 def _evidence(page: DraftPage, draft: DraftRule, choices: float) -> float:
     """The rule's G statistic, less about what the best rule of its length reaches on shuffled classes."""
     right = page.truth[draft.conclusion.split] == (draft.conclusion.sign > 0)
-    observed = np.bincount(2 * draft.fires + right, page.counts, 4).reshape(2, 2)
+    observed = np.bincount(2 * draft.fires + right, page.table.counts, 4).reshape(2, 2)
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
     if observed[1, 1] <= expected[1, 1]:
         return 0.0
     seen = observed > 0
     statistic = 2 * observed[seen] @ np.log(observed[seen] / expected[seen])
-    return statistic - 2 * math.log(page.fit.n_splits * choices ** len(draft.cuts))
+    return statistic - 2 * math.log(page.fit.n_splits * choices ** len(draft.box))
