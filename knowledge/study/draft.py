@@ -8,9 +8,8 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from knowledge.analysis.editing.bands import Bands, Limit, Place
+from knowledge.analysis.editing.bands import Bands, Edge, Limit
 from knowledge.analysis.editing.moving import moved_book
-from knowledge.analysis.editing.normal_bands import moved_normal_book
 from knowledge.analysis.editing.preview import Preview, PreviewCycles
 from knowledge.analysis.editing.sweep import ChosenCycle, page_bands
 from knowledge.analysis.evaluation.changes import rule_changes
@@ -21,7 +20,6 @@ from knowledge.learning.applied_rules import AppliedRules
 from knowledge.learning.snapshot import Snapshot
 from knowledge.rules.book import Entry, RuleBook
 from knowledge.rules.parsing import parse_rule
-from knowledge.settings.sections import NORMAL_PAGE
 from knowledge.study.study import Study
 from knowledge.study.version import Kind
 
@@ -87,26 +85,26 @@ class Draft:
 
     def move_limit(
         self, attribute: str, limit: Limit | float | str, value: float | str, cycle: ChosenCycle = None
-    ) -> None:
-        """Move a limit of the bands, in every rule that draws it. The verdict then changes exactly there.
+    ) -> Edge:
+        """Move a limit of the bands, in every rule that draws it. The verdict then changes at the edge given back.
 
         `limit` is a `Limit`, its value, or "check" or "stop". A move that would end elsewhere is refused.
         """
-        if self.decision == NORMAL_PAGE:
-            self.apply(moved_normal_book(self.snapshot, attribute, limit, value))
-        else:
-            self.apply(moved_book(self.snapshot, self.decision, attribute, limit, value, cycle))
+        name, wanted = (
+            self.problem.vocabulary.require(attribute),
+            limit if isinstance(limit, Limit) else str(limit),
+        )
+        book, edge = moved_book(self.snapshot, self.decision, name, wanted, str(value), cycle)
+        self.apply(book)
+        return edge
 
     def move_limits(self, moves: Sequence[tuple[str, str, str]], cycle: ChosenCycle = None) -> None:
         """Make several moves, each an attribute, a limit and a value. A later one may not undo an earlier."""
-        tried, placed = self.fork(), []
-        for attribute, limit, value in moves:
-            tried.move_limit(attribute, limit, value, cycle)
-            name = self.problem.vocabulary.require(attribute)
-            placed.append((name, Place.read(value, name, self.problem.vocabulary)))
-        for name, place in placed[:-1]:
+        tried = self.fork()
+        placed = [(name, tried.move_limit(name, limit, value, cycle)) for name, limit, value in moves]
+        for name, edge in placed[:-1]:
             (bands,) = tried.bands(name, cycle)
-            if not any(limit.edge.is_at(place.edge(limit, bands.attribute)) for limit in bands.limits):
+            if not any(limit.edge.is_at(edge) for limit in bands.limits):
                 raise InputError(f"these moves push each other aside, and would end as {bands.text}")
         self.apply(tried.book)
 

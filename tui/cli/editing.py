@@ -58,7 +58,7 @@ def edit(
     Example: drsa-expert edit line-4 --decision burn --add "IF Fn >= 200 N THEN burn is severe"
     Example: drsa-expert edit line-4 --decision burn --move "Fn stop from 120" --preview
     """
-    from knowledge.analysis.editing.bands import parse_move
+    from knowledge.analysis.editing.moving import parse_move
     from knowledge.study.draft import Draft
     from knowledge.workflows.edit import cycles_in
 

@@ -1,28 +1,15 @@
-"""Bands, as in `Fn: ok below 92 N, check from 92, stop from 113`, and what a move such as `Fn stop from 120` means."""
+"""Bands, as in `Fn: ok below 92 N, check from 92, stop from 113`."""
 
 import math
-import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
 from drsa_expert.attributes import Attribute
 from drsa_expert.core.rules import Condition
-from knowledge.base.errors import InputError
 from knowledge.base.verdict import Verdict
 from knowledge.base.wording import brief, exact
-from knowledge.rules.parsing import parse_value
-from knowledge.rules.vocabulary import Vocabulary
-
-_LONGEST_MOVE = 300
-_SIDE = r"(?:from|above|below|up to)\s"
-_BY_VERDICT = re.compile(
-    r"(?P<attribute>.+?):?\s+(?P<limit>check|stop)\s+(?:(?:to|at)\s+)?(?P<value>.+)", re.IGNORECASE
-)
-_BY_VALUE = [
-    re.compile(rf"(?P<attribute>.+?):?\s+{limit}\s*(?:\sto\s|->|→)\s*(?P<value>.+)", re.IGNORECASE)
-    for limit in (r"from\s+(?P<limit>.+?)", r"(?P<limit>[-+−.]*\d\S*(?:\s[^\s\d]\S*)??)")
-]
 
 
 class Edge(NamedTuple):
@@ -46,6 +33,14 @@ class Edge(NamedTuple):
         return self.closes_lower == other.closes_lower and math.isclose(self.code, other.code, rel_tol=1e-6)
 
 
+class Threshold(NamedTuple):
+    """A condition of a rule, or of its margin, on which the verdict may turn."""
+
+    rule: str
+    attribute: str
+    is_margin: bool = False
+
+
 @dataclass(frozen=True)
 class Limit:
     """A place where the verdict changes."""
@@ -55,11 +50,11 @@ class Limit:
     above: Verdict
     value: float | str
     """The number at the edge; for text, the first level on the graver side."""
-    rules: tuple[str, ...] = ()
+    rules: tuple[str, ...]
     """The ids of the rules that have a threshold here, or whose margin ends here."""
-    is_margin: bool = False
+    is_margin: bool
     """Whether the escape rate draws it, at a distance from the rules' own thresholds."""
-    through: str = ""
+    through: str
     """The derived quantity whose threshold draws it, if no rule on the attribute itself does."""
 
     @property
@@ -81,36 +76,45 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class VerdictBand:
-    """A stretch of values with one verdict. An end without a limit is open."""
-
-    verdict: Verdict
-    start: Limit | None
-    end: Limit | None
-
-
-@dataclass(frozen=True)
 class Bands:
     """The verdict of some rules along one attribute, while all other values are held."""
 
     attribute: Attribute
     unit: str
-    bands: tuple[VerdictBand, ...]
-    """From low to high. For text, in the order of its levels."""
+    lowest: Verdict
+    """The verdict below all limits."""
+    limits: list[Limit]
+    """The places where the verdict changes, from low to high. For text, in the order of its levels."""
     familiar: tuple[float, float] = (-math.inf, math.inf)
     """Outside this range a value gets check even where the rules allow ok."""
     causes: tuple[str, str] = ("", "")
     """Why, below and above that range: the value is unusual, or a decision's predictor objects."""
 
-    @property
-    def limits(self) -> list[Limit]:
-        """The places where the verdict changes, from low to high."""
-        return [band.end for band in self.bands if band.end]
+    @classmethod
+    def of(
+        cls,
+        attribute: Attribute,
+        unit: str,
+        verdicts: Sequence[Verdict],
+        edges: Mapping[Edge, Sequence[Threshold]],
+    ) -> "Bands":
+        """From some edges, low to high with the thresholds on each, and the verdicts below, between and above them."""
+        limits = []
+        for (edge, thresholds), (below, above) in zip(edges.items(), pairwise(verdicts), strict=True):
+            if below != above:
+                graver_side = 0.5 if above.level > below.level else -0.5
+                value = attribute.value(edge.code + graver_side) if attribute.levels else edge.code
+                drawing = [each for each in thresholds if each.attribute == attribute.name] or thresholds
+                rules = tuple(dict.fromkeys(each.rule for each in drawing))
+                is_margin = bool(drawing) and all(each.is_margin for each in drawing)
+                through = drawing[0].attribute if drawing and drawing[0].attribute != attribute.name else ""
+                limits.append(Limit(edge, below, above, value, rules, is_margin, through))
+        return cls(attribute, unit, verdicts[0], limits)
 
     def verdict_at(self, value: float | str) -> Verdict:
         """The verdict for one value of the attribute."""
         code = self.attribute.code(value)
-        verdict = self.bands[sum(limit.edge <= Edge(code) for limit in self.limits)].verdict
+        verdict = next((each.above for each in self.limits[::-1] if each.edge <= Edge(code)), self.lowest)
         is_familiar = self.familiar[0] < code < self.familiar[1]
         return Verdict.CHECK if verdict == Verdict.OK and not is_familiar else verdict
 
@@ -139,7 +143,7 @@ class Bands:
     def _number_words(self) -> str:
         limits = self.limits
         if not limits:
-            return f"{self.bands[0].verdict} at any value"
+            return f"{self.lowest} at any value"
         # While the verdict gets milder from the low end, each band is told by its end: `stop up to 3`.
         by_end = max(len(list(takewhile(lambda limit: not limit.rises, limits))), 1)
         parts = [
@@ -147,67 +151,8 @@ class Bands:
             for limit in limits[:by_end]
         ]
         parts[0] = f"{parts[0]} {self.unit}".rstrip()
-        for band in self.bands[by_end:]:
-            assert band.start is not None
-            side = "above" if band.start.edge.closes_lower else "from"
-            is_one_value = band.end is not None and band.end.edge.code == band.start.edge.code
-            parts.append(f"{band.verdict} {'at' if is_one_value else side} {band.start.shown}")
+        for limit, following in zip_longest(limits[by_end - 1 :], limits[by_end:]):
+            side = "above" if limit.edge.closes_lower else "from"
+            is_one_value = following and following.edge.code == limit.edge.code
+            parts.append(f"{limit.above} {'at' if is_one_value else side} {limit.shown}")
         return ", ".join(parts)
-
-
-def parse_move(text: str) -> tuple[str, str, str]:
-    """The attribute, the limit and its new place in `Fn stop from 120` or `Fn from 113 to 120`."""
-    if len(text) <= _LONGEST_MOVE:
-        for pattern in (_BY_VERDICT, *_BY_VALUE):
-            if match := pattern.fullmatch(text.strip()):
-                return match["attribute"], match["limit"], match["value"]
-    raise InputError(f'`{text}` is no move. Write it as "Fn stop from 120" or "Fn from 113 to 120".')
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a limit is to go."""
-
-    value: float | str
-    side: str = ""
-    """One of "from", "above", "below" or "up to". Without one, the value lies on the side that the old one did."""
-
-    @classmethod
-    def read(cls, typed: float | str, attribute: str, vocabulary: Vocabulary) -> "Place":
-        """From a value, or from text such as `above 120 N`."""
-        text = str(typed)
-        side = None if text in vocabulary.describe(attribute).levels else re.match(_SIDE, text, re.IGNORECASE)
-        if side is None:
-            return cls(parse_value(text, attribute, vocabulary))
-        return cls(parse_value(text[side.end() :].strip(), attribute, vocabulary), side[0].strip().lower())
-
-    def suits(self, limit: Limit) -> bool:
-        """Whether the words are about a limit with its graver verdict on that side."""
-        return self.side in ("", "from") or (self.side == "above") == limit.rises
-
-    def edge(self, limit: Limit, attribute: Attribute) -> Edge:
-        """The limit's new edge."""
-        code = attribute.code(self.value)
-        if not self.side and not attribute.levels:
-            return Edge(code, limit.edge.closes_lower)
-        value_is_graver = self.side not in ("above", "below")
-        closes_lower = value_is_graver != limit.rises
-        if attribute.levels:
-            return Edge(code + 0.5 if closes_lower else code - 0.5)
-        return Edge(code, closes_lower)
-
-
-def chosen_limit(bands: Bands, wanted: Limit | float | str, place: Place, vocabulary: Vocabulary) -> Limit:
-    """The one limit that is meant: given as itself, by its verdict or by its value."""
-    limits = [limit for limit in bands.limits if place.suits(limit)]
-    if isinstance(wanted, Limit):
-        found = [limit for limit in limits if limit.edge == wanted.edge]
-    elif str(wanted).lower() in (Verdict.CHECK, Verdict.STOP):
-        found = [limit for limit in limits if limit.verdict == str(wanted).lower()]
-    else:
-        value = parse_value(str(wanted), bands.attribute.name, vocabulary)
-        found = [limit for limit in limits if value == (float(limit.shown) if limit.through else limit.value)]
-    if len(found) == 1:
-        return found[0]
-    problem = "several limits fit; name one by its value" if found else "there is no such limit"
-    raise InputError(f"{problem}. The bands are {bands.text}")

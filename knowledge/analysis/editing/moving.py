@@ -6,23 +6,34 @@ and only one that lands on the wanted value is given back. What a refusal sugges
 
 import bisect
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from decimal import Decimal
-from functools import cached_property
 
 import numpy as np
 
 from drsa_expert.core.rules import Condition, Rule
-from knowledge.analysis.editing.bands import Bands, Edge, Limit, Place, chosen_limit
-from knowledge.analysis.editing.sweep import ChosenCycle, Sweep, held_values
+from knowledge.analysis.editing.bands import Bands, Edge, Limit
+from knowledge.analysis.editing.sweep import ChosenCycle, Sweep, held_values, normal_bands
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import Verdict
 from knowledge.base.wording import brief, exact, listed, rate_text
-from knowledge.learning.applied_rules import AppliedRules
+from knowledge.learning.applied_rules import AppliedRules, attributes_in
 from knowledge.learning.snapshot import Snapshot
 from knowledge.rules.book import Entry, RuleBook
+from knowledge.rules.parsing import parse_value
+from knowledge.rules.vocabulary import Vocabulary
+from knowledge.settings.sections import NORMAL_PAGE
 
+_LONGEST_MOVE = 300
+_SIDE = re.compile(r"(from|above|below|up to)\s+", re.IGNORECASE)
+_MOVES = (
+    r"(.+?):?\s+(check|stop)\s+(?:(?:to|at)\s+)?(.+)",
+    r"(.+?):?\s+from\s+(.+?)\s*(?:\sto\s|->|→)\s*(.+)",
+    r"(.+?):?\s+([-+−.]*\d\S*(?:\s[^\s\d]\S*)??)\s*(?:\sto\s|->|→)\s*(.+)",
+)
+"""`Fn stop from 120`, `Fn from 113 to 120` and `Fn 113 N to 120`."""
 _MOST_TRIES = 5
 _NEARER = (0.75, 0.5, 0.25, 0.1)
 """The shares of a refused move that are tried in its place."""
@@ -31,311 +42,299 @@ _FORMULA_DIGITS = 7
 _RATES = (0.001, 0.002, 0.005, *(percent / 100 for percent in range(1, 51)))
 
 
-class RateForbidsError(InputError):
-    """The escape rate holds a limit where it is."""
-
-    def __init__(self, message: str, rate: float | None = None) -> None:
-        super().__init__(message)
-        self.rate = rate
-        """The nearest escape rate that would do; None if none would."""
+def parse_move(text: str) -> tuple[str, str, str]:
+    """The attribute, the limit and its new place in `Fn stop from 120` or `Fn from 113 to 120`."""
+    for pattern in _MOVES if len(text) <= _LONGEST_MOVE else ():
+        if match := re.fullmatch(pattern, text.strip(), re.IGNORECASE):
+            return match[1], match[2], match[3]
+    raise InputError(f'`{text}` is no move. Write it as "Fn stop from 120" or "Fn from 113 to 120".')
 
 
 def moved_book(
-    snapshot: Snapshot,
-    decision: str,
-    attribute: str,
-    limit: Limit | float | str,
-    value: float | str,
-    cycle: ChosenCycle = None,
-) -> RuleBook:
-    """A decision's rules with one limit of its bands moved to `value`.
+    snapshot: Snapshot, decision: str, name: str, limit: Limit | str, value: str, cycle: ChosenCycle
+) -> tuple[RuleBook, Edge]:
+    """A page's rules with one limit of an attribute's bands moved to `value`; and the limit's new edge.
 
     `limit` is one of the bands' limits, its value, or its verdict where only one limit has that. Text is read
     as a user types it, and `value` may say its side: "above 120 N".
     """
-    page = snapshot.rules[decision]
+    page = snapshot.pages[decision]
+    if decision == NORMAL_PAGE:
+        return _moved_on_normal_page(page, name, limit, value)
     if page.problem.decision.only_informs:
         raise InputError(f"`{decision}` only informs, so it draws no limit. Change its rules themselves.")
-    vocabulary, inputs = page.problem.vocabulary, snapshot.model.inputs
-    name = vocabulary.require(attribute)
-    if name in vocabulary.categorical:
+    if name in page.problem.vocabulary.categorical:
         raise InputError(f"the values of `{name}` have no order, so it has no limit. Change the rule itself.")
-    sweep = Sweep.along(name, page, snapshot.model, held_values(snapshot, inputs, cycle))
+    sweep = Sweep(name, page, snapshot.model, held_values(snapshot, cycle))
     bands = sweep.bands([page], snapshot.promises)
-    place = Place.read(value, name, vocabulary)
-    chosen = chosen_limit(bands, limit, place, vocabulary)
-    return _Move(snapshot, page, sweep, bands, chosen, place.edge(chosen, sweep.attribute)).book()
+    chosen, goal = _what_is_meant(bands, limit, value, page.problem.vocabulary)
+    if goal == chosen.edge:
+        return page.book, goal
+    move = _Move(snapshot, page, sweep, bands, chosen, goal)
+    book = move.search(move.rate)
+    if book is None:
+        raise InputError(move.refusal())
+    return book, goal
 
 
-@dataclass(frozen=True, eq=False)
+def _what_is_meant(bands: Bands, wanted: Limit | str, typed: str, words: Vocabulary) -> tuple[Limit, Edge]:
+    """The one limit that is meant, and its new edge. Without a side, a number lies on the side that the old one did."""
+    attribute = bands.attribute
+    match = None if typed in attribute.levels else _SIDE.match(typed)
+    side, typed = (match[1].lower(), typed[match.end() :].strip()) if match else ("", typed)
+    code = attribute.code(parse_value(typed, attribute.name, words))
+    limits = [limit for limit in bands.limits if side in ("", "from") or (side == "above") == limit.rises]
+    if isinstance(wanted, Limit):
+        limits = [limit for limit in limits if limit.edge == wanted.edge]
+    elif wanted.lower() in (Verdict.CHECK, Verdict.STOP):
+        limits = [limit for limit in limits if limit.verdict == wanted.lower()]
+    else:
+        value = parse_value(wanted, attribute.name, words)
+        limits = [
+            limit for limit in limits if value == (float(limit.shown) if limit.through else limit.value)
+        ]
+    if len(limits) != 1:
+        problem = "several limits fit; name one by its value" if limits else "there is no such limit"
+        raise InputError(f"{problem}. The bands are {bands.text}")
+    (limit,) = limits
+    closes_lower = (side in ("above", "below")) == limit.rises
+    if attribute.levels:
+        return limit, Edge(code + 0.5 if closes_lower else code - 0.5)
+    return limit, Edge(code, closes_lower if side else limit.edge.closes_lower)
+
+
+def _moved_on_normal_page(
+    page: AppliedRules, name: str, wanted: Limit | str, value: str
+) -> tuple[RuleBook, Edge]:
+    bands, problem = normal_bands(page, name), page.problem
+    if not bands.limits:
+        tested = attributes_in(entry.rule for entry in page.book.active)
+        related = (
+            f", or move one of `{each}`" for each in tested if problem.settings.sources_of(each) == {name}
+        )
+        raise InputError(f"`{name}` has no limit to move. Write a rule{''.join(related)}.")
+    limit, goal = _what_is_meant(bands, wanted, value, problem.vocabulary)
+    test = _comparison(name, goal.code, upward=limit.rises, strict=limit.rises == goal.closes_lower)
+    book = page.book.revised(
+        replace(entry, rule=replace(entry.rule, conditions=(test,))) if entry.id in limit.rules else entry
+        for entry in page.book.entries
+    )
+    if all(each.edge != goal for each in normal_bands(AppliedRules(problem, book), name).limits):
+        raise InputError(f"that would pass the next limit; move that one first. The bands are {bands.text}")
+    return book, goal
+
+
+def _comparison(name: str, value: float | str, *, upward: bool, strict: bool = False) -> Condition:
+    if strict:
+        return Condition(name, ">" if upward else "<", value)
+    return Condition(name, ">=" if upward else "<=", value)
+
+
+def _decimal(edge: Edge) -> Decimal:
+    """The number as it is printed, so that sums of thresholds stay short."""
+    return Decimal(repr(float(edge.code)))
+
+
 class _Move:
     """One limit on its way to a new edge."""
 
-    snapshot: Snapshot
-    page: AppliedRules
-    sweep: Sweep
-    bands: Bands
-    limit: Limit
-    goal: Edge
-
-    def book(self) -> RuleBook:
-        """The edited rules, or an error that says what stands in the way."""
-        if self.goal == self.limit.edge:
-            return self.page.book
-        obstacle = self._obstacle()
-        book = None if obstacle else self._search(self._rate)
-        if book is None:
-            raise self._refusal(obstacle)
-        return book
-
-    @property
-    def _rate(self) -> float:
-        return self.snapshot.settings.escape_rate(self.page.problem.name)
-
-    @property
-    def _is_stricter(self) -> bool:
-        return (self.goal < self.limit.edge) == self.limit.rises
-
-    @property
-    def _direction(self) -> int:
+    def __init__(
+        self, snapshot: Snapshot, rules: AppliedRules, sweep: Sweep, bands: Bands, limit: Limit, goal: Edge
+    ) -> None:
+        self.snapshot, self.rules, self.page = snapshot, rules, rules.page
+        self.sweep, self.bands, self.limit, self.goal = sweep, bands, limit, goal
+        self.rate = snapshot.settings.escape_rate(self.page.name)
+        self.margins = self.page.margins(snapshot.promises.get(self.page.name))
+        self.is_stricter = (goal < limit.edge) == limit.rises
+        self.direction = 1 if limit.rises else -1
         """The way from the milder side of the limit to the graver one."""
-        return 1 if self.limit.rises else -1
+        self.margin = self._present_margin() if limit.is_margin else Decimal(0)
+        """How far the thresholds that draw the limit stand behind it."""
 
-    @cached_property
-    def _margins(self) -> dict[int, tuple[Condition, ...]]:
-        return self.page.page.margins(self.snapshot.promises.get(self.page.problem.name))
-
-    def _shown(self, edge: Edge) -> str:
-        attribute = self.sweep.attribute
-        if attribute.levels:
-            return str(attribute.value(edge.code + self._direction / 2))
-        return f"{brief(edge.code, 15)} {self.sweep.unit}".rstrip()
+    def search(self, rate: float) -> RuleBook | None:
+        """Rules under which the limit lands on the goal at this escape rate."""
+        tries = () if self._obstacle() else self._tries(rate)
+        return next((book for book, landed in tries if landed and landed.is_at(self.goal)), None)
 
     def _obstacle(self) -> str:
         """Why no edit need be tried; empty if one may do."""
-        name, limit = self.sweep.attribute.name, self.limit
-        if self.sweep.attribute.levels and not 0 < self.goal.code < len(self.sweep.attribute.levels) - 1:
-            return f"every value of `{name}` would get the same verdict"
+        levels = self.sweep.attribute.levels
+        if levels and not 0 < self.goal.code < len(levels) - 1:
+            return f"every value of `{self.sweep.name}` would get the same verdict"
         for other in self.bands.limits:
-            can_push = self._is_stricter and other.rises == limit.rises
-            if other != limit and self._lies_on_the_way(other.edge, self.goal) and not can_push:
+            can_push = self.is_stricter and other.rises == self.limit.rises
+            if other != self.limit and _is_between(other.edge, self.limit.edge, self.goal) and not can_push:
                 return f"the {other.verdict} limit at {other.shown} is in the way"
         return ""
-
-    def _lies_on_the_way(self, edge: Edge, end: Edge) -> bool:
-        return min(self.limit.edge, end) <= edge <= max(self.limit.edge, end)
-
-    def _search(self, rate: float) -> RuleBook | None:
-        """Rules under which the limit lands on the goal at this escape rate."""
-        return next((book for book, landed in self._tries(rate) if self._is_on_goal(landed)), None)
-
-    def _is_on_goal(self, landed: Edge | None) -> bool:
-        return landed is not None and landed.is_at(self.goal)
 
     def _tries(self, rate: float) -> Iterator[tuple[RuleBook, Edge | None]]:
         """Edits that may do, the smallest first, each with the edge where the limit then lies."""
         # A rule with a margin stands that far behind its limit. The margin itself changes with each try.
-        margins = [self._margin, Decimal(0)]
-        tried: set[Decimal] = set()
-        while margins and len(tried) < _MOST_TRIES:
-            margin = margins.pop(0)
-            if margin in tried:
-                continue
-            tried.add(margin)
+        margins = list(dict.fromkeys([self.margin, Decimal(0)]))
+        for margin in margins:
             book = self._with_thresholds_moved(margin)
             landed = self._landing(book, rate)
             yield book, landed
-            if landed and self.page.book.form.measures_nearness:
-                shortfall = (_decimal(self.goal.code) - _decimal(landed.code)) * self._direction
-                margins.append(max(margin + shortfall, Decimal(0)))
-        if self._is_stricter and (rule := self._written_rule()):
-            book = self.page.book.revised([*self.page.book.entries, Entry("", rule)])
+            if landed and book.form.measures_nearness and len(margins) < _MOST_TRIES:
+                wider = max(margin + (_decimal(self.goal) - _decimal(landed)) * self.direction, Decimal(0))
+                if wider not in margins:
+                    margins.append(wider)
+        if self.is_stricter and (rule := self._written_rule()):
+            book = self.rules.book.revised([*self.rules.book.entries, Entry("", rule)])
             yield book, self._landing(book, rate)
 
-    @cached_property
-    def _margin(self) -> Decimal:
-        """How far the thresholds that draw the limit stand behind it."""
-        if not self.limit.is_margin:
-            return Decimal(0)
-        edges = [
-            edge
-            for condition in self.page.book.entry(self.limit.rules[0]).rule.conditions
-            if self._is_movable(condition) and self._holds_above(condition) == self.limit.rises
-            for edge in self.sweep.edges(condition)
+    def _present_margin(self) -> Decimal:
+        conditions = self.rules.book.entry(self.limit.rules[0]).rule.conditions
+        drawing = [
+            each for each in conditions if self._edges(each) and self._holds_above(each) == self.limit.rises
         ]
-        return min(
-            (abs(_decimal(e.code) - _decimal(self.limit.edge.code)) for e in edges), default=Decimal(0)
-        )
+        edges = (edge for condition in drawing for edge in self._edges(condition))
+        return min((abs(_decimal(edge) - _decimal(self.limit.edge)) for edge in edges), default=Decimal(0))
 
-    def _is_movable(self, condition: Condition) -> bool:
-        return condition.attribute in self.sweep.dependent and condition.operator != "="
+    def _edges(self, condition: Condition) -> list[Edge]:
+        """Those of a condition that can be moved along the attribute."""
+        is_movable = condition.attribute in self.sweep.dependent and condition.operator != "="
+        return self.sweep.edges(condition) if is_movable else []
 
     def _holds_above(self, condition: Condition) -> bool:
         """Whether the condition holds for the attribute's higher values."""
-        name = condition.attribute
-        step = 1e-6 * max(abs(self.limit.edge.code), 1e-9)
-        rises = name == self.sweep.attribute.name or self._value_at(
-            name, self.limit.edge.code + step
-        ) >= self._value_at(name, self.limit.edge.code)
-        return (condition.operator in (">=", ">")) == rises
+        code = self.limit.edge.code
+        at, beyond = (self._value_at(condition, each) for each in (code, code + 1e-6 * max(abs(code), 1e-9)))
+        return (condition.operator in (">=", ">")) == (beyond >= at)
 
-    def _value_at(self, quantity: str, code: float) -> float:
-        """A formula's value where the attribute has this one."""
-        return float(self.sweep.rows(np.array([code]))[0, self.sweep.inputs.attributes.index(quantity)])
+    def _value_at(self, condition: Condition, code: float) -> float:
+        """The value of what a condition tests, where the attribute has this one."""
+        if condition.attribute == self.sweep.name:
+            return code
+        return float(
+            self.sweep.rows(np.array([code]))[0, self.sweep.inputs.attributes.index(condition.attribute)]
+        )
 
     def _behind(self, edge: Edge, margin: Decimal) -> Edge:
         """The edge moved toward the graver side."""
-        return edge._replace(code=float(_decimal(edge.code) + margin * self._direction))
+        return edge._replace(code=float(_decimal(edge) + margin * self.direction))
 
     def _with_thresholds_moved(self, margin: Decimal) -> RuleBook:
         """The book with every threshold between the limit and its goal put on the goal."""
-        entries = []
-        active = {entry.id: index for index, entry in enumerate(self.page.book.active)}
-        for entry in self.page.book.entries:
-            if entry.id in active and self._takes_part(active[entry.id]):
-                has_margin = self.page.page.warns[active[entry.id]] and not entry.rule.written
-                rule = self._moved_rule(entry.rule, margin if has_margin else Decimal(0), has_margin)
-                if rule != entry.rule and self._is_empty(rule):
-                    continue
-                entries.append(replace(entry, rule=rule))
-            else:
-                entries.append(entry)
-        return self.page.book.revised(entries)
+        entries = {entry.id: entry for entry in self.rules.book.entries}
+        for index in filter(self._takes_part, range(len(self.page.ids))):
+            entry, start, goal = entries[self.page.ids[index]], self.limit.edge, self.goal
+            if self.page.warns[index] and not entry.rule.written:
+                start, goal = self._behind(start, self.margin), self._behind(goal, margin)
+            conditions = list(entry.rule.conditions)
+            for place, condition in enumerate(conditions):
+                if any(_is_between(edge, self.limit.edge, start, goal) for edge in self._edges(condition)):
+                    conditions[place] = self._put_on(condition, goal)
+            rule = replace(entry.rule, conditions=tuple(dict.fromkeys(conditions)))
+            entries[entry.id] = replace(entry, rule=rule)
+            if rule != entry.rule and self._is_empty(rule):
+                del entries[entry.id]
+        return self.rules.book.revised(entries.values())
 
     def _takes_part(self, index: int) -> bool:
         """Whether a rule bears on the held cycle. On a plain page, only a rule for the limit's verdict does."""
-        rule, levels = self.page.base.rules[index], self.page.problem.verdict_levels
-        is_plain_warning = not self.page.book.form.can_outvote and self.page.page.warns[index]
-        if is_plain_warning and levels[rule.rank] != self.limit.verdict.level:
+        rule = self.page.base.rules[index]
+        is_plain_warning = not self.page.book.form.can_outvote and self.page.warns[index]
+        if is_plain_warning and self.page.verdict_levels[rule.rank] != self.limit.verdict.level:
             return False
-        return self.sweep.may_hold(self._margins.get(index, rule.conditions), self.page.page)
-
-    def _moved_rule(self, rule: Rule, margin: Decimal, has_margin: bool) -> Rule:
-        goal = self._behind(self.goal, margin)
-        start = self._behind(self.limit.edge, self._margin) if has_margin else self.limit.edge
-        passed = (self.limit.edge, start, goal)
-        conditions = [
-            self._put_on(condition, goal)
-            if self._is_movable(condition)
-            and any(min(passed) <= edge <= max(passed) for edge in self.sweep.edges(condition))
-            else condition
-            for condition in rule.conditions
-        ]
-        return replace(rule, conditions=tuple(dict.fromkeys(conditions)))
+        return self.sweep.may_hold(self.margins.get(index, rule.conditions), self.page)
 
     def _put_on(self, condition: Condition, edge: Edge) -> Condition:
         """The condition for the same side of another edge."""
-        attribute, name, upward = self.sweep.attribute, condition.attribute, condition.operator in (">=", ">")
-        if attribute.levels:
-            position = math.ceil(edge.code) if upward else math.floor(edge.code)
-            level = attribute.levels[min(max(position, 0), len(attribute.levels) - 1)]
-            return Condition(name, ">=" if upward else "<=", level)
-        value = (
-            edge.code
-            if name == attribute.name
-            else float(f"{self._value_at(name, edge.code):.{_FORMULA_DIGITS}g}")
+        levels, name, upward = (
+            self.sweep.attribute.levels,
+            condition.attribute,
+            condition.operator in (">=", ">"),
         )
+        if levels:
+            position = math.ceil(edge.code) if upward else math.floor(edge.code)
+            return _comparison(name, levels[min(max(position, 0), len(levels) - 1)], upward=upward)
+        value = self._value_at(condition, edge.code)
         if not math.isfinite(value):
             return condition
-        if self._holds_above(condition) == edge.closes_lower:
-            return Condition(name, ">" if upward else "<", value)
-        return Condition(name, ">=" if upward else "<=", value)
+        value = value if name == self.sweep.name else float(f"{value:.{_FORMULA_DIGITS}g}")
+        return _comparison(
+            name, value, upward=upward, strict=self._holds_above(condition) == edge.closes_lower
+        )
 
     def _is_empty(self, rule: Rule) -> bool:
         """Whether the move has closed the rule's range on the attribute."""
-        attribute = self.sweep.attribute
-        own = [each for each in rule.conditions if each.attribute == attribute.name]
-        lower = [Edge.of(each, attribute) for each in own if each.operator in (">=", ">")]
-        upper = [Edge.of(each, attribute) for each in own if each.operator in ("<=", "<")]
+        own = [each for each in rule.conditions if each.attribute == self.sweep.name]
+        lower = [Edge.of(each, self.sweep.attribute) for each in own if each.operator in (">=", ">")]
+        upper = [Edge.of(each, self.sweep.attribute) for each in own if each.operator in ("<=", "<")]
         return bool(lower and upper) and max(lower) >= min(upper)
 
     def _written_rule(self) -> Rule | None:
         """A written rule that gives the limit's verdict from the goal on, if some class has that verdict."""
-        problem = self.page.problem
-        classes = np.flatnonzero(problem.verdict_levels == self.limit.verdict.level)
+        classes = np.flatnonzero(self.page.verdict_levels == self.limit.verdict.level)
         if not len(classes):
             return None
-        name = self.sweep.attribute.name
-        condition = self._put_on(Condition(name, ">=" if self.limit.rises else "<=", 0), self.goal)
-        others: list[Condition] = []
-        if self.limit.is_margin:
-            index = self.page.page.ids.index(self.limit.rules[0])
-            others = [each for each in self._margins[index] if each.attribute not in self.sweep.dependent]
-        return Rule(
-            (condition, *others), "<=" if problem.decision.ordered else "=", int(classes.max()), written=True
-        )
+        bound = self._put_on(_comparison(self.sweep.name, 0, upward=self.limit.rises), self.goal)
+        margin = self.margins[self.page.ids.index(self.limit.rules[0])] if self.limit.is_margin else ()
+        conditions = bound, *(each for each in margin if each.attribute not in self.sweep.dependent)
+        return Rule(conditions, "<=" if self.page.decision.ordered else "=", int(classes.max()), written=True)
 
     def _landing(self, book: RuleBook, rate: float) -> Edge | None:
         """Where the limit lies under other rules, with the promise worked out again; None if it is gone."""
-        page = AppliedRules(self.page.problem, book)
-        bands = self.sweep.bands([page], {page.problem.name: self.snapshot.promise_after(page, rate)})
-        stops = [limit.edge for limit in self.bands.limits if limit.verdict == Verdict.STOP]
-        stops_now = [limit.edge for limit in bands.limits if limit.verdict == Verdict.STOP]
-        if self.limit.verdict == Verdict.CHECK and stops != stops_now:
+        rules, limit = AppliedRules(self.rules.problem, book), self.limit
+        bands = self.sweep.bands([rules], {self.page.name: self.snapshot.promise_after(rules, rate)})
+        before, after = (
+            [e.edge for e in each.limits if e.verdict == Verdict.STOP] for each in (self.bands, bands)
+        )
+        if limit.verdict == Verdict.CHECK and before != after:
             return None
         alike = [
-            limit.edge
-            for limit in bands.limits
-            if (limit.verdict, limit.rises) == (self.limit.verdict, self.limit.rises)
+            each.edge for each in bands.limits if (each.verdict, each.rises) == (limit.verdict, limit.rises)
         ]
         return min(alike, key=lambda edge: abs(edge.code - self.goal.code), default=None)
 
-    def _refusal(self, obstacle: str) -> InputError:
+    def refusal(self) -> str:
         """Why the move fails, with a shorter one or another escape rate that works."""
-        name, rate = self.sweep.attribute.name, rate_text(self._rate)
-        start = f"the {self.limit.verdict} limit of `{name}` can't be put at {self._shown(self.goal)}"
-        drawn_by, nearer = listed(self.limit.rules) if self.limit.rules else "the rules", self._nearer_move()
-        if obstacle:
-            return InputError(f"{start}: {obstacle}.{nearer}")
-        if self._is_stop_margin:
-            why = f"it is the margin that the escape rate of {rate} keeps before {drawn_by}"
-        elif self._is_stricter or self.limit.verdict == Verdict.STOP:
-            return InputError(f"{start}: the thresholds of {drawn_by} alone don't decide it.{nearer}")
-        else:
-            why = f"bad cycles would then get ok more often than the escape rate of {rate} allows"
-        other = self._nearest_rate()
-        if other is None:
-            return RateForbidsError(f"{start}: {why}.{nearer}")
-        outcome = "move it that far or further" if self._is_stop_margin else "allow it"
-        return RateForbidsError(
-            f"{start}: {why}.{nearer} A rate of {rate_text(other)} would {outcome} "
-            f"(escape_rate = {brief(other)} for `{self.page.problem.name}` in study.toml).",
-            other,
+        limit, attribute, rate = self.limit, self.sweep.attribute, rate_text(self.rate)
+        goal = f"{brief(self.goal.code, 15)} {self.sweep.unit}".rstrip()
+        if attribute.levels:
+            goal = str(attribute.value(self.goal.code + self.direction / 2))
+        drawn_by = listed(limit.rules) if limit.rules else "the rules"
+        # The margin of a stop rule has no threshold of its own to be moved by.
+        is_stop_margin = limit.is_margin and not any(
+            self._takes_part(self.page.ids.index(r)) for r in limit.rules
         )
+        why, other_rate = self._obstacle(), ""
+        if not why and is_stop_margin:
+            why = f"it is the margin that the escape rate of {rate} keeps before {drawn_by}"
+            other_rate = self._other_rate(self._margin_gets_there, "move it that far or further")
+        elif not why and (self.is_stricter or limit.verdict == Verdict.STOP):
+            why = f"the thresholds of {drawn_by} alone don't decide it"
+        elif not why:
+            why = f"bad cycles would then get ok more often than the escape rate of {rate} allows"
+            other_rate = self._other_rate(lambda rate: self.search(rate) is not None, "allow it")
+        start = f"the {limit.verdict} limit of `{attribute.name}` can't be put at {goal}"
+        return f"{start}: {why}.{self._nearer_move()}{other_rate}"
 
     def _nearer_move(self) -> str:
         """A sentence with a move part of the way that works, as it is to be typed; empty if none was found."""
-        start, way = self.limit.edge.code, self.goal.code - self.limit.edge.code
+        start, way = self.limit.edge, self.goal.code - self.limit.edge.code
         for share in () if self.sweep.attribute.levels or not way else _NEARER:
-            value = round(start + share * way, 1 - math.floor(math.log10(abs(way))))
-            move = replace(self, goal=Edge(value, self.limit.edge.closes_lower))
-            if value != start and not move._obstacle() and move._search(self._rate):
-                return f' This move works: "{self.sweep.attribute.name} from {self.limit.shown} to {exact(value)}".'
+            goal = start._replace(code=round(start.code + share * way, 1 - math.floor(math.log10(abs(way)))))
+            move = _Move(self.snapshot, self.rules, self.sweep, self.bands, self.limit, goal)
+            if goal != start and move.search(self.rate):
+                return f' This move works: "{self.sweep.name} from {self.limit.shown} to {exact(goal.code)}".'
         return ""
 
-    @cached_property
-    def _is_stop_margin(self) -> bool:
-        """Whether the limit is the margin of a stop rule, so that it has no threshold to be moved by."""
-        indices = [self.page.page.ids.index(rule) for rule in self.limit.rules]
-        return self.limit.is_margin and not any(map(self._takes_part, indices))
+    def _other_rate(self, would_do: Callable[[float], bool], outcome: str) -> str:
+        """A sentence with the nearest escape rate that would do; empty if none would."""
+        lower, higher = [r for r in _RATES[::-1] if r < self.rate], [r for r in _RATES if r > self.rate]
+        rates = lower if self.is_stricter else higher
+        first = bisect.bisect_left(rates, True, key=would_do)
+        if first == len(rates):
+            return ""
+        setting = f"escape_rate = {brief(rates[first])} for `{self.page.name}` in study.toml"
+        return f" A rate of {rate_text(rates[first])} would {outcome} ({setting})."
 
-    def _nearest_rate(self) -> float | None:
-        if self._is_stricter:
-            rates = [rate for rate in reversed(_RATES) if rate < self._rate]
-        else:
-            rates = [rate for rate in _RATES if rate > self._rate]
-        first = bisect.bisect_left(rates, True, key=self._would_do)
-        return rates[first] if first < len(rates) else None
-
-    def _would_do(self, rate: float) -> bool:
-        if not self._is_stop_margin:
-            return self._search(rate) is not None
-        landed = self._landing(self.page.book, rate)
-        if landed is None:
-            return not self._is_stricter
-        return self._lies_on_the_way(self.goal, landed)
+    def _margin_gets_there(self, rate: float) -> bool:
+        landed = self._landing(self.rules.book, rate)
+        return _is_between(self.goal, self.limit.edge, landed) if landed else not self.is_stricter
 
 
-def _decimal(number: float) -> Decimal:
-    """The number as it is printed, so that sums of thresholds stay short."""
-    return Decimal(repr(float(number)))
+def _is_between(edge: Edge, *ends: Edge) -> bool:
+    return min(ends) <= edge <= max(ends)

@@ -16,7 +16,6 @@ from knowledge.learning.page_text import promise_change
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.assessment import Assessment
 from knowledge.policy.model import Model
-from knowledge.policy.promise import Promise
 from knowledge.policy.run import replay
 
 
@@ -31,8 +30,6 @@ class Preview:
     before: Tally
     after: Tally
     cycles: list[VerdictChange]
-    promise_before: Promise | None
-    promise_after: Promise | None
     promise: str
     """In words: what the edit does to the escape rate and to its price. Empty where there is no promise."""
     notes: list[str]
@@ -74,19 +71,15 @@ class PreviewCycles:
             Tally.of(before, self.deserved),
             Tally.of(after, self.deserved),
             verdict_changes(self.ids, self.deserved, before, after),
-            old.promises.get(name),
-            new.promises.get(name),
             promise_change(old, new),
             list(self._notes(old, new)),
         )
 
     def _notes(self, old: Snapshot, new: Snapshot) -> Iterator[str]:
-        if self.decision not in new.policy.pages:
+        page, promise = new.policy.pages.get(self.decision), new.promises.get(self.decision)
+        if page is None or page.decision.only_informs:
             return
-        page, promise = new.policy.pages[self.decision], new.promises.get(self.decision)
         earlier = {entry.id: entry.rule for entry in old.pages[self.decision].book.active}
-        if page.decision.only_informs:
-            return
         for index, entry in enumerate(page.book.active):
             if not entry.by_expert or not page.for_good_cycles[index] or earlier.get(entry.id) == entry.rule:
                 continue

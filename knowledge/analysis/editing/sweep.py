@@ -1,25 +1,26 @@
 """Finding the bands: the real verdict is asked on each threshold, and between each two."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
-from drsa_expert.attributes import Attribute
 from drsa_expert.core.firing import Firing
 from drsa_expert.core.rules import Condition, Rule
-from knowledge.analysis.editing.bands import Bands, Edge, Limit, VerdictBand
-from knowledge.analysis.editing.normal_bands import normal_bands
+from knowledge.analysis.editing.bands import Bands, Edge, Threshold
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import OK, VERDICTS, Verdict
 from knowledge.data.quantities import quantity_values
 from knowledge.learning.applied_rules import AppliedRules, attributes_in
+from knowledge.learning.normal_page import band_end
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.assessment import Assessment
 from knowledge.policy.findings import gravest_first
-from knowledge.policy.inputs import InputValues, ModelInputs
+from knowledge.policy.inputs import InputValues
 from knowledge.policy.lives.past import Past
 from knowledge.policy.model import Model
 from knowledge.policy.pages import Page
@@ -36,13 +37,13 @@ _REFINEMENTS = 5
 _CROSSING_DIGITS = 10
 
 
-def held_values(snapshot: Snapshot, inputs: ModelInputs, cycle: ChosenCycle = None) -> np.ndarray:
-    """One value for each of `inputs.names`.
+def held_values(snapshot: Snapshot, cycle: ChosenCycle = None) -> np.ndarray:
+    """One value for each input of the snapshot's model.
 
     The usual cycle has the middle value of the good learning cycles on each input. It does not depend on
     the rules, so it is the same before and after an edit.
     """
-    cases = snapshot.cases
+    cases, inputs = snapshot.cases, snapshot.model.inputs
     if isinstance(cycle, str):
         return cases.take([cases.row(cycle)]).matrix(inputs.names)[0]
     good = snapshot.deserved == OK
@@ -59,10 +60,7 @@ def _middle(values: np.ndarray, good: np.ndarray, is_text: bool) -> float:
     values = values[known & good] if (known & good).any() else values[known]
     if not len(values):
         return np.nan
-    if is_text:
-        distinct, counts = np.unique(values, return_counts=True)
-        return float(distinct[counts.argmax()])
-    return float(np.quantile(values, 0.5, method="lower"))
+    return float(pd.Series(values).mode()[0] if is_text else np.quantile(values, 0.5, method="lower"))
 
 
 def page_bands(
@@ -74,70 +72,65 @@ def page_bands(
     tests.
     """
     if decision == NORMAL_PAGE or not snapshot.rules:
-        return normal_bands(snapshot, attribute)
-    names = [decision] if decision else list(snapshot.rules)
-    pages = [snapshot.rules[name] for name in names if not snapshot.settings.decisions[name].only_informs]
+        page = snapshot.pages[NORMAL_PAGE]
+        tested = attributes_in(entry.rule for entry in page.book.active if band_end(entry.rule))
+        names = [page.problem.vocabulary.require(attribute)] if attribute else tested
+        return [normal_bands(page, name) for name in names]
+    pages = [page for name, page in snapshot.rules.items() if decision in (None, name)]
+    pages = [page for page in pages if not page.problem.decision.only_informs]
     if not pages:
         raise InputError("no rule here has a part in the verdict, so there are no bands")
-    held = held_values(snapshot, snapshot.model.inputs, cycle)
     if attribute is None:
-        wanted = [(page, name) for page in pages for name in attributes_in(page.base.rules)]
+        wanted = {name: page for page in pages for name in attributes_in(page.base.rules)}
     else:
         page = next((page for page in pages if page.problem.vocabulary.attribute(attribute)), pages[0])
-        wanted = [(page, page.problem.vocabulary.require(attribute))]
-    sweeps = {name: Sweep.along(name, page, snapshot.model, held) for page, name in wanted}
-    names = [page.problem.name for page in pages]
-    return [sweep.with_doubts(sweep.bands(pages, snapshot.promises), names) for sweep in sweeps.values()]
+        wanted = {page.problem.vocabulary.require(attribute): page}
+    held, decisions = held_values(snapshot, cycle), [page.problem.name for page in pages]
+    sweeps = (Sweep(name, page, snapshot.model, held) for name, page in wanted.items())
+    return [sweep.with_doubts(sweep.bands(pages, snapshot.promises), decisions) for sweep in sweeps]
 
 
-@dataclass(frozen=True)
-class _Threshold:
-    """A condition on which the verdict may turn, and the rule that it belongs to."""
+def normal_bands(page: AppliedRules, name: str) -> Bands:
+    """On the page of what is normal each limit is one rule, whatever the other values are."""
+    words, marks = page.problem.vocabulary, page.problem.decision.verdicts
+    attribute = words.describe(name)
+    ends = [
+        (Edge.of(entry.rule.conditions[0], attribute), side, entry)
+        for entry in page.book.active
+        for side in "<>"
+        if band_end(entry.rule) == (name, side)
+    ]
+    edges = {
+        at: [Threshold(e.id, name) for edge, _, e in ends if edge == at] for at in sorted(e[0] for e in ends)
+    }
+    verdicts = []
+    for start in (Edge(-np.inf), *edges):
+        fired = (entry for edge, side, entry in ends if (edge <= start) == (side == ">"))
+        verdicts.append(VERDICTS[max((marks[entry.rule.rank].level for entry in fired), default=OK)])
+    return Bands.of(attribute, words.unit(name), verdicts, edges)
 
-    rule: str
-    condition: Condition
-    is_margin: bool
 
-
-@dataclass(frozen=True, eq=False)
 class Sweep:
-    """One cycle with one attribute left free.
+    """One cycle with one attribute, which a page's rules may use, left free.
 
     A derived quantity follows its inputs. Where it is the free one itself, its inputs stay as they are.
     """
 
-    model: Model
-    held: np.ndarray
-    attribute: Attribute
-    unit: str
-
-    @classmethod
-    def along(cls, name: str, page: AppliedRules, model: Model, held: np.ndarray) -> "Sweep":
-        """The sweep of an attribute that the page's rules may use."""
-        vocabulary = page.problem.vocabulary
-        return cls(model, held, vocabulary.describe(name), vocabulary.unit(name))
-
-    @property
-    def inputs(self) -> ModelInputs:
-        """What the version reads and works out."""
-        return self.model.inputs
-
-    @cached_property
-    def familiar(self) -> tuple[float, float]:
-        """The range beyond which a value is far outside all that was learned."""
-        if self.attribute.name not in self.inputs.names:
-            return -np.inf, np.inf
-        column = self.inputs.names.index(self.attribute.name)
-        return float(self.inputs.floor[column]), float(self.inputs.ceiling[column])
+    def __init__(self, name: str, page: AppliedRules, model: Model, held: np.ndarray) -> None:
+        self.name, self.model, self.inputs, self.held = name, model, model.inputs, held
+        self.attribute, self.unit = page.problem.vocabulary.describe(name), page.problem.vocabulary.unit(name)
+        self.dependent = {name}
+        """The attribute, and the quantities that are worked out from it."""
+        for quantity, formula in self.inputs.quantities.items():
+            if self.dependent.intersection(formula.names):
+                self.dependent.add(quantity)
 
     def rows(self, codes: np.ndarray) -> np.ndarray:
         """The held cycle once for each value of the attribute, on all of `inputs.attributes`."""
-        columns = {
-            name: np.full(len(codes), value) for name, value in zip(self.inputs.names, self.held, strict=True)
-        }
-        columns[self.attribute.name] = codes
+        columns = dict(zip(self.inputs.names, np.outer(self.held, np.ones(len(codes))), strict=True))
+        columns[self.name] = codes
         for name, formula in self.inputs.quantities.items():
-            if name != self.attribute.name:
+            if name != self.name:
                 columns[name] = quantity_values(formula, columns.__getitem__)
         rows = np.array([columns[name] for name in self.inputs.attributes])
         return rows.reshape(-1, len(codes)).T
@@ -146,24 +139,21 @@ class Sweep:
         """The bands of some decisions' rules, of which the gravest verdict counts."""
         only_pages = {"pages": {each.problem.name: each.page for each in pages}, "promises": promises}
         of_rules = Model(self.model.policy.model_copy(update={**only_pages, "risk_predictors": {}}))
-        drawn: dict[Edge, list[_Threshold]] = {}
+        drawn = defaultdict[Edge, list[Threshold]](list)
         for page in of_rules.decisions.values():
-            for threshold in self._thresholds(page, promises.get(page.name)):
-                for edge in self.edges(threshold.condition):
-                    drawn.setdefault(edge, []).append(threshold)
+            premises = [(index, rule.conditions, False) for index, rule in enumerate(page.base.rules)]
+            premises += [
+                (index, wider, True) for index, wider in page.margins(promises.get(page.name)).items()
+            ]
+            for index, conditions, is_margin in premises:
+                varying = [condition for condition in conditions if condition.attribute in self.dependent]
+                for condition in varying if varying and self.may_hold(conditions, page) else ():
+                    for edge in self.edges(condition):
+                        drawn[edge].append(Threshold(page.ids[index], condition.attribute, is_margin))
         codes, edges = self._probes({edge.code for edge in drawn})
         tried = self._run(of_rules, codes)
         verdicts = [VERDICTS[level] for level in tried.level_of(*tried.classes)]
-        limits = [
-            self._explained(Limit(edge, below, above, edge.code), drawn.get(edge, []))
-            for edge, (below, above) in zip(edges, pairwise(verdicts), strict=True)
-            if below != above
-        ]
-        bands = [
-            VerdictBand(start.above if start else verdicts[0], start, end)
-            for start, end in pairwise([None, *limits, None])
-        ]
-        return Bands(self.attribute, self.unit, tuple(bands))
+        return Bands.of(self.attribute, self.unit, verdicts, {edge: drawn[edge] for edge in edges})
 
     def may_hold(self, conditions: tuple[Condition, ...], page: Page) -> bool:
         """Whether the held cycle meets those of the conditions that don't depend on the attribute."""
@@ -172,26 +162,9 @@ class Sweep:
         columns = self.inputs.columns(list(page.base.table.position))
         return bool(firing(self.rows(np.zeros(1))[:, columns], missing_fires=False)[0, 0])
 
-    @cached_property
-    def dependent(self) -> set[str]:
-        """The attribute, and the quantities that are worked out from it."""
-        names = {self.attribute.name}
-        for name, formula in self.inputs.quantities.items():
-            if names.intersection(formula.names):
-                names.add(name)
-        return names
-
-    def _thresholds(self, page: Page, promise: Promise | None) -> Iterator[_Threshold]:
-        premises = [(index, rule.conditions, False) for index, rule in enumerate(page.base.rules)]
-        premises += [(index, conditions, True) for index, conditions in page.margins(promise).items()]
-        for index, conditions, is_margin in premises:
-            varying = [condition for condition in conditions if condition.attribute in self.dependent]
-            if varying and self.may_hold(conditions, page):
-                yield from (_Threshold(page.ids[index], condition, is_margin) for condition in varying)
-
     def edges(self, condition: Condition) -> list[Edge]:
         """Where along the attribute a condition may change between true and false."""
-        if condition.attribute != self.attribute.name:
+        if condition.attribute != self.name:
             crossings = self._crossings(condition.attribute, float(condition.value))
             return [Edge(code, side) for code in crossings for side in (False, True)]
         if condition.operator == "=":
@@ -209,18 +182,21 @@ class Sweep:
             changes = np.flatnonzero((reached[1:] != reached[:-1]) & known[1:] & known[:-1])
             return [(codes[at], codes[at + 1]) for at in changes]
 
-        found = [self._searched_range()]
+        found = [self._range]
         for _ in range(_REFINEMENTS):
             found = [narrower for bracket in found[:_GRID] for narrower in brackets(*bracket)]
         return [float(f"{high:.{_CROSSING_DIGITS}g}") for _, high in found]
 
-    def _searched_range(self) -> tuple[float, float]:
-        """The familiar range. A derived quantity has none, and takes its learning values' own."""
-        if np.isfinite(self.familiar).all():
-            return self.familiar
-        shuffled = np.random.default_rng(0).permuted(self.inputs.sample, axis=0)
-        values = self.inputs.with_quantities(shuffled)[:, self.inputs.attributes.index(self.attribute.name)]
-        return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        """Beyond it a value is far outside all that was learned. A derived quantity takes its learning values' own."""
+        column = self.inputs.attributes.index(self.name)
+        if self.name in self.inputs.names and np.isfinite(
+            self.inputs.ceiling[column] - self.inputs.floor[column]
+        ):
+            return float(self.inputs.floor[column]), float(self.inputs.ceiling[column])
+        values = self.inputs.with_quantities(np.random.default_rng(0).permuted(self.inputs.sample, axis=0))
+        return float(np.fmin.reduce(values[:, column])), float(np.fmax.reduce(values[:, column]))
 
     def _probes(self, thresholds: set[float]) -> tuple[np.ndarray, list[Edge]]:
         """The values to try, from low to high, and the edge between each two."""
@@ -229,7 +205,7 @@ class Sweep:
             return codes, [Edge(code + 0.5) for code in codes[:-1].tolist()]
         points = np.array(sorted(thresholds))
         if not len(points):
-            return np.array([np.mean(self.familiar) if np.isfinite(self.familiar).all() else 0.0]), []
+            return np.array([np.mean(self._range) if self.name in self.inputs.names else 0.0]), []
         reach = max(np.abs(points).max(), 1e-9) * 1e-3
         between = [points[0] - reach, *(points[:-1] / 2 + points[1:] / 2), points[-1] + reach]
         codes = np.sort(np.concatenate([points, between]))
@@ -244,7 +220,7 @@ class Sweep:
 
     def with_doubts(self, bands: Bands, decisions: list[str]) -> Bands:
         """The bands with their widest stretch in which neither an unusual value nor a predictor withholds ok."""
-        if self.attribute.levels or self.attribute.name not in self.inputs.names:
+        if self.attribute.levels or self.name not in self.inputs.names:
             return bands
 
         def causes(codes: np.ndarray) -> np.ndarray:
@@ -256,7 +232,7 @@ class Sweep:
             found[[bands.verdict_at(code) != Verdict.OK for code in codes]] = None
             return found
 
-        low, high = self._searched_range()
+        low, high = self._range
         codes = np.linspace(2 * low - high, 2 * high - low, _GRID)
         found = causes(codes)
         if not (found == "").any():
@@ -272,18 +248,3 @@ class Sweep:
 
         (floor, why_below), (ceiling, why_above) = end(below, 1), end(above, -1)
         return replace(bands, familiar=(floor, ceiling), causes=(why_below, why_above))
-
-    def _explained(self, limit: Limit, thresholds: list[_Threshold]) -> Limit:
-        """The limit with the rules that draw it."""
-        direct = [each for each in thresholds if each.condition.attribute == self.attribute.name]
-        drawing = direct or thresholds
-        value = limit.value
-        if self.attribute.levels:
-            value = self.attribute.value(limit.edge.code + 0.5 if limit.rises else limit.edge.code - 0.5)
-        return replace(
-            limit,
-            value=value,
-            rules=tuple(dict.fromkeys(each.rule for each in drawing)),
-            is_margin=bool(drawing) and all(each.is_margin for each in drawing),
-            through=drawing[0].condition.attribute if drawing and not direct else "",
-        )

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowledge import Draft, InputError, Study
-from knowledge.analysis.editing.bands import parse_move
-from knowledge.analysis.editing.moving import RateForbidsError
+from knowledge.analysis.editing.moving import parse_move
 from knowledge.base.verdict import VERDICTS
 from knowledge.policy.inputs import InputValues
 from knowledge.policy.run import run as run_policy
@@ -15,6 +15,10 @@ from tests.shop import make_study
 
 KINDS = ["plain", "margin", "two classes", "weighted", "classic"]
 CYCLE = {"Fn": 110, "vib": 0.35, "coolant": "oil"}
+
+
+def rates_named(refusal):
+    return [float(rate) for rate in re.findall(r"escape_rate = (\S+)", str(refusal))]
 
 
 def verdicts(snapshot, attribute, values, cycle=CYCLE):
@@ -57,7 +61,7 @@ def test_a_moved_limit_is_where_the_verdict_changes(pages, kind, which, value):
         draft.move_limit("Fn", limit, value, CYCLE)
     except InputError as error:
         assert not draft.dirty
-        assert isinstance(error, RateForbidsError) or "is in the way" in str(error)
+        assert "the escape rate of" in str(error) or "is in the way" in str(error)
         return
     below, on, above = verdicts(draft.snapshot, "Fn", [value - 1e-4, value, value + 1e-4])
     assert above == limit.verdict and below.level < above.level
@@ -85,9 +89,9 @@ def test_the_rate_that_a_refusal_names_allows_the_move(pages):
     draft = pages["margin"].fork()
     limit = draft.bands("Fn")[0].limits[0]
     assert limit.is_margin
-    with pytest.raises(RateForbidsError, match="escape rate of 2 %") as refused:
+    with pytest.raises(InputError, match="escape rate of 2 %") as refused:
         draft.move_limit("Fn", "check", limit.value + 4)
-    settings = draft.base.settings.with_decision("burn", escape_rate=refused.value.rate)
+    settings = draft.base.settings.with_decision("burn", escape_rate=rates_named(refused.value)[0])
     lenient = Draft(draft.study, base=replace(draft.base, settings=settings).calibrated())
     lenient.move_limit("Fn", "check", limit.value + 4)
     assert lenient.bands("Fn")[0].limits[0].value == limit.value + 4
@@ -116,9 +120,9 @@ def test_on_a_weighted_page_with_formulas_a_move_works_or_the_suggested_one_does
 def test_a_stop_rule_does_not_move_for_the_sake_of_its_margin(pages):
     draft = pages["two classes"].fork()
     check, stop = draft.bands("Fn")[0].limits
-    with pytest.raises(RateForbidsError, match="margin that the escape rate") as refused:
+    with pytest.raises(InputError, match="margin that the escape rate") as refused:
         draft.move_limit("Fn", "check", check.value - 1)
-    assert refused.value.rate is None or refused.value.rate < 0.05
+    assert all(rate < 0.05 for rate in rates_named(refused.value))
     assert draft.bands("Fn")[0].limits == [check, stop]
 
 

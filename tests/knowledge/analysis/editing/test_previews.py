@@ -31,7 +31,7 @@ def test_a_preview_counts_the_whole_verdicts_that_change(tmp_path, run):
     assert [(c.cycle, c.before, c.after) for c in preview.cycles] == expected != []
     assert preview.after.good_not_ok > preview.before.good_not_ok
     assert (
-        preview.promise_after.good_not_ok > preview.promise_before.good_not_ok
+        draft.snapshot.promises["burn"].good_not_ok > draft.base.promises["burn"].good_not_ok
         and "Before:" in preview.promise
     )
 
