@@ -9,6 +9,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.workflows.create.create import CreatedStudy, create_study, settle_suspect
 from knowledge.workflows.create.plan import DecisionPlan, Plan
+from knowledge.workflows.create.proposal import free_name
 
 _LEARNING_CYCLES = 156
 """Two lives at each of the eight settings, so that one that is held out is still like another."""
@@ -26,13 +27,9 @@ class Demo:
     fresh_settings: Path
 
 
-def unused_folder(parent: Path = Path()) -> Path:
-    """`demo`, or `demo-2` and so on: an earlier demo may hold someone's edits."""
-    folder, number = parent / "demo", 1
-    while folder.exists():
-        number += 1
-        folder = parent / f"demo-{number}"
-    return folder
+def unused_folder() -> Path:
+    """`demo`, or `demo-2` and so on."""
+    return free_name(Path("demo"))
 
 
 def fresh_cycles(folder: Path) -> tuple[Path, Path] | None:

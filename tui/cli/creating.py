@@ -4,63 +4,56 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from knowledge.base.errors import InputError
-from knowledge.base.wording import count, percent, printable, some
+from knowledge.base.wording import count, printable, some
 from tui.cli.output import say
-from tui.cli.shared import items, number, pair, pairs
+from tui.cli.shared import Reading, TableName, items, number, pair, pairs
 
 if TYPE_CHECKING:
-    from features.recordings import Recipe
-    from knowledge.workflows.create.create import CreatedStudy
     from knowledge.workflows.create.plan import DecisionPlan, Plan
 
 Many = list[str] | None
+Text = str | None
 
 
 def _group(title: str) -> Callable[..., Any]:
     """A maker of options that the help lists under one title."""
-
-    def option(metavar: str | None, text: str, *flags: str) -> Any:
-        return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=title)
-
-    return option
+    return lambda metavar, text, *flags: typer.Option(
+        *flags, metavar=metavar, help=text, rich_help_panel=title
+    )
 
 
 _main = _group("What to learn from, and what to judge")
 _cycles = _group("How the cycles belong together")
 _classes = _group("Classes and their verdicts")
 _columns = _group("Other columns")
-_reading = _group("Reading the table")
+_reading = _group("Where a file leaves it open")
 _recorded = _group("Recordings only")
 
 
 def init(
     folder: Annotated[str, typer.Argument(metavar="STUDY", help="The new study's folder; or only the data.")],
     data: Annotated[
-        str | None,
-        _main("FILE", "A table with a row per cycle, a database's URL, or a folder of recordings."),
+        Text, _main("FILE", "A table of cycles, a database's URL, or a folder of recordings.")
     ] = None,
     decision: Annotated[Many, _main("COLUMN=WORST,…,BEST", "A column of classes to learn rules for.")] = None,
     target: Annotated[Many, _main("COLUMN[=LOW:HIGH]", "A quantity to predict, with its tolerance.")] = None,
-    tolerances: Annotated[str | None, _main("FILE", "The targets' limits for each part number.")] = None,
+    tolerances: Annotated[Text, _main("FILE", "The targets' limits for each part number.")] = None,
     per: Annotated[Many, _cycles("COLUMN", "Sets cycles apart: the machine, the part number.")] = None,
     life: Annotated[
-        str | None, _cycles("COLUMN", "Names the wheel life or tool, to count its cycles left.")
+        Text, _cycles("COLUMN", "Names the wheel life or tool, to count its cycles left.")
     ] = None,
     run_to_end: Annotated[bool, _cycles(None, "Each life ended at its last row.", "--run-to-end")] = False,
-    time: Annotated[str | None, _cycles("COLUMN", "When each cycle ran. Found if not given.")] = None,
+    time: Annotated[Text, _cycles("COLUMN", "When each cycle ran. Found if not given.")] = None,
     group: Annotated[Many, _cycles("COLUMN", "A lot, which is held out whole. Found if not given.")] = None,
     group_runs: Annotated[bool, _cycles(None, "A group is a run of equal values.", "--group-runs")] = False,
-    cycle_id: Annotated[
-        str | None, _cycles("COLUMN", "Names each cycle. Found if not given.", "--id")
-    ] = None,
+    cycle_id: Annotated[Text, _cycles("COLUMN", "Names each cycle. Found if not given.", "--id")] = None,
     cut: Annotated[
-        Many,
-        _classes("NAME=COLUMN:above|below:LIMIT,…", "Cut a decision from a column: worse above or below."),
+        Many, _classes("NAME=COLUMN:above|below:LIMIT,…", "Cut a column, where worse is above or below.")
     ] = None,
     unordered: Annotated[Many, _classes("COLUMN", "A decision whose classes have no order.")] = None,
     ok: Annotated[Many, _classes("COLUMN=CLASS", "This class is ok.")] = None,
@@ -71,34 +64,26 @@ def init(
     measured: Annotated[Many, _columns("COLUMN", "Known only after the cycle, so no input.")] = None,
     setting: Annotated[Many, _columns("COLUMN", "A machine setting: an input, even if a group.")] = None,
     prefer: Annotated[
-        Many, _columns("COLUMN=gain|cost|nominal", "More is better, less is, or categories.")
+        Many, _columns("COLUMN=gain|cost|nominal", "More is better, less is, or neither.")
     ] = None,
     order: Annotated[Many, _columns("COLUMN=LOW,…,HIGH", "The order of a text column's values.")] = None,
     unit: Annotated[Many, _columns("NAME=UNIT", "The unit of a column or channel.")] = None,
-    table: Annotated[str | None, _reading("NAME", "The table or view of a database.")] = None,
-    worksheet: Annotated[str | None, _reading("NAME", "The sheet of a workbook.")] = None,
-    header_row: Annotated[int | None, _reading("N", "The row with the column names; 0 for none.")] = None,
-    columns: Annotated[str | None, _reading("A,B,…", "Names for a table without a header.")] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, _reading(None, "The decimal mark, where a file leaves it open.")
-    ] = None,
-    code_page: Annotated[
-        str | None, _reading("NAME", "Of text that is not Unicode; cp1252 by default.")
-    ] = None,
-    metadata: Annotated[str | None, _reading("FILE", "ruleLearn's JSON attributes for the table.")] = None,
+    table: TableName = None,
+    columns: Annotated[Text, _reading("A,B,…", "Names for a table without a header.")] = None,
+    metadata: Annotated[Text, _reading("FILE", "ruleLearn's JSON attributes for the table.")] = None,
     rate: Annotated[Many, _recorded("[CHANNEL=]HZ", "The sample rate, unless the files have it.")] = None,
     sheet: Annotated[Path | None, _recorded("FILE", "Their settings and measurements.")] = None,
     sheet_id: Annotated[Many, _recorded("COLUMN", "The sheet's column that names the cycle.")] = None,
-    sheet_columns: Annotated[str | None, _recorded("A,B,…", "Names for a sheet without header.")] = None,
+    sheet_columns: Annotated[Text, _recorded("A,B,…", "Names for a sheet without header.")] = None,
     preset: Annotated[Many, _recorded("NAME", "Features: general, plunge-grinding or power-curve.")] = None,
     channels: Annotated[Many, _recorded("A,B=COLUMN,…", "The names of the channels.")] = None,
-    layout: Annotated[str | None, _recorded("NAME", "file-per-cycle, long-log or file-per-sensor.")] = None,
+    layout: Annotated[Text, _recorded("NAME", "file-per-cycle, long-log or file-per-sensor.")] = None,
     cycle_key: Annotated[Many, _recorded("COLUMN", "A long log's column that names the cycle.")] = None,
-    folder_column: Annotated[str | None, _recorded("NAME", "What the folder names are.")] = None,
-    name_pattern: Annotated[
-        str | None, _recorded("PATTERN", "Columns in a file's name, as in {tool}_{speed}.")
-    ] = None,
+    folder_column: Annotated[Text, _recorded("NAME", "What the folder names are.")] = None,
+    name_pattern: Annotated[Text, _recorded("PATTERN", "Columns in file names: {tool}_{speed}.")] = None,
     constant: Annotated[Many, _recorded("NAME=VALUE", "A setting that never changes.")] = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Make a study from a table or from recordings.
 
@@ -109,7 +94,7 @@ def init(
     """
     from features.tables import table_path
     from knowledge.settings.schema import read_options
-    from knowledge.workflows.create.create import create_study
+    from knowledge.workflows.create.create import create_study, settle_suspect
     from knowledge.workflows.create.plan import Plan
     from knowledge.workflows.create.proposal import free_folder
 
@@ -117,6 +102,7 @@ def init(
     if not data and (not source.exists() or Path(folder, "study.toml").exists()):
         raise InputError(f"Name the cycles to learn from: drsa-expert init {source} --data FILE")
     study = Path(folder) if data else free_folder(source)
+    constants = pairs("--constant", constant, "NAME=VALUE")
     recordings: dict[str, Any] = {
         "sheet": sheet,
         "sheet_id": sheet_id,
@@ -128,18 +114,10 @@ def init(
         "cycle_key": cycle_key,
         "folder_column": folder_column,
         "name_pattern": name_pattern,
-        "constants": {
-            n: number("--constant", v) for n, v in pairs("--constant", constant, "NAME=VALUE").items()
-        },
+        "constants": {name: number("--constant", text) for name, text in constants.items()},
     }
     roles: dict[Any, Many] = {"setting": setting, "measured": measured, "ignored": ignore}
     preferences: dict[str, Any] = pairs("--prefer", prefer, "COLUMN=gain")
-    reading: dict[str, Any] = {
-        "code_page": code_page,
-        "decimal": decimal,
-        "worksheet": worksheet,
-        "header_row": header_row,
-    }
     plan = Plan(
         source,
         _decisions(decision, unordered, cut, {"ok": ok, "check": check, "stop": stop}, warning_only),
@@ -151,7 +129,7 @@ def init(
         {name: items(values) for name, values in pairs("--order", order, "COLUMN=LOW,…,HIGH").items()},
         preferences,
         pairs("--unit", unit, "NAME=UNIT"),
-        read_options(columns=columns and items(columns), metadata=metadata, **reading),
+        read_options(None, columns=columns and items(columns), metadata=metadata, **reading),
         {key: value for key, value in recordings.items() if value} or None,
         time=time,
         life=life,
@@ -159,17 +137,23 @@ def init(
         per=tuple(per or ()),
         tolerances=table_path(tolerances) if tolerances else None,
     )
-    if not plan.decisions and not plan.targets and not run_to_end:
+    if not plan.outcomes and not run_to_end:
         plan = _proposed(plan, study)
     if _can_ask() and (plan.recordings or source.is_dir()):
         plan = _with_blanks_asked(plan, study)
     created = create_study(study, plan)
-    show_created(created)
-    _ask_about_suspects(created)
-    _say_what_is_next(study, created.settings.recordings)
-
-
-def _say_what_is_next(study: Path, recipe: "Recipe | None") -> None:
+    say(f"Made the study {study} from {count(len(created.snapshot.cases), 'cycle')}.", "bold")
+    for line in created.summary():
+        say(f"  {line}")
+    for name, separated in created.suspects.items():
+        say(f"\n{name} separates the classes of {separated} without one miss.", "yellow")
+        if _can_ask():
+            question = "Is it known when a cycle is judged (y), or is it the measurement itself (n)?"
+            settle_suspect(created.study, name, typer.confirm(question, default=None))
+        else:
+            advice = f"use --measured {name}; if not, give it confirmed = true in study.toml"
+            say(f"It is kept. If it is the measurement itself, {advice}.")
+    recipe = created.snapshot.settings.recordings
     if not recipe or not recipe.blanks():
         say(f"\nNext: drsa-expert learn {study}")
         return
@@ -195,14 +179,10 @@ def _proposed(plan: "Plan", folder: Path) -> "Plan":
     from knowledge.workflows.create.proposal import propose
     from knowledge.workflows.create.survey import classes_found
 
-    proposal = propose(plan, folder)
-    plan, table = proposal.plan, proposal.table
-    if any(each.role == "decision" for each in table.declared.values()):
+    plan, table = propose(plan, folder)
+    # In a script, a decision whose order is unclear is refused, with its classes.
+    if not _can_ask() or any(each.role == "decision" for each in table.declared.values()):
         return plan
-    if not _can_ask():  # An unclear decision is then refused, with its classes.
-        return replace(
-            plan, decisions=plan.decisions or {name: DecisionPlan() for name in proposal.unclear[:1]}
-        )
 
     def columns(question: str, proposed: list[str]) -> list[str]:
         while True:
@@ -215,20 +195,18 @@ def _proposed(plan: "Plan", folder: Path) -> "Plan":
     say(f"{count(len(table), 'cycle')}, with the columns {some(table.columns, 40)}.")
     say("Enter takes what is in brackets; - means none.", "dim")
     decisions = {}
-    for name in columns("Which column says whether a part was good?", [*plan.decisions, *proposal.unclear]):
+    for name in columns("Which column says whether a part was good?", list(plan.decisions)):
         classes = plan.decisions[name].classes if name in plan.decisions else ()
         while not classes:
             found = some(classes_found(table, name), 30)
             classes = items(_ask(f"{name} has {found}. List them from worst to best, with commas"))
         decisions[name] = DecisionPlan(classes)
-    proposed = [name for name, role in plan.roles.items() if role == "measured" and name not in decisions]
+    proposed = [name for name in plan.having("measured") if name not in decisions]
     # Beside recordings, every column counts as measured afterwards anyway.
     question = "Which other columns are measured only after the cycle?"
     measured = proposed if plan.recordings else columns(question, proposed)
-    targets = {}
-    for name in measured:
-        if tolerance := _ask(f"To predict {name}, give its tolerance as LOW:HIGH", "-").removesuffix("-"):
-            targets[name] = _target(f"{name}={tolerance}")[1]
+    typed = {name: _ask(f"To predict {name}, give its tolerance as LOW:HIGH", "-") for name in measured}
+    targets = _targets([f"{name}={tolerance}" for name, tolerance in typed.items() if tolerance != "-"])
     roles = {name: role for name, role in plan.roles.items() if role != "measured"}
     return replace(
         plan, decisions=decisions, targets=targets, roles=roles | dict.fromkeys(measured, "measured")
@@ -259,9 +237,7 @@ def _decisions(
     for name, text in pairs("--cut", cuts, form).items():
         parts: list[Any] = text.rsplit(":", 2)
         if len(parts) < 3 or parts[1] not in ("above", "below"):
-            raise InputError(
-                f"--cut {name}={text}: write it as --cut {form}, or with `below` if less is worse"
-            )
+            raise InputError(f"--cut {name}={text}: write it as {form}, or with `below` if less is worse")
         wanted = plan("--cut", name)
         wanted.cut_from, wanted.worse = parts[:2]
         wanted.limits = tuple(sorted(number("--cut", limit) for limit in items(parts[2])))
@@ -277,109 +253,21 @@ def _decisions(
 
 
 def _targets(texts: list[str]) -> dict[str, tuple[float | None, float | None]]:
-    targets = dict(map(_target, texts))
-    if len(targets) < len(texts):
-        raise InputError("a --target is given twice; give each once")
+    targets = {}
+    for text in texts:
+        name, tolerance = pair("--target", text, "COLUMN=LOW:HIGH") if "=" in text else (text, ":")
+        if tolerance.count(":") != 1:
+            raise InputError(f"--target {text}: write the tolerance as LOW:HIGH; either side may be empty")
+        if name in targets:
+            raise InputError("a --target is given twice; give each once")
+        low, high = (number("--target", limit) if limit.strip() else None for limit in tolerance.split(":"))
+        targets[name] = low, high
     return targets
-
-
-def _target(text: str) -> tuple[str, tuple[float | None, float | None]]:
-    if "=" not in text:
-        return text, (None, None)
-    name, tolerance = pair("--target", text, "COLUMN=LOW:HIGH")
-    if tolerance.count(":") != 1:
-        raise InputError(f"--target {text}: write the tolerance as LOW:HIGH; either side may be empty")
-    low, high = (number("--target", limit) if limit.strip() else None for limit in tolerance.split(":"))
-    return name, (low, high)
-
-
-def show_created(created: "CreatedStudy") -> None:
-    """What `init` made of the data."""
-    settings = created.settings
-    say(f"Made the study {created.study.folder} from {count(created.cycles, 'cycle')}.", "bold")
-    if not settings.outcomes and not settings.lives.run_to_end:
-        say("  No decision or target: all cycles count as good, and the study learns what is normal.")
-        say(
-            "  If a column tells good from bad, name it: --decision COLUMN=WORST,…,BEST or --target COLUMN=LOW:HIGH."
-        )
-    for name, decision in settings.decisions.items():
-        classes = ", ".join(
-            f"{c} ({mark})" for c, mark in zip(decision.classes, decision.verdicts, strict=True)
-        )
-        source = f", cut from {decision.column}" if decision.limits else ""
-        listed = f"{', '.join(decision.classes)}; only informs" if decision.only_informs else classes
-        say(f"  Decision {name}{source}: {listed}; {created.labelled[name]:,} labelled")
-    for name, target in settings.targets.items():
-        drawn = (
-            target.drawn_by
-            and f"by {' and '.join(target.drawn_by)}, from {count(len(target.drawings), 'row')}"
-        )
-        say(
-            f"  Target {name}: tolerance {drawn or target.band or 'not given'}; {created.labelled[name]:,} measured"
-        )
-    texts = [f"{name} ({some(levels)})" for name, levels in created.levels.items()]
-    measured = [name for name, column in settings.columns.items() if column.role == "measured"]
-    measured = [name for name in measured if name not in settings.data.bookkeeping]
-    brought, left_out = list(settings.inputs), created.left_out
-    if recipe := settings.recordings:
-        brought = [f"channel {name}" for name in recipe.sampled] + recipe.settings
-        left_out = recipe.left_out | left_out
-        if recipe.sheet:
-            say(f"  Sheet: {recipe.sheet}")
-        for line in recipe.summary():
-            say(f"  {line}")
-    for heading, names in {
-        "Id": [settings.id_column or "the row number"],
-        "Group": [name if name in settings.inputs else f"{name} (no input)" for name in settings.data.group],
-        "Judged apart for each": list(settings.data.per),
-        "Time": [settings.data.time] if settings.data.time else [],
-        "Machine": [settings.data.machine] if settings.data.machine else [],
-        "Counts the cycles since dressing": [settings.data.counter] if settings.data.counter else [],
-        "Life": [f"{settings.data.life} ({created.lives})"] if settings.data.life else [],
-        "Features computed": list(settings.inputs) if settings.recordings else [],
-        "Every new cycle must bring": brought,
-        "Taken as text": texts,
-        "Measured afterwards, so no input": measured,
-        "Left out": [f"{name} ({why})" for name, why in left_out.items()],
-    }.items():
-        if names:
-            say(f"  {heading}: {some(names, 12 if heading == 'Features computed' else 60)}")
-    for name in created.found:
-        if name == settings.data.time:
-            say(
-                f"  {name} was taken for the time, so the rules are tested on later cycles than they learn from."
-            )
-        else:
-            say(f"  {name} was taken for a lot, so the rules are tested on other lots than they learn from.")
-    if created.found:
-        say("  If that is wrong, use --setting COLUMN to make it an input, or --ignore COLUMN.")
-    if created.holds_out_neighbours:
-        say("  Neighbouring rows resemble each other, so they are held out together. --group says it better.")
-    if created.shares and settings.outcomes:
-        say(
-            "  The data implies: " + ", ".join(f"{percent(share)} {v}" for v, share in created.shares.items())
-        )
-
-
-def _ask_about_suspects(created: "CreatedStudy") -> None:
-    """A number that tells every class may be the measurement itself. In a script it is kept, with a warning."""
-    from knowledge.workflows.create.create import settle_suspect
-
-    for name, decision in created.suspects.items():
-        say(f"\n{name} separates the classes of {decision} without one miss.", "yellow")
-        if _can_ask():
-            question = "Is it known when a cycle is judged (y), or is it the measurement itself (n)?"
-            settle_suspect(created.study, name, typer.confirm(question, default=None))
-        else:
-            say(
-                f"It is kept. If it is the measurement itself, use --measured {name}; "
-                f"if not, give it confirmed = true in study.toml."
-            )
 
 
 def _with_blanks_asked(plan: "Plan", folder: Path) -> "Plan":
     """Ask for what recordings leave open. Each answer may settle the later questions."""
-    from knowledge.workflows.create.create import preview
+    from knowledge.workflows.create.proposal import preview
 
     recipe = preview(plan, folder)[1]
     if recipe and recipe.unrated and isinstance(recipe.clock, str) and not recipe.clock_unit:

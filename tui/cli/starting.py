@@ -40,8 +40,8 @@ def demo(
         return live_demo(folder)
     with progress_bar() as progress:
         made = create_demo(folder, progress)
-    study = made.created.study
-    say(f"Made the study {folder} from {count(made.created.cycles, 'recording')} of {made.created.lives}.")
+    study, cycles = made.created.study, len(made.created.snapshot.cases)
+    say(f"Made the study {folder} from {count(cycles, 'recording')} of {made.created.lives}.")
     with progress_bar() as progress:
         snapshot, _ = learn(study, message="Learned from simulated recordings", progress=progress)
     _show_rules(snapshot, folder)

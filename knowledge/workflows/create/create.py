@@ -1,183 +1,33 @@
-"""Writing a new study. Everything is checked before anything is written."""
+"""Writing a new study, and telling what was made of the data. Everything is checked before anything is written."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import tomlkit
 from tomlkit.items import Table as TomlTable
 
-from features.recordings import CYCLE, Recipe, describe, draft_recipe
-from features.signals.statistics import SHAPE
-from features.tables import SqlTable, Table, fold, is_parquet_folder, read_table
+from features.recordings import CYCLE, Recipe
+from features.recordings.drafting.draft import commented_table
+from features.tables import Table
 from knowledge.analysis.evaluation.weaknesses import restating_inputs, separating_inputs
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, store
 from knowledge.base.verdict import VERDICTS
+from knowledge.base.wording import count, percent, some
 from knowledge.data.columns import as_cases, typed
 from knowledge.data.merging import without_repeats
 from knowledge.data.tolerances import with_drawings
 from knowledge.learning.lives.endings import find_endings, lives_text
 from knowledge.learning.models import require_enough_data
 from knowledge.learning.prediction import measured_rows
-from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings import file as settings_file
-from knowledge.settings.schema import Settings, validated
+from knowledge.settings.schema import validated
 from knowledge.settings.sections import VerdictSettings
 from knowledge.study import Study
-from knowledge.workflows.create.plan import Fields, Plan, study_fields, with_found_columns
-
-
-@dataclass(frozen=True)
-class CreatedStudy:
-    """A new study, with what `init` tells of it."""
-
-    study: Study
-    settings: Settings
-    cycles: int
-    labelled: dict[str, int]
-    """How many cycles each decision and target can learn from."""
-    levels: dict[str, tuple[str, ...]]
-    """The values found in each text input."""
-    left_out: dict[str, str]
-    """The ignored columns, each with the reason."""
-    shares: dict[str, float]
-    """The shares of ok, check and stop that the labels and measurements imply."""
-    suspects: dict[str, str]
-    """The inputs that separate a decision's classes without one miss, each with that decision."""
-    holds_out_neighbours: bool
-    """Whether neighbouring rows resemble each other, so that they are held out together."""
-    found: tuple[str, ...]
-    """The time and the group, where the user did not name them."""
-    lives: str
-    """How many lives there are, and how they ended; empty without lives."""
-
-
-def preview(plan: Plan, folder: Path) -> tuple[Table, Recipe | None, TomlTable | None]:
-    """The table to choose columns from. Of recordings it has the ids and the sheet, but no features yet."""
-    if not plan.data.exists():
-        raise InputError(f"{plan.data} does not exist. Check the path.")
-    if isinstance(plan.data, SqlTable):
-        if plan.recordings:
-            raise InputError(
-                f"{plan.data}: a database must have a row for each cycle. Export recordings as files."
-            )
-        return read_table(plan.data), None, None
-    if plan.recordings is None and (not plan.data.is_dir() or is_parquet_folder(plan.data)):
-        return read_table(plan.data, plan.options), None, None
-    settings = [name for name, role in plan.roles.items() if role == "setting"]
-    ignored = [name for name, role in plan.roles.items() if role == "ignored"]
-    keywords = {"settings": settings, "ignored": ignored, "units": plan.units, **(plan.recordings or {})}
-    if not keywords.get("sheet"):
-        keywords.setdefault("folder_column", _decision_of_folders(plan, plan.data))
-    keywords["presets"] = list(dict.fromkeys([*(keywords.get("presets") or ["general"]), SHAPE]))
-    drafted = draft_recipe(plan.data, folder, options=plan.options, **keywords)
-    recipe = Recipe.model_validate(drafted.unwrap())
-    return describe(recipe, folder, plan.options), recipe, drafted
-
-
-def _decision_of_folders(plan: Plan, data: Path) -> str | None:
-    """The decision whose classes are the names of the folders of recordings, if there is one."""
-    folders = {fold(path.name) for path in data.glob("*") if path.is_dir() and path.name[0] != "."}
-    return next(
-        (n for n, d in plan.decisions.items() if folders and folders <= set(map(fold, d.classes))), None
-    )
-
-
-def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> CreatedStudy:
-    """Write study.toml for a plan. The study has not learned yet."""
-    if folder.is_file() or (folder / settings_file.SETTINGS_FILE).exists() or (folder / "history").exists():
-        raise InputError(f"{folder} already exists, and is left as it is. Choose another name for the study.")
-    if plan.run_to_end and not plan.life:
-        raise InputError("--run-to-end needs the column that names each life. Give it with --life COLUMN.")
-    table, recipe, drafted = preview(plan, folder)
-    if recipe:
-        _require_sheet(plan, table, recipe)
-    plan, guesses, found = with_found_columns(plan, table, recipe)
-    fields = study_fields(folder, plan, table, recipe, guesses)
-    fields["simulated"] = simulated
-    asked = {table.find(name) for name in plan.roles}
-    ignored = [name for name, column in fields["columns"].items() if column["role"] == "ignored"]
-    reasons = {
-        name: "as you asked" if name in asked or name not in guesses else guesses[name].why
-        for name in ignored
-    }
-
-    def drafted_study() -> Snapshot:
-        if not validated(fields | {"recordings": recipe}, table.source).inputs:
-            raise InputError(
-                f"{table.source}: no column is left to learn from. Ids, groups, constants, outcomes and codes for "
-                "them are no inputs; --setting COLUMN makes such a column one."
-            )
-        text = study_text(fields, drafted, reasons)
-        settings = with_drawings(settings_file.parse(text), folder)
-        frame = typed(table, settings, recipe.inputs() if recipe else ())
-        return Snapshot(
-            settings, text, as_cases(without_repeats(frame, settings, table.source), settings, None)
-        )
-
-    snapshot = drafted_study()
-    codes = {} if recipe else _by_decision(snapshot, restating_inputs)
-    if codes := {name: decision for name, decision in codes.items() if name not in asked}:
-        for name, decision in codes.items():
-            fields["columns"][name], reasons[name] = {"role": "ignored"}, f"it restates {decision}"
-        snapshot = drafted_study()
-    settings, text, cases = snapshot.settings, snapshot.settings_text, snapshot.cases
-    try:
-        require_enough_data(snapshot)
-    except InputError as error:
-        raise InputError(f"{table.source}: {error}") from None
-    store(folder / settings_file.SETTINGS_FILE, text.encode())
-    if not (folder / ".gitignore").exists():
-        store(folder / ".gitignore", b".cache/\n.drafts/\n.lock\n")
-    deserved = snapshot.deserved
-    counts = np.bincount(deserved[deserved >= 0], minlength=3)
-    labelled = {name: len(problem.rows) for name, problem in snapshot.problems.items()}
-    labelled |= {name: len(measured_rows(snapshot.cases, name)) for name in settings.targets}
-    shares = dict(zip(VERDICTS, (counts / counts.sum()).tolist(), strict=False)) if counts.any() else {}
-    suspects = _by_decision(snapshot, separating_inputs)
-    neighbours = cases.groups(settings) is None and cases.related(settings) is not None
-    return CreatedStudy(
-        Study(folder),
-        settings,
-        len(cases),
-        labelled,
-        cases.facts.levels,
-        reasons,
-        shares,
-        suspects,
-        neighbours,
-        found,
-        lives_text(find_endings(settings, cases)) if settings.data.life else "",
-    )
-
-
-def settle_suspect(study: Study, name: str, is_input: bool) -> None:
-    """Note the user's answer on an input that separates the classes: a good sensor, or the measurement itself."""
-    study.set(("columns", name), {"confirmed": True} if is_input else {"role": "measured"})
-
-
-def _by_decision(snapshot: Snapshot, find: Callable[[Problem], list[str]]) -> dict[str, str]:
-    return {found: name for name, problem in snapshot.problems.items() for found in find(problem)}
-
-
-def _require_sheet(plan: Plan, table: Table, recipe: Recipe) -> None:
-    if (plan.decisions or plan.targets) and not recipe.sheet and set(table.columns) <= {CYCLE, recipe.stamp}:
-        raise InputError(
-            f"{plan.data}: recordings need their classes or measurements. Name the file that has them with "
-            "--sheet FILE, and its columns with --sheet-columns A,B,… if it has no header."
-        )
-    if recipe.sheet_columns and not (plan.recordings or {}).get("sheet_columns"):
-        for name in (*(d.cut_from or n for n, d in plan.decisions.items()), *plan.targets):
-            if not table.find(name):
-                raise InputError(
-                    f"{table.source} has no header, so no column `{name}`. Name its {len(recipe.sheet_columns)} "
-                    "columns with --sheet-columns A,B,…"
-                )
-
+from knowledge.workflows.create.plan import Fields, Plan, study_fields
+from knowledge.workflows.create.proposal import preview, with_sheet
 
 _REMARKS = {
     "files": "relative to this folder, or absolute",
@@ -213,66 +63,185 @@ _REMARKS = {
     "range_margin": "how far outside the learned range a measured value may lie, in widths of it",
     "interval": "the level of the predicted intervals",
 }
-_COLUMNS = (
-    'role: "setting" and "feature" are inputs; "measured" is known only afterwards; or "ignored".',
-    'Text needs type = "text", or order = ["low", "medium", "high"].',
-)
+_COLUMNS = """role: "setting" and "feature" are inputs; "measured" is known only afterwards; or "ignored".
+Text needs type = "text", or order = ["low", "medium", "high"]."""
 _DECISION = (
     'attributes = ["…"]       learn from these inputs only; see also pinned and forbidden',
     'method = "plain"         always a page without weights; or "classic"',
     "max_rules = 12           a shorter page, at some cost in accuracy",
     "miss_costs = {bad = 3}   missing this class is three times as costly",
 )
-_PREFERENCES = (
-    '"gain": more is better. "cost": less is better. "nominal": categories. Unlisted: "unknown".',
-)
+_PREFERENCES = '"gain": more is better. "cost": less is better. "nominal": categories. Unlisted: "unknown".'
 
 
-def study_text(fields: Fields, recordings: TomlTable | None, reasons: dict[str, str]) -> str:
+@dataclass(frozen=True)
+class CreatedStudy:
+    """A new study, which has not learned yet, and the plan that it was made by."""
+
+    study: Study
+    snapshot: Snapshot
+    plan: Plan
+    left_out: dict[str, str]
+    """The ignored columns, each with the reason."""
+    suspects: dict[str, str]
+    """The inputs that separate a decision's classes without one miss, each with that decision."""
+
+    @property
+    def lives(self) -> str:
+        """How many lives there are, and how they ended."""
+        return lives_text(find_endings(self.snapshot.settings, self.snapshot.cases))
+
+    def summary(self) -> Iterator[str]:
+        """What was made of the data, line by line, for the user to check."""
+        settings, cases = self.snapshot.settings, self.snapshot.cases
+        if not settings.outcomes and not settings.lives.run_to_end:
+            yield "No decision or target: all cycles count as good, and the study learns what is normal."
+            yield "If a column tells good from bad, give --decision COLUMN=WORST,…,BEST or --target COLUMN=LOW:HIGH."
+        for name, decision in settings.decisions.items():
+            marked = ", ".join(map("{} ({})".format, decision.classes, decision.verdicts))
+            source = f", cut from {decision.column}" if decision.limits else ""
+            classes = f"{', '.join(decision.classes)}; only informs" if decision.only_informs else marked
+            yield f"Decision {name}{source}: {classes}; {len(self.snapshot.problems[name].rows):,} labelled"
+        for name, target in settings.targets.items():
+            drawn = f"by {' and '.join(target.drawn_by)}, from {count(len(target.drawings), 'row')}"
+            tolerance = drawn if target.drawn_by else target.band or "not given"
+            yield f"Target {name}: tolerance {tolerance}; {len(measured_rows(cases, name)):,} measured"
+        if recipe := settings.recordings:
+            yield from [f"Sheet: {recipe.sheet}"] if recipe.sheet else []
+            yield from recipe.summary()
+        for heading, names in self._columns_by_use().items():
+            if names := list(filter(None, names)):
+                yield f"{heading}: {some(names, 12 if heading == 'Features computed' else 60)}"
+        time, lots = not self.plan.time and settings.data.time, not self.plan.group and settings.data.group
+        if time:
+            yield f"{time} was taken for the time, so the rules are tested on later cycles than they learn from."
+        if lots:
+            yield f"{lots[0]} was taken for a lot, so the rules are tested on other lots than they learn from."
+        if time or lots:
+            yield "If that is wrong, use --setting COLUMN to make it an input, or --ignore COLUMN."
+        if cases.groups(settings) is None and cases.related(settings) is not None:
+            yield "Neighbouring rows resemble each other, so they are held out together. --group says it better."
+        deserved = self.snapshot.deserved[self.snapshot.deserved >= 0]
+        if len(deserved) and settings.outcomes:
+            shares = (f"{percent((deserved == code).mean())} {VERDICTS[code]}" for code in range(3))
+            yield f"The data implies: {', '.join(shares)}"
+
+    def _columns_by_use(self) -> dict[str, list]:
+        settings, levels = self.snapshot.settings, self.snapshot.cases.facts.levels
+        data, recipe, inputs = settings.data, settings.recordings, list(settings.inputs)
+        measured = [name for name, column in settings.columns.items() if column.role == "measured"]
+        brought = [f"channel {name}" for name in recipe.sampled] + recipe.settings if recipe else inputs
+        left_out = (recipe.left_out if recipe else {}) | self.left_out
+        return {
+            "Id": [settings.id_column or "the row number"],
+            "Group": [name if name in inputs else f"{name} (no input)" for name in data.group],
+            "Judged apart for each": list(data.per),
+            "Time": [data.time],
+            "Machine": [data.machine],
+            "Counts the cycles since dressing": [data.counter],
+            "Life": [data.life and f"{data.life} ({self.lives})"],
+            "Features computed": inputs if recipe else [],
+            "Every new cycle must bring": brought,
+            "Taken as text": [f"{name} ({some(values)})" for name, values in levels.items()],
+            "Measured afterwards, so no input": [name for name in measured if name not in data.bookkeeping],
+            "Left out": [f"{name} ({why})" for name, why in left_out.items()],
+        }
+
+
+def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> CreatedStudy:
+    """Write study.toml for a plan."""
+    if folder.is_file() or (folder / settings_file.SETTINGS_FILE).exists() or (folder / "history").exists():
+        raise InputError(f"{folder} already exists, and is left as it is. Choose another name for the study.")
+    if plan.run_to_end and not plan.life:
+        raise InputError("--run-to-end needs the column that names each life. Give it with --life COLUMN.")
+    table, recipe, drafted = preview(plan, folder)
+    if recipe and not all(map(table.find, plan.outcomes)):
+        if found := with_sheet(plan, folder):
+            return create_study(folder, found[0], simulated=simulated)
+        _advise_on_sheet(plan, table, recipe)
+    fields, reasons = study_fields(folder, plan, table, recipe)
+
+    def drafted_study() -> Snapshot:
+        if not validated(fields | {"recordings": recipe}, table.source).inputs:
+            raise InputError(
+                f"{table.source}: no column is left to learn from. Ids, groups, constants, outcomes and codes for "
+                "them are no inputs; --setting COLUMN makes such a column one."
+            )
+        text = _study_text(fields, drafted, reasons, simulated)
+        settings = with_drawings(settings_file.parse(text), folder)
+        frame = without_repeats(
+            typed(table, settings, recipe.inputs() if recipe else ()), settings, table.source
+        )
+        return Snapshot(settings, text, as_cases(frame, settings, None))
+
+    snapshot, asked = drafted_study(), set(map(table.find, plan.roles))
+    problems = {} if recipe else snapshot.problems
+    codes = {
+        code: name for name in problems for code in restating_inputs(problems[name]) if code not in asked
+    }
+    for code, decision in codes.items():
+        fields["columns"][code], reasons[code] = {"role": "ignored"}, f"it restates {decision}"
+    snapshot = drafted_study() if codes else snapshot
+    try:
+        require_enough_data(snapshot)
+    except InputError as error:
+        raise InputError(f"{table.source}: {error}") from None
+    store(folder / settings_file.SETTINGS_FILE, snapshot.settings_text.encode())
+    if not (folder / ".gitignore").exists():
+        store(folder / ".gitignore", b".cache/\n.drafts/\n.lock\n")
+    suspects = {
+        each: name for name, problem in snapshot.problems.items() for each in separating_inputs(problem)
+    }
+    return CreatedStudy(Study(folder), snapshot, plan, reasons, suspects)
+
+
+def settle_suspect(study: Study, name: str, is_input: bool) -> None:
+    """Note the user's answer on an input that separates the classes: a good sensor, or the measurement itself."""
+    study.set(("columns", name), {"confirmed": True} if is_input else {"role": "measured"})
+
+
+def _advise_on_sheet(plan: Plan, table: Table, recipe: Recipe) -> None:
+    """Refuse recordings that lack an outcome, if the cause is a missing sheet or one without a header."""
+    if not recipe.sheet and set(table.columns) <= {CYCLE, recipe.stamp}:
+        raise InputError(
+            f"{plan.data}: recordings need their classes or measurements. Name the file that has them with "
+            "--sheet FILE, and its columns with --sheet-columns A,B,… if it has no header."
+        )
+    if recipe.sheet_columns and not (plan.recordings or {}).get("sheet_columns"):
+        lacking = next(name for name in plan.outcomes if not table.find(name))
+        raise InputError(
+            f"{table.source} has no header, so no column `{lacking}`. Name its {len(recipe.sheet_columns)} "
+            "columns with --sheet-columns A,B,…"
+        )
+
+
+def _study_text(
+    fields: Fields, recordings: TomlTable | None, reasons: dict[str, str], simulated: bool
+) -> str:
     """`reasons` say why columns were left out."""
     document = tomlkit.document()
     document.add(tomlkit.comment("A drsa-expert study. After a change here, run `drsa-expert learn`."))
     document["format"] = FORMAT
-    if fields.get("simulated"):
-        document["simulated"] = True
-    document["data"] = _table(fields["data"])
-    if recordings is not None:
-        document["recordings"] = recordings
-    document["columns"] = columns = _table({}, _COLUMNS)
-    for name, column in fields["columns"].items():
-        entry = tomlkit.inline_table()
-        entry.update(column)
-        columns[name] = entry
-        if column["role"] == "ignored" and reasons.get(name):
-            entry.comment(reasons[name])
-    for key in ("decisions", "targets"):
-        if fields[key]:
-            document[key] = tables = tomlkit.table(is_super_table=True)
-            for name, spec in fields[key].items():
-                tables[name] = _decision(spec) if key == "decisions" else _table(spec)
-    if "lives" in fields:
-        document["lives"] = _table(fields["lives"])
-    document["verdict"] = _table(VerdictSettings().model_dump())
+    sections = {
+        "simulated": simulated,
+        "data": commented_table(fields["data"], _REMARKS),
+        "recordings": recordings,
+        "columns": commented_table(fields["columns"], reasons, _COLUMNS),
+        "decisions": {name: _decision(spec) for name, spec in fields["decisions"].items()},
+        "targets": {name: commented_table(spec, _REMARKS) for name, spec in fields["targets"].items()},
+        "lives": commented_table(fields.get("lives", {}), _REMARKS),
+        "verdict": commented_table(VerdictSettings().model_dump(), _REMARKS),
+    }
+    document.update({key: each for key, each in sections.items() if each or key in ("data", "columns")})
     return tomlkit.dumps(document)
 
 
 def _decision(fields: Fields) -> TomlTable:
     usual = {"ordered": True, "ok": (), "warning_only": False, "preferences": fields["preferences"]}
-    table = _table({key: value for key, value in fields.items() if usual.get(key) != value})
+    table = commented_table(
+        {key: value for key, value in fields.items() if usual.get(key) != value}, _REMARKS
+    )
     for line in _DECISION:
         table.add(tomlkit.comment(line))
-    table["preferences"] = preferences = _table({}, _PREFERENCES)
-    preferences.update(fields["preferences"])
-    return table
-
-
-def _table(fields: dict[str, Any], comments: tuple[str, ...] = ()) -> TomlTable:
-    table = tomlkit.table()
-    for line in comments:
-        table.add(tomlkit.comment(line))
-    for key, value in fields.items():
-        if value is not None:
-            table[key] = item = tomlkit.item(list(value) if isinstance(value, tuple) else value)
-            if key in _REMARKS:
-                item.comment(_REMARKS[key])
+    table["preferences"] = commented_table(fields["preferences"], heading=_PREFERENCES)
     return table

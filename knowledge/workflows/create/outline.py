@@ -6,9 +6,8 @@ from typing import get_args
 
 from features.recordings import CYCLE
 from features.recordings.recipe import Layout
-from knowledge.workflows.create.create import preview
 from knowledge.workflows.create.plan import DecisionPlan, Fields, Plan, decision_fields
-from knowledge.workflows.create.proposal import free_folder, proposal_for
+from knowledge.workflows.create.proposal import free_folder, preview, proposal_for
 from knowledge.workflows.create.survey import machine_column
 from knowledge.workflows.roles import GROUP_ROLES, LIFE_ROLES, PER_ROLES, ColumnRoles, Use, typed_number
 
@@ -35,11 +34,13 @@ class StudyOutline(ColumnRoles):
             self.uses[CYCLE] = Use("id")
         else:
             self.uses = {name: Use(guess.role) for name, guess in self.guesses.items()}
-        proposed = proposal_for(base, table).plan
+        proposed = proposal_for(base, table)
         machine = machine_column(table, proposed.per)
         self.uses |= {name: Use("measured") for name in proposed.roles}
         self.uses |= {name: Use("machine" if name == machine else "part number") for name in proposed.per}
-        self.uses |= {name: Use("decision", each) for name, each in proposed.decisions.items()}
+        self.uses |= {
+            name: Use("decision", each) for name, each in proposed.decisions.items() if each.classes
+        }
         if any(each.role == "decision" for each in table.declared.values()):
             for name, fields in decision_fields(base, table).items():
                 self.uses[name] = Use("decision", DecisionPlan(fields["classes"], fields["ordered"]))

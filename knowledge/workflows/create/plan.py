@@ -9,19 +9,12 @@ from drsa_expert.attributes import Preference
 from features.recordings import CYCLE, Recipe
 from features.tables import Declaration, ReadOptions, SqlTable, Table, TablePath, did_you_mean, fold
 from knowledge.base.errors import InputError
-from knowledge.base.verdict import Verdict
+from knowledge.base.verdict import VERDICTS, Verdict
 from knowledge.base.wording import some
 from knowledge.data.labels import as_number
 from knowledge.settings.sections import Decision, LifeSettings
-from knowledge.workflows.create.survey import (
-    ColumnGuess,
-    classes_found,
-    counter_column,
-    life_length,
-    machine_column,
-    survey,
-    survey_column,
-)
+from knowledge.workflows.create import survey
+from knowledge.workflows.create.survey import ColumnGuess, classes_found
 
 Fields = dict[str, Any]
 
@@ -39,6 +32,12 @@ class DecisionPlan:
     worse: Literal["above", "below"] = "above"
     marks: dict[str, Verdict] = field(default_factory=dict)
     warning_only: bool = False
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        """The verdict of each class: as the user marked it, or else the usual one."""
+        usual = Decision.model_construct(column="", classes=self.classes, ordered=self.ordered).verdicts
+        return dict(zip(self.classes, usual, strict=True)) | self.marks
 
 
 @dataclass
@@ -70,91 +69,66 @@ class Plan:
     machine: str | None = None
     """The one of `per` that names the machine. It is guessed if not given; empty for none."""
 
+    @property
+    def outcomes(self) -> list[str]:
+        """The columns of the decisions and targets, as they were typed."""
+        return [*(each.cut_from or name for name, each in self.decisions.items()), *self.targets]
+
+    def having(self, role: str) -> list[str]:
+        """The columns that the user has given a role."""
+        return [name for name in self.roles if self.roles[name] == role]
+
 
 def decision_fields(plan: Plan, table: Table) -> dict[str, Fields]:
-    """Each decision's settings, by its name. A table of another tool brings its own decision."""
-    plans = dict(plan.decisions)
-    if not plans and not plan.targets:
-        plans = {name: DecisionPlan() for name, each in table.declared.items() if each.role == "decision"}
+    """Each decision's settings, by its name as typed. A table of another tool brings its own decision."""
+    own = {name: DecisionPlan() for name, each in table.declared.items() if each.role == "decision"}
     decisions = {}
-    for name, wanted in plans.items():
+    for name, wanted in (plan.decisions if plan.outcomes else own).items():
         column = table.require(wanted.cut_from or name)
-        classes, ordered = _classes(table, column, wanted)
-        fields: Fields = {"column": column, "classes": classes, "ordered": ordered}
+        wanted = wanted if wanted.classes else _with_classes(wanted, table, column)
+        fields: Fields = {"column": column, "classes": wanted.classes, "ordered": wanted.ordered}
         declared = table.declared.get(column)
-        if declared and declared.preference == "cost" and classes == declared.levels[::-1]:
+        if declared and declared.preference == "cost" and wanted.classes == declared.levels[::-1]:
             fields["declared_as_cost"] = True
         if wanted.cut_from:
             fields |= {"limits": wanted.limits, "worse": wanted.worse}
-        # The name as typed heads the output, whatever the spelling in this one file.
-        decisions[name] = (
-            fields | _marks(name, classes, ordered, wanted) | {"warning_only": wanted.warning_only}
-        )
+        decisions[name] = fields | _marks(name, wanted) | {"warning_only": wanted.warning_only}
     return decisions
 
 
-def _classes(table: Table, column: str, wanted: DecisionPlan) -> tuple[tuple[str, ...], bool]:
-    """A decision's classes, and whether they have an order."""
-    if wanted.classes:
-        return wanted.classes, wanted.ordered
+def _with_classes(wanted: DecisionPlan, table: Table, column: str) -> DecisionPlan:
+    """The classes come from the table, if it declares their order or they have none."""
     if wanted.cut_from:
         raise InputError(f"name the classes that `{column}` is cut into, worst to best, with --decision")
-    found, declared = tuple(classes_found(table, column)), table.declared.get(column)
-    if declared:
-        classes = declared.levels or found
-        ordered = wanted.ordered and declared.preference != "none"
-        return classes[::-1] if declared.preference == "cost" else classes, ordered
+    found = tuple(classes_found(table, column))
+    if declared := table.declared.get(column):
+        classes = (declared.levels or found)[:: -1 if declared.preference == "cost" else 1]
+        return replace(wanted, classes=classes, ordered=wanted.ordered and declared.preference != "none")
     if wanted.ordered:
         raise InputError(
             f"{table.source}, column `{column}` has the classes {', '.join(found)}. Which is good is for you to "
             f'say: list them from worst to best, as in --decision "{column}=WORST,…,BEST", '
             "or use --unordered if none is worse than another."
         )
-    return found, False
+    return replace(wanted, classes=found)
 
 
-def _marks(name: str, classes: tuple[str, ...], ordered: bool, wanted: DecisionPlan) -> Fields:
-    """The lists of stop, check and ok classes: the user's marks over the usual ones."""
-    by_name = {fold(label): label for label in classes}
-    for label in wanted.marks:
-        if fold(label) not in by_name:
-            raise InputError(
-                f"the decision `{name}` has no class `{label}`{did_you_mean(label, classes) or '.'} "
-                f"Its classes are {some(classes, 30)}."
-            )
+def _marks(name: str, wanted: DecisionPlan) -> dict[str, tuple[str, ...]]:
+    """The lists of stop, check and ok classes. A class is as serious as any better one, unless it is marked ok."""
+    by_name = {fold(label): label for label in wanted.classes}
+    for label in (label for label in wanted.marks if fold(label) not in by_name):
+        raise InputError(
+            f"the decision `{name}` has no class `{label}`{did_you_mean(label, wanted.classes) or '.'} "
+            f"Its classes are {some(wanted.classes, 30)}."
+        )
     given = {by_name[fold(label)]: mark for label, mark in wanted.marks.items()}
-    usual = Decision.model_construct(column="", classes=classes, ordered=ordered).verdicts
-    asked = {label: given.get(label, mark) for label, mark in zip(classes, usual, strict=True)}
-    lists: Fields = {key: tuple(c for c in classes if asked[c] == key) for key in ("stop", "check")}
-    ok = tuple(label for label in classes if given.get(label) == "ok")
-    marks = Decision.model_construct(column="", classes=classes, ordered=ordered, ok=ok, **lists).verdicts
-    lists = {key: tuple(c for c, mark in zip(classes, marks, strict=True) if mark == key) for key in lists}
-    # Only an ok class that is worse than a marked one has to be listed.
-    last = max((rank for rank, mark in enumerate(marks) if mark != "ok"), default=0)
-    return lists | {"ok": tuple(label for label in ok if ordered and classes.index(label) < last)}
-
-
-def _column_fields(
-    plan: Plan, table: Table, guesses: dict[str, ColumnGuess], outcomes: set[str], bookkeeping: set[str]
-) -> dict[str, Fields]:
-    """Each column's settings. An id or a group is no input unless it is asked to be."""
-    roles = {table.require(name): role for name, role in plan.roles.items()}
-    orders = {table.require(name): order for name, order in plan.orders.items()}
-    units = {table.require(name): unit for name, unit in plan.units.items()}
-    for name in outcomes & {name for name, role in roles.items() if role == "ignored"}:
-        raise InputError(f"`{name}` is both ignored and a decision or target; choose one")
-    columns = {}
-    for name, guess in guesses.items():
-        if name in bookkeeping and name not in outcomes and roles.get(name, "ignored") == "ignored":
-            continue
-        # Among good cycles alone, a position that never moved is worth watching.
-        is_input = guess.role == "feature" or (not outcomes and guess.why == "constant" and not guess.is_text)
-        usual = "measured" if name in outcomes else "feature" if is_input else "ignored"
-        fields: Fields = {"role": roles.get(name, usual), "unit": units.get(name, guess.unit)}
-        if fields["role"] in ("setting", "feature"):
-            fields |= column_kind(guess, orders.get(name, ()), table.declared.get(name))
-        columns[name] = {key: value for key, value in fields.items() if value}
-    return columns
+    lists, mark = dict[str, tuple[str, ...]](stop=(), check=(), ok=()), Verdict.OK
+    for label, own in reversed(replace(wanted, marks=given).verdicts.items()):
+        mark = max(mark, own, key=VERDICTS.index) if wanted.ordered else own
+        if mark != Verdict.OK:
+            key = "ok" if given.get(label) == Verdict.OK else mark
+            lists[key] = (label, *lists[key])
+    return lists
 
 
 def column_kind(guess: ColumnGuess, order: tuple[str, ...], declared: Declaration | None) -> Fields:
@@ -172,87 +146,100 @@ def column_kind(guess: ColumnGuess, order: tuple[str, ...], declared: Declaratio
     return {"type": "text"} if guess.is_text else {}
 
 
-def _declared_preferences(table: Table) -> dict[str, str]:
-    """The preferences that a file of another tool states for its attributes."""
-    return {
-        name: each.preference
-        for name, each in table.declared.items()
-        if each.role == "condition" and each.preference != "none"
-    }
-
-
-def with_found_columns(
-    plan: Plan, table: Table, recipe: Recipe | None
-) -> tuple[Plan, dict[str, ColumnGuess], tuple[str, ...]]:
-    """The plan with the id, time and group that the user left out; the guesses; and the time and group found."""
-    if (
-        recipe
-        and recipe.stamp
-        and plan.time
-        and not table.find(plan.time)
-        and recipe.why_unused(plan.time) == "time"
-    ):
-        plan = replace(plan, time=recipe.stamp)
-    outcomes = [*(each.cut_from or name for name, each in plan.decisions.items()), *plan.targets]
-    described = [*plan.roles, *plan.orders, *plan.preferences]
-    named = [*outcomes, *described, *plan.group, *plan.per, plan.time, plan.life]
-    inputs = recipe.settings if recipe else []
-    guesses = survey(table, {table.find(name) for name in (*named, *inputs) if name})
-    by_role = {guess.role: name for name, guess in guesses.items()}
-    stamp = recipe.stamp if recipe and recipe.stamp not in plan.roles else None
-    time = None if plan.time else by_role.get("time", stamp)
-    group = None if plan.group or plan.life else by_role.get("group")
-    cycle = plan.id or by_role.get("id")
-    if time and not cycle and not recipe and survey_column(table, time).role == "id":
-        cycle = time  # the lab may know a cycle by nothing else
-    plan = replace(plan, id=cycle, time=plan.time or time, group=(group,) if group else plan.group)
-    return plan, guesses, tuple(name for name in (time, group) if name)
-
-
 def study_fields(
-    folder: Path, plan: Plan, table: Table, recipe: Recipe | None, guesses: dict[str, ColumnGuess]
-) -> Fields:
-    """The sections of study.toml, but for the recipe."""
-    decisions = decision_fields(plan, table)
+    folder: Path, plan: Plan, table: Table, recipe: Recipe | None
+) -> tuple[Fields, dict[str, str]]:
+    """The sections of study.toml but for the recipe, and why each ignored column is so."""
+    named = [*plan.outcomes, *plan.roles, *plan.orders, *plan.preferences, *plan.group, *plan.per]
+    named += filter(None, [plan.time, plan.life, *(recipe.settings if recipe else ())])
+    guesses, decisions = survey.survey(table, set(map(table.find, named))), decision_fields(plan, table)
     for spec in decisions.values():
         if "limits" not in spec:
             classes_found(table, spec["column"])
     targets = {table.require(name): {"low": low, "high": high} for name, (low, high) in plan.targets.items()}
     outcomes = {*(spec["column"] for spec in decisions.values()), *targets}
-    group = tuple(table.require(name) for name in plan.group)
-    time = plan.time and table.require(plan.time)
-    life = plan.life and table.require(plan.life)
-    data: Fields = {"group": group or None, "group_runs": plan.group_runs or None, "time": time, "life": life}
-    per = tuple(table.require(name) for name in plan.per)
-    data |= {"per": per or None, "tolerances": plan.tolerances and stored_path(plan.tolerances, folder)}
-    data["machine"] = machine = machine_column(table, per) if plan.machine is None else plan.machine or None
-    counters = [name for name in (time, *guesses) if name and name not in outcomes]
-    data["counter"] = counter = life and counter_column(table, life, machine, counters)
-    data["all_good"] = not (decisions or targets or plan.run_to_end) or None
-    data |= plan.options.model_dump(exclude_defaults=True)
-    if plan.options.metadata:
-        data["metadata"] = stored_path(Path(plan.options.metadata), folder)
+    data = _data_fields(folder, plan, table, recipe, guesses)
+    fields: Fields = {"decisions": decisions, "targets": targets}
+    if life := data["life"]:
+        candidates = [name for name in (data["time"], *guesses) if name and name not in outcomes]
+        data["counter"] = survey.counter_column(table, life, data["machine"], candidates)
+        length = survey.life_length(table, life, data["machine"], data["counter"])
+        lives = LifeSettings.for_length(length, plan.run_to_end)
+        fields["lives"] = lives.model_dump(exclude={"chosen", "replaced"})
+    data["all_good"] = not (outcomes or plan.run_to_end)
     if recipe:
-        columns = _sheet_columns(plan, table, recipe, guesses)
+        columns, preferences = _sheet_columns(plan, table, recipe, guesses), recipe.preferences()
     else:
-        cycle = plan.id and table.require(plan.id)
-        data = {"files": (stored_path(plan.data, folder),), "id": cycle} | data
-        bookkeeping = {*group, *per, cycle or "", time or "", life or ""}
-        columns = _column_fields(plan, table, guesses, outcomes, bookkeeping)
-        for name in [name for name in per if name in columns and "order" not in columns[name]]:
-            columns[name]["type"] = "text"
-    known = {**(recipe.inputs() if recipe else {}), **columns}
-    wished = {name if name in known else table.require(name): way for name, way in plan.preferences.items()}
-    preferences = (recipe.preferences() if recipe else _declared_preferences(table)) | wished
+        columns = _table_columns(plan, table, guesses, outcomes, data)
+        declared = ((name, each) for name, each in table.declared.items() if each.role == "condition")
+        preferences = {name: each.preference for name, each in declared if each.preference != "none"}
+    for name, way in plan.preferences.items():
+        preferences[name if recipe and name in recipe.inputs() else table.require(name)] = way
     for spec in decisions.values():
         usable = {name: way for name, way in preferences.items() if spec["ordered"] or way == "nominal"}
         spec["preferences"] = {name: way for name, way in usable.items() if name != spec["column"]}
-    data = {key: value for key, value in data.items() if value is not None}
-    fields = {"data": data, "columns": columns, "decisions": decisions, "targets": targets}
-    if life:
-        lives = LifeSettings.for_length(life_length(table, life, machine, counter), plan.run_to_end)
-        fields["lives"] = lives.model_dump(exclude={"chosen", "replaced"})
-    return fields
+    data = {key: value for key, value in data.items() if value} | plan.options.model_dump(
+        exclude_defaults=True
+    )
+    if plan.options.metadata:
+        data["metadata"] = stored_path(Path(plan.options.metadata), folder)
+    guessed = guesses.keys() - map(table.find, plan.roles)
+    ignored = (name for name, column in columns.items() if column["role"] == "ignored")
+    reasons = {name: guesses[name].why if name in guessed else "as you asked" for name in ignored}
+    return fields | {"data": data, "columns": columns}, reasons
+
+
+def _data_fields(
+    folder: Path, plan: Plan, table: Table, recipe: Recipe | None, guesses: dict[str, ColumnGuess]
+) -> Fields:
+    """The files, and the columns that say how cycles belong together: as the user named them, or as found."""
+    found = {guess.role: name for name, guess in guesses.items()}
+    stamp = recipe.stamp if recipe and recipe.stamp not in plan.roles else None
+    time, cycle = plan.time or found.get("time", stamp), plan.id or found.get("id")
+    if recipe and stamp and time and not table.find(time) and recipe.why_unused(time) == "time":
+        time = stamp
+    if time and not cycle and not plan.time and survey.survey_column(table, time).role == "id":
+        cycle = time  # the lab may know a cycle by nothing else
+    group = plan.group or ([found["group"]] if "group" in found and not plan.life else [])
+    per = tuple(map(table.require, plan.per))
+    data: Fields = (
+        {} if recipe else {"files": [stored_path(plan.data, folder)], "id": cycle and table.require(cycle)}
+    )
+    return data | {
+        "group": tuple(map(table.require, group)),
+        "group_runs": plan.group_runs,
+        "time": time and table.require(time),
+        "life": plan.life and table.require(plan.life),
+        "per": per,
+        "tolerances": plan.tolerances and stored_path(plan.tolerances, folder),
+        "machine": survey.machine_column(table, per) if plan.machine is None else plan.machine,
+    }
+
+
+def _table_columns(
+    plan: Plan, table: Table, guesses: dict[str, ColumnGuess], outcomes: set[str], data: Fields
+) -> dict[str, Fields]:
+    """Each column's settings. An id or a group is no input unless it is asked to be."""
+    roles = {table.require(name): role for name, role in plan.roles.items()}
+    orders = {table.require(name): order for name, order in plan.orders.items()}
+    units = {table.require(name): unit for name, unit in plan.units.items()}
+    for name in outcomes & set(map(table.require, plan.having("ignored"))):
+        raise InputError(f"`{name}` is both ignored and a decision or target; choose one")
+    bookkeeping = {*data["group"], *data["per"], data["id"], data["time"], data["life"]} - outcomes
+    columns = {}
+    for name, guess in guesses.items():
+        if name in bookkeeping and roles.get(name, "ignored") == "ignored":
+            continue
+        # Among good cycles alone, a position that never moved is worth watching.
+        is_input = guess.role == "feature" or (not outcomes and guess.why == "constant" and not guess.is_text)
+        usual = "measured" if name in outcomes else "feature" if is_input else "ignored"
+        fields: Fields = {"role": roles.get(name, usual), "unit": units.get(name, guess.unit)}
+        if fields["role"] in ("setting", "feature"):
+            fields |= column_kind(guess, orders.get(name, ()), table.declared.get(name))
+        if name in data["per"] and "order" not in fields:
+            fields["type"] = "text"
+        columns[name] = {key: value for key, value in fields.items() if value}
+    return columns
 
 
 def _sheet_columns(
@@ -260,8 +247,7 @@ def _sheet_columns(
 ) -> dict[str, Fields]:
     """What is beside recordings counts as measured afterwards, unless the recipe has it as a setting."""
     inputs, columns = recipe.inputs(), dict[str, Fields]()
-    ignored = [name for name, role in plan.roles.items() if role == "ignored"]
-    for name in ignored:
+    for name in plan.having("ignored"):
         if name in inputs or table.find(name):
             columns[name if name in inputs else table.require(name)] = {"role": "ignored"}
         elif not recipe.why_unused(name):

@@ -1,21 +1,25 @@
-"""What a new study would be, from its data alone: the decision, the sheet, and what is measured afterwards."""
+"""A first reading of a new study's data, and what it suggests: the sheet, the decision, what is measured later."""
 
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import numpy as np
+from tomlkit.items import Table as TomlTable
 
+from features.recordings import Recipe, describe
+from features.recordings.cycles import read_sheet
+from features.recordings.drafting.draft import draft_recipe
 from features.recordings.files import family
 from features.recordings.specs import BLANK
-from features.tables import TABLE_SUFFIXES, Table, TablePath, fold
+from features.signals.statistics import SHAPE
+from features.tables import TABLE_SUFFIXES, Table, TablePath, fold, is_parquet_folder, read_table
 from knowledge.base.errors import InputError
 from knowledge.data.labels import distinct_labels
-from knowledge.workflows.create.create import preview
-from knowledge.workflows.create.plan import DecisionPlan, Plan
+from knowledge.workflows.create.plan import DecisionPlan, Fields, Plan
 from knowledge.workflows.create.survey import spaced
 
 _SHEET_WORDS = re.compile(r"sheet|label|measur|result|profile|quality|inspect|meta", re.IGNORECASE)
@@ -43,24 +47,48 @@ _PER_NAME = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Proposal:
-    """A plan for data of which the user has not said what to judge."""
+def preview(plan: Plan, folder: Path) -> tuple[Table, Recipe | None, TomlTable | None]:
+    """The table to choose columns from. Of recordings it has the ids and the sheet, but no features yet."""
+    data = plan.data
+    if not data.exists():
+        raise InputError(f"{data} does not exist. Check the path.")
+    if not isinstance(data, Path) and plan.recordings:
+        raise InputError(f"{data}: a database must have a row for each cycle. Export recordings as files.")
+    if not isinstance(data, Path) or (
+        plan.recordings is None and (data.is_file() or is_parquet_folder(data))
+    ):
+        return read_table(data, plan.options), None, None
+    said: Fields = {
+        "settings": plan.having("setting"),
+        "ignored": plan.having("ignored"),
+        "units": plan.units,
+    }
+    said |= plan.recordings or {}
+    said["presets"] = list(dict.fromkeys([*(said.get("presets") or ["general"]), SHAPE]))
+    # Folders that are named like the classes of a decision are that decision.
+    folders = {fold(path.name) for path in data.glob("[!.]*") if path.is_dir()}
+    for name, decision in plan.decisions.items():
+        if folders and folders <= set(map(fold, decision.classes)) and not said.get("sheet"):
+            said.setdefault("folder_column", name)
+    drafted = draft_recipe(data, folder, options=plan.options, **said)
+    recipe = Recipe.model_validate(drafted.unwrap())
+    return describe(recipe, folder, plan.options), recipe, drafted
 
-    plan: Plan
-    table: Table
-    """The columns to choose from."""
-    unclear: list[str]
-    """The columns that look like a decision, and whose classes only the user can put in order."""
+
+def propose(plan: Plan, folder: Path) -> tuple[Plan, Table]:
+    """A plan for data of which the user has not said what to judge, and the columns to choose from."""
+    if isinstance(plan.data, Path) and plan.data.is_file() and not plan.recordings:
+        table = preview(plan, folder)[0]
+        cells = table.text("cycle") if table.find("cycle") else np.empty(0)
+        if not 1 < np.count_nonzero(cells[1:] != cells[:-1]) < len(cells) / _SAMPLES_IN_A_CYCLE:
+            return proposal_for(plan, table), table
+        plan = replace(plan, recordings={"cycle_key": [table.find("cycle")]})
+    plan, table = with_sheet(plan, folder) or (plan, preview(plan, folder)[0])
+    return proposal_for(plan, table), table
 
 
-def propose(plan: Plan, folder: Path) -> Proposal:
-    """Fill in what the data suggests. If nothing looks like a decision, the plan has none."""
-    return proposal_for(*_with_recordings(plan, folder))
-
-
-def proposal_for(plan: Plan, table: Table) -> Proposal:
-    """As `propose`, for data that is read already."""
+def proposal_for(plan: Plan, table: Table) -> Plan:
+    """With what a table suggests. A decision whose order only the user can know has no classes."""
     taken = {table.find(name) for name in (*plan.roles, *plan.group, *plan.per, plan.life or "") if name}
     labels = {name: distinct_labels(table.text(name)) for name in table.columns if name not in taken}
     labels = {name: found for name, found in labels.items() if len(found) > 1 and name not in table.declared}
@@ -74,13 +102,12 @@ def proposal_for(plan: Plan, table: Table) -> Proposal:
     unclear = [name for name in named if len(labels[name]) <= _MOST_CLASSES]
     measured = unclear + [name for name, words in others.items() if _MEASURED_NAME.fullmatch(words)]
     per = [name for name, words in others.items() if _PER_NAME.fullmatch(words)]
-    plan = replace(
+    return replace(
         plan,
-        decisions=decisions,
+        decisions=decisions or {name: DecisionPlan() for name in unclear},
         roles=dict.fromkeys(measured, "measured") | plan.roles,  # type: ignore[arg-type]
         per=plan.per or tuple(name for name in per if 20 * len(labels[name]) <= len(table)),
     )
-    return Proposal(plan, table, [] if decisions else unclear)
 
 
 def _worst_to_best(name: str, labels: list[str]) -> tuple[str, ...]:
@@ -93,48 +120,48 @@ def _worst_to_best(name: str, labels: list[str]) -> tuple[str, ...]:
                 return no, yes
             is_fault = re.fullmatch("|".join(_GRADES[:2]), last) or _FAULT_NAME.search(name)
             return (yes, no) if is_fault and "pass" not in name else ()
-    grades = {
-        grade: label
-        for label in labels
-        for grade, names in enumerate(_GRADES)
-        if re.fullmatch(names, fold(label))
-    }
+    ranks = range(len(_GRADES))
+    grades = {rank: label for label in labels for rank in ranks if re.fullmatch(_GRADES[rank], fold(label))}
     is_ordered = len(grades) == len(labels) and len(_GRADES) - 1 in grades
     return tuple(grades[grade] for grade in sorted(grades)) if is_ordered else ()
 
 
-def _with_recordings(plan: Plan, folder: Path) -> tuple[Plan, Table]:
-    """The plan with the key of a long log and the sheet that names its cycles; and the columns to choose from."""
-    data, given = plan.data, plan.recordings or {}
-    if not isinstance(data, Path) or given.get("sheet"):
-        return plan, preview(plan, folder)[0]
-    if not data.is_dir() and not given:
-        table = preview(plan, folder)[0]
-        key = table.find("cycle")
-        cells = table.text(key) if key else np.empty(0)
-        if not key or not 1 < np.count_nonzero(cells[1:] != cells[:-1]) < len(cells) / _SAMPLES_IN_A_CYCLE:
-            return plan, table
-        plan = replace(plan, recordings={"cycle_key": [key]})
-    for sheet in likely_sheets(data)[:3]:
-        tried = replace(plan, recordings=(plan.recordings or {}) | {"sheet": sheet})
+def with_sheet(plan: Plan, folder: Path) -> tuple[Plan, Table] | None:
+    """The plan with a sheet that is found in or beside its recordings, and the columns to choose from."""
+    given = plan.recordings or {}
+    for sheet in likely_sheets(plan.data)[:3] if isinstance(plan.data, Path) and "sheet" not in given else ():
+        tried = replace(plan, recordings=given | {"sheet": sheet})
         with suppress(InputError):
             table, recipe, _ = preview(tried, folder)
-            if recipe and recipe.sheet_id != BLANK and (recipe.sheet_id or _SHEET_WORDS.search(sheet.stem)):
+            if recipe and all(map(table.find, plan.outcomes)) and _is_their_sheet(sheet, plan, recipe, table):
                 return tried, table
-    return plan, preview(plan, folder)[0]
+    return None
+
+
+def _is_their_sheet(path: Path, plan: Plan, recipe: Recipe, joined: Table) -> bool:
+    """Whether a table belongs to the recordings. That both are numbered from 1 shows little: any table may be."""
+    is_named = bool(_SHEET_WORDS.search(path.stem))
+    if is_named or recipe.sheet_id in (None, BLANK):
+        return is_named and recipe.sheet_id != BLANK
+    sheet = read_sheet(path, recipe.sheet_columns, plan.options)
+    if not any((sheet.numbers_and_faults(column)[0] == 1).any() for column in recipe.sheet_ids()):
+        return True
+    paired = int(np.count_nonzero(joined.lines))
+    judges = bool(plan.outcomes or proposal_for(plan, joined).decisions)
+    return paired == len(sheet) == len(joined) or (judges and 2 * paired >= len(sheet))
+
+
+def free_name(folder: Path) -> Path:
+    """The name itself, or with `-2` and so on: a folder that is there may hold someone's work."""
+    names = (Path(f"{folder}-{number}") if number > 1 else folder for number in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def free_folder(data: TablePath) -> Path:
     """A free name for a study of some data: in the current folder, unless that is one of the data's own."""
-    parent = Path()
-    if isinstance(data, Path):
-        data = data.resolve()
-        parent = data.parent if Path.cwd().is_relative_to(data) else parent
-    stem = Path(data.name.removesuffix(".gz")).stem
-    folder, numbers = parent / f"{stem}-study", count(2)
-    while folder.exists():
-        folder = parent / f"{stem}-study-{next(numbers)}"
-    return folder
+    data = data.resolve() if isinstance(data, Path) else data
+    parent = data.parent if isinstance(data, Path) and Path.cwd().is_relative_to(data) else Path()
+    return free_name(parent / f"{Path(data.name.removesuffix('.gz')).stem}-study")
 
 
 def likely_sheets(recordings: Path) -> list[Path]:
@@ -144,11 +171,10 @@ def likely_sheets(recordings: Path) -> list[Path]:
     """
     found = []
     for folder in (recordings, recordings.resolve().parent):
-        tables = [
-            path
-            for path in sorted(folder.glob("[!.~]*"))
-            if path.suffix.lower() in TABLE_SUFFIXES and path.is_file() and path != recordings.resolve()
-        ]
+        files = (
+            path for path in sorted(folder.glob("[!.~]*")) if path.is_file() and path != recordings.resolve()
+        )
+        tables = [path for path in files if path.suffix.lower() in TABLE_SUFFIXES]
         shapes = Counter(map(family, tables))
         found += [path for path in tables if shapes[family(path)] == 1]
     return sorted(found, key=lambda path: not _SHEET_WORDS.search(path.stem))[:_MOST_SHEETS]

@@ -35,13 +35,16 @@ _DATE_RANGES = [
     *((40_000, 55_000), (2.0e7, 2.1e7), (2.0e13, 2.1e13)),
 ]
 _FEWEST_TIMES = 5
-_ALWAYS_AN_ID = {"id", "serial", "sn", "uuid", "replicate", "timestamp", "unnamed"}
+_ALWAYS_AN_ID = {"id", "serial", "sn", "uuid", "replicate", "fold", "timestamp", "unnamed"}
 _NUMBERS_PARTS = {"part", "piece", "workpiece", "shot", "serial", "id", "teil"}
 _AN_ID_IF_UNIQUE = {
     *_NUMBERS_PARTS,
     *("no", "nr", "num", "number", "index", "idx", "key", "row", "order", "counter", "seq"),
     *("cycle", "sample", "run", "pass", "case", "record", "job"),
 }
+_MACHINE_WORDS = re.compile(r"ma[sc]+h|line|linie|grinder|station|spind|cell|press|anlage|equipment|asset")
+_ALTERNATING = 0.1
+"""Machines run side by side, so their names change from row to row more often than this."""
 
 GuessedRole = Literal["feature", "id", "ignored", "time", "group"]
 
@@ -113,10 +116,9 @@ def _as_times(table: Table, guess: ColumnGuess) -> np.ndarray | None:
     steps = np.diff(known)
     runs_one_way = min((steps < 0).sum(), (steps > 0).sum()) <= 0.02 * np.count_nonzero(steps)
     is_dated = any(low <= distinct[0] and distinct[-1] < high for low, high in _DATE_RANGES)
-    is_serial = guess.role == "id" or (np.median(np.diff(distinct)) == 1 and not _TIME_NAME.search(name))
-    is_named = bool(_TIME_NAME.search(name))
-    if name.endswith("timestamp") or (is_named and (runs_one_way or is_dated)):
-        return times
+    if _TIME_NAME.search(name):
+        return times if name.endswith("timestamp") or runs_one_way or is_dated else None
+    is_serial = guess.role == "id" or np.median(np.diff(distinct)) == 1
     return times if is_dated and runs_one_way and not is_serial else None
 
 
@@ -210,12 +212,6 @@ def _as_identifier(
     return ColumnGuess(name, "ignored", "an identifier", has_text) if is_named else None
 
 
-_MACHINE_WORDS = re.compile(r"ma[sc]+h|line|linie|grinder|station|spind|cell|press|anlage|equipment|asset")
-_ALTERNATING = 0.1
-"""Machines run side by side, so their names change from row to row more often than this."""
-_COUNTING = 0.9
-
-
 def machine_column(table: Table, per: tuple[str, ...]) -> str | None:
     """Of the columns that set cycles apart, the machine: by its name, or as the one whose values alternate."""
     if named := [name for name in per if _MACHINE_WORDS.search(fold(name))]:
@@ -236,7 +232,7 @@ def counter_column(table: Table, life: str, machine: str | None, candidates: lis
         by_wheel = pd.Series(counts).groupby(wheels)
         is_dressed = dressings(wheels, counts, np.zeros((wheels.max() + 1, 1)))
         is_first = is_dressed | (by_wheel.cumcount() == 0).to_numpy()
-        counts_up = (by_wheel.diff()[~is_first] == 1).mean() >= _COUNTING
+        counts_up = (by_wheel.diff()[~is_first] == 1).mean() >= 0.9
         starts_low = np.mean(counts[is_first] <= max(np.nanmin(counts), 0) + 1) > 0.5
         if counts_up and starts_low and is_first.sum() > 1 and np.nanmin(counts) in (0, 1):
             return name

@@ -27,13 +27,17 @@ def init(run, tmp_path):
 def test_init_says_what_it_took_each_column_for(init, tmp_path):
     frame = cycles().assign(
         machine=4,
+        fold=np.arange(120) % 5,
         remark=[f"note {n % 90}" for n in range(120)],
         spare=None,
         day=["1.3.2026", "2.3.2026"] * 60,
     )
     said = init(*DECISION, "--group", "wheel", "--target", "diameter=-0.025:0", frame=frame).out
     assert "Id: cycle" in said and "must bring: Fn, vib, coolant\n" in said
-    assert "machine (constant), remark (free text), spare (empty), day (a date or time)" in said
+    assert (
+        "machine (constant), fold (an identifier), remark (free text), spare (empty), day (a date or time)"
+        in said
+    )
     assert "severe (stop), slight (check), none (ok)" in said
     bad = (frame.burn == "severe") | (frame.diameter > 0) | (frame.diameter < -0.025)
     assert f"{round(100 * bad.mean())} % stop" in said
@@ -322,6 +326,29 @@ def test_given_only_recordings_init_finds_the_sheet_and_asks_once_for_the_rate(r
     run("learn", "mill-study")
     run("diagnose", "mill-study", "mill", "-o", "verdicts.csv")
     assert "12 of 12" in run("score", "mill-study", "verdicts.csv", "mill/train.csv").out
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "options", "is_taken"),
+    [
+        ("logs/train.csv", {"No": range(1, 15), "tool": ["worn", "unworn"] * 7}, (), True),
+        ("logs/train.csv", {"No": range(1, 15), "tool": ["a", "b"] * 7}, ("--decision", "tool=a,b"), True),
+        ("lab.csv", {"file": ["run_03", "run_04", "run_99"], "Ra": [1, 2, 3]}, (), True),
+        ("other_line.csv", {"cycle": range(1, 121), "state": ["bad", "good"] * 60}, (), False),
+        ("wheels.csv", {"id": range(1, 15), "grit": [60, 80] * 7}, (), False),
+    ],
+)
+def test_a_table_is_not_the_sheet_just_because_it_is_numbered_too(
+    run, tmp_path, name, columns, options, is_taken
+):
+    (tmp_path / "logs").mkdir()
+    for number in range(1, 13):
+        pd.DataFrame({"Fn": np.sin(ROWS * number)}).to_csv(
+            tmp_path / f"logs/run_{number:02}.csv", index=False
+        )
+    pd.DataFrame(columns).to_csv(tmp_path / name, index=False)
+    run("init", tmp_path / "study", "--data", tmp_path / "logs", "--rate", "100", *options)
+    assert bool(Study(tmp_path / "study").settings().recordings.sheet) == is_taken
 
 
 def test_a_time_stamp_that_is_all_that_names_a_cycle_is_its_id_too(init, run, tmp_path):
