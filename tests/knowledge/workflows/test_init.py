@@ -333,7 +333,7 @@ def test_given_only_recordings_init_finds_the_sheet_and_asks_once_for_the_rate(r
     [
         ("logs/train.csv", {"No": range(1, 15), "tool": ["worn", "unworn"] * 7}, (), True),
         ("logs/train.csv", {"No": range(1, 15), "tool": ["a", "b"] * 7}, ("--decision", "tool=a,b"), True),
-        ("lab.csv", {"file": ["run_03", "run_04", "run_99"], "Ra": [1, 2, 3]}, (), True),
+        ("lab.csv", {"file": ["run_03", "run_04", "run_99"], "Ra": [0.4, 0.5, 0.7]}, (), True),
         ("other_line.csv", {"cycle": range(1, 121), "state": ["bad", "good"] * 60}, (), False),
         ("wheels.csv", {"id": range(1, 15), "grit": [60, 80] * 7}, (), False),
     ],
