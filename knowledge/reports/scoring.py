@@ -44,16 +44,14 @@ def score_document(score: Score, *, in_full: bool = False) -> Document:
     periods = {f"{first} to {last}": own for first, last, own in score.periods}
     given = ", ".join(f"{number:,} {verdict}" for verdict, number in card.tally.given.items() if number)
     verdicts = Confusion.of_verdicts(cycles.ids, cycles.deserved, cycles.given)
-    unpaired = {
-        "Measured, but not diagnosed": score.without_verdict,
-        "Not measured": score.without_measurement,
-    }
+    unpaired = {"Measured, but not judged": score.without_verdict, "Not measured": score.without_measurement}
     lists = [f"{label}: {len(ids):,} ({some(ids, most_ids)})" for label, ids in unpaired.items() if ids]
     blocks: list[Block] = [
         _tiles(card) if in_full else None,
         Span(f"Advice for version {advice.version}: {advice.action}", _ADVICE_TONES[advice.action]),
         *advice.reasons,
         *_notes(score.remarks),
+        f"Version {card.version.number} promised: {card.version.promise}",
         _rates(card),
         _escaped(score),
         *(_breakdown(f"By {name}, worst first", name, card, cards) for name, cards in score.per.items()),
@@ -88,17 +86,12 @@ def changed_label_table(changes: Sequence[Sequence[str]], *, replaced: bool) -> 
 
 def rule_record_table(decision: str, records: Sequence[RuleRecord]) -> Table:
     """How the rules of a decision do on added cycles."""
-    rows = [
-        [
-            each.rule,
-            _of(each.now.support, each.now.covered),
-            percent(each.now.confidence),
-            percent(each.before.confidence),
-            Span("no longer holds", "stop") if each.falls else "holds",
-        ]
-        for each in sorted(records, key=lambda each: not each.falls)
-        if each.now.covered
-    ]
+    rows: list[list[str | Span]] = []
+    for each in sorted(records, key=lambda each: not each.falls):
+        if each.now.covered:
+            rates = percent(each.now.confidence), percent(each.before.confidence)
+            remark = Span("no longer holds", "stop") if each.falls else Span("holds")
+            rows.append([each.rule, _of(each.now.support, each.now.covered), *rates, remark])
     title = f"The rules of {decision} on the cycles that they have not learned from"
     return Table(["rule", "right", "now", "in learning", ""], rows, (1, 2, 3), title)
 
@@ -191,27 +184,22 @@ def _rates(card: Scorecard) -> Table:
         promised = percent(card.escapes.promised) if len(by_name) == 1 else ""
         rows.append(["Bad cycles passed as ok", *_escape_cells(card.escapes), promised])
     if len(by_name) > 1:
-        rows += [
-            [f"  with a bad {n}", *_escape_cells(each), percent(each.promised)] for n, each in by_name.items()
-        ]
+        for name, each in by_name.items():
+            rows.append([f"  with a bad {name}", *_escape_cells(each), percent(each.promised)])
     if card.tally.good:
         rows.append(["Good cycles stopped", _good(card, STOP), _rate(card.good_given(STOP)), ""])
         rows.append(["Good cycles sent to check", _good(card, CHECK), _rate(card.good_given(CHECK)), ""])
     note = f"The rates allow for how often each verdict was measured. In brackets: the {percent(LEVEL)} interval."
-    return Table(
-        ["", "measured parts", "rate for all parts", "promised"], rows, (1, 2, 3), "The verdict", note
-    )
+    headings = ["", "measured parts", "rate for all parts", "promised"]
+    return Table(headings, rows, (1, 2, 3), "The verdict", note)
 
 
 def _escaped(score: Score) -> Table:
-    rows = [
-        [
-            f"{each['cycle']} ({each['time']})" if each["time"] else each["cycle"],
-            str(each["version"]),
-            ", ".join(f"{k} {v if isinstance(v, str) else brief(v, 8)}" for k, v in each["measured"].items()),
-        ]
-        for each in score.escaped
-    ]
+    rows = []
+    for each in score.escaped:
+        cycle = f"{each['cycle']} ({each['time']})" if each["time"] else each["cycle"]
+        found = (f"{name} {x if isinstance(x, str) else brief(x, 8)}" for name, x in each["measured"].items())
+        rows.append([cycle, str(each["version"]), ", ".join(found)])
     return Table(["cycle", "version", "measured"], rows, (1,), "Bad parts that passed", most=20)
 
 
@@ -294,16 +282,11 @@ def _control_charts(each: Capability) -> list[Block]:
         return Limit(at, f"{label} {at:.{digits}f}", tone)
 
     individuals = [Line(order, values), Line(order[marked], values[marked], "stop", dots=True)]
-    limits = (
-        limit("LCL", chart.limits[0]),
-        limit("mean", chart.centre, "quiet"),
-        limit("UCL", chart.limits[1]),
-    )
+    limits = [*map(limit, ("LCL", "UCL"), chart.limits), limit("mean", chart.centre, "quiet")]
     ranges = [Line(order, chart.ranges), Line(order[jumps], chart.ranges[jumps], "stop", dots=True)]
     range_limits = limit("mean", chart.mean_range, "quiet"), limit("UCL", chart.range_limit)
-    signals = [
-        [sign, f"{at.sum():,}", some(each.ids[at], 12)] for sign, at in chart.signals.items() if at.any()
-    ]
+    marked_ids = {sign: each.ids[rows] for sign, rows in chart.signals.items() if rows.any()}
+    signals = [[sign, f"{len(ids):,}", some(ids, 12)] for sign, ids in marked_ids.items()]
     return [
         Plot("Individuals", [*individuals, *limits], "The measured parts in order. A red dot is a signal."),
         Plot("Moving range", [*ranges, *range_limits]),
@@ -321,10 +304,8 @@ def _plots(card: Scorecard) -> list[Plot]:
     note = "The colour is the verdict that was given, so a green dot in the top row is an escape."
     plots = [Plot("Deserved verdict", layers, note, y_labels=dict(enumerate(VERDICTS[:ERROR])))]
     for name, target in card.targets.items():
-        tones = {"": target.covered, "stop": ~target.covered}
-        dots = [
-            Line(order[target.known][at], target.errors[at], tone, dots=True) for tone, at in tones.items()
-        ]
+        tones = {"": target.known & target.covered, "stop": target.known & ~target.covered}
+        dots = [Line(order[rows], target.errors[rows], tone, dots=True) for tone, rows in tones.items()]
         note = "Predicted minus measured. Red: outside the interval."
         plots.append(Plot(_with_unit(card, name), [*dots, Limit(0, tone="quiet")], note))
     return plots
@@ -345,7 +326,7 @@ def _rate(estimate: Estimate) -> str:
 def _bias(target: TargetScore) -> str:
     bias = target.estimated_bias
     if bias is None or bias.value is None:
-        return brief(target.errors.mean(), 2)
+        return brief(target.bias, 2)
     return f"{brief(bias.value, 2)} ({brief(bias.low, 2)} to {brief(bias.high, 2)})"
 
 

@@ -14,26 +14,18 @@ def window(
     folder: shared.StudyFolder,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="A report (.html), or the grid as a table (.csv, .xlsx)."
-        ),
+        typer.Option("--output", "-o", metavar="FILE", help="A report (.html), or the grid (.csv, .xlsx)."),
     ] = None,
     varies: Annotated[
         list[str] | None,
         typer.Option(metavar="SETTING", help="Nobody chooses this; the window must hold for all its values."),
     ] = None,
-    fix: Annotated[
-        list[str] | None, typer.Option(metavar="SETTING=VALUE", help="Hold a setting here.")
-    ] = None,
+    fix: Annotated[list[str] | None, typer.Option(metavar="SETTING=VALUE", help="Hold it there.")] = None,
     maximise: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FORMULA", help='The more the better: a setting, or "feed * depth".'),
+        list[str] | None, typer.Option(metavar="FORMULA", help='More is better: "feed", or "feed * depth".')
     ] = None,
     limit: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SHARE", help="The highest chance of a bad part to recommend; 0.05 or 5% by default."
-        ),
+        str | None, typer.Option(metavar="SHARE", help="The most scrap to recommend; 0.05 or 5% by default.")
     ] = None,
     version: shared.VersionNumber = None,
 ) -> None:

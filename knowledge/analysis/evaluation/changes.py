@@ -28,9 +28,8 @@ def rule_changes(old: AppliedRules, new: AppliedRules, reasons: Mapping[str, str
         elif changes := _entry_changes(earlier, entry, was, now):
             lines.append(f"{entry.id}: {'; '.join(changes)}")
     lines += [f"{entry.id} removed: {entry_text(entry, was)}{why(entry)}" for entry in before.values()]
-    last_lines = [_otherwise(applied) for applied in (old, new)]
-    if last_lines[0] != last_lines[1]:
-        lines.append(f"OTHERWISE: {last_lines[0]} → {last_lines[1]}")
+    if _otherwise(old) != _otherwise(new):
+        lines.append(f"OTHERWISE: {_otherwise(old)} → {_otherwise(new)}")
     if old.book.intercepts != new.book.intercepts and old.book.kind == new.book.kind:
         starts = [", ".join(map(exact, applied.book.intercepts or ())) for applied in (old, new)]
         lines.append(f"starting values {starts[0]} → {starts[1]}")
@@ -112,26 +111,24 @@ _LONG_LISTS = 8
 _SHARES = ("escape_rate", "false_alarm_rate", "chance", "interval", "nested_accuracy", "consistency")
 _DIRECTIONS = {"gain": "more is better", "cost": "less is better", "nominal": "categories"}
 
-Keys = tuple[str, ...]
-
 
 def setting_changes(old: Settings, new: Settings) -> list[str]:
     """A line for each setting that differs: `burn: the escape rate: 5 % → 2 %`."""
     apart: dict[str, Any] = dict.fromkeys(["corrections", "format", "require_approver"], True)
     apart["lives"] = {"chosen", "replaced"}  # Learning chooses these.
     before, after = (each.model_dump(mode="json", exclude=apart) for each in (old, new))
-    return [*(_line(*change) for change in _changes(before, after, ())), *_corrections(old, new)]
+    return [*_changes(before, after, ()), *_corrections(old, new)]
 
 
-def _changes(old: Any, new: Any, path: Keys) -> Iterator[tuple[Keys, Any, Any]]:
+def _changes(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
             yield from _changes(old.get(key), new.get(key), (*path, key))
     elif old != new:
-        yield path, old, new
+        yield _line(path, old, new)
 
 
-def _line(path: Keys, old: Any, new: Any) -> str:
+def _line(path: tuple[str, ...], old: Any, new: Any) -> str:
     section, *rest = path
     if section in _NAMED and len(rest) == 1:
         return f"the {_NAMED[section]} {rest[0]} is {'new' if old is None else 'gone'}"
@@ -149,9 +146,8 @@ def _change(key: str, old: Any, new: Any) -> str:
     """Both values, or of long lists only what came and went."""
     if isinstance(old, list) and isinstance(new, list) and len(old) + len(new) > _LONG_LISTS:
         added, removed = [x for x in new if x not in old], [x for x in old if x not in new]
-        parts = [
-            f"{word} {_shown(key, items)}" for word, items in (("with", added), ("without", removed)) if items
-        ]
+        moved = {"with": added, "without": removed}
+        parts = [f"{word} {_shown(key, items)}" for word, items in moved.items() if items]
         return f"now {' and '.join(parts) or 'in another order'}"
     before, after = _shown(key, old), _shown(key, new)
     return "changed" if before == after else f"{before} → {after}"

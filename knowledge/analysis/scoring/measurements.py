@@ -1,5 +1,6 @@
 """Files of ids and outcomes, as a lab returns them, and which cycle each of their rows is about."""
 
+import operator
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -52,35 +53,36 @@ class CycleFinder:
         """
         self.cycles, self._settings, self._likeliest = list(map(logged_id, cycles)), settings, set(likeliest)
         self._by_id = IdIndex(self.cycles)
-        self._days, self._moments, self._keys = self._circumstances(context, len(self.cycles))
+        self._moments, self._keys = self._circumstances(context, len(self.cycles))
 
     def places(self, ids: Sequence[str], context: pd.DataFrame | None = None) -> np.ndarray:
         """For each id, its cycle's place in the list; else NO_CYCLE or SEVERAL_CYCLES."""
         candidates = [self._named(logged_id(each)) for each in ids]
+        moments, keys = self._circumstances(context, len(ids))
+        days, own_days = moments // DAY, self._moments // DAY
         shared = [rows for rows in candidates if len(rows) > 1]
-        in_order = sorted({row for rows in shared for row in rows})
-        days, moments, keys = self._circumstances(context, len(ids))
-        # The diagnosed table itself, filled in, has the ids just as often and in the same order.
-        is_same_table = len(shared) == len(in_order) > 2 and all(map(list.__contains__, shared, in_order))
         dated = pd.DataFrame({"id": ids, "day": days}).dropna().drop_duplicates()
         ids_restart = bool(shared) or dated["id"].duplicated().sum() > max(1, len(dated) / 5)
+        # The diagnosed table itself, filled in, has each id just as often and in the same order.
+        in_order = sorted({row for rows in shared for row in rows})
+        is_same_table = len(shared) == len(in_order) > 2 and all(map(operator.contains, shared, in_order))
         places, following = np.full(len(ids), NO_CYCLE), iter(in_order)
         for at, rows in enumerate(candidates):
             next_in_order = [next(following)] if is_same_table and len(rows) > 1 else []
             # A part is not measured before it is made. NaN, an unknown day, rules nothing out.
-            rows = [row for row in rows if not days[at] < self._days[row]]
+            rows = [row for row in rows if not days[at] < own_days[row]]
             if ids_restart:
                 latest = moments[at] + _CLOCKS_DIFFER if moments[at] % DAY else np.nan
-                rows = [r for r in rows if not (days[at] > self._days[r] or self._moments[r] > latest)]
+                rows = [r for r in rows if not (days[at] > own_days[r] or self._moments[r] > latest)]
                 for name in keys.keys() & self._keys.keys():
-                    key, own = keys[name][at], self._keys[name]
-                    rows = [row for row in rows if not key or own[row] in (key, "")]
+                    if key := keys[name][at]:
+                        rows = [row for row in rows if self._keys[name][row] in (key, "")]
             if len(rows) > 1:
                 same_minute = [row for row in rows if abs(moments[at] - self._moments[row]) < 60]
                 for likelier in (same_minute, self._likeliest, next_in_order):
                     rows = [row for row in rows if row in likelier] or rows
             if rows:
-                places[at] = rows[0] if len(rows) == 1 else SEVERAL_CYCLES
+                places[at] = SEVERAL_CYCLES if len(rows) > 1 else rows[0]
         return places
 
     def _named(self, typed_id: str) -> list[int]:
@@ -94,10 +96,8 @@ class CycleFinder:
             return rows
         return self._by_file.rows(path.name, path.stem) or self._by_number.rows(typed_id)
 
-    def _circumstances(
-        self, context: pd.DataFrame | None, length: int
-    ) -> tuple[np.ndarray, np.ndarray, dict[str, list[str]]]:
-        """Each row's day and moment by the local clock, and its other bookkeeping cells as keys."""
+    def _circumstances(self, context: pd.DataFrame | None, length: int) -> tuple[np.ndarray, dict[str, list]]:
+        """Each row's moment by the local clock, and its other bookkeeping cells as keys."""
         data, cells = self._settings.data, pd.DataFrame() if context is None else context
         moments = np.full(length, np.nan)
         if data.time:
@@ -112,7 +112,7 @@ class CycleFinder:
             for name in data.bookkeeping
             if name in cells and name != data.time
         }
-        return moments // DAY, moments, keys
+        return moments, keys
 
     @cached_property
     def _by_file(self) -> IdIndex:
@@ -154,7 +154,14 @@ def read_measurements(tables: Sequence[Table], settings: Settings, finder: Cycle
         lost = np.flatnonzero((places == NO_CYCLE) & measured)
         without_cycle += [ids[row] or f"(no id in row {table.lines[row]})" for row in lost]
         if unclear := [ids[row] for row in np.flatnonzero((places == SEVERAL_CYCLES) & measured)]:
-            remarks.append(_several_cycles(table, unclear, settings))
+            time = settings.data.time
+            remedy = (
+                f"Add a column `{time}` with the day that each part was made, or give" if time else "Give"
+            )
+            remarks.append(
+                f"{table.source}: {count(len(unclear), 'measurement')} left out, because several cycles have the "
+                f"id ({some(unclear, 5)}). {remedy} one day's cycles and measurements at a time."
+            )
             if not (measured & (places >= 0)).any():
                 raise InputError(remarks[-1])
         frames.append(frame.set_axis(places)[places >= 0])
@@ -167,19 +174,6 @@ def read_measurements(tables: Sequence[Table], settings: Settings, finder: Cycle
             "The last one counts."
         )
     return Measurements(by_cycle.last(), list(dict.fromkeys(without_cycle)), remarks)
-
-
-def _several_cycles(table: Table, ids: list[str], settings: Settings) -> str:
-    time = settings.data.time
-    remedy = (
-        f"Add a column `{time}` with the day or the time at which each part was made, or give"
-        if time
-        else "Give"
-    )
-    return (
-        f"{table.source}: {count(len(ids), 'measurement')} left out, because several cycles have the id "
-        f"({some(ids, 5)}). {remedy} one day's cycles and measurements at a time."
-    )
 
 
 def context_columns(settings: Settings) -> list[str]:

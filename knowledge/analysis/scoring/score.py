@@ -287,9 +287,8 @@ def _rule_scores(card: Scorecard) -> list[RuleScore]:
         pattern_of_cycle, patterns = pd.factorize(cycles.rows[f"{name}_rules"].replace("", OTHERWISE))
         ids_of_pattern = [set(pattern.split()) for pattern in patterns]
         for rule, text, allowed, before in _lines(applied):
-            fired = np.array([rule in ids for ids in ids_of_pattern])[pattern_of_cycle] & (
-                cycles.given != ERROR
-            )
+            fired = np.array([rule in ids for ids in ids_of_pattern])[pattern_of_cycle]
+            fired &= cycles.given != ERROR
             if fired.any():
                 right = measured & allowed[problem.all_ranks]
                 now = sampling.share(right, fired)

@@ -155,9 +155,9 @@ class Sampling:
 
     def mean(self, values: np.ndarray) -> Estimate | None:
         """For all cycles, the mean of a value that each measured one has; None for fewer than two values."""
+        values, weights = values[self.measured], self.weights(self.measured)
         if len(values) < 2:
             return None
-        weights = self.weights(self.measured)
         value = float(np.average(values, weights=weights))
         freedom = max(effective_count(values, self._groups[self.measured], weights) - 1, 1)
         spread = np.sqrt(np.average((values - value) ** 2, weights=weights) / freedom)
@@ -216,16 +216,14 @@ class TargetScore(TargetFigures):
     def __init__(self, cycles: JudgedCycles, name: str, forecast: np.ndarray) -> None:
         super().__init__(cycles.truth, name, SCHEME, forecast)
         sampling = Sampling(cycles.rows, self.known, cycles.groups)
-        self.errors = self.predicted - self.measured
-        self.covered = (self.low <= self.measured) & (self.measured <= self.high)
-        self.estimated_bias = sampling.mean(self.errors)
-        inside = self.known.copy()
-        inside[self.known] = self.covered
-        self.estimated_coverage = sampling.share(inside, self.known)
+        (predicted, low, high, _), measured = forecast, cycles.truth.cases.column(name)
+        self.errors, self.covered = predicted - measured, (low <= measured) & (measured <= high)
+        self.bias, self.estimated_bias = float(self.errors[self.known].mean()), sampling.mean(self.errors)
+        self.estimated_coverage = sampling.share(self.covered, self.known)
 
     def as_dict(self) -> dict[str, Any]:
         return super().as_dict() | {
-            "bias": float(self.errors.mean()),
+            "bias": self.bias,
             "estimated_bias": self.estimated_bias and asdict(self.estimated_bias),
             "estimated_coverage": asdict(self.estimated_coverage),
         }

@@ -1,6 +1,7 @@
 """Reading back what `diagnose` and `watch` wrote."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -23,12 +24,9 @@ def read_any_table(path: TablePath, options: ReadOptions) -> Table:
     if isinstance(path, Path) and path.suffix.lower() == ".jsonl":
         return Table.from_frame(_json_lines(path), str(path))
     own = ReadOptions(code_page=options.code_page)
-    if options != own:
-        try:
-            if holds_verdicts(next(stream_table(path, own, rows=1))):
-                options = own
-        except InputError:
-            pass  # It needs the options, so it is no file of ours.
+    with suppress(InputError):  # If it can't be read without the options, it is no file of ours.
+        if options != own and holds_verdicts(next(stream_table(path, own, rows=1))):
+            options = own
     return read_table(path, options)
 
 
@@ -39,9 +37,8 @@ def holds_verdicts(table: Table) -> bool:
 
 def versions_named(table: Table) -> list[int]:
     """The versions that gave a table's verdicts, oldest first; none if it doesn't say."""
-    if not table.find("version"):
-        return []
-    return sorted(int(number) for number in pd.Series(table.numbers("version")).dropna().unique())
+    numbers = table.numbers("version") if table.find("version") else np.empty(0)
+    return np.unique(numbers[~np.isnan(numbers)]).astype(int).tolist()
 
 
 def verdict_rows(table: Table, settings: Settings, version: int) -> tuple[pd.DataFrame, list[str]]:
@@ -135,9 +132,7 @@ def _json_lines(path: Path) -> pd.DataFrame:
                     break  # `watch` is still writing this line.
                 record = None
             if not isinstance(record, dict):
-                raise InputError(
-                    f"{path}, line {number}: this is no line of `diagnose` or `watch`. Remove it."
-                )
+                raise InputError(f"{path}, line {number}: this is no line of a diagnosis. Remove it.")
             if "event" not in record:
                 earlier = records.pop(record.get("replaces"), {})
                 row = {key: value for key, value in earlier.items() if key.startswith(_ENTERED)}

@@ -133,6 +133,7 @@ def test_text_and_page_lead_with_the_escapes_and_keep_text_as_text(
     page, first = Page(tmp_path / "score.html"), score(learned, verdicts, [lab]).escaped[0]["cycle"]
     for text in (said, page.text):
         assert first in text and "learn again" in text and "Over time" in text
+        assert f"Version 1 promised: {learned.snapshot().promise}" in text
     assert "script" not in page.tags and all(link.startswith("data:") for link in page.links)
     assert (
         "stays"
