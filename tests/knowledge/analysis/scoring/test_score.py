@@ -136,7 +136,7 @@ def test_text_and_page_lead_with_the_escapes_and_keep_text_as_text(
         assert f"Version 1 promised: {learned.snapshot().promise}" in text
     assert "script" not in page.tags and all(link.startswith("data:") for link in page.links)
     assert (
-        "stays"
+        "a part of the study"
         in run("score", learned.folder, verdicts, lab, "-o", learned.folder / "rules/x.html", status=2).err
     )
 
