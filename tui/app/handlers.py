@@ -11,7 +11,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 import textual
 from textual.app import App
 from textual.dom import DOMNode
-from textual.events import Event
+from textual.events import Event, ScreenResume
 from textual.message import Message
 from textual.message_pump import MessagePump
 from textual.notifications import SeverityLevel
@@ -93,6 +93,10 @@ class Guarded(MessagePump):
         """Keys, with the actions that they run, and callbacks come this way."""
         with reporting(self.app):
             await super().on_event(event)
+
+    def on_screen_resume(self, event: ScreenResume) -> None:
+        """A screen that has just been mounted would be styled a second time."""
+        event.refresh_styles = False
 
     @property
     def jobs(self) -> Jobs:

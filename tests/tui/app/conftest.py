@@ -3,9 +3,12 @@ import shutil
 
 import pytest
 from textual._compositor import Compositor
+from textual.css.parse import parse as css_parse
 
 from knowledge import Study
 from tests.shop import make_study
+
+PARSED = {}
 
 
 @pytest.fixture(autouse=True)
@@ -24,8 +27,20 @@ def collecting_seldom():
 
 @pytest.fixture(autouse=True)
 def painting_only_when_read(monkeypatch):
-    """Nobody sees the frames in between, and painting them takes a quarter of the time."""
+    """Nobody sees the frames in between. The driver has the screen laid out when the app is at rest."""
+    monkeypatch.setattr("textual.screen.UPDATE_PERIOD", 3600)
     monkeypatch.setattr(Compositor, "render_update", lambda *_, **__: None)
+
+
+@pytest.fixture(autouse=True)
+def parsing_each_style_sheet_once(monkeypatch):
+    def parse(scope, css, place, variable_tokens, **options):
+        key = css, place, *options.values(), *(token.value for token in variable_tokens["background"])
+        if key not in PARSED:
+            PARSED[key] = list(css_parse(scope, css, place, variable_tokens=variable_tokens, **options))
+        return PARSED[key]
+
+    monkeypatch.setattr("textual.css.stylesheet.parse", parse)
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -52,7 +52,8 @@ class User:
         with suppress(TimeoutError):
             async with asyncio.timeout(30):
                 while phrase not in self.screen:
-                    await asyncio.sleep(0.1)
+                    await asyncio.sleep(0.05)
+                    self.app.screen._on_timer_update()
         self.sees(phrase)
 
     async def press(self, *keys):
@@ -76,20 +77,23 @@ class User:
     async def click(self, words):
         """Click where some words are on the screen."""
         x, y = self.place(words)
-        await self.pilot.click(offset=(x + 1, y))
-        await self.settle()
+        await self._mouse((events.MouseDown, x + 1, y), (events.MouseUp, x + 1, y))
 
     async def drag(self, words, columns):
         """Take hold of what stands at some words, and move it sideways."""
         x, y = self.place(words)
-        await self.pilot.mouse_down(offset=(x, y))
-        await self.pilot.hover(offset=(x + columns, y))
-        await self.pilot.mouse_up(offset=(x + columns, y))
-        await self.settle()
+        end = x + columns
+        await self._mouse((events.MouseDown, x, y), (events.MouseMove, end, y), (events.MouseUp, end, y))
+
+    async def _mouse(self, *moves):
+        """As a terminal reports them. The pilot's own mouse sleeps after each."""
+        for kind, x, y in moves:
+            self.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
+            await self.settle()
 
     def place(self, words):
-        line = self.line(words)
-        return line.index(words), self.screen.splitlines().index(line)
+        rows = self.sees(words).splitlines()
+        return next((row.index(words), y) for y, row in enumerate(rows) if words in row)
 
     def reads(self, *phrases):
         """As `sees`, for sentences that may be wrapped, or lie below the edge of a pane that scrolls."""
@@ -110,10 +114,10 @@ class User:
         screen = self.screen
         for phrase in phrases:
             assert phrase in screen, f"{phrase!r} is not on the screen:\n{screen}"
+        return screen
 
     def line(self, words):
-        self.sees(words)
-        return next(line for line in self.screen.splitlines() if words in line)
+        return next(line for line in self.sees(words).splitlines() if words in line)
 
     def is_told(self, words):
         """Read the messages that have popped up, and put them away."""

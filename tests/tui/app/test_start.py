@@ -87,7 +87,6 @@ async def test_no_class_order_is_assumed():
         await give_role(user, "burn", "judge")
         await user.click("OK")
         user.sees("Put the classes in order first")
-        await user.pilot.pause(0.3)  # A button that was just pressed ignores another press.
         await user.click("They have no order")
         await user.press("enter", "escape")
         user.sees("The roles that you gave are lost")
