@@ -1,7 +1,7 @@
 """A page as the app shows it: the list, one rule in depth, the page's ending, its bands, and a trial."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import accumulate
@@ -11,7 +11,6 @@ import numpy as np
 from drsa_expert.core.rules import RuleStatistics
 from features.tables import fold
 from knowledge.analysis.editing.bands import Bands
-from knowledge.analysis.editing.preview import Preview
 from knowledge.analysis.editing.sweep import held_values
 from knowledge.analysis.evaluation.weaknesses import caveats
 from knowledge.base.verdict import OK, VERDICTS
@@ -22,6 +21,7 @@ from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.inputs import ModelInputs
 from knowledge.policy.result import Diagnosis
 from knowledge.reports.distributions import Distribution
+from knowledge.reports.document import Block, Span
 from knowledge.rules.book import Entry, RuleBook
 from knowledge.rules.printing import classes_text, premise_text, rule_text
 from knowledge.settings.sections import NORMAL_PAGE
@@ -63,9 +63,7 @@ def rule_rows(applied: AppliedRules) -> list[RuleRow]:
     return rows
 
 
-def arranged(
-    rows: list[RuleRow], query: str = "", by: str | None = None, turned: bool = False
-) -> list[RuleRow]:
+def arranged(rows: list[RuleRow], query: str, by: str | None, turned: bool) -> list[RuleRow]:
     """The rules that have every word of `query` in their text, flags or note, in one of the ORDERS."""
 
     def text(row: RuleRow) -> str:
@@ -99,60 +97,27 @@ def rule_detail(applied: AppliedRules, rule_id: str) -> RuleDetail:
     """A rule's text, the values on each of its attributes, and the cycles for and against it."""
     entry, problem = applied.book.entry(rule_id), applied.problem
     supporting, opposing = applied.evidence(rule_id)
-    return RuleDetail(
-        entry,
-        rule_text(entry.rule, problem.vocabulary),
-        [
-            Distribution.of_condition(problem, entry.rule.conditions, k)
-            for k in range(len(entry.rule.conditions))
-        ],
-        [*problem.rows[opposing].tolist(), *problem.rows[supporting].tolist()],
-        len(opposing),
-    )
+    conditions = entry.rule.conditions
+    spreads = [Distribution.of_condition(problem, conditions, k) for k in range(len(conditions))]
+    cycles = problem.rows[np.concatenate([opposing, supporting])].tolist()
+    return RuleDetail(entry, rule_text(entry.rule, problem.vocabulary), spreads, cycles, len(opposing))
 
 
-def effect_of(before: Draft, tried: Draft, rule_id: str) -> tuple[Preview, RuleStatistics]:
-    """What one edit, tried on a fork, does to the rules as they were, and its rule's new record."""
-    return tried.preview(before), tried.applied.statistics[rule_id]
-
-
-@dataclass(frozen=True)
-class PageEnding:
-    """The lines below a decision's rules."""
-
-    class_line: str
-    """How the rules give a class. On a plain page, that is its OTHERWISE line."""
-    checks: list[str]
-    """Where a good class gets check all the same, in words that follow "check"."""
-    margins: dict[str, str]
-    """On a plain page, by rule id: the wider conditions within which a cycle gets check."""
-    promise: str
-    caveats: list[str]
-    remarks: Sequence[str] = ()
-
-
-def page_ending(snapshot: Snapshot, decision: str) -> PageEnding:
-    """All that leads from a decision's rules to the verdict."""
+def page_ending(snapshot: Snapshot, decision: str) -> list[Block]:
+    """The lines below a page's rules, which lead from them to the verdict."""
     if decision == NORMAL_PAGE:
-        return PageEnding(
-            "A cycle that no rule fits is normal.",
-            [],
-            {},
-            snapshot.promise,
-            [],
-            verdict_remarks(snapshot, decision),
-        )
-    vocabulary, promise = snapshot.problems[decision].vocabulary, snapshot.promises.get(decision)
-    margins = {
-        name: premise_text(rule, vocabulary) for name, rule in margin_rules(snapshot, decision).items()
-    }
-    return PageEnding(
-        _class_line(snapshot, decision),
-        check_limits(snapshot, decision) if promise and promise.informed else [],
-        margins,
-        snapshot.promise if promise else "",
-        list(caveats(snapshot)),
-    )
+        return [Span("A cycle that no rule fits is normal.", "strong"), *verdict_remarks(snapshot, decision)]
+    promise = snapshot.promises.get(decision)
+    limits = check_limits(snapshot, decision) if promise and promise.informed else []
+    checks = (Span("check", "check"), f" also {'; '.join(limits)}") if limits else None
+    doubts = (Span(caveat, "check") for caveat in caveats(snapshot))
+    return [Span(_class_line(snapshot, decision), "strong"), checks, *doubts]
+
+
+def margin_texts(snapshot: Snapshot, decision: str) -> dict[str, str]:
+    """On a plain page, by rule id: the wider conditions within which a cycle gets check."""
+    rules = {} if decision == NORMAL_PAGE else margin_rules(snapshot, decision)
+    return {name: premise_text(rule, snapshot.problems[decision].vocabulary) for name, rule in rules.items()}
 
 
 def _class_line(snapshot: Snapshot, decision: str) -> str:
@@ -236,19 +201,11 @@ def sources(inputs: ModelInputs, attributes: list[str]) -> list[str]:
             names += [against[0], settings.feature_of(against[0], "usual")]
         elif name in settings.against_expected:
             names.append(settings.against_expected[name][0])
+        elif name in inputs.quantities:
+            names += sources(inputs, list(inputs.quantities[name].names))
         else:
-            names += (
-                sources(inputs, list(inputs.quantities[name].names)) if name in inputs.quantities else [name]
-            )
+            names.append(name)
     return list(dict.fromkeys(names))
-
-
-@dataclass(frozen=True)
-class TriedValues:
-    """One made-up cycle, judged with and without the edits."""
-
-    edited: Diagnosis
-    saved: Diagnosis
 
 
 def usual_values(draft: Draft) -> dict[str, str]:
@@ -259,18 +216,11 @@ def usual_values(draft: Draft) -> dict[str, str]:
     return {name: usual[name] for name in sources(inputs, used_attributes(draft.book)) if name in usual}
 
 
-def try_values(draft: Draft, typed: Mapping[str, str]) -> TriedValues:
-    """Judge a cycle that has the typed values, and is a usual good one in all else."""
-    return TriedValues(_judged(draft.snapshot, typed), _judged(draft.unedited, typed))
-
-
-def _judged(snapshot: Snapshot, typed: Mapping[str, str]) -> Diagnosis:
-    model = snapshot.model
-    inputs = model.inputs
+def try_values(snapshot: Snapshot, typed: Mapping[str, str]) -> Diagnosis:
+    """Judge a cycle that has the typed values, and is a usual good one of the latest machine and part in all else."""
+    inputs = snapshot.model.inputs
     held = zip(inputs.names, inputs.levels, held_values(snapshot).tolist(), strict=True)
     usual = {name: levels[int(code)] if levels and code >= 0 else code for name, levels, code in held}
     given = {name: value for name, value in typed.items() if value.strip()}
-    latest = (
-        snapshot.cases.frame[list(snapshot.settings.data.per)].iloc[-1].to_dict()
-    )  # machine and part number
-    return model.diagnose(latest | usual | given, what_if=True)
+    latest = snapshot.cases.frame[list(snapshot.settings.data.per)].iloc[-1].to_dict()
+    return snapshot.model.diagnose(latest | usual | given, what_if=True)

@@ -22,9 +22,8 @@ _MOST_LINES = 300
 
 def promise_document(snapshot: Snapshot, *more: Block) -> Document:
     """The promise with its reasoning in full, and whatever `more` there is to say of it."""
-    return Document(
-        "How the promise was found", [Span(snapshot.promise, "strong"), *promise_reasons(snapshot), *more]
-    )
+    blocks = Span(snapshot.promise, "strong"), *promise_reasons(snapshot), *more
+    return Document("How the promise was found", blocks)
 
 
 def learned_blocks(snapshot: Snapshot, folder: Path) -> list[Block]:
@@ -40,9 +39,8 @@ def learned_blocks(snapshot: Snapshot, folder: Path) -> list[Block]:
             )
     for predictor in snapshot.predictors:
         cycles = count(len(measured_rows(snapshot.cases, predictor.targets[0])), "cycle")
-        lines |= {
-            name: [f"predictor from {cycles}; {predictor.ensemble.calibration}"] for name in predictor.targets
-        }
+        for name in predictor.targets:
+            lines[name] = [f"predictor from {cycles}; {predictor.ensemble.calibration}"]
     for name, chosen in settings.lives.chosen.items():
         features = [settings.life_features[each] for each in chosen]
         if not all(each.is_usual for each in features):
@@ -83,16 +81,10 @@ def difference_blocks(difference: Difference) -> list[Block]:
         return ["No difference."]
     sections = [Section(heading, _changes(lines)) for heading, lines in difference.parts.items()]
     if cycles is None:
-        return [
-            *sections,
-            "The verdicts can't be compared: the newer cycles lack an input of the older version.",
-        ]
+        return [*sections, "The verdicts can't be compared: the newer cycles lack an input of the older one."]
     verb = "changes" if len(cycles) == 1 else "change"
-    return [
-        *sections,
-        f"{len(cycles):,} of the {count(difference.tried, 'learning cycle')} {verb} verdict",
-        some(cycles),
-    ]
+    changed = f"{len(cycles):,} of the {count(difference.tried, 'learning cycle')} {verb} verdict"
+    return [*sections, changed, some(cycles)]
 
 
 def effect_sentences(preview: Preview) -> list[Words]:

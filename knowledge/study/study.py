@@ -155,15 +155,13 @@ class Study:
 
     def _with_todays_tolerances(self, policy: Policy) -> Policy:
         """The file of tolerances counts as it is now, so that a new part needs only a row."""
-        return policy.model_copy(update={"settings": self.with_todays_drawings(policy.settings)})
-
-    def with_todays_drawings(self, settings: Settings) -> Settings:
+        settings = policy.settings
         todays = with_drawings(settings, self.folder, settings)
         if todays.drawings.keys() != settings.drawings.keys():
             raise InputError(
                 f"{settings.data.tolerances} now has the limits of other targets than before. Run `drsa-expert learn`."
             )
-        return with_learned_middles(todays, settings)
+        return policy.model_copy(update={"settings": with_learned_middles(todays, settings)})
 
     def release(
         self, number: int | None = None, message: str = "", *, force: bool = False, approver: str = ""

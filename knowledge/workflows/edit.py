@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from knowledge.analysis.editing.preview import PreviewCycles
-from knowledge.analysis.evaluation.cross_validation import TRADE_OFF_RATES
 from knowledge.base.errors import ConflictError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, rate_text, some
@@ -48,20 +47,15 @@ def cycles_in(
     return PreviewCycles(draft.decision, title, ids, judge)
 
 
-def rates_to_offer(settings: Settings) -> list[float]:
-    """The rates that an evaluation tries, and the one in force."""
-    return sorted({*TRADE_OFF_RATES, settings.verdict.escape_rate})
-
-
 def own_rates(settings: Settings) -> dict[str, float]:
     """The decisions and targets that have a rate of their own."""
     parts: dict[str, Decision | Target] = {**settings.decisions, **settings.targets}
     return {name: part.escape_rate for name, part in parts.items() if part.escape_rate}
 
 
-def at_rate(snapshot: Snapshot, rate: float) -> Snapshot:
-    """An unsaved snapshot whose decisions and targets all keep another rate."""
-    return replace(snapshot, promises=snapshot.promises_at(rate))
+def promise_at(snapshot: Snapshot, rate: float) -> str:
+    """The promise if all decisions and targets kept another rate."""
+    return replace(snapshot, promises=snapshot.promises_at(rate)).promise
 
 
 def set_escape_rate(study: Study, rate: float, progress: Progress = quiet) -> Snapshot:

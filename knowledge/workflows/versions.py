@@ -1,6 +1,5 @@
-"""The saved versions of a study: what one promises, what changed between two, and what is amiss in one."""
+"""The saved versions of a study: restoring one, what changed between two, and what is amiss in one."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 from knowledge.analysis.evaluation.differences import Difference, difference
@@ -9,29 +8,18 @@ from knowledge.analysis.evaluation.weaknesses import caveats
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import some
-from knowledge.learning.snapshot import Snapshot
 from knowledge.rules.book import RuleBook
 from knowledge.study import Study, audit
 from knowledge.study.version import Version
-from knowledge.workflows.learn import CurrentState, current_state
+from knowledge.workflows.learn import current_state
 
 
-@dataclass(frozen=True)
-class ReleaseNotes:
-    """A version's promise, and what speaks against it."""
-
-    promise: str
-    caveats: list[str]
-    problems: list[str]
-    """With any of these, `Study.release` refuses unless it is forced."""
-    needs_approver: bool
-
-
-def release_notes(study: Study, number: int) -> ReleaseNotes:
-    """Check a saved version, and change nothing."""
-    snapshot = study.snapshot(number)
-    problems, needs_approver = audit.problems_of(study, snapshot), study.settings().require_approver
-    return ReleaseNotes(snapshot.promise, list(caveats(snapshot)), problems, needs_approver)
+def restore(study: Study, number: int, message: str = "") -> str:
+    """Save an earlier version again as the newest. Gives what to tell the user."""
+    new = study.restore(number, message).number
+    path = study.settings_before(new)
+    kept = f" Your unlearned changes to study.toml are kept in {path.name}." if path.exists() else ""
+    return f"Restored version {number} as version {new}.{kept}"
 
 
 def version_difference(study: Study, old: int, new: int) -> Difference:
@@ -70,10 +58,6 @@ def check(study: Study, progress: Progress = quiet) -> list[Issue]:
         work = current_state(study, progress)
         if not work.is_learned:
             issues.append(Issue("new data", "the cycles have changed since the last `learn`", False))
-        issues += [issue for name in snapshot.books for issue in falling_support(study, snapshot, work, name)]
+        for name in snapshot.books:
+            issues += audit.falling_support(study, snapshot, work.snapshot, name)
     return sorted(issues, key=lambda issue: not issue.serious)
-
-
-def falling_support(study: Study, snapshot: Snapshot, work: CurrentState, decision: str) -> list[Issue]:
-    """The rules of a saved version that the newest cycles no longer bear out."""
-    return list(audit.falling_support(study, snapshot, work.snapshot, decision))

@@ -14,7 +14,7 @@ from knowledge.reports.distributions import Distribution
 from knowledge.workflows.select.choices import Direction
 from knowledge.workflows.select.sensors import Sensor
 from knowledge.workflows.select.trials import TRIAL_HEADINGS, ReductOffer, Trial
-from tui.app.looks import KEY, QUIET, Part, dotted, text
+from tui.app.looks import KEY, QUIET, Part, both_names, dotted, labels, text
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, Panels, entitle
 from tui.app.parts.spread import SpreadPlot
@@ -89,9 +89,9 @@ class AttributeList(Listing):
         """Show the attributes that have a word in their name."""
         used, decision = set(known.problem.attributes), known.problem.decision
         attributes, reducts = known.problem.vocabulary.attributes, known.offer and known.offer.found
-        suggested = {
-            n: each.preference for n, each in known.directions.items() if each.preference != "nominal"
-        }
+
+        plain = labels(known.problem.settings)
+        shown = {name: f"{plain[name]} ({name})" if name in plain else name for name in attributes}
 
         def state(name: str) -> Part:
             if name in decision.pinned:
@@ -99,6 +99,10 @@ class AttributeList(Listing):
             if name in decision.forbidden:
                 return "ban", "red"
             return ("[x]", "blue") if name in used else ("[ ]", QUIET)
+
+        def suggested(name: str) -> Part:
+            direction = known.directions.get(name)
+            return _SIGNS[direction.preference] if direction and direction.is_clear else "", QUIET
 
         def in_reducts(name: str) -> Part:
             if not reducts or name not in reducts.counts or not reducts.reducts:
@@ -108,12 +112,12 @@ class AttributeList(Listing):
 
         columns = [
             ListColumn("use", state),
-            ListColumn("attribute", lambda n: (n, "" if n in used else QUIET), stretch=True, least=16),
+            ListColumn("attribute", lambda n: (shown[n], "" if n in used else QUIET), stretch=True, least=16),
             ListColumn("better", lambda name: _SIGNS[attributes[name].preference]),
-            ListColumn("data", lambda name: (_SIGNS[suggested[name]], QUIET) if name in suggested else ""),
+            ListColumn("data", suggested),
             ListColumn("reducts", in_reducts, right=True),
         ]
-        names = [name for name in attributes if fold(word) in fold(name)]
+        names = [name for name in attributes if fold(word) in fold(shown[name])]
         self.show(columns, names, nothing="No attribute is called that.")
         entitle(self, f"{count(len(names), 'attribute')} listed" if word else "Attributes")
 
@@ -129,7 +133,8 @@ class ByClass(Widget):
 
     def show(self, known: Known, attribute: str, spread: Distribution) -> None:
         """Plot an attribute."""
-        entitle(self, f"{attribute}{spread.unit and f' [{spread.unit}]'} by {known.problem.name}")
+        name = both_names(known.problem.settings, attribute)
+        entitle(self, f"{name}{spread.unit and f' [{spread.unit}]'} by {known.problem.name}")
         self.query_one(SpreadPlot).styles.min_height = len(spread.by_class) + 2
         self.query_one(SpreadPlot).show(spread)
         direction, advice = known.directions.get(attribute), text("The data suggests no direction.")

@@ -18,7 +18,6 @@ from knowledge.base.wording import count
 from knowledge.learning.problem import Problem
 from knowledge.reports.distributions import Distribution
 from knowledge.reports.document import Span
-from knowledge.study import Study
 from knowledge.workflows.select import choices, trials
 from knowledge.workflows.select.sensors import Sensor, fewest_sensors, list_sensors
 from knowledge.workflows.select.trials import ALL, CHOSEN, Trial
@@ -110,9 +109,7 @@ class AttributesView(View):
         if self._decision != problem.name:
             self._decision = problem.name
             self.jobs.drop("proposing")
-            self.subsets.listing("proposed").say(
-                "Press g for subsets worth trying, or G to search for the best."
-            )
+            self.subsets.listing("proposed").say("g proposes subsets, and G searches for the best.")
 
         def survey(progress: Progress) -> tuple[list[Sensor], dict[str, choices.Direction]]:
             names, directions = problem.vocabulary.attributes, {}
@@ -157,29 +154,24 @@ class AttributesView(View):
     @flow
     async def _find_reducts(self, problem: Problem) -> None:
         self.subsets.list_reducts(None)
+        search = partial(trials.offer_reducts, problem)
         try:
-            offer = await self.jobs.run(
-                "reducts", "Searching for reducts", partial(trials.offer_reducts, problem)
-            )
+            self.known.offer = await self.jobs.run("reducts", "Searching for reducts", search)
+            self.subsets.list_reducts(self.known.offer)
         except FAILURES as error:
             self.subsets.list_reducts(None, explain(error))
-            return
-        self.known.offer = offer
-        self.subsets.list_reducts(offer)
         self._show_known()
 
     async def _trial(self, problem: Problem, origin: str) -> Trial:
-        (trial,) = await self._logged(
-            "trial", lambda study, p: [trials.try_attributes(study, problem, origin, p)]
-        )
-        return trial
+        study = self.workspace.study
+        return (await self._logged("trial", lambda p: [trials.try_attributes(study, problem, origin, p)]))[0]
 
-    async def _logged(self, key: str, find: Callable[[Study, Progress], list[Trial]]) -> list[Trial]:
+    async def _logged(self, key: str, find: Callable[[Progress], list[Trial]]) -> list[Trial]:
         """Find some trials in a job, and log them."""
         study, decision = self.workspace.study, self.workspace.decision
 
         def work(progress: Progress) -> tuple[list[Trial], list[Trial]]:
-            found = find(study, progress)
+            found = find(progress)
             with suppress(OSError):  # A study that can't be written still shows its figures.
                 found = trials.log_trials(study, found)
             return found, trials.logged_trials(study, decision)
@@ -271,9 +263,7 @@ class AttributesView(View):
     async def action_method(self) -> None:
         """A plain page needs classes from worst to best."""
         problem = self.workspace.problem
-        options = {
-            name: words for name, words in _METHODS.items() if problem.decision.ordered or name != "plain"
-        }
+        options = {name: _METHODS[name] for name in _METHODS if problem.decision.ordered or name != "plain"}
         method = await ask(Choice("Which kind of rules?", options, problem.decision.method))
         self._try(problem.changed(method=method))
 
@@ -294,15 +284,14 @@ class AttributesView(View):
         self._try(self.workspace.adopted[self.workspace.decision])
 
     def action_propose(self) -> None:
-        problem = self.workspace.problem
-        self._propose(lambda study, progress: trials.propose(study, problem, progress))
+        self._propose(partial(trials.propose, self.workspace.study, self.workspace.problem))
 
     def action_search(self) -> None:
         problem = self.workspace.problem
-        self._propose(lambda _, progress: [trials.select_unattended(problem, progress)])
+        self._propose(lambda progress: [trials.select_unattended(problem, progress)])
 
     @flow
-    async def _propose(self, find: Callable[[Study, Progress], list[Trial]]) -> None:
+    async def _propose(self, find: Callable[[Progress], list[Trial]]) -> None:
         proposed = await self._logged("proposing", find)
         self.subsets.list_trials("proposed", proposed)
         self.query_one(Panels).open("proposed", focus=self.has_focus_within)

@@ -14,7 +14,7 @@ from textual.containers import Horizontal
 from knowledge.base.wording import count, some
 from knowledge.learning.problem import Problem
 from knowledge.reports.cycle_table import CycleTable, Field
-from knowledge.workflows import conflicts
+from knowledge.workflows.labels import cones, conflicts_of
 from knowledge.workflows.select.choices import needs_directions
 from tui.app.handlers import FAILURES, explain, flow, on
 from tui.app.jobs import Abandoned
@@ -122,15 +122,16 @@ class ConflictList(PairList):
             return
         self._asked, self._remeasure = self.workspace.problem, ()
         self._list(("Looking for conflicts…", QUIET))
-        found = await self._find("Looking for conflicts", table, conflicts.inconsistencies)
-        self._remeasure, about = found.remeasure, "" if found.exact else "about "
-        again = f". Measure {about}{len(found.remeasure):,} again: {some(found.remeasure, 12)}"
+        found = await self._find("Looking for conflicts", table, conflicts_of)
+        ids = self._asked.ids
+        self._remeasure, about = ids[found.remeasure].tolist(), "" if found.exact else "about "
+        again = f". Measure {about}{len(found.remeasure):,} again: {some(self._remeasure, 12)}"
         words = text((f"{count(found.count, 'pair')} in conflict", "bold"), again if found.count else "")
         columns = [
             ListColumn("this one", partial(self._cycle, 0)),
             ListColumn("looks no worse than", partial(self._cycle, 1), stretch=True),
         ]
-        pairs = [tuple(table.positions(pair)) for pair in found.pairs]
+        pairs = [tuple(table.positions(ids[list(pair)].tolist())) for pair in found.pairs]
         self._list(words, columns, pairs, "No label contradicts another.")
 
 
@@ -150,7 +151,7 @@ class Dominance(PairList):
         cycle = table.ids[row]
 
         def find(problem: Problem) -> list[list[int]]:
-            return [table.positions(cone).tolist() for cone in conflicts.cones(problem, cycle)]
+            return [table.positions(cone).tolist() for cone in cones(problem, cycle)]
 
         better, worse = await self._find("Comparing the cycles", table, find)
         pairs = [(other, row, "as good or better") for other in better]

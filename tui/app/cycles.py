@@ -18,8 +18,7 @@ from knowledge.base.undo import UndoHistory
 from knowledge.base.wording import brief
 from knowledge.reports.cycle_table import CycleTable, Field
 from knowledge.reports.distributions import outline
-from knowledge.workflows import corrections
-from knowledge.workflows.corrections import Label
+from knowledge.workflows.labels import Label
 from knowledge.workflows.workspace import cycle_signals
 from tui.app.conflicts import ConflictList, Dominance, PairList, label_cell
 from tui.app.handlers import FAILURES, explain, flow, on
@@ -285,7 +284,7 @@ class CyclesView(View):
         if not self.table or not self.workspace.decision or (row := self.listing.item) is None:
             return
         study, problem, cycle = self.workspace.study, self.workspace.problem, self.table.ids[row]
-        before, classes = Label.of(problem.settings, problem.name, cycle), problem.decision.classes
+        before, classes = Label(problem.name, cycle).as_in(problem.settings), problem.decision.classes
         names = dict[int | str, Part](enumerate(map(marked, classes, problem.decision.shown_verdicts)))
         options = dict.fromkeys(names, "") | {_LEFT_OUT: f"{problem.name} does not learn from this cycle"}
         note = before.correction.note if before.correction else ""
@@ -293,22 +292,21 @@ class CyclesView(View):
             options[_AS_IN_THE_DATA] = f"takes back the correction. {note}"
         heading, now = f"{problem.name} of cycle {cycle}", int(problem.all_ranks[row])
         chosen = await ask(Choice(heading, options, now, lambda each: names.get(each, str(each))))
-        write = partial(corrections.uncorrect, study, problem.name, cycle)
+        label = Label(problem.name, cycle)
         if chosen != _AS_IN_THE_DATA:
             note = await ask(
                 Form("Why?", [Blank("A note for whoever comes later", note, "measured again")], str)
             )
-            label = classes[chosen] if isinstance(chosen, int) else None
-            write = partial(corrections.correct, study, problem, cycle, label, note)
-        settings = await self.change("Correcting the label", lambda _: write())
+            label = Label.corrected(
+                problem, cycle, classes[chosen] if isinstance(chosen, int) else None, note
+            )
+        self.announce(await self.change("Correcting the label", lambda _: label.write(study)))
         self._history.record(before)
-        self.announce(str(Label.of(settings, problem.name, cycle)))
 
     @flow
     async def action_undo(self, redo: bool = False) -> None:
         """Take the last correction back, and put the cursor on its cycle."""
         wanted, study = self._history.peek(redo=redo), self.workspace.study
-        now, self._wanted = Label.of(self.workspace.settings, wanted.decision, wanted.cycle), wanted.cycle
-        await self.change("Correcting the label", lambda _: wanted.restore(study))
+        now, self._wanted = wanted.as_in(self.workspace.settings), wanted.cycle
+        self.announce(await self.change("Correcting the label", lambda _: wanted.write(study)))
         self._history.step(now, redo=redo)
-        self.announce(str(wanted))

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import ContentSwitcher, DataTable
 
-from knowledge.analysis.evaluation.cross_validation import Evaluation, evaluate
+from knowledge.analysis.evaluation.cross_validation import TRADE_OFF_RATES, Evaluation, evaluate
 from knowledge.analysis.evaluation.figures import Confusion
 from knowledge.base.progress import Progress
 from knowledge.base.wording import count, rate_text, some
@@ -21,7 +21,7 @@ from knowledge.reports.document import Block, Span
 from knowledge.reports.evaluation import Topic
 from knowledge.reports.rules import used_attributes
 from knowledge.reports.versions import promise_document
-from knowledge.workflows.edit import at_rate, own_rates, rates_to_offer, set_escape_rate
+from knowledge.workflows.edit import own_rates, promise_at, set_escape_rate
 from knowledge.workflows.learn import train
 from tui.app.handlers import FAILURES, Guarded, explain, flow, on
 from tui.app.looks import KEY, QUIET, marked, text
@@ -138,7 +138,8 @@ class RatesPane(InStudy):
     def show(self, snapshot: Snapshot, evaluation: Evaluation | None) -> None:
         """List the rates, with their held-out figures once there is an evaluation."""
         settings, listing = snapshot.settings, self.query_one(Listing)
-        rates, tallies = rates_to_offer(settings), evaluation.verdict.trade_off if evaluation else {}
+        rates = sorted({*TRADE_OFF_RATES, settings.verdict.escape_rate})
+        tallies = evaluation.verdict.trade_off if evaluation else {}
         present = self._present = None if own_rates(settings) else settings.verdict.escape_rate
         index = None if snapshot is self._snapshot else rates.index(settings.verdict.escape_rate)
         self._snapshot = snapshot
@@ -162,9 +163,7 @@ class RatesPane(InStudy):
     async def _show_promises(self, event: Listing.Moved) -> None:
         snapshot, rate = self._snapshot, event.item
         assert snapshot
-        promise = await self.jobs.run(
-            self, "Working out the promise", lambda _: at_rate(snapshot, rate).promise
-        )
+        promise = await self.jobs.run(self, "Working out the promise", lambda _: promise_at(snapshot, rate))
         own = own_rates(snapshot.settings).items()
         notes = [self._remark, *(f"{name} now has a rate of its own: {rate_text(x)}" for name, x in own)]
         quiet = (Span(note, "quiet") for note in notes if note)

@@ -1,6 +1,5 @@
 """History: every saved version, and what changed between any two."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -9,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
+from knowledge.analysis.evaluation.weaknesses import caveats
 from knowledge.analysis.scoring.comparison import Comparison
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
@@ -16,10 +16,11 @@ from knowledge.base.wording import count, some
 from knowledge.reports.document import Block, Document, Section, Span
 from knowledge.reports.scoring import comparison_document
 from knowledge.reports.versions import difference_blocks, learned_blocks
+from knowledge.study.audit import problems_of
 from knowledge.study.version import Version
 from knowledge.workflows.compare import compare
 from knowledge.workflows.score import require_report, write_report
-from knowledge.workflows.versions import ReleaseNotes, release_notes, version_difference
+from knowledge.workflows.versions import restore, version_difference
 from tui.app.handlers import flow, on
 from tui.app.jobs import OPENING
 from tui.app.looks import KEY, QUIET
@@ -35,33 +36,21 @@ class ReleaseDialog(Dialog[tuple[str, str]]):
 
     AUTO_FOCUS = "Input"
 
-    def __init__(self, number: int, notes: ReleaseNotes, unsaved: Sequence[str]) -> None:
+    def __init__(self, number: int, lead: list[Block], needs_approver: bool) -> None:
         super().__init__(f"Release version {number}?")
-        self.notes, self.unsaved = notes, unsaved
+        self.lead, self.needs_approver = lead, needs_approver
         self.buttons = {"Release": "accept", "Cancel": "leave"}
 
     def body(self) -> ComposeResult:
-        yield DocumentPane(self._blocks(), classes="lead")
+        yield DocumentPane(self.lead, classes="lead")
         yield Note(("Why? It is kept in the history", QUIET))
         yield TextField(placeholder="as in: agreed at the Monday meeting")
-        yield Note(("Approved by" + ("" if self.notes.needs_approver else ", if anyone"), QUIET))
+        yield Note(("Approved by" if self.needs_approver else "Approved by, if anyone", QUIET))
         yield TextField(placeholder="a name")
-
-    def _blocks(self) -> list[Block]:
-        notes = self.notes
-        return [
-            "The line diagnoses with it from now on, until another version is released.",
-            Span(f"Your unsaved edits to {some(self.unsaved)} are not in it.", "check")
-            if self.unsaved
-            else None,
-            notes.promise,
-            *(Span(f"Problem: {problem}", "stop") for problem in notes.problems),
-            *(Span(caveat, "check") for caveat in notes.caveats),
-        ]
 
     def answer(self) -> tuple[str, str]:
         message, approver = (line.value.strip() for line in self.query(Input))
-        if self.notes.needs_approver and not approver:
+        if self.needs_approver and not approver:
             self.query(Input).last().focus()
             raise InputError("this study requires the name of who approved a release")
         return message, approver
@@ -113,10 +102,10 @@ class HistoryView(View):
         self._list(await self.jobs.run(self, "Reading the history", lambda _: history.readable()[0][::-1]))
 
     def _list(self, versions: list[Version]) -> None:
-        listing, released = self.query_one(Listing), self.workspace.state.released
+        listing, released, marked = self.query_one(Listing), self.workspace.state.released, self._marked
         columns = [
             ListColumn(
-                "no.", lambda v: (f"▸ {v.number}", KEY) if v.number == self._marked else str(v.number), True
+                "no.", lambda v: (f"▸ {v.number}", KEY) if v.number == marked else str(v.number), True
             ),
             ListColumn("", lambda v: ("released", "bold green") if v.number == released else ""),
             ListColumn("saved", lambda v: (f"{v.time:%Y-%m-%d %H:%M}", QUIET)),
@@ -131,26 +120,21 @@ class HistoryView(View):
 
     @flow
     async def on_listing_moved(self, event: Listing.Moved) -> None:
-        study, version, pane = self.workspace.study, event.item, self.query_one(DocumentPane)
-        old = version.parent if self._marked in (None, version.number) else self._marked
+        study, number, pane = self.workspace.study, event.item.number, self.query_one(DocumentPane)
+        old = event.item.parent if self._marked in (None, number) else self._marked
 
         def describe(_: Progress) -> list[Block]:
-            blocks: list[Block] = [version.message]
-            for release in study.history.releases():
-                if release.number == version.number:
-                    who = release.author + (f", approved by {release.approver}" if release.approver else "")
-                    blocks.append(
-                        Span(f"Released on {release.time:%Y-%m-%d} by {who}. {release.message}", "ok")
-                    )
-            learned = learned_blocks(study.snapshot(version.number), Path())
+            blocks: list[Block] = [event.item.message]
+            for release in (each for each in study.history.releases() if each.number == number):
+                who = release.author + (f", approved by {release.approver}" if release.approver else "")
+                blocks.append(Span(f"Released on {release.time:%Y-%m-%d} by {who}. {release.message}", "ok"))
+            learned = learned_blocks(study.snapshot(number), Path())
             if old is None:
                 return [*blocks, *learned]
-            changes = difference_blocks(version_difference(study, old, version.number))
+            changes = difference_blocks(version_difference(study, old, number))
             return [*blocks, *changes, Section("All that this version holds", learned, folded=True)]
 
-        entitle(
-            pane, f"From version {old} to version {version.number}" if old else f"Version {version.number}"
-        )
+        entitle(pane, f"From version {old} to version {number}" if old else f"Version {number}")
         pane.show(())
         pane.show(await self.jobs.run(pane, "Comparing the versions", describe))
 
@@ -165,22 +149,31 @@ class HistoryView(View):
         study, number = self.workspace.study, self.number
         words = "Its rules, predictor and settings are saved again as the newest version. Nothing is deleted."
         await confirm(f"Restore version {number}?", words, "Restore")
-        new = await self.change("Restoring", lambda _: study.restore(number).number)
-        path = study.settings_before(new)
-        kept = f" Your unlearned settings are kept in {path.name}." if path.exists() else ""
-        self.announce(f"Restored version {number} as version {new}.{kept}")
+        self.announce(await self.change("Restoring", lambda _: restore(study, number)))
 
     @flow
     async def action_release(self) -> None:
-        study, number = self.workspace.study, self.number
-        notes = await self.jobs.run(OPENING, "Checking the version", lambda _: release_notes(study, number))
-        message, approver = await ask(ReleaseDialog(number, notes, self.workspace.unsaved))
-        if notes.problems:
-            words = f"Version {number} has {count(len(notes.problems), 'problem')}. Rules lists them under Checks."
+        study, number, unsaved = self.workspace.study, self.number, self.workspace.unsaved
+
+        def examine(_: Progress) -> tuple[list[str], list[Block]]:
+            snapshot = study.snapshot(number)
+            problems = problems_of(study, snapshot)
+            return problems, [
+                "The line diagnoses with it from now on, until another version is released.",
+                Span(f"Your unsaved edits to {some(unsaved)} are not in it.", "check") if unsaved else None,
+                snapshot.promise,
+                *(Span(f"Problem: {problem}", "stop") for problem in problems),
+                *(Span(caveat, "check") for caveat in caveats(snapshot)),
+            ]
+
+        problems, lead = await self.jobs.run(OPENING, "Checking the version", examine)
+        message, approver = await ask(ReleaseDialog(number, lead, study.settings().require_approver))
+        if problems:
+            words = f"Version {number} has {count(len(problems), 'problem')}. Rules lists them under Checks."
             question = Question("Release it all the same?", words, "Mend them first", "Release all the same")
             if await ask(question) == "Mend them first":
                 return
-        release = partial(study.release, number, message, force=bool(notes.problems), approver=approver)
+        release = partial(study.release, number, message, force=bool(problems), approver=approver)
         await self.change("Releasing", lambda _: release())
         self.announce(f"Version {number} is released.")
 

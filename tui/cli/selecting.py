@@ -80,16 +80,14 @@ def select(
     attributes: Attributes = None,
     pin: Annotated[Many, typer.Option(metavar="NAME", help="Keep this attribute in every subset.")] = None,
     forbid: Annotated[Many, typer.Option(metavar="NAME", help="Keep this attribute or sensor out.")] = None,
-    prefer: Annotated[
-        Many, typer.Option(metavar="NAME=gain|cost|unknown", help="Try this preference.")
-    ] = None,
+    prefer: Annotated[Many, typer.Option(metavar="NAME=WAY", help="Try gain, cost or unknown.")] = None,
     auto: Annotated[bool, typer.Option("--auto", help="Run the loop to its end, unattended.")] = False,
     fewest: Annotated[
         bool, typer.Option("--fewest-sensors", help="Find the fewest sensors for all decisions and targets.")
     ] = False,
     keep: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Find the best N sensors, and ignore the others from now on."),
+        typer.Option(metavar="N", help="Find the best N sensors, and ignore the others."),
     ] = None,
     directions: Annotated[bool, typer.Option("--directions", help="Suggest preferences instead.")] = False,
     log: Annotated[bool, typer.Option("--log", help="List the trials so far instead.")] = False,
@@ -210,17 +208,15 @@ def conflicts(
     \b
     Example: drsa-expert conflicts line-4 --decision burn
     """
-    from knowledge.workflows.conflicts import inconsistencies
+    from knowledge.workflows.labels import conflicts_of
 
     problem = _problem(shared.open_study(folder), decision, attributes)
-    found = inconsistencies(problem, limit)
+    found = conflicts_of(problem, limit)
     say(f"{problem.name}: {count(found.count, 'pair')} of cycles in conflict", "bold")
     if found.count:
-        label = dict(
-            zip(problem.ids, (problem.decision.classes[r] for r in problem.table.ranks), strict=True)
-        )
-        rows = ([above, label[above], below, label[below]] for above, below in found.pairs)
+        ids, labels = problem.ids, [problem.decision.classes[rank] for rank in problem.table.ranks]
+        rows = ([ids[above], labels[above], ids[below], labels[below]] for above, below in found.pairs)
         table(["this cycle", "is", "yet no worse on any attribute than", "which is"], rows)
         quality = "the fewest possible" if found.exact else "approximate, as values are missing"
         say(f"\nWithout these {len(found.remeasure):,} ({quality}) no conflict is left. Measure them again:")
-        say("  " + ", ".join(found.remeasure))
+        say("  " + ", ".join(ids[found.remeasure]))

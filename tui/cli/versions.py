@@ -27,22 +27,14 @@ def history(folder: shared.StudyFolder) -> None:
     if not versions and not faults:
         say(f"No version yet. Next: drsa-expert learn {folder}")
         return
-    rows: dict[int, list[object]] = {
-        number: [number, "damaged", "", "", "", "", "", fault] for number, fault in faults.items()
-    }
-    for version in versions:
-        rows[version.number] = [
-            version.number,
-            "released" if version.number == released else "",
-            version.digest,
-            f"{version.time:%Y-%m-%d %H:%M}",
-            version.author,
-            version.kind,
-            version.rules,
-            version.message,
-        ]
+    rows = {number: ["damaged", "", "", "", "", "", fault] for number, fault in faults.items()}
+    for v in versions:
+        state, time = "released" if v.number == released else "", f"{v.time:%Y-%m-%d %H:%M}"
+        rows[v.number] = [state, v.digest, time, v.author, v.kind, str(v.rules), v.message]
     headings = ["version", "", "digest", "time", "author", "by", "rules", "message"]
-    listed = Table(headings, [[str(cell) for cell in rows[n]] for n in sorted(rows)], (0, 6), most=len(rows))
+    listed = Table(
+        headings, [[str(number), *rows[number]] for number in sorted(rows)], (0, 6), most=len(rows)
+    )
     releases = [
         [str(r.number), r.digest, f"{r.time:%Y-%m-%d %H:%M}", r.author, r.approver, r.message]
         for r in study.history.releases()
@@ -84,11 +76,10 @@ def restore(
     \b
     Example: drsa-expert restore line-4 3
     """
+    from knowledge.workflows import versions
+
     study = shared.open_study(folder)
-    restored = study.restore(number, message)
-    say(f"Saved version {restored.number}, a copy of version {number}.")
-    if (kept := study.settings_before(restored.number)).exists():
-        say(f"Your unlearned changes to study.toml are kept in {kept}.")
+    say(versions.restore(study, number, message))
     shared.note_release(study)
 
 
@@ -97,9 +88,7 @@ def release(
     number: Annotated[int | None, typer.Argument(metavar="[VERSION]", help="By default, the latest.")] = None,
     message: shared.Message = "",
     approver: Annotated[str, typer.Option(metavar="NAME", help="Who approved it.", show_default=False)] = "",
-    force: Annotated[
-        bool, typer.Option("--force", help="Release it though its checks have problems.")
-    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Release it despite its problems.")] = False,
 ) -> None:
     """Mark the version that `diagnose` and `watch` use, whatever is edited later.
 

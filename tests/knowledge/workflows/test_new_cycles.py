@@ -5,8 +5,7 @@ import pytest
 from features.tables import ReadOptions
 from knowledge import InputError, Study, learn
 from knowledge.workflows.add import add
-from knowledge.workflows.conflicts import cones, inconsistencies
-from knowledge.workflows.corrections import correct, uncorrect
+from knowledge.workflows.labels import Label, cones, conflicts_of
 from knowledge.workflows.learn import current_state
 from tests.shop import cycles, make_study
 
@@ -65,18 +64,19 @@ def test_add_shows_which_rules_no_longer_hold_and_diff_what_learning_made_of_it(
 
 def test_a_label_is_corrected_or_excluded_without_touching_the_data(study, tmp_path):
     data, problem = (tmp_path / "cycles.csv").read_bytes(), study.snapshot().problems["burn"]
-    correct(study, problem, "0003", "slight", "etched again")
-    correct(study, problem, "0003", "severe", "and again")
-    correct(study, problem, "0004", None, "probe was loose")
+    Label.corrected(problem, "0003", "slight", "etched again").write(study)
+    Label.corrected(problem, "0003", "severe", "and again").write(study)
+    Label.corrected(problem, "0004", None, "probe was loose").write(study)
     ranks = learn(study)[0].problems["burn"].all_ranks
     assert ranks[3:5].tolist() == [0, -1] and (tmp_path / "cycles.csv").read_bytes() == data
-    assert [c.note for c in uncorrect(study, "burn", "0004").corrections] == ["and again"]
+    Label("burn", "0004").write(study)
+    assert [c.note for c in study.settings().corrections] == ["and again"]
 
 
 def test_a_correction_by_row_number_notices_that_rows_have_moved(tmp_path):
     frame = cycles().drop(columns="cycle")
     study = make_study(tmp_path, frame)
-    correct(study, study.snapshot().problems["burn"], "4", "severe")
+    Label.corrected(study.snapshot().problems["burn"], "4", "severe").write(study)
     frame.tail(-1).to_csv(tmp_path / "cycles.csv", index=False)
     with pytest.raises(InputError, match="corrects cycle `4`"):
         current_state(study)
@@ -88,8 +88,8 @@ def test_a_wrong_label_is_the_one_to_measure_again(tmp_path, run):
     frame.loc[2, "burn"] = "severe"
     study = make_study(tmp_path, frame, preferences={"Fn": "cost"})
     problem = study.snapshot().problems["burn"]
-    found = inconsistencies(problem)
-    assert (found.remeasure, found.exact) == ([frame.cycle[2]], True)
+    found = conflicts_of(problem)
+    assert (found.remeasure, found.exact) == ([2], True)
     assert cones(problem, frame.cycle[2])[0] == list(frame.cycle[:2])
     assert frame.cycle[2] in run("conflicts", study.folder).out
 

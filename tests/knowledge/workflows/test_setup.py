@@ -5,8 +5,8 @@ import pytest
 from knowledge.base.errors import ConflictError, InputError
 from knowledge.data.sensors import sensors_by_name
 from knowledge.settings.sections import Target
-from knowledge.workflows.corrections import correct
 from knowledge.workflows.create.plan import DecisionPlan
+from knowledge.workflows.labels import Label
 from knowledge.workflows.learn import current_state, learn
 from knowledge.workflows.roles import Use, cut_use, target_use
 from knowledge.workflows.select.sensors import list_sensors
@@ -65,7 +65,7 @@ def test_an_input_that_goes_leaves_the_lists_that_name_it(study):
 def test_a_renamed_decision_keeps_its_corrections_and_its_target(study):
     changed(study, diameter=cut_use("diameter", "size", "big, fine", "-0.005", "above"))
     changed(study, diameter=target_use("-0,025", "0"))
-    correct(study, current_state(study).snapshot.problems["size"], "0003", "big")
+    Label.corrected(current_state(study).snapshot.problems["size"], "0003", "big").write(study)
     settings = changed(study, diameter=cut_use("diameter", "fit", "big, fine", "-0.006", "above"))
     assert list(settings.decisions) == ["burn", "fit"] and settings.corrections[0].decision == "fit"
     assert (

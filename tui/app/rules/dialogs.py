@@ -12,9 +12,11 @@ from textual.widgets import Input
 
 from drsa_expert.core.rules import Condition
 from knowledge.base.errors import InputError, RuleError
+from knowledge.base.progress import Progress
 from knowledge.base.wording import count
+from knowledge.policy.result import Diagnosis
 from knowledge.reports.distributions import Distribution
-from knowledge.reports.rules import effect_of, try_values
+from knowledge.reports.rules import try_values
 from knowledge.reports.versions import effect_sentences
 from knowledge.rules.book import RuleBook
 from knowledge.rules.parsing import Completion, completions
@@ -42,9 +44,8 @@ class TryingDialog(Dialog[T]):
     async def try_out(self, tried: Draft, rule_id: str) -> None:
         """Show what a fork with one edited rule does."""
         before = self.draft.fork()
-        preview, record = await self.jobs.run(
-            self, "Trying the edit", lambda _: effect_of(before, tried, rule_id)
-        )
+        preview = await self.jobs.run(self, "Trying the edit", lambda _: tried.preview(before))
+        record = tried.applied.statistics[rule_id]
         support = (
             f"{count(record.support, 'cycle')} for this rule, {record.covered - record.support:,} against"
         )
@@ -242,12 +243,15 @@ class ValuesDialog(TryingDialog[None]):
     @flow
     async def _judge(self) -> None:
         typed = {name: line.value for name, line in zip(self.usual, self.query(Input), strict=True)}
-        tried = await self.jobs.run(self, "Trying the values", lambda _: try_values(self.draft, typed))
-        saved = (
-            text(("  The saved rules say ", QUIET), verdict(tried.saved.verdict)) if self.draft.dirty else ""
-        )
-        objections = (marked(each.text, each.verdict) for each in tried.edited.objections)
-        self.query_one("#tried", Note).say(text(verdict(tried.edited.verdict), saved), *objections)
+        draft = self.draft
+
+        def work(_: Progress) -> list[Diagnosis]:
+            return [try_values(snapshot, typed) for snapshot in (draft.snapshot, draft.unedited)]
+
+        edited, saved = await self.jobs.run(self, "Trying the values", work)
+        before = text(("  The saved rules say ", QUIET), verdict(saved.verdict)) if draft.dirty else ""
+        objections = (marked(each.text, each.verdict) for each in edited.objections)
+        self.query_one("#tried", Note).say(text(verdict(edited.verdict), before), *objections)
 
     def action_accept(self) -> None:
         self.focus_next()

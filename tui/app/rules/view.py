@@ -11,11 +11,11 @@ from textual.widgets import Input, TabPane
 from knowledge.analysis.editing.preview import Preview
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
-from knowledge.reports.document import Block, Span
+from knowledge.reports.document import Block
 from knowledge.reports.rules import (
     ORDERS,
-    PageEnding,
     RuleRow,
+    margin_texts,
     page_ending,
     rule_detail,
     rule_rows,
@@ -39,12 +39,6 @@ from tui.app.view import NOT_LEARNED, View, WorkEdited
 _NOTHING_TO_UNDO = (
     "No unsaved edit is left to undo. To take back a save, restore an earlier version in History (6)."
 )
-
-
-def _ending(ending: PageEnding) -> list[Block]:
-    checks = (Span("check", "check"), f" also {'; '.join(ending.checks)}") if ending.checks else None
-    caveats = [Span(caveat, "check") for caveat in ending.caveats]
-    return [Span(ending.class_line, "strong"), checks, *ending.remarks, *caveats]
 
 
 class RulesView(View):
@@ -93,7 +87,7 @@ class RulesView(View):
         Binding("v", "turn_panel", "Panel", show=False, tooltip="Show the next of the lower panels"),
     ]
 
-    _ending: PageEnding
+    _margins: dict[str, str]
     """Of the rules that are listed."""
 
     def panes(self) -> ComposeResult:
@@ -137,13 +131,14 @@ class RulesView(View):
             if draft.problem.decision.only_informs:
                 self.query_one(Panels).open("rule")
 
-        def work(_: Progress) -> tuple[list[RuleRow], Preview, PageEnding]:
-            return rule_rows(draft.applied), draft.preview(), page_ending(draft.snapshot, draft.decision)
+        def work(_: Progress) -> tuple[list[RuleRow], Preview, list[Block], dict[str, str]]:
+            page = draft.snapshot, draft.decision
+            return rule_rows(draft.applied), draft.preview(), page_ending(*page), margin_texts(*page)
 
-        rows, preview, self._ending = await self.jobs.run(self, "Trying the rules", work)
+        rows, preview, ending, self._margins = await self.jobs.run(self, "Trying the rules", work)
         self.query_one("#effect", Note).show(effect_sentences(preview))
         self.query_one("#promise", Note).say((draft.snapshot.promise, "bold"))
-        self.query_one("#ending", DocumentPane).show(_ending(self._ending))
+        self.query_one("#ending", DocumentPane).show(ending)
         self.query_one(Changes).list_changes(preview)
         listing.list_rules(rows, rule_id)
         self._clear_if_no_rule()
@@ -157,7 +152,7 @@ class RulesView(View):
         if draft and entry in draft.book.entries:
             applied = draft.applied
             detail = await self.jobs.run(pane, "Plotting the rule", lambda _: rule_detail(applied, entry.id))
-            pane.show(applied.problem, detail, self._ending.margins.get(entry.id, ""))
+            pane.show(applied.problem, detail, self._margins.get(entry.id, ""))
             self.query_one(EvidenceList).list_cycles(applied.problem, detail)
 
     def _clear_if_no_rule(self) -> None:
