@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from knowledge.policy.model import Model
 from knowledge.policy.result import Diagnosis
 from knowledge.policy.run import run
 
-_MOST_PAIRS = 30_000
+_MOST_PAIRED = 244
+"""So many of the smallest single changes are tried in pairs."""
 _NEIGHBOURS = 8
 _GRID = 40
 
@@ -82,23 +82,20 @@ def what_would_clear(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> 
         name, levels, value = inputs.names[column], inputs.levels[column], float(best[column])
         text = f"{name} {inputs.shown(column, search.start[column], 6)} → {inputs.shown(column, value, 17)}"
         changes.append(Change(name, levels[int(value)] if levels else value, text))
-    after = model.diagnose(
-        diagnosis.values | {change.attribute: change.value for change in changes}, what_if=True
-    )
-    return Clearing(changes, after.verdict)
+    values = diagnosis.values | {change.attribute: change.value for change in changes}
+    return Clearing(changes, model.diagnose(values, what_if=True).verdict)
 
 
 class _Search:
+    """Other values for one cycle. A row has a value for each input, and a move is a column with a new value."""
+
     def __init__(self, model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
         self.model, self.inputs = model, model.inputs
         readings = model.inputs.read_one(diagnosis.values)
         self.start, self.places = readings.values[0], readings.places
-        # Inputs that no model uses stay as they are.
-        # Nor does a usual value change, and what is counted from it follows by itself.
-        features = model.settings.life_features
-        self.movable = self.inputs.required & [
-            not (n in features and features[n].is_usual) for n in self.inputs.names
-        ]
+        # Inputs that no model uses stay as they are, and so do usual values.
+        usual = [name for name, feature in model.settings.life_features.items() if feature.is_usual]
+        self.movable = self.inputs.required & ~np.isin(self.inputs.names, usual)
         self.known = np.where(self.movable, snapshot.cases.matrix(self.inputs.names), self.start)
         widths = self.inputs.most - self.inputs.least
         self.widths = np.where(np.isfinite(widths) & (widths > 0), widths, 1.0)
@@ -114,27 +111,22 @@ class _Search:
         """The rows that the rules pass, the least changed first."""
         # What is counted from a usual value is left out, for `run` to work it out anew.
         is_counted = [bool(self.inputs.settings.against_usual(name)) for name in self.inputs.names]
-        readings = InputValues(
-            np.where(is_counted, np.nan, rows), places=self.places and self.places.take([0] * len(rows))
-        )
+        places = self.places and self.places.take([0] * len(rows))
+        readings = InputValues(np.where(is_counted, np.nan, rows), places=places)
         rows = rows[run(self.model, readings, rules_only=True, what_if=True).level == OK]
         gaps = self.distances(rows)
         return rows[np.lexsort((gaps.sum(axis=1), np.count_nonzero(gaps, axis=1)))[:count]]
 
     def smallest(self) -> np.ndarray | None:
+        """The least changed row that the rules pass."""
         used = np.flatnonzero(self.movable).tolist()
         moves = [(column, value) for column in used for value in self._stops(column)]
         singles = self._moved(self.start, moves)
         if len(found := self.best_of(np.vstack([self.start, singles]))):
             return found[0]
-        nearest = np.argsort(self.distances(singles).sum(axis=1), kind="stable")[
-            : math.isqrt(2 * _MOST_PAIRS)
-        ]
-        pairs = [(a, b) for a, b in combinations(nearest.tolist(), 2) if moves[a][0] != moves[b][0]]
-        doubles = singles[[a for a, _ in pairs]]
-        for row, (_, b) in enumerate(pairs):
-            doubles[row, moves[b][0]] = moves[b][1]
-        if len(found := self.best_of(doubles)):
+        nearest = np.argsort(self.distances(singles).sum(axis=1), kind="stable")[:_MOST_PAIRED]
+        pairs = (self._moved(singles[a], [moves[b] for b in nearest[k + 1 :]]) for k, a in enumerate(nearest))
+        if len(found := self.best_of(np.vstack([self.start, *pairs]))):
             return found[0]
         back = [*moves, *enumerate(self.start.tolist())]
         shrunk = [self._shrink(row, back) for row in self.best_of(self.known, _NEIGHBOURS)]
@@ -150,6 +142,7 @@ class _Search:
         return row
 
     def _shrink(self, row: np.ndarray, moves: list[tuple[int, float]]) -> np.ndarray:
+        """A passing row, brought nearer to the cycle by one move after another."""
         while True:
             gaps = self.distances(row[None])[0]
             trials = self._moved(row, [move for move in moves if gaps[move[0]]])

@@ -81,9 +81,9 @@ def _earlier_dressing(window: Window, best: SettingChoice) -> str:
     places = positions(window.settings, np.array([best.values, *(run.values for run in cured)]))
     run = cured[int(np.abs(places[1:] - places[0]).sum(axis=1).argmin())]
     return (
-        f"This needs earlier dressing. At {_settings_text(window, run.values)}, {percent(run.bad / run.parts)} of "
-        f"the parts were bad because the wheel ran too long: among the first {run.between_dressings:,} after "
-        f"dressing, {run.early_bad:,} of {run.early_parts:,} were."
+        f"Earlier dressing is why settings with much scrap are recommended. At {_settings_text(window, run.values)}, "
+        f"{percent(run.scrap.value)} of the parts were bad, since the wheel ran too long. Of those among the first "
+        f"{run.between_dressings:,} after dressing, {run.early_bad:,} of {run.early_parts:,} were bad."
     )
 
 

@@ -1,63 +1,68 @@
 """The operating window: what to set the machine to."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from knowledge.analysis.window.experience import setting_names
-from knowledge.analysis.window.window import Window
+from knowledge.analysis.window.window import Window, operating_window
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
 from knowledge.base.wording import rate_text
 from knowledge.learning.snapshot import Snapshot
 from knowledge.reports.document import Document
 from knowledge.reports.window import window_document
-from knowledge.settings.schema import Settings
 from knowledge.study import Study
-from knowledge.workflows.window import MORE, VARIES, TypedWishes, require_window_format, write_window
+from knowledge.workflows.roles import typed_number
+from knowledge.workflows.window import require_window_file, write_window
 from tui.app.handlers import Guarded
 from tui.app.parts.dialogs import Blank, DocumentDialog, Form, ask
 from tui.app.parts.paths import PathDialog, write_file
 
+_VARIES, _MORE = "varies", "more"
+
 
 async def show_window(asker: Guarded, study: Study, snapshot: Snapshot) -> None:
-    """Find a version's window and show it, until the user leaves or exports it. Refused wishes are asked again."""
-
-    def find(wishes: TypedWishes, progress: Progress) -> tuple[Window, Document]:
-        window = wishes.window(snapshot, progress)
-        return window, window_document(window)
-
-    def require_free(path: Path) -> None:
-        study.require_free(path)
-        require_window_format(path)
-
-    wishes, stage = TypedWishes(), "Finding the operating window"
-    window, document = await asker.jobs.run(show_window, stage, partial(find, wishes))
-    objection = ""
+    """Find a version's window and show it, until the user leaves or exports it. Refused options are asked again."""
+    blanks, stage, objection = _blanks(snapshot), "Finding the operating window", ""
+    advice = (
+        f"Type a value to hold a setting there, `{_MORE}` if more of it is better, "
+        f"or `{_VARIES}` if nobody chooses it."
+    )
+    window, document = await asker.jobs.run(show_window, stage, partial(_find, snapshot, blanks))
     while objection or await ask(DocumentDialog(document, e="Options", x="Export")) == "Options":
-        wishes, objection = await _ask_wishes(snapshot.settings, wishes, objection), ""
+        lead, objection = f"{objection}\n{advice}".strip(), ""
+        typed = await ask(Form("Options of the window", blanks, lambda *typed: typed, lead))
+        blanks = [replace(blank, value=words.strip()) for blank, words in zip(blanks, typed, strict=True)]
         try:
-            window, document = await asker.jobs.run(show_window, stage, partial(find, wishes))
+            window, document = await asker.jobs.run(show_window, stage, partial(_find, snapshot, blanks))
         except InputError as error:
             objection = str(error)
     words = "An .html report, or the grid as a table."
-    where = PathDialog("Export the window", words, "window.html", require_free)
-    await write_file(asker, where, lambda path: write_window(window, path, study.folder.resolve().name))
+    where = PathDialog("Export the window", words, "window.html", partial(require_window_file, study))
+    await write_file(asker, where, partial(write_window, study, window))
 
 
-async def _ask_wishes(settings: Settings, wishes: TypedWishes, objection: str) -> TypedWishes:
-    names = setting_names(settings)
-    blanks = [Blank(name, wishes.settings.get(name, ""), "free to choose") for name in names]
+def _blanks(snapshot: Snapshot) -> list[Blank]:
+    """One for each setting, one for a formula if there are several, and one for the limit."""
+    names, limit = setting_names(snapshot.settings), rate_text(snapshot.settings.window.limit)
+    blanks = [Blank(name, example="free to choose") for name in names]
     if len(names) > 1:
-        blanks.append(Blank("Or a formula of which more is better", wishes.formula, " * ".join(names[:2])))
-    blanks.append(
-        Blank("The highest chance of a bad part, in %", wishes.limit, rate_text(settings.window.limit))
-    )
+        blanks.append(Blank("Or a formula of which more is better", example=" * ".join(names[:2])))
+    return [*blanks, Blank("The highest chance of a bad part, in %", example=limit)]
 
-    def read(*typed: str) -> TypedWishes:
-        return TypedWishes(dict(zip(names, typed, strict=False)), typed[-1], *typed[len(names) : -1])
 
-    advice = (
-        f"Type a value to hold a setting there, `{MORE}` if more of it is better, "
-        f"or `{VARIES}` if nobody chooses it."
+def _find(snapshot: Snapshot, blanks: Sequence[Blank], progress: Progress) -> tuple[Window, Document]:
+    names, in_per_cent = setting_names(snapshot.settings), blanks[-1].value.removesuffix("%")
+    wishes = {blank.label: blank.value for blank in blanks[: len(names)] if blank.value}
+    varies = [name for name, wish in wishes.items() if wish.casefold() == _VARIES]
+    more = [name for name, wish in wishes.items() if wish.casefold() == _MORE]
+    fixed = {name: wish for name, wish in wishes.items() if name not in varies + more}
+    more += [blank.value for blank in blanks[len(names) : -1] if blank.value]
+    limit = typed_number(in_per_cent) / 100 if in_per_cent else None
+    if limit is not None and not 0 < limit < 1:
+        raise InputError("the limit lies between 0 and 100 %")
+    window = operating_window(
+        snapshot, varies=varies, fixed=fixed, maximise=more, limit=limit, progress=progress
     )
-    return await ask(Form("Options of the window", blanks, read, f"{objection}\n{advice}".strip()))
+    return window, window_document(window)

@@ -36,12 +36,11 @@ def window(
     """
     from knowledge.analysis.window.window import operating_window
     from knowledge.reports.window import window_document
-    from knowledge.workflows.window import require_window_format, write_window
+    from knowledge.workflows.window import require_window_file, write_window
 
     study = shared.open_study(folder)
     if output:
-        study.require_free(output)
-        require_window_format(output)
+        require_window_file(study, output)
     snapshot = study.snapshot(version)
     if version is None:
         shared.note_changed_settings(study, snapshot.number)
@@ -56,7 +55,7 @@ def window(
         )
     show(window_document(found, evidence=not output))
     if output:
-        write_window(found, output, folder.resolve().name)
+        write_window(study, found, output)
         warn(f"Wrote {output}")
 
 

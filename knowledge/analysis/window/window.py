@@ -188,7 +188,7 @@ class Window:
         formula = formula or read_formula(typed, self._axes, lambda name: self._axis(name).name)
         used = [self._axis(name) for name in formula.names]
         if all(axis.name in self.fixed for axis in used) or any(axis.part == "varies" for axis in used):
-            raise InputError(f"`{typed}` can't be maximised, since it is fixed or merely varies.")
+            raise InputError(f"`{typed}` can't be maximised: that takes settings that are free to choose.")
         for axis in used:
             if axis.labels and not (axis.ordered and len(formula.program) == 1):
                 raise InputError(

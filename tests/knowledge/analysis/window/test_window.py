@@ -173,7 +173,7 @@ def test_lives_give_the_parts_between_dressings(with_lives):
 def test_a_setting_with_much_scrap_is_recommended_with_the_reason():
     snapshot = snapshot_of(lives(), ("Qw", "q"), "wheel", targets={"size": {"high": 10}})
     words = shown(operating_window(snapshot, maximise=["Qw"]))
-    assert "This needs earlier dressing. At Qw 3" in words and "50 % of the parts were bad" in words
+    assert "Earlier dressing is why" in words and "At Qw 3" in words and "50 % of the parts were bad" in words
 
 
 def test_advice_is_to_dress_or_to_lower_the_rate(with_lives):
