@@ -28,7 +28,7 @@ from knowledge.learning.lives.following import gate_of, learn_freshness, side_by
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.lives.follower import MACHINE
 from knowledge.policy.lives.gauge import GAUGE
-from knowledge.policy.lives.records import Feedback, LifeModels
+from knowledge.policy.policy import Feedback, LifeModels
 from knowledge.policy.promise import Promise
 from knowledge.settings.file import document
 from knowledge.settings.schema import Settings

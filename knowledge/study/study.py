@@ -10,7 +10,7 @@ from typing import Any
 
 from features.tables import table_path
 from knowledge.analysis.evaluation.changes import setting_changes
-from knowledge.base.errors import ConflictError, InputError, ProblemsError, RuleError
+from knowledge.base.errors import ConflictError, InputError, RuleError
 from knowledge.base.files import OWN_FOLDERS, digest, file_number, store, write_whole
 from knowledge.base.wording import count, some
 from knowledge.data.cases import Cases
@@ -180,7 +180,7 @@ class Study:
             raise InputError("this study requires the name of who approved a release: give --approver NAME")
         if not force and (problems := problems_of(self, snapshot)):
             listed = "".join(f"\n  {problem}" for problem in problems[:5])
-            raise ProblemsError(
+            raise InputError(
                 f"version {snapshot.number} has {count(len(problems), 'problem')}, and is not released:{listed}\n"
                 "Mend them, or release it all the same with --force."
             )
@@ -310,14 +310,13 @@ class Study:
                 f"versions {some(heads)} were saved in different clones of the study. "
                 f"Bring them together: drsa-expert merge {self.folder}"
             )
+        numbers = self.history.numbers()
         try:
-            return self.history.version(self.history.numbers()[-1]) if self.history.numbers() else None
+            return self.history.version(numbers[-1]) if numbers else None
         except InputError as error:
-            if earlier := self.history.last_readable():
-                raise InputError(
-                    f"{error} Or go back: drsa-expert restore {self.folder} {earlier.number}"
-                ) from None
-            raise
+            earlier = self.history.last_readable()
+            way_back = f" Or go back: drsa-expert restore {self.folder} {earlier.number}" if earlier else ""
+            raise InputError(f"{error}{way_back}") from None
 
     def _touched(self) -> list[str]:
         """The pages whose rule file is not as the latest version wrote it."""

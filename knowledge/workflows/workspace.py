@@ -195,9 +195,8 @@ class Workspace:
         """Put a decision's unsaved edits on disk, where `recover` finds them after a crash."""
         if decision in self.unsaved:
             if decision not in self._locks:
-                self._hold(
-                    decision, self.study.folder / ".drafts" / f"{safe_name(decision)}.{token_hex(6)}.json"
-                )
+                name = f"{safe_name(decision)}.{token_hex(6)}.json"
+                self._hold(decision, self.study.folder / ".drafts" / name)
             kept = _KeptDraft(base=self.drafts[decision].base.number, book=self.drafts[decision].book)
             store(Path(self._locks[decision].lock_file).with_suffix(".json"), kept.encode())
         elif lock := self._locks.pop(decision, None):

@@ -73,9 +73,7 @@ class _GroupedCommands(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for heading, names in COMMANDS.items():
             with formatter.section(heading):
-                formatter.write_dl(
-                    [(f"{name:9}", self.commands[name].get_short_help_str(200)) for name in names]
-                )
+                formatter.write_dl([(f"{n:9}", self.commands[n].get_short_help_str(200)) for n in names])
 
 
 class _GroupedOptions(TyperCommand):
@@ -107,21 +105,13 @@ for _group in COMMANDS.values():
         app.command(_name, cls=_GroupedOptions)(shared.with_reading_options(_command))
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    if version:
+        from importlib import metadata
 
-        typer.echo(f"drsa-expert {version('drsa-expert')}")
+        typer.echo(f"drsa-expert {metadata.version('drsa-expert')}")
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

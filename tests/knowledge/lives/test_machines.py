@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knowledge import learn
+from knowledge import Draft, learn
 from knowledge.base.errors import InputError
 from knowledge.workflows.create.create import create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
@@ -229,14 +229,14 @@ def test_a_part_number_needs_only_a_row_of_limits(tmp_path):
     assert (rows["dia [mm]"] - new.dia).abs().mean() < 0.001 and (rows.verdict == "ok").mean() > 0.7
 
     drawings("P1").assign(dia_high=19.984).to_csv(file, index=False)
-    assert (
-        study.model()
-        .diagnose({"article": "P1", "Fn": 100, "Ft": 50})
-        .reason.startswith("stop: dia [mm] 19.98")
-    )
+    for model in (study.model(), study.in_force().model, Draft(study).snapshot.model):
+        assert model.diagnose({"article": "P1", "Fn": 100, "Ft": 50}).reason.startswith(
+            "stop: dia [mm] 19.98"
+        )
 
     pd.concat([drawings("P1"), drawings("P1").assign(dia_low=19)]).to_csv(file, index=False)
     with pytest.raises(InputError, match="other limits for the same part number"):
         study.model()
     file.unlink()
     assert study.model().settings.drawings["dia [mm]"].keys() == {"p1", "p2"}
+    assert "the tolerances stored in version 1 are used" in next(study.remarks_on(1))

@@ -171,6 +171,21 @@ def test_two_clones_that_both_saved_lose_nothing_and_release_nothing_by_accident
     assert Study(ours).history.numbers() == [1, 2, 3, 4, 5] and Study(ours).model().digest == released.digest
 
 
+def test_where_both_clones_changed_a_rule_nothing_of_either_is_lost(study, run, tmp_path):
+    ours, theirs = Draft(study), Draft(Study(shutil.copytree(study.folder, tmp_path / "other")))
+    ours.change("R1", "IF Fn >= 165 THEN burn is severe")
+    ours.annotate("R2", "Etched")
+    theirs.change("R1", "IF Fn >= 155 THEN burn is severe")
+    theirs.lock("R2")
+    ours.save()
+    theirs.save()
+    shutil.copytree(theirs.study.folder / "history", study.folder / "history", dirs_exist_ok=True)
+    assert "R1 was changed on both sides" in run("merge", study.folder).out
+    first, second, added = study.snapshot().books["burn"].entries
+    assert {each.rule.conditions[0].value for each in (first, added)} == {155, 165}
+    assert (second.note, second.locked) == ("Etched", True)
+
+
 @pytest.mark.parametrize("part", ["cases", "held-out"])
 def test_learning_goes_on_past_a_damaged_part_and_keeps_the_typed_rules(study, run, part):
     add_rule(study.folder, "IF Fn >= 300 THEN burn is severe")
