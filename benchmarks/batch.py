@@ -78,7 +78,7 @@ def sameness(study, snapshot, folder):
 
 
 def main(folder):
-    study = demo_without_lives(folder / "demo").created.study
+    study = demo_without_lives(folder / "demo")
     snapshot, _ = learn(study)
     with study.writing():
         settings = snapshot.settings.model_copy(update={"targets": {}})

@@ -33,7 +33,6 @@ def demo_without_lives(folder):
     """The demo with its lives as mere groups, so that cycles can be drawn in any order."""
     from knowledge.workflows.demo import create_demo
 
-    demo = create_demo(folder)
-    study = demo.created.study
+    study = create_demo(folder).study
     study.set(("data",), {"life": None, "group": [study.settings().data.life]})
-    return demo
+    return study

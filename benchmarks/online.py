@@ -19,6 +19,7 @@ from features.simulator.sensors import SENSORS
 from knowledge import learn
 from knowledge.base.files import digest
 from knowledge.batch import diagnose_files
+from knowledge.workflows.demo import fresh_cycles
 
 
 def spread(seconds):
@@ -40,7 +41,7 @@ def watching(study, folder, *options):
 def watched(demo, recordings, folder):
     """Seconds from closing each file to reading its line."""
     folder.mkdir()
-    with watching(demo.created.study, folder, "--settings", demo.fresh_settings) as process:
+    with watching(demo, folder, "--settings", fresh_cycles(demo.folder)[1]) as process:
         for path in recordings:
             shutil.copyfile(path, folder / path.name)
             start = time.perf_counter()
@@ -94,15 +95,13 @@ def old_log(study, folder, count):
 
 def main(folder):
     demo = demo_without_lives(folder / "demo")
-    learn(demo.created.study)
-    model, recordings = demo.created.study.model(), sorted(demo.fresh.iterdir())
-    rows = [each.values for each in model.diagnose_recording(demo.fresh, demo.fresh_settings)]
+    learn(demo)
+    fresh, sheet = fresh_cycles(demo.folder)
+    model, recordings = demo.model(), sorted(fresh.iterdir())
+    rows = [each.values for each in model.diagnose_recording(fresh, sheet)]
     times = [best_time(lambda row=row: model.diagnose(row), 1) for row in rows * 25]
     print(f"One feature row: {spread(times)} (bar 5 ms)")
-    times = [
-        best_time(lambda path=path: model.diagnose_recording(path, demo.fresh_settings), 1)
-        for path in recordings
-    ]
+    times = [best_time(lambda path=path: model.diagnose_recording(path, sheet), 1) for path in recordings]
     lasts = [
         pd.read_parquet(path).filter(like="power").count().item() / SENSORS["power"][0] for path in recordings
     ]
@@ -111,13 +110,13 @@ def main(folder):
         f"watch, from a closed file to its line: {spread(list(watched(demo, recordings, folder / 'in')))} (bar 1 s)"
     )
     for earlier in (300, 100_000):
-        delays, cpu, megabytes = growing_table(demo.created.study, rows, folder / f"table-{earlier}", earlier)
+        delays, cpu, megabytes = growing_table(demo, rows, folder / f"table-{earlier}", earlier)
         print(
             f"watch, a new row after {earlier:,}: {spread(delays)} (bar 100 ms); {1e3 * cpu:.0f} ms of CPU a row; "
             f"{megabytes:.0f} MB"
         )
     for count in (0, 500_000):
-        cpu, megabytes = old_log(demo.created.study, folder / f"log-{count}", count)
+        cpu, megabytes = old_log(demo, folder / f"log-{count}", count)
         print(f"watch, with a log of {count:,} lines: starts in {cpu:.1f} s of CPU, holds {megabytes:.0f} MB")
     everything = list(folder.glob("demo/simulated/*/recordings/*"))
     for workers in (1, None):

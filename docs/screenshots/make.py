@@ -44,6 +44,6 @@ async def tour(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        study = create_demo(Path(scratch) / "demo").created.study
+        study = create_demo(Path(scratch) / "demo").study
         learn(study, message="Learned from simulated recordings")
         asyncio.run(tour(study.folder))

@@ -26,7 +26,7 @@ from knowledge.settings.schema import Settings
 from knowledge.study import Study, transaction
 from knowledge.study.sources import read_learning_data
 from knowledge.study.stored_tables import StoredTable, next_addition
-from knowledge.workflows.intake import Intake, NewCycles, as_it_runs, diagnosed, read_new_cycles, take_in
+from knowledge.workflows.intake import Intake, NewCycles, diagnosed, read_new_cycles, take_in
 from knowledge.workflows.score import NothingMeasuredError, score_tables, with_todays_numbers
 
 _MOST_DIFFERING = 0.1
@@ -137,7 +137,7 @@ def _judge(
     A lab picks parts by their verdicts, so learning must know them. `names` has the cycles to judge, by row.
     """
     given, rows, score = np.full(len(intake.frame), "", object), np.array(list(names), int), None
-    version = as_it_runs(study)
+    version = study.in_force()
     if names:
         judged = intake.diagnosed(version, list(names), list(names.values()))
         if (judged["verdict"] == Verdict.OK).any() or _passes_any(version):

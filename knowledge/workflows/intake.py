@@ -11,7 +11,7 @@ from features.recordings import CYCLE, Baseline, is_recording
 from features.recordings.files import distinct_ids
 from features.tables import TABLE_SUFFIXES, ReadOptions, Table, TablePath, fold, is_parquet_folder
 from features.tables.times import read_times
-from knowledge.analysis.scoring.measurements import CycleFinder, Measurements, holds_cycles, read_measurements
+from knowledge.analysis.scoring.measurements import CycleFinder, holds_cycles, read_measurements
 from knowledge.analysis.scoring.verdict_files import cycles_in_log, holds_verdicts, read_any_table
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
@@ -21,7 +21,6 @@ from knowledge.data.columns import typed_addition
 from knowledge.data.merging import Merge, merge, plain_inputs
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
-from knowledge.study import Study
 from knowledge.study.stored_tables import Origin, StoredTable, extract
 from knowledge.workflows.create.plan import stored_path
 
@@ -81,7 +80,7 @@ def read_new_cycles(
         if is_log := holds_verdicts(table):
             if new.verdicts is not None:
                 raise InputError(
-                    f"{new.verdicts.source} and {table.source} both hold verdicts. Give one at a time."
+                    f"{new.verdicts.source} and {table.source} both hold verdicts. Give only one."
                 )
             new.verdicts = table
             if (logged := cycles_in_log(table, settings)) is None:
@@ -93,7 +92,8 @@ def read_new_cycles(
             new.measurements.append(table)
     for path, file_name in distinct_ids(dict.fromkeys(tables, 1), suffix=True).items():
         table = tables[path]
-        names, id_column = _names(table, settings, f"{file_name}:"), settings.id_column
+        column, id_column = table.find(settings.id_column or CYCLE) or table.find(CYCLE), settings.id_column
+        names = table.text(column).tolist() if column else [f"{file_name}:{row}" for row in table.row_numbers]
         by_row = not id_column or not table.find(id_column)
         if by_row and id_column and new.measurements:
             # The lab knows these cycles by what `diagnose` called them, so that becomes their id.
@@ -128,12 +128,6 @@ def _is_recorded(path: Path, settings: Settings, options: ReadOptions) -> bool:
     return recipe is not None and path.is_file() and is_recording(recipe, path, options)
 
 
-def _names(table: Table, settings: Settings, prefix: str) -> list[str]:
-    if column := table.find(settings.id_column or CYCLE) or table.find(CYCLE):
-        return table.text(column).tolist()
-    return [f"{prefix}{number}" for number in table.row_numbers]
-
-
 @dataclass
 class Intake:
     """The cycles as they are once some files have been taken in. Nothing is saved."""
@@ -163,6 +157,21 @@ class Intake:
         self.pieces.append((kept, merged))
         names = self.frame.index[merged.places].tolist() if self.settings.id_column else names
         self.arrivals += zip(names, merged.places.tolist(), strict=True)
+
+    def measurements(self, table: Table, finder: CycleFinder) -> pd.DataFrame:
+        """A lab's values, by the place of their cycle in `finder`. Those without a cycle get a remark."""
+        found = read_measurements([table], self.settings, finder)
+        lost = found.without_cycle
+        if lost and found.frame.empty:
+            raise InputError(
+                f"{table.source}: there is no cycle `{lost[0]}`, nor one for any other row. "
+                "Give the table or the recordings that were diagnosed too, or correct the ids."
+            )
+        self.remarks += found.remarks
+        if lost:
+            left_out = count(len(lost), "measurement")
+            self.remarks.append(f"{table.source}: {left_out} left out, for lack of a cycle: {some(lost)}.")
+        return found.frame
 
     def table(self, rows: list[int]) -> Table:
         """Some rows of `frame`, for a version to read."""
@@ -197,8 +206,12 @@ def take_in(
             intake.take(source.kept, source.names)
         brought = [row for _, row in intake.arrivals]
         for table in new.measurements:
-            finder = CycleFinder(intake.frame.index, settings, intake.frame, brought)
-            intake.take(_by_id(_measurements(table, finder, intake), table, intake), [])
+            found = intake.measurements(
+                table, CycleFinder(intake.frame.index, settings, intake.frame, brought)
+            )
+            frame = found.drop(columns=plain_inputs(settings), errors="ignore").dropna(axis=1, how="all")
+            frame[settings.id_column] = intake.frame.index[frame.index]  # as the study spells them
+            intake.take(StoredTable(frame, Origin(source=PurePath(table.source).name, marks=table.marks)), [])
         return intake
     # Without ids, a cycle is known by its values, so the measurements go into the rows that have those.
     sources = new.sources
@@ -209,16 +222,10 @@ def take_in(
                 "Give the table that was diagnosed too."
             )
         finder = CycleFinder((name for source in sources for name in source.names), settings)
-        sources = _filled_in(sources, _measurements(table, finder, intake).frame)
+        sources = _filled_in(sources, intake.measurements(table, finder))
     for source in sources:
         intake.take(source.kept, source.names)
     return intake
-
-
-def as_it_runs(study: Study, number: int | None = None) -> Snapshot:
-    """A version, by default the one in force, with the file of tolerances as it is today."""
-    model = study.model(number)
-    return replace(study.in_force(number), settings=model.settings).with_stored(model.policy)
 
 
 def known_to(version: Snapshot) -> pd.DataFrame:
@@ -231,30 +238,6 @@ def diagnosed(version: Snapshot, table: Table, names: list[str]) -> pd.DataFrame
     """A version's diagnosis of each row of a table."""
     model = version.model
     return model.diagnose_rows(model.inputs.read(table), names)
-
-
-def _measurements(table: Table, finder: CycleFinder, intake: Intake) -> Measurements:
-    found = read_measurements([table], intake.settings, finder)
-    lost = found.without_cycle
-    if lost and found.frame.empty:
-        raise InputError(
-            f"{table.source}: there is no cycle `{lost[0]}`, nor one for any other row. "
-            "Give the table or the recordings that were diagnosed too, or correct the ids."
-        )
-    intake.remarks += found.remarks
-    if lost:
-        intake.remarks.append(
-            f"{table.source}: {count(len(lost), 'measurement')} left out, for lack of a cycle: {some(lost)}."
-        )
-    return found
-
-
-def _by_id(found: Measurements, table: Table, intake: Intake) -> StoredTable:
-    """The measurements under the ids as the study spells them."""
-    settings = intake.settings
-    frame = found.frame.drop(columns=plain_inputs(settings), errors="ignore").dropna(axis=1, how="all")
-    frame[str(settings.id_column)] = intake.frame.index[frame.index]
-    return StoredTable(frame, Origin(source=PurePath(table.source).name, marks=table.marks))
 
 
 def _filled_in(sources: list[IncomingTable], measured: pd.DataFrame) -> list[IncomingTable]:

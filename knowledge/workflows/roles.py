@@ -10,32 +10,18 @@ import pandas as pd
 
 from features.recordings import CYCLE
 from features.tables import Table
+from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.undo import UndoHistory
-from knowledge.base.verdict import Verdict
-from knowledge.data.labels import as_number
-from knowledge.settings.sections import Decision, Target
-from knowledge.workflows.create.plan import DecisionPlan
-from knowledge.workflows.create.survey import classes_found, survey
+from knowledge.data.labels import as_number, distinct_labels
+from knowledge.settings.sections import Target
+from knowledge.workflows.create.plan import DecisionPlan, Plan, decision_fields
+from knowledge.workflows.create.proposal import preview, proposal_for
+from knowledge.workflows.create.survey import machine_column, survey
 
-Role = Literal[
-    "decision",
-    "cut",
-    "target",
-    "feature",
-    "setting",
-    "measured",
-    "id",
-    "group",
-    "runs",
-    "time",
-    "life",
-    "whole life",
-    "machine",
-    "part number",
-    "ignored",
-    "formula",
-]
+_Judged = Literal["decision", "cut", "target"]
+_Bookkeeping = Literal["id", "time", "group", "runs", "life", "whole life", "machine", "part number"]
+Role = Literal[_Judged, "feature", "setting", "formula", "measured", _Bookkeeping, "ignored"]
 INPUT_ROLES: tuple[Role, ...] = ("feature", "setting")
 GROUP_ROLES: tuple[Role, ...] = ("group", "runs")
 LIFE_ROLES: tuple[Role, ...] = ("life", "whole life")
@@ -85,13 +71,11 @@ class ColumnRoles:
         """The labels of a column that is to be a decision."""
         if self.uses[column].role == "decision" and (plan := self.uses[column].decision):
             return list(plan.classes)
-        found = self.table.require(column)
-        try:
-            return classes_found(self.table, found)
-        except InputError:
+        if len(labels := distinct_labels(self.table.text(column))) > limits.CLASSES:
             raise InputError(
-                f"`{column}` has too many different values to be classes. Cut it at limits, or predict it."
-            ) from None
+                f"`{column}` has too many values to be classes. Cut it at limits, or predict it."
+            )
+        return labels
 
     def having(self, *roles: Role) -> list[str]:
         """The columns that have one of the roles."""
@@ -140,10 +124,54 @@ def _combined(before: Use, new: Use) -> Use:
     return replace(new, sensor=before.sensor)
 
 
-def class_marks(plan: DecisionPlan) -> dict[str, Verdict]:
-    """The verdict of each class: as the user gave it, or else the usual one."""
-    usual = Decision.model_construct(column="", classes=plan.classes, ordered=plan.ordered).verdicts
-    return dict(zip(plan.classes, usual, strict=True)) | plan.marks
+class StudyOutline(ColumnRoles):
+    """The columns of a new study's data, starting from what each seems to be, until they make a `Plan`."""
+
+    def __init__(self, base: Plan) -> None:
+        table, recipe, _ = preview(base, Path())
+        super().__init__(table, of_recordings=recipe is not None)
+        self.base = base
+        self.summary, self.blanks = (recipe.summary(), recipe.blanks()) if recipe else ([], [])
+        """How the recordings are understood, and what they leave open."""
+        self.uses = {name: Use(guess.role) for name, guess in self.guesses.items()}
+        if recipe:
+            self.uses |= {name: Use("measured") for name in self.having("feature", "id", "ignored")}
+            self.uses |= {name: Use("setting") for name in recipe.settings} | {CYCLE: Use("id")}
+            if recipe.stamp and not self.having("time"):
+                self.uses[recipe.stamp] = Use("time")
+        proposed = proposal_for(base, table)
+        machine = machine_column(table, proposed.per)
+        self.uses |= {name: Use("measured") for name in proposed.roles}
+        self.uses |= {name: Use("machine" if name == machine else "part number") for name in proposed.per}
+        self.uses |= {
+            name: Use("decision", each) for name, each in proposed.decisions.items() if each.classes
+        }
+        for name, declared in decision_fields(base, table).items():
+            self.uses[name] = Use("decision", DecisionPlan(declared["classes"], declared["ordered"]))
+        self.original = dict(self.uses)
+
+    def plan(self) -> Plan:
+        """The plan for `create_study`."""
+        uses = self.uses.items()
+        changed = {column: use.role for column, use in uses if use != self.original[column]}
+        roles = {
+            column: role for column, role in changed.items() if role in ("setting", "feature", "ignored")
+        }
+        return replace(
+            self.base,
+            decisions={use.name or column: use.decision for column, use in uses if use.decision},
+            targets={column: (use.target.low, use.target.high) for column, use in uses if use.target},
+            id=next(iter(self.having("id")), None),
+            group=tuple(self.having(*GROUP_ROLES)),
+            group_runs=bool(self.having("runs")),
+            time=next(iter(self.having("time")), None),
+            life=next(iter(self.having(*LIFE_ROLES)), None),
+            run_to_end=bool(self.having("whole life")),
+            per=tuple(self.having(*PER_ROLES)),
+            machine=next(iter(self.having("machine")), ""),
+            tolerances=self.drawings,
+            roles=roles | dict.fromkeys(self.having("measured"), "measured"),
+        )
 
 
 def typed_number(text: str) -> float:
@@ -162,10 +190,10 @@ def target_use(low: str, high: str) -> Use:
     return Use("target", target=Target(low=least, high=most))
 
 
-def cut_use(column: str, name: str, classes: str, limits: str, worse: Literal["above", "below"]) -> Use:
+def cut_use(column: str, name: str, classes: str, cuts: str, worse: Literal["above", "below"]) -> Use:
     """A decision cut from a column, with its classes parted by commas and its limits by spaces."""
     labels = tuple(filter(None, map(str.strip, classes.split(","))))
-    numbers = tuple(sorted({typed_number(text.rstrip(",;")) for text in limits.split()}))
+    numbers = tuple(sorted({typed_number(text.rstrip(",;")) for text in cuts.split()}))
     if not name.strip() or name.strip() == column:
         raise InputError("give the decision a name of its own")
     if len(labels) < 2 or len(numbers) != len(labels) - 1 or len(set(labels)) < len(labels):

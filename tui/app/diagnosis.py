@@ -192,7 +192,7 @@ class DiagnosisView(View):
             return
         if self._files is None and workspace.settings.simulated:
             fresh = fresh_cycles(workspace.study.folder)
-            self._files = CycleFiles(*fresh) if fresh else None
+            self._files = CycleFiles(*fresh) if all(path.exists() for path in fresh) else None
         number, edits = self._choice or self._on_the_line, {}
         if self._choice == _UNSAVED:
             number = workspace.saved.number

@@ -12,7 +12,7 @@ from knowledge.base.verdict import Verdict
 from knowledge.base.wording import count, exact
 from knowledge.settings.sections import Target
 from knowledge.workflows.create.plan import DecisionPlan
-from knowledge.workflows.roles import PER_ROLES, ColumnRoles, Role, Use, class_marks, cut_use, target_use
+from knowledge.workflows.roles import PER_ROLES, ColumnRoles, Role, Use, cut_use, target_use
 from tui.app.looks import KEY, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask
 from tui.app.parts.listing import ListColumn, Listing
@@ -46,7 +46,7 @@ class ClassOrder(Dialog[DecisionPlan]):
         self._list(len(self.classes_found) if self.plan else 0)
 
     def _list(self, index: int | None = None) -> None:
-        marks = class_marks(self.plan) if self.plan else {}
+        marks = self.plan.verdicts if self.plan else {}
         ranked = list(marks) if self.plan and self.plan.ordered else self.ranked
         places = {name: str(place) for place, name in enumerate(ranked, 1)}
         if ranked:
@@ -71,7 +71,7 @@ class ClassOrder(Dialog[DecisionPlan]):
         if event.item == _DONE:
             self.action_accept()
         elif self.plan:
-            marks = class_marks(self.plan)
+            marks = self.plan.verdicts
             self.plan = replace(self.plan, marks=marks | {event.item: _NEXT[marks[event.item]]})
             self._list()
         elif event.item not in self.ranked:
@@ -94,7 +94,7 @@ class ClassOrder(Dialog[DecisionPlan]):
     def answer(self) -> DecisionPlan:
         if self.plan is None:
             raise InputError("Put the classes in order first, from the worst to the best.")
-        return replace(self.plan, marks=class_marks(self.plan))
+        return replace(self.plan, marks=self.plan.verdicts)
 
 
 _BY_DRAWING = "target by drawing"

@@ -13,7 +13,7 @@ from textual.widgets import Button, Input
 from features.tables import fold
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count, exact, some
-from knowledge.workflows.roles import INPUT_ROLES, ColumnRoles, class_marks
+from knowledge.workflows.roles import INPUT_ROLES, ColumnRoles
 from knowledge.workflows.setup import SetupChange, StudySetup
 from tui.app.handlers import Guarded, flow, on
 from tui.app.jobs import WRITING
@@ -134,7 +134,7 @@ class RolesScreen(Guarded, Screen[Result | None], Generic[Roles, Result]):
         parts: list[Part] = [use.formula]
         if plan := use.decision:
             parts.append(use.name if use.name != name else "")
-            parts.append(text("  ").join(marked(label, mark) for label, mark in class_marks(plan).items()))
+            parts.append(text("  ").join(marked(label, mark) for label, mark in plan.verdicts.items()))
             parts.append(" ".join(map(exact, plan.limits)))
         if use.drawings:
             parts.append(f"tolerances in {use.drawings.name}")

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,6 +12,7 @@ from textual.message import Message
 from textual.screen import Screen
 
 from features.recordings import PRESETS
+from features.recordings.recipe import Layout
 from features.tables import is_parquet_folder
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
@@ -19,11 +20,11 @@ from knowledge.base.wording import count
 from knowledge.settings.schema import read_options
 from knowledge.study import Study
 from knowledge.workflows.create.create import CreatedStudy, create_study, settle_suspect
-from knowledge.workflows.create.outline import AS_FOUND, LAYOUTS, RecordingAnswers, StudyOutline
-from knowledge.workflows.create.plan import Plan
-from knowledge.workflows.create.proposal import likely_sheets
+from knowledge.workflows.create.plan import Fields, Plan
+from knowledge.workflows.create.proposal import free_folder, likely_sheets
 from knowledge.workflows.demo import create_demo, unused_folder
 from knowledge.workflows.learn import learn
+from knowledge.workflows.roles import StudyOutline, typed_number
 from tui.app.handlers import Guarded, flow, reporting
 from tui.app.jobs import WRITING, Jobs
 from tui.app.looks import KEY, QUIET, Part, dotted, text, verdict
@@ -40,14 +41,25 @@ _FORMAT_LABELS = {
     "header_row": "Row with the column names; 0 for none",
     "code_page": "Code page of text that is not Unicode",
 }
-_OTHER, _NONE = "another file", "no sheet"
+_OTHER, _NONE, _AS_FOUND = "another file", "no sheet", "as found"
+
+
+def _names(typed: str) -> list[str]:
+    return [name.strip() for name in typed.split(",") if name.strip()]
+
+
+def _named_numbers(typed: str) -> dict[str, float]:
+    pairs = (text.rstrip(",;").rpartition("=") for text in typed.split())
+    return {name: typed_number(number) for name, _, number in pairs}
 
 
 class DataQuestions:
     """The dialogs about how to read some data, with the answers so far."""
 
     def __init__(self, jobs: Jobs, data: Path) -> None:
-        self.jobs, self.data, self.plan, self.answers = jobs, data, Plan(data), RecordingAnswers()
+        self.jobs, self.data, self.plan = jobs, data, Plan(data)
+        self._sheet: Path | None = None
+        self._typed: tuple[str, ...] = ("", _AS_FOUND, "general", "", "", "")
 
     async def read(self, ask_again: Callable[[str], Awaitable[None]]) -> StudyOutline:
         """Read the data. While that fails, say why and ask again."""
@@ -67,35 +79,42 @@ class DataQuestions:
             return replace(self.plan, options=read_options(None, **given))
 
         known = self.plan.options.model_dump(exclude_none=True)
-        blanks = [Blank(label, str(known.get(key, "")), AS_FOUND) for key, label in _FORMAT_LABELS.items()]
+        blanks = [Blank(label, str(known.get(key, "")), _AS_FOUND) for key, label in _FORMAT_LABELS.items()]
         self.plan = await ask(Form(f"How to read {self.data.name}", blanks, take, lead))
 
     async def ask_sheet(self) -> None:
         """Offer the tables that may hold the measurements."""
-        sheets = [*filter(None, [self.answers.sheet]), *likely_sheets(self.data)]
+        sheets = [*filter(None, [self._sheet]), *likely_sheets(self.data)]
         options: dict[Path | str, str] = {path: f"in {path.resolve().parent.name}" for path in sheets}
         options |= {_OTHER: "", _NONE: "all cycles are good, or the log or the folder names have the classes"}
         sheet = await ask(Choice("Which sheet says what was measured?", options, name=lambda x: Path(x).name))
         if sheet == _OTHER:
             words = "The sheet with each recording's settings and what was measured afterwards."
             sheet = await ask(PathDialog("The sheet", words))
-        self.answers = replace(self.answers, sheet=sheet if isinstance(sheet, Path) else None)
+        self._sheet = sheet if isinstance(sheet, Path) else None
 
     async def ask_recordings(self, lead: str) -> None:
         """Ask for the rates, the layout and the like."""
 
         def take(*typed: str) -> Plan:
-            self.answers = RecordingAnswers(self.answers.sheet, *typed)
-            return replace(self.plan, recordings=self.answers.options())
+            rates, layout, preset, cycle_key, sheet_id, constants = self._typed = typed
+            said: Fields = {
+                "sheet": self._sheet,
+                "sheet_id": _names(sheet_id),
+                "cycle_key": _names(cycle_key),
+            }
+            said |= {"rates": _named_numbers(rates), "constants": _named_numbers(constants)}
+            said |= {"presets": [preset], "layout": None if layout == _AS_FOUND else layout}
+            return replace(self.plan, recordings=said)
 
-        answers = self.answers
+        rates, layout, preset, cycle_key, sheet_id, constants = self._typed
         blanks = [
-            Blank("Sample rate in Hz, unless the files have it", answers.rates, "1000, or Fn=1000 vib=20000"),
-            Blank("Layout", answers.layout, options=LAYOUTS),
-            Blank("Features to compute", answers.preset, options=list(PRESETS)),
-            Blank("Columns that name a cycle in a long log", answers.cycle_key, AS_FOUND),
-            Blank("The sheet's column that names a recording", answers.sheet_id, AS_FOUND),
-            Blank("Constants that the features need", answers.constants, "none, or as in: ds=400 b=20"),
+            Blank("Sample rate in Hz, unless the files have it", rates, "1000, or Fn=1000 vib=20000"),
+            Blank("Layout", layout, options=[_AS_FOUND, *get_args(Layout)]),
+            Blank("Features to compute", preset, options=list(PRESETS)),
+            Blank("Columns that name a cycle in a long log", cycle_key, _AS_FOUND),
+            Blank("The sheet's column that names a recording", sheet_id, _AS_FOUND),
+            Blank("Constants that the features need", constants, "none, or as in: ds=400 b=20"),
         ]
         self.plan = await ask(Form("Recordings", blanks, take, lead))
 
@@ -158,7 +177,9 @@ class ColumnsScreen(RolesScreen[StudyOutline, Study]):
                 f"{outline.blanks[0]} The study can't be opened until that is filled in, in its study.toml."
             )
             await confirm("The recordings leave something open", words, "Create it anyway")
-        folder = await ask(PathDialog("Create the study", "A new folder for it.", str(outline.folder), Path))
+        folder = await ask(
+            PathDialog("Create the study", "A new folder for it.", str(free_folder(plan.data)), Path)
+        )
         made = await self.jobs.run(WRITING, "Creating the study", lambda _: create_study(folder, plan))
         await self._ask_about_suspects(made)
         for name in outline.having("feature"):
@@ -250,7 +271,7 @@ class StartScreen(Guarded, Screen[None]):
 
     def action_demo(self) -> None:
         def make(progress: Progress) -> Study:
-            study = create_demo(unused_folder(), progress).created.study
+            study = create_demo(unused_folder(), progress).study
             learn(study, message="Learned from simulated recordings", progress=progress)
             return study
 

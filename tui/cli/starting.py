@@ -28,7 +28,7 @@ def demo(
     Example: drsa-expert demo my-demo
     """
     from knowledge.analysis.evaluation.cross_validation import evaluate
-    from knowledge.workflows.demo import create_demo, unused_folder
+    from knowledge.workflows.demo import create_demo, fresh_cycles, unused_folder
     from knowledge.workflows.learn import learn
 
     shared.announce_compiling()
@@ -40,19 +40,17 @@ def demo(
         return live_demo(folder)
     with progress_bar() as progress:
         made = create_demo(folder, progress)
-    study, cycles = made.created.study, len(made.created.snapshot.cases)
-    say(f"Made the study {folder} from {count(cycles, 'recording')} of {made.created.lives}.")
+    study, (fresh, sheet) = made.study, fresh_cycles(folder)
+    say(f"Made the study {folder} from {count(len(made.snapshot.cases), 'recording')} of {made.lives}.")
     with progress_bar() as progress:
         snapshot, _ = learn(study, message="Learned from simulated recordings", progress=progress)
     _show_rules(snapshot, folder)
     with progress_bar() as progress:
         evaluation = evaluate(snapshot, progress)
     _show_headline(evaluation)
-    _show_lives(study.model().diagnose_recording(made.fresh, made.fresh_settings))
+    _show_lives(study.model().diagnose_recording(fresh, sheet))
     program = shared.program()
-    say(
-        f"\nA report of them: {program} diagnose {folder} {made.fresh} --settings {made.fresh_settings} -o shift.html"
-    )
+    say(f"\nA report of them: {program} diagnose {folder} {fresh} --settings {sheet} -o shift.html")
     say(f"All figures:      {program} evaluate {folder}")
     say(f"Open the app:     {program} tui {folder}", "bold")
 
