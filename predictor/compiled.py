@@ -5,91 +5,87 @@ use BLAS or fast-math: either would make a row's last bits depend on the size of
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numba import njit
 
-from predictor.network import STRIDE, Networks
+from predictor.network import STRIDE, Boxes, Networks, SmoothNeurons
 
 BLOCK_ROWS = 256  # so that a block's inputs stay in the processor's cache
 
 
-def kernel(function: Callable[..., Any], fastmath: set[str] | bool = False) -> Any:
+def kernel(function: Callable[..., Any], cache: bool = True, **more: Any) -> Any:
     """Compile on the first call, release the GIL, and cache the code on disk if any folder allows it."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options = {"nogil": True, "error_model": "numpy", **more}
     try:
-        return njit(cache=True, **options)(function)
+        return njit(cache=cache, **options)(function)
     except RuntimeError:  # a read-only install, and no home to write to
         return njit(**options)(function)
 
 
-def reordering_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel whose sums may be reordered, so that they vectorise. Their last bits depend on the processor."""
-    return kernel(function, fastmath={"reassoc", "contract"})
+reordering_kernel = partial(kernel, fastmath={"reassoc", "contract"})
+"""Its sums may be reordered, so that they vectorise. Their last bits depend on the processor."""
+inner_kernel = partial(kernel, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""Only other kernels call it. It is cached as part of them, and reorders its sums if they do."""
 
 
 def answers(networks: Networks, columns: np.ndarray, sigmoid: bool) -> np.ndarray:
     """Learners × rows × outputs. The smooth neurons are sigmoids, or else ramps."""
-    learners, _, outputs = networks.readout.shape
-    # Blocks × columns × rows: with rows along the last axis, every inner loop vectorises.
-    rows = min(BLOCK_ROWS, max(len(columns), 1))
-    padded = np.pad(columns, [(0, -len(columns) % rows), (0, 0)])
-    blocks = padded.reshape(-1, rows, columns.shape[1]).transpose(0, 2, 1).copy()
-    found = np.empty((learners, outputs, len(blocks), rows))
-    boxes = networks.boxes
-    nodes = boxes.column, boxes.cut, boxes.child, boxes.value
-    for learner in range(learners):
-        own = tuple(np.ascontiguousarray(array[learner]) for array in networks.smooth_arrays().values())
-        _answer(blocks, own, sigmoid, np.ascontiguousarray(boxes.roots[learner]), nodes, found[learner])
-    return found.reshape(learners, outputs, len(padded))[:, :, : len(columns)].transpose(0, 2, 1)
+    learners, _, outputs = networks.smooth.readout.shape
+    found = np.empty((learners, outputs, len(columns)))
+    for start in range(0, len(columns), BLOCK_ROWS):
+        rows = slice(start, start + BLOCK_ROWS)
+        # With the rows along the last axis, every inner loop vectorises.
+        found[:, :, rows] = _answers(columns[rows].T.copy(), networks.smooth, networks.boxes, sigmoid)
+    return found.transpose(0, 2, 1)
 
 
 @kernel
-def _answer(
-    blocks: np.ndarray,
-    smooth: tuple[np.ndarray, ...],
-    sigmoid: bool,
-    roots: np.ndarray,
-    nodes: tuple[np.ndarray, ...],
-    answers: np.ndarray,
-) -> None:
-    """Fill in one learner's answers: outputs × blocks × rows."""
+def _answers(block: np.ndarray, smooth: SmoothNeurons, boxes: Boxes, sigmoid: bool) -> np.ndarray:
+    """Learners × outputs × rows, from columns × rows."""
     centre, floor, ceiling, gain, weights, bias, readout, intercept = smooth
-    rows = blocks.shape[2]
-    x, hidden = np.empty(blocks.shape[1:], weights.dtype), np.empty(rows, weights.dtype)
-    for block in range(len(blocks)):
+    (learners, neurons, outputs), rows = readout.shape, block.shape[1]
+    x, hidden = np.empty(block.shape, weights.dtype), np.empty(rows, weights.dtype)
+    found = np.empty((learners, outputs, rows))
+    for learner in range(learners):
         for j in range(len(x)):
-            middle, least, most, scale = centre[j], floor[j], ceiling[j], gain[j]
+            middle, least, most, scale = (
+                centre[learner, j],
+                floor[learner, j],
+                ceiling[learner, j],
+                gain[learner, j],
+            )
             for i in range(rows):
-                distance = blocks[block, j, i] - middle
+                distance = block[j, i] - middle
                 x[j, i] = (0.0 if np.isnan(distance) else min(max(distance, least), most)) * scale
-        for output in range(len(answers)):
-            answers[output, block] = intercept[output]
-        for neuron in range(len(weights)):
-            _weighted_sum(x, weights[neuron], bias[neuron], hidden)
-            _activate(hidden, sigmoid)
-            for output in range(len(answers)):
-                weight = readout[neuron, output]
+        for output in range(outputs):
+            found[learner, output] = intercept[learner, output]
+        for neuron in range(neurons):
+            _neuron(x, weights[learner, neuron], bias[learner, neuron], sigmoid, hidden)
+            for output in range(outputs):
+                weight = readout[learner, neuron, output]
                 for i in range(rows):
-                    answers[output, block, i] += weight * hidden[i]
-        for output in range(len(answers)):
-            for root in roots[output]:
-                add_tree(x, root, nodes, answers[output, block])
+                    found[learner, output, i] += weight * hidden[i]
+        for output in range(outputs):
+            for root in boxes.roots[learner, output]:
+                add_tree(x, root, boxes, found[learner, output])
+    return found
 
 
 @kernel
-def add_tree(x: np.ndarray, root: int, nodes: tuple[np.ndarray, ...], answer: np.ndarray) -> None:
+def add_tree(x: np.ndarray, root: int, boxes: Boxes, answer: np.ndarray) -> None:
     """Add to each row's answer the weight of its box in one tree. `x` is columns × rows.
 
     All rows take a step together, so that the processor works on several at once and has no branch to guess.
     """
-    column, cut, child, value = nodes
-    # Unsigned indexes spare Numba its test for negative ones.
-    row = np.arange(len(answer)).astype(np.uint32)
-    node = np.full(len(answer), root, np.uint32)
-    arrived_at = np.empty(len(answer), np.uint32)
+    _, column, cut, child, value = boxes
     walking = len(answer)
+    work = np.empty((3, walking), np.uint32)  # Unsigned indexes spare Numba its test for negative ones.
+    row, node, arrived_at = work[0], work[1], work[2]
+    for i in range(walking):
+        row[i], node[i] = i, root
     while walking:
         for _ in range(STRIDE):
             for i in range(walking):
@@ -106,10 +102,10 @@ def add_tree(x: np.ndarray, root: int, nodes: tuple[np.ndarray, ...], answer: np
         answer[i] += value[arrived_at[i]]
 
 
-@kernel
-def _weighted_sum(x: np.ndarray, w: np.ndarray, bias: float, hidden: np.ndarray) -> None:
-    """Fill `hidden` with one neuron's input for each row."""
-    rows = len(hidden)
+@inner_kernel
+def _neuron(x: np.ndarray, w: np.ndarray, bias: float, sigmoid: bool, hidden: np.ndarray) -> None:
+    """Fill `hidden` with one neuron's output for each row."""
+    rows, one = len(hidden), np.float32(1)  # a plain 1 would turn float32 into float64
     for i in range(rows):
         hidden[i] = bias
     # Six columns a pass, which saves five of six loads and stores of the running sum.
@@ -123,14 +119,6 @@ def _weighted_sum(x: np.ndarray, w: np.ndarray, bias: float, hidden: np.ndarray)
         weight = w[j]
         for i in range(rows):
             hidden[i] += weight * x[j, i]
-
-
-@kernel
-def _activate(hidden: np.ndarray, sigmoid: bool) -> None:
-    one = np.float32(1)  # a plain 1 would turn float32 into float64
-    if sigmoid:
-        for i in range(len(hidden)):
-            hidden[i] = one / (one + np.exp(-hidden[i]))
-    else:
-        for i in range(len(hidden)):
-            hidden[i] += np.sqrt(one + hidden[i] * hidden[i])
+    for i in range(rows):
+        z = hidden[i]
+        hidden[i] = one / (one + np.exp(-z)) if sigmoid else z + np.sqrt(one + z * z)

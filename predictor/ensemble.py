@@ -5,21 +5,19 @@ residuals × outputs, with each column sorted.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from predictor import storage
-from predictor.network import ACTIVATIONS, Networks, sum_in_order
-
-ORDERS = 3  # random orders of the inputs; each is also taken backward
+from predictor.network import ACTIVATIONS, Boxes, Networks, SmoothNeurons, sum_in_order
+from predictor.storage import BOX_ARRAYS, FORMATS, NUMBER, checked_arrays, damaged
 
 MIN_ROWS = 4  # to learn from
-NUMBER = -1  # in place of a level, for a column that is a number
+ORDERS = 3  # random orders of the inputs in an explanation; each is also taken backward
 CHUNK_ROWS = 8192
 NEGLIGIBLE = 1e-6  # of the typical error: an effect this small is rounding
 
@@ -58,7 +56,7 @@ class Ensemble:
     """A fitted predictor. Its methods take rows × inputs, with NaN for a missing value.
 
     A text input is given as its index in `levels`, or -1 for a category that was not learned.
-    docs/methods/predictor.md describes the arrays. Those that may be None are so in a model of format 1.
+    docs/methods/predictor.md describes the arrays.
     """
 
     inputs: tuple[str, ...]
@@ -66,13 +64,12 @@ class Ensemble:
     pairs: np.ndarray
     learned_range: np.ndarray
     networks: Networks
-    activation: str
     noise: np.ndarray
     scores: np.ndarray
     convergence: np.ndarray
     calibration: str
-    usual: np.ndarray | None = None
-    held_out: np.ndarray | None = None
+    usual: np.ndarray
+    held_out: np.ndarray | None  # None in a model of format 1
 
     def forecast(
         self,
@@ -89,7 +86,7 @@ class Ensemble:
         value, variance = np.empty((2, len(values), len(self.noise)))
         for start in range(0, len(values), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
-            value[rows], variance[rows] = self._estimate(expand(values[rows], self.pairs))
+            value[rows], variance[rows] = self._estimate(values[rows])
         return self._with_intervals(value, row_scale(self.noise, variance), level, low, high)
 
     def held_out_forecast(
@@ -101,27 +98,20 @@ class Ensemble:
         """
         if self.held_out is None:
             return None
-        value, scale = self.held_out
-        return self._with_intervals(value, scale, level, low, high)
+        return self._with_intervals(self.held_out[0], self.held_out[1], level, low, high)
 
     def explain(self, row: ArrayLike, count: int = 3) -> list[Explanation]:
         """For each output, the `count` inputs that moved this row's prediction most from a usual cycle's."""
-        (values,), usual = self._checked(np.asarray(row)[None]), self._usual_row()
-        effects = shapley_effects(self._predict, values, usual)
-        prediction, usual_prediction = self._predict(np.array([values, usual])).tolist()
+        (values,) = self._checked(np.asarray(row)[None])
+        effects = shapley_effects(self._predict, values, self.usual)
+        prediction, usual_prediction = self._predict(np.array([values, self.usual])).tolist()
+        shown, usual = list(self._shown(values)), list(self._shown(self.usual))
         explanations = []
-        for output, sizes in enumerate(np.abs(effects).T):
-            largest = [
-                Effect(
-                    self.inputs[index],
-                    self._shown(index, values[index]),
-                    self._shown(index, usual[index]),
-                    float(effects[index, output]),
-                )
-                for index in np.argsort(-sizes, kind="stable")[:count]
-                if sizes[index] > NEGLIGIBLE * self.noise[output]
-            ]
-            explanations.append(Explanation(prediction[output], usual_prediction[output], tuple(largest)))
+        for output, own in enumerate(effects.T):
+            largest = np.argsort(-abs(own), kind="stable")[:count]
+            largest = largest[abs(own[largest]) > NEGLIGIBLE * self.noise[output]]
+            listed = tuple(Effect(self.inputs[k], shown[k], usual[k], float(own[k])) for k in largest)
+            explanations.append(Explanation(prediction[output], usual_prediction[output], listed))
         return explanations
 
     def far_outside(self, values: np.ndarray) -> np.ndarray:
@@ -132,17 +122,18 @@ class Ensemble:
         return ((values < least - reach) | (values > most + reach)).any(axis=1)
 
     def _predict(self, values: np.ndarray) -> np.ndarray:
-        return _trimmed_mean(self.networks.answers(expand(values, self.pairs), self.activation))
+        return _trimmed_mean(self.networks.answers(expand(values, self.pairs)))
 
-    def _estimate(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _estimate(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The learners' average, and the variance that their doubts add."""
-        answers = self.networks.answers(columns, self.activation)
+        columns, (least, most) = expand(values, self.pairs), self.networks.reach
+        answers = self.networks.answers(columns)
         value = _trimmed_mean(answers)
         variance = sum_in_order(np.square(answers - value)) / max(len(answers) - 1, 1)
-        beyond = self.networks.beyond_reach(columns)
+        beyond = ((columns < least) | (columns > most)).any(axis=1)
         if beyond.any():
             # The prediction stops following a drift, but the part may not.
-            continued = self.networks.reaching_further.answers(columns[beyond], self.activation)
+            continued = self.networks.reaching_further.answers(columns[beyond])
             variance[beyond] += np.square(_trimmed_mean(continued) - value[beyond])
         return value, variance
 
@@ -154,34 +145,32 @@ class Ensemble:
         low: ArrayLike | None,
         high: ArrayLike | None,
     ) -> Forecast:
-        if level not in self._half_widths:
-            self._half_widths[level] = half_width(self.scores, level)
-        reach = self._half_widths[level] * scale
-        if low is None and high is None:
-            return Forecast(value, value - reach, value + reach, np.zeros_like(value))
-        lowest, highest = _tolerance(low, high, value.shape)
-        chance = chance_outside(self.scores, (lowest - value) / scale, (highest - value) / scale)
+        lowest = np.asarray(-np.inf if low is None else low, dtype=np.float64)
+        highest = np.asarray(np.inf if high is None else high, dtype=np.float64)
+        if not {lowest.shape, highest.shape} <= {(), value.shape[1:], value.shape}:
+            raise ValueError(
+                f"Give each limit once, once per output ({len(self.noise)}), or as rows × outputs."
+            )
+        if not (lowest <= highest).all():
+            raise ValueError(
+                f"A tolerance runs from low to high (±inf for no limit); got {lowest} to {highest}."
+            )
+        reach, chance = half_width(self._score_sizes, level) * scale, np.zeros_like(value)
+        if low is not None or high is not None:
+            chance = chance_outside(self.scores, (lowest - value) / scale, (highest - value) / scale)
         return Forecast(value, value - reach, value + reach, chance)
 
     @cached_property
-    def _half_widths(self) -> dict[float, np.ndarray]:
-        """By level, as they are asked for."""
-        return {}
+    def _score_sizes(self) -> np.ndarray:
+        return np.sort(np.abs(self.scores), axis=0)
 
-    def _usual_row(self) -> np.ndarray:
-        if self.usual is not None:
-            return self.usual
-        # Format 1 kept only the columns' means. A text input's first column is its commonest level.
-        _, first = np.unique(self.pairs[:, 0], return_index=True)
-        level = self.pairs[first, 1]
-        return np.where(level == NUMBER, self.networks.centre.mean(axis=0)[first], level)
-
-    def _shown(self, index: int, value: float) -> float | str | None:
-        """An input's value as the user knows it."""
-        levels = self.levels.get(self.inputs[index])
-        if levels is None:
-            return None if np.isnan(value) else float(value)
-        return levels[int(value)] if 0 <= value < len(levels) else None
+    def _shown(self, row: np.ndarray) -> Iterator[float | str | None]:
+        """Each input's value as the user knows it."""
+        for name, value in zip(self.inputs, row.tolist(), strict=True):
+            if name in self.levels:
+                yield self.levels[name][int(value)] if 0 <= value < len(self.levels[name]) else None
+            else:
+                yield None if math.isnan(value) else value
 
     def _checked(self, values: np.ndarray) -> np.ndarray:
         values = np.asarray(values, dtype=np.float64)
@@ -191,49 +180,30 @@ class Ensemble:
 
     def to_arrays(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What JSON can hold, and the numeric arrays. A model read from format 1 stays in it."""
-        stored_format = 1 if self.held_out is None else storage.FORMAT
+        stored_format, networks = 1 if self.held_out is None else max(FORMATS), self.networks
         meta = {
             "format": stored_format,
             "inputs": list(self.inputs),
             "levels": {name: list(levels) for name, levels in self.levels.items()},
-            "activation": self.activation,
+            "activation": networks.activation,
             "calibration": self.calibration,
         }
-        held = vars(self) | storage.network_arrays(self.networks)
-        return meta, {name: held[name] for name in storage.array_names(stored_format)}
+        held = vars(self) | networks.smooth._asdict() | dict(zip(BOX_ARRAYS, networks.boxes, strict=True))
+        return meta, {name: held[name] for name in FORMATS[stored_format]}
 
     @classmethod
     def from_arrays(cls, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Ensemble":
         """The inverse of `to_arrays`. Raises ValueError for anything that it could not have written."""
         try:
-            held: dict[str, Any] = {
-                name: np.asarray(arrays[name]) for name in storage.array_names(meta["format"])
-            }
-            inputs = tuple(meta["inputs"])
-            levels = {name: tuple(known) for name, known in meta["levels"].items()}
-            activation, calibration = meta["activation"], str(meta["calibration"])
-            if activation not in ACTIVATIONS or not set(levels) <= set(inputs):
-                raise storage.damaged("it names an unknown activation or input")
+            inputs, levels = tuple(meta["inputs"]), {name: tuple(own) for name, own in meta["levels"].items()}
+            held = checked_arrays(meta["format"], arrays, len(inputs))
+            if meta["activation"] not in ACTIVATIONS or not set(levels) <= set(inputs):
+                raise damaged("it names an unknown activation or input")
+            smooth = SmoothNeurons(*map(held.pop, SmoothNeurons._fields))
+            networks = Networks(smooth, Boxes(*map(held.pop, BOX_ARRAYS)), meta["activation"])
+            return cls(inputs, levels, networks=networks, calibration=str(meta["calibration"]), **held)
         except (KeyError, TypeError, AttributeError) as error:
-            raise storage.damaged(f"a part is missing or malformed ({error})") from error
-        storage.check_arrays(held, len(inputs))
-        networks = storage.take_networks(held)
-        return cls(inputs, levels, networks=networks, activation=activation, calibration=calibration, **held)
-
-
-def _tolerance(
-    low: ArrayLike | None, high: ArrayLike | None, shape: tuple[int, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Both limits as arrays that fit predictions of this shape."""
-    lowest = np.asarray(-np.inf if low is None else low, dtype=np.float64)
-    highest = np.asarray(np.inf if high is None else high, dtype=np.float64)
-    if not {lowest.shape, highest.shape} <= {(), shape[1:], shape}:
-        raise ValueError(
-            f"Give each tolerance limit once, once per output ({shape[1]}), or as rows × outputs."
-        )
-    if not (lowest <= highest).all():
-        raise ValueError(f"A tolerance runs from low to high (±inf for no limit); got {lowest} to {highest}.")
-    return lowest, highest
+            raise damaged(f"a part is missing or malformed ({error})") from error
 
 
 def _trimmed_mean(answers: np.ndarray) -> np.ndarray:
@@ -262,16 +232,15 @@ def row_scale(noise: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return np.sqrt(noise**2 + variance)
 
 
-def half_width(scores: np.ndarray, level: float) -> np.ndarray:
-    """The ⌈level · (n + 1)⌉-th smallest absolute score of each output."""
+def half_width(sizes: np.ndarray, level: float) -> np.ndarray:
+    """The ⌈level · (n + 1)⌉-th smallest of each output's absolute scores, which are sorted."""
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.9 for 90 %; got {level}.")
-    count = len(scores)
-    rank = math.ceil(level * (count + 1))
-    if rank <= count:
-        return np.partition(np.abs(scores), rank - 1, axis=0)[rank - 1]
+    rank = math.ceil(level * (len(sizes) + 1))
+    if rank <= len(sizes):
+        return sizes[rank - 1]
     # Too few scores for this level: continue the largest along an exponential tail.
-    return np.abs(scores).max(axis=0) * -math.log1p(-level) / math.log(count + 1)
+    return sizes[-1] * -math.log1p(-level) / math.log(len(sizes) + 1)
 
 
 def chance_outside(scores: np.ndarray, below: np.ndarray, above: np.ndarray) -> np.ndarray:
@@ -280,21 +249,15 @@ def chance_outside(scores: np.ndarray, below: np.ndarray, above: np.ndarray) -> 
     By the rule of succession, (k + 1) / (n + 2): n residuals never promise more than they can show.
     """
     count = len(scores)
-    beyond = _scores_above(count)  # The lower tail is the mirror image of the upper one.
-    outside = np.column_stack(
-        [
-            np.interp(high, column, beyond) + np.interp(-low, -column[::-1], beyond)
-            for column, low, high in zip(scores.T, below.T, above.T, strict=True)
-        ]
-    )
+    # How many scores lie above each one. The lower tail is the mirror image of the upper one.
+    beyond, outside = count - np.arange(count) * (count / max(count - 1, 1)), np.empty_like(below)
+    for output, own in enumerate(scores.T):
+        outside[:, output] = np.interp(above[:, output], own, beyond) + np.interp(
+            -below[:, output], -own[::-1], beyond
+        )
     chance = (np.minimum(outside, count) + 1) / (count + 2)
     chance[np.isnan(below)] = np.nan  # a row without a prediction; with a single score, `interp` hides it
     return np.where((below == -np.inf) & (above == np.inf), 0.0, chance)
-
-
-@lru_cache(maxsize=16)
-def _scores_above(count: int) -> np.ndarray:
-    return np.linspace(count, 0, count)
 
 
 def shapley_effects(

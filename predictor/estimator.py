@@ -16,17 +16,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from predictor import tables
 from predictor.ensemble import MIN_ROWS, Ensemble, expand
 from predictor.network import Networks
-from predictor.training.bagging import (
-    Bagging,
-    Calibration,
-    Progress,
-    Split,
-    calibrate,
-    default_folds,
-    run_all,
-)
+from predictor.training.bagging import Bagging, Progress, Split, calibrate, default_folds, run_all
 from predictor.training.genetic import GENOMES, GeneticSearch
 from predictor.training.learner import fit_learner
+
+Seed = int | np.random.RandomState | None
 
 
 class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -59,7 +53,7 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         crossover: float = 0.95,
         mutation: float = 0.2,
         genes: str = "scales",
-        random_state: int | np.random.RandomState | None = None,
+        random_state: Seed = None,
         n_jobs: int | None = -1,
     ) -> None:
         self.n_learners = n_learners
@@ -74,35 +68,18 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     @classmethod
-    def published(
-        cls, random_state: int | np.random.RandomState | None = None, n_jobs: int | None = -1
-    ) -> Self:
+    def published(cls, random_state: Seed = None, n_jobs: int | None = -1) -> Self:
         """The paper's setting, with a ridge."""
-        return cls(
-            n_learners=25,
-            n_neurons=150,
-            n_trees=0,
-            population=40,
-            generations=100,
-            crossover=0.95,
-            mutation=0.05,
-            genes="weights",
-            random_state=random_state,
-            n_jobs=n_jobs,
+        model = cls(n_learners=25, n_neurons=150, n_trees=0, random_state=random_state, n_jobs=n_jobs)
+        return model.set_params(
+            population=40, generations=100, crossover=0.95, mutation=0.05, genes="weights"
         )
 
     @classmethod
-    def small(cls, random_state: int | np.random.RandomState | None = None, n_jobs: int | None = -1) -> Self:
+    def small(cls, random_state: Seed = None, n_jobs: int | None = -1) -> Self:
         """A setting that fits about four times as fast as the default, to rank cycles by their risk."""
-        return cls(
-            n_learners=5,
-            n_neurons=24,
-            n_trees=6,
-            population=4,
-            generations=2,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
+        model = cls(n_learners=5, n_neurons=24, n_trees=6, random_state=random_state, n_jobs=n_jobs)
+        return model.set_params(population=4, generations=2)
 
     def fit(
         self,
@@ -121,67 +98,57 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         predicted from earlier ones. Raise from `progress(done, total)` to cancel.
         """
         self._check_settings()
+        if y is None:
+            raise ValueError("BaggedGAELM requires y to be passed, but the target y is None.")
         X = self._checked(tables.framed(X), reset=True)
         inputs = tuple(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
         levels = tables.text_levels(X, inputs) if isinstance(X, pd.DataFrame) else {}
         values = tables.encode(X, inputs, levels) if isinstance(X, pd.DataFrame) else X
-        y = _checked_target(values, y)
-        rows, is_text = len(y), [name in levels for name in inputs]
-        groups = tables.group_codes(groups, rows)
-        bagging = Bagging.of(rows, groups, tables.time_ranks(time, rows))
+        check_array(values, ensure_all_finite="allow-nan", ensure_min_samples=MIN_ROWS, input_name="X")
+        y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        check_consistent_length(values, y)
+        rows, groups = len(y), tables.group_codes(groups, len(y))
+        bagging = Bagging(rows, groups, tables.time_ranks(time, rows))
         folds = tables.checked_folds(folds or (), rows)
         folds, how = (folds, f"in {len(folds)} folds") if folds else default_folds(bagging, groups)
         if bagging.lone_group:
             how += ", and widened, as one group can't show how the next will differ"
-        pairs = tables.choose_columns(values, is_text)
-        networks, calibration, convergence = self._learn(
-            expand(values, pairs), y.reshape(rows, -1), bagging, folds, progress
-        )
+        pairs, usual = tables.describe(values, [name in levels for name in inputs])
+        x, targets = expand(values, pairs), y.reshape(rows, -1)
+
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        bags, further = bagging.plan(self.n_learners, folds, rng)
+        search = GeneticSearch(self.population, self.generations, self.crossover, self.mutation)
+        genomes = [
+            GENOMES[self.genes](x.shape[1], self.n_neurons, own) for own in rng.spawn(len(bags + further))
+        ]
+        jobs = [
+            partial(fit_learner, genome, search, self.n_trees, x, targets, bagging, learning)
+            for genome, (learning, _) in zip(genomes, bags + further, strict=True)
+        ]
+        learners = run_all(jobs, self.generations, effective_n_jobs(self.n_jobs), progress)
+        networks, curves = zip(*learners, strict=True)
+        judges = zip(networks[len(bags) :] or networks, further or bags, strict=True)
+        answers = [(held_out, judge.answers(x[held_out])[0]) for judge, (_, held_out) in judges]
+        noise, scores, held_out = calibrate(targets, answers, bagging)
+
+        self.convergence_, self.calibration_ = np.mean(curves[: len(bags)], axis=0), f"held out {how}"
         self.model_ = Ensemble(
             inputs=inputs,
             levels=levels,
             pairs=pairs,
             learned_range=np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)]),
-            networks=networks,
-            activation=GENOMES[self.genes].activation,
-            noise=calibration.noise,
-            scores=calibration.scores,
-            convergence=convergence,
-            calibration=f"held out {how}",
-            usual=tables.usual_values(values, is_text),
-            held_out=calibration.held_out,
+            networks=Networks.join(networks[: len(bags)]),
+            noise=noise,
+            scores=scores,
+            convergence=self.convergence_,
+            calibration=self.calibration_,
+            usual=usual,
+            held_out=held_out,
         )
         self._row_shape = y.shape[1:]
-        self.convergence_, self.calibration_ = convergence, self.model_.calibration
-        self.held_out_prediction_ = self._like_y(calibration.held_out[0])
+        self.held_out_prediction_ = self._like_y(held_out[0])
         return self
-
-    def _learn(
-        self, x: np.ndarray, y: np.ndarray, bagging: Bagging, folds: list[Split], progress: Progress | None
-    ) -> tuple[Networks, Calibration, np.ndarray]:
-        """The ensemble's networks, what held-out rows showed, and the networks' mean convergence."""
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        bags, further = bagging.plan(self.n_learners, folds, rng)
-        splits = bags + further
-        genome = GENOMES[self.genes]
-        search = GeneticSearch(self.population, self.generations, self.crossover, self.mutation)
-        genomes = [genome(x.shape[1], self.n_neurons, own) for own in rng.spawn(len(splits))]
-        jobs = [
-            partial(fit_learner, own, search, self.n_trees, x, y, bagging, learning)
-            for own, (learning, _) in zip(genomes, splits, strict=True)
-        ]
-        learners = run_all(jobs, self.generations, effective_n_jobs(self.n_jobs), progress)
-        networks, curves = zip(*learners, strict=True)
-
-        first_judged = len(bags) if further else 0
-        judged = np.zeros((len(splits), len(y)), dtype=bool)
-        answers = np.zeros((len(splits), *y.shape))
-        for learner in range(first_judged, len(splits)):
-            _, rows = splits[learner]
-            judged[learner, rows] = True
-            answers[learner, rows] = networks[learner].answers(x[rows], genome.activation)[0]
-        calibration = calibrate(y, answers, judged, bagging.groups, bagging.lone_group)
-        return Networks.join(networks[: len(bags)]), calibration, np.mean(curves[: len(bags)], axis=0)
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted outputs, shaped like the `y` that was learned."""
@@ -239,13 +206,3 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _checked_target(values: np.ndarray, y: Any) -> np.ndarray:
-    """`y` as numbers, once it and the encoded inputs are known to be fit to learn from."""
-    if y is None:
-        raise ValueError("BaggedGAELM requires y to be passed, but the target y is None.")
-    check_array(values, ensure_all_finite="allow-nan", ensure_min_samples=MIN_ROWS, input_name="X")
-    y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-    check_consistent_length(values, y)
-    return y

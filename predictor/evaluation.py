@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +13,6 @@ from predictor.ensemble import MIN_ROWS
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Progress = Callable[[int, int], None]
 
 CLEAR_GAIN = 0.02  # a smaller lead over the median guess comes and goes with the seed
 
@@ -89,7 +89,7 @@ def noise_test(
     groups: Any = None,
     snrs: Iterable[float] = range(1, 11),
     random_state: int = 0,
-    progress: Progress | None = None,
+    progress: Callable[[int, int], None] | None = None,
     fold: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> "pd.DataFrame":
     """Held-out MAE of each stage of the method, learned and tested on noisy inputs, by SNR in dB.
@@ -108,29 +108,24 @@ def noise_test(
         raise ValueError(f"The noise test takes one target value for each of the {len(table)} rows.")
     codes = tables.group_codes(groups, len(y))
     rng = np.random.default_rng(random_state)
-    learning, test = fold or deal(np.arange(len(y)), Bagging.of(len(y), codes).units, 4, rng)[0]
+    learning, test = fold or deal(np.arange(len(y)), Bagging(len(y), codes).units, 4, rng)[0]
     if len(learning) < MIN_ROWS:
         raise ValueError(f"{len(y)} rows are too few for the noise test: it must hold some out.")
     errors = pd.DataFrame(np.nan, index=pd.Index(ratios, name="SNR (dB)"), columns=list(STAGES))
-    for row, snr in enumerate(ratios):
+
+    def show(stage: int, done: int, total: int) -> None:
+        if progress:
+            progress(100 * stage + 100 * done // total, 100 * errors.size)
+
+    for stage, (snr, settings) in enumerate(product(ratios, STAGES.values())):
         # The same draws at every SNR, so that rows differ only by the noise's strength.
         noisy = add_noise(table, snr, np.random.default_rng([random_state, 1]))
-        for place, settings in enumerate(STAGES.values()):
-            stage = row * len(STAGES) + place
-            model = BaggedGAELM(random_state=random_state).set_params(**settings)
-            learning_groups = None if codes is None else codes[learning]
-            model.fit(
-                noisy.iloc[learning],
-                y[learning],
-                learning_groups,
-                progress=_share(progress, stage, errors.size),
-            )
-            errors.iloc[row, place] = np.abs(model.predict(noisy.iloc[test]) - y[test]).mean()
+        model = BaggedGAELM(random_state=random_state).set_params(**settings)
+        model.fit(
+            noisy.iloc[learning],
+            y[learning],
+            None if codes is None else codes[learning],
+            partial(show, stage),
+        )
+        errors.iloc[divmod(stage, len(STAGES))] = np.abs(model.predict(noisy.iloc[test]) - y[test]).mean()
     return errors
-
-
-def _share(progress: Progress | None, stage: int, stages: int) -> Progress | None:
-    """One fit's progress as a part of the whole test's."""
-    if progress is None:
-        return None
-    return lambda done, total: progress(100 * stage + 100 * done // total, 100 * stages)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from predictor.ensemble import NUMBER
+from predictor.storage import NUMBER
 
 NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-
 MAX_INDICATORS = 32
 
 
@@ -41,24 +40,14 @@ def text_levels(table: pd.DataFrame, names: Sequence[str]) -> dict[str, tuple[st
 
 def encode(table: pd.DataFrame, names: Sequence[str], levels: Mapping[str, Sequence[str]]) -> np.ndarray:
     """NaN for a missing value, and -1 for a category that is not in `levels`."""
-    # Columns that are numbers already go over in one step, which is what keeps a single row quick.
-    plain = np.array(
-        [
-            dtype.kind in "fiub" and name not in levels
-            for name, dtype in zip(names, table.dtypes, strict=True)
-        ],
-        dtype=bool,
-    )
+    if not levels and all(dtype.kind in "fiub" for dtype in table.dtypes):
+        return table.to_numpy(np.float64, na_value=np.nan)  # In one step, which keeps a single row quick.
     values = np.empty(table.shape)
-    values[:, plain] = table.iloc[:, plain].to_numpy(dtype=np.float64, na_value=np.nan)
-    for index in np.flatnonzero(~plain).tolist():
-        name, column = names[index], table.iloc[:, index]
+    for index, (name, (_, column)) in enumerate(zip(names, table.items(), strict=True)):
         if name in levels:
-            codes = pd.Index(levels[name]).get_indexer(_as_text(column))
-            values[:, index] = np.where(column.isna(), np.nan, codes)
-            continue
+            column = pd.Series(pd.Index(levels[name]).get_indexer(_as_text(column))).mask(column.isna().array)
         try:
-            values[:, index] = column.to_numpy(dtype=np.float64, na_value=np.nan)
+            values[:, index] = column.to_numpy(np.float64, na_value=np.nan)
         except ValueError as error:
             raise ValueError(f"Column {name!r} was learned as numbers: {error}.") from error
     return values
@@ -97,27 +86,19 @@ def time_ranks(time: Any, rows: int) -> np.ndarray | None:
         raise ValueError(f"time holds values that can't be put in order: {error}.") from error
 
 
-def choose_columns(values: np.ndarray, is_text: Sequence[bool]) -> np.ndarray:
-    """One (input, level) pair per column. Only an input's commonest levels get an indicator."""
-    pairs = []
-    for index, text in enumerate(is_text):
-        levels = [NUMBER]
-        if text:
-            codes = values[:, index]
-            counts = np.bincount(codes[codes >= 0].astype(int), minlength=1)
-            levels = np.argsort(-counts, kind="stable")[:MAX_INDICATORS].tolist()
-        pairs += [(index, level) for level in levels]
-    return np.array(pairs, dtype=np.int64)
+def describe(values: np.ndarray, is_text: Sequence[bool]) -> tuple[np.ndarray, np.ndarray]:
+    """An (input, level) pair for each column of the networks, and the usual row.
 
-
-def usual_values(values: np.ndarray, is_text: Sequence[bool]) -> np.ndarray:
-    """The usual row: each number's median, and each text's commonest level. NaN for an empty input."""
-    usual = np.full(len(is_text), np.nan)
+    Only a text's commonest levels get an indicator, and the first of them is usual. For a number that is a median
+    which occurred, since half-way between two regimes is no usual cycle.
+    """
+    pairs, usual = [], np.full(len(is_text), np.nan)
     for index, column in enumerate(values.T):
-        known = column[~np.isnan(column)]
-        if len(known) and is_text[index]:
-            usual[index] = np.bincount(known.astype(int)).argmax()
-        elif len(known):
-            # A value that occurred: half-way between two regimes is no usual cycle.
-            usual[index] = np.quantile(known, 0.5, method="lower")
-    return usual
+        known, levels = column[~np.isnan(column)], [NUMBER]
+        if is_text[index]:
+            counts = np.bincount(known.astype(int), minlength=1)
+            levels = np.argsort(-counts, kind="stable")[:MAX_INDICATORS].tolist()
+        if len(known):
+            usual[index] = levels[0] if is_text[index] else np.quantile(known, 0.5, method="lower")
+        pairs += [(index, level) for level in levels]
+    return np.array(pairs, dtype=np.int64), usual

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from itertools import cycle, islice
 from queue import SimpleQueue
 from threading import Event
@@ -12,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from predictor.ensemble import MIN_ROWS, row_scale
 
@@ -23,38 +22,38 @@ MAX_GROUP_SHARE = 0.75  # holding out a larger group leaves too little to learn 
 PERIODS = 4  # stretches of time that are each predicted from all that came before
 FIRST_CUT = 0.4  # the share of the rows before the first such period
 MIN_PAST = 0.2  # the least share of the rows that a period may be predicted from
-
-Split = tuple[np.ndarray, np.ndarray]  # the numbers of the rows learned from, and of the rows held out
-
 MAX_SCORES = 2000
 WIDENED_LEVEL = 0.9  # the level at which the widening for few groups is worked out
 LONE_GROUP_WIDENING = 2.0  # one group shows nothing of how the next will differ, so this is a convention
+
+Split = tuple[np.ndarray, np.ndarray]  # the numbers of the rows learned from, and of the rows held out
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
 Tick = Callable[[], None]
 
+_THREAD_POOLS = ThreadpoolController()  # Finding the libraries takes longer than a small fit's search.
 
-@dataclass(frozen=True, eq=False)
+
 class Bagging:
-    """How one table's rows are shared among learners: in whole groups, or else in blocks of neighbouring rows."""
+    """How one table's rows are shared among learners: in whole groups, or else in blocks of neighbouring rows.
 
-    units: np.ndarray  # each row's group or block
-    groups: np.ndarray | None  # each row's group, where whole groups can be held out
-    lone_group: bool  # whether one group has all or most of the rows
-    rank: np.ndarray | None  # each row's place in time
+    `groups` numbers each row's group from 0, and `rank` its place in time.
+    """
 
-    @classmethod
-    def of(cls, rows: int, groups: np.ndarray | None = None, rank: np.ndarray | None = None) -> "Bagging":
-        """`groups` numbers each row's group from 0, and `rank` its place in time."""
+    def __init__(self, rows: int, groups: np.ndarray | None = None, rank: np.ndarray | None = None) -> None:
+        self.rank = rank
+        self.lone_group = groups is not None and np.bincount(groups).max() > MAX_GROUP_SHARE * rows
+        self.groups = None if self.lone_group else groups  # where whole groups can be held out
         if groups is None:
-            return cls(_blocks(np.arange(rows) if rank is None else rank, BLOCKS), None, False, rank)
-        sizes = np.bincount(groups)
-        lone_group = bool(sizes.max() > MAX_GROUP_SHARE * rows)
-        # It takes three groups: one to fit, one to score chromosomes, and one to be judged on.
-        if len(sizes) >= 3 and not lone_group:
-            return cls(groups, groups, False, rank)
-        blocks = _blocks(ranks(groups) if rank is None else rank, BLOCKS_OF_FEW_GROUPS)
-        return cls(blocks, None if lone_group else groups, lone_group, rank)
+            self.units = _blocks(
+                np.arange(rows) if rank is None else rank, BLOCKS
+            )  # each row's group or block
+        elif groups.max() >= 2 and not self.lone_group:
+            self.units = (
+                groups  # It takes three: one to fit, one to score chromosomes, and one to be judged on.
+            )
+        else:
+            self.units = _blocks(ranks(groups) if rank is None else rank, BLOCKS_OF_FEW_GROUPS)
 
     def plan(
         self, learners: int, folds: Sequence[Split], rng: np.random.Generator
@@ -75,7 +74,7 @@ class Bagging:
                 continue
             groups = None if self.groups is None else np.unique(self.groups[learning], return_inverse=True)[1]
             rank = None if self.rank is None else ranks(self.rank[learning])
-            own = Bagging.of(len(learning), groups, rank)._bags(each, rng)
+            own = Bagging(len(learning), groups, rank)._bags(each, rng)
             further += [(learning[bag], held_out) for bag, _ in own]
         return bags, further
 
@@ -144,39 +143,29 @@ def at_most(rows: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarra
     return rows if len(rows) <= limit else np.sort(rng.choice(rows, limit, replace=False))
 
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """What the held-out rows showed."""
-
-    noise: np.ndarray  # each output's mean absolute residual
-    scores: np.ndarray  # residuals × outputs, sorted
-    held_out: np.ndarray  # 2 × rows × outputs: predictions and their scales; NaN if never held out
-
-
 def calibrate(
-    y: np.ndarray, answers: np.ndarray, judged: np.ndarray, groups: np.ndarray | None, lone_group: bool
-) -> Calibration:
-    """Predict each row by the learners that are judged on it, and score the residuals.
-
-    `answers` is learners × rows × outputs, and `judged` a mask of learners × rows. Where `groups` is given,
-    the scores are widened for how few groups they come from.
-    """
-    rows = judged.any(axis=0)
-    answers, voters = answers[:, rows], judged[:, rows, None]
+    y: np.ndarray, answered: Sequence[tuple[np.ndarray, np.ndarray]], bagging: Bagging
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `noise`, `scores` and `held_out` of an `Ensemble`, from each learner's held-out rows and answers."""
+    answers = np.full((len(answered), *y.shape), np.nan)
+    for learner, (own_rows, own) in enumerate(answered):
+        answers[learner, own_rows] = own
+    rows = ~np.isnan(answers).all(axis=(0, 2))
+    answers, voters = answers[:, rows], ~np.isnan(answers[:, rows])
     value = answers.mean(axis=0, where=voters)
     variance = np.square(answers - value).sum(axis=0, where=voters) / np.maximum(voters.sum(axis=0) - 1, 1)
     residuals = y[rows] - value
     noise = np.maximum(np.abs(residuals).mean(axis=0), 1e-100)
     scale = row_scale(noise, variance)
     scores = residuals / scale
-    if lone_group:
+    if bagging.lone_group:
         scores *= LONE_GROUP_WIDENING
-    elif groups is not None:
-        scores *= [widening(column, groups[rows]) for column in scores.T]
+    elif bagging.groups is not None:
+        scores *= [widening(column, bagging.groups[rows]) for column in scores.T]
     kept = np.linspace(0, len(scores) - 1, min(len(scores), MAX_SCORES)).round().astype(int)
     held_out = np.full((2, *y.shape), np.nan)
     held_out[:, rows] = value, scale
-    return Calibration(noise, np.sort(scores, axis=0)[kept], held_out)
+    return noise, np.sort(scores, axis=0)[kept], held_out
 
 
 def widening(scores: np.ndarray, groups: np.ndarray) -> float:
@@ -206,7 +195,7 @@ def run_all(
 ) -> list[T]:
     """Each job's result. A job calls its argument `ticks` times, and is stopped there if `progress` raises."""
     events: SimpleQueue[Future[T] | None] = SimpleQueue()  # None for a tick, or a job that has ended
-    stopped = Event()
+    stopped, total = Event(), len(jobs) * ticks
 
     def tick() -> None:
         if stopped.is_set():
@@ -214,19 +203,15 @@ def run_all(
         events.put(None)
 
     # One BLAS thread each: faster for matrices this small, and sums don't depend on the cores.
-    with threadpool_limits(1, user_api="blas"):
+    with _THREAD_POOLS.limit(limits=1, user_api="blas"):
         pool = ThreadPoolExecutor(workers)
         try:
             futures = [pool.submit(job, tick) for job in jobs]
             for future in futures:
                 future.add_done_callback(events.put)
-            done, total = 0, len(jobs) * ticks
-            while done < total:
-                ended = events.get()
-                if ended is not None:
+            for done in range(1, total + 1):
+                while ended := events.get():
                     ended.result()  # raises the job's error at once, if it had one
-                    continue
-                done += 1
                 if progress:
                     progress(done, total)
             return [future.result() for future in futures]

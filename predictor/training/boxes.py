@@ -8,13 +8,13 @@ So the mix spans a smooth law, a smooth law with local corrections, and regimes 
 """
 
 import heapq
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from predictor.compiled import add_tree, reordering_kernel
+from predictor.compiled import add_tree, inner_kernel, reordering_kernel
 from predictor.network import Boxes
 
 STEPS = np.linspace(0, 1, 6)
@@ -26,8 +26,7 @@ MIN_LEAF = 2  # rows
 MAX_LEAVES = 1024  # bounds the stored model, and the time that a prediction takes
 
 
-@dataclass(frozen=True, eq=False)
-class BoxRows:
+class BoxRows(NamedTuple):
     """Some rows of one output."""
 
     x: np.ndarray  # rows × scaled columns
@@ -35,8 +34,7 @@ class BoxRows:
     smooth_fit: np.ndarray
 
 
-@dataclass(frozen=True)
-class Mix:
+class Mix(NamedTuple):
     """The two shares of the module's formula, each from 0 to 1, and how the boxes fitted to y are cut."""
 
     smooth: float
@@ -46,16 +44,14 @@ class Mix:
 
 def choose_mix(splits: Sequence[tuple[BoxRows, BoxRows]], norm: float, rng: np.random.Generator) -> Mix:
     """The mix with the least error on the second sample of each split, when fitted to the first."""
-    by_split = [
-        (
-            validation.y,
-            validation.smooth_fit,
-            _trial_fit(fitting.x, fitting.y - fitting.smooth_fit, SHARP, validation.x, rng),
-            _trial_fit(fitting.x, fitting.y, SHARP, validation.x, rng),
-            _trial_fit(fitting.x, fitting.y, LOOSE, validation.x, rng),
-        )
-        for fitting, validation in splits
-    ]
+    by_split = []
+    for (x, y, smooth_fit), new in splits:
+        kinds = [(y - smooth_fit, SHARP), (y, SHARP), (y, LOOSE)]
+        trials, by_column = np.zeros((len(kinds), len(new.x))), new.x.T.astype(np.float32, order="C")
+        for (target, cuts), total in zip(kinds, trials, strict=True):
+            for _ in range(TRIAL_TREES):
+                add_tree(by_column, np.uint32(0), grow_tree(x, target, cuts, rng), total)
+        by_split.append([new.y, new.smooth_fit, *trials / TRIAL_TREES])
     y, smooth_fit, corrections, sharp_fit, loose_fit = np.concatenate(by_split, axis=1)
 
     def error(mix: Mix) -> float:
@@ -67,24 +63,14 @@ def choose_mix(splits: Sequence[tuple[BoxRows, BoxRows]], norm: float, rng: np.r
     return min((Mix(*each) for each in product(STEPS[::-1], STEPS, (SHARP, LOOSE))), key=error)
 
 
-def _trial_fit(
-    x: np.ndarray, y: np.ndarray, cuts: int, new_x: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """What a few trees that are fitted to `x` and `y` predict for `new_x`."""
-    total, by_column = np.zeros(len(new_x)), new_x.T.astype(np.float32, order="C")
-    for _ in range(TRIAL_TREES):
-        tree = grow_tree(x, y, cuts, rng)
-        add_tree(by_column, np.uint32(0), (tree.column, tree.cut, tree.child, tree.value), total)
-    return total / TRIAL_TREES
-
-
-def grow_boxes(sample: BoxRows, mix: Mix, trees: int, unit: float, rng: np.random.Generator) -> Boxes:
+def grow_boxes(
+    sample: BoxRows, mix: Mix, trees: int, unit: float, rng: np.random.Generator
+) -> Iterator[Boxes]:
     """One output's trees, shared between the two kinds by their weight. Box weights are multiplied by `unit`."""
     direct, correcting = 1 - mix.smooth, mix.smooth * mix.correction
     direct_trees = 0
     if direct:  # at least one, or their share of the prediction would be lost
         direct_trees = max(round(trees * direct / (direct + correcting)), 1)
-    parts = []
     for number in range(trees):
         if number < direct_trees:
             tree, weight = grow_tree(sample.x, sample.y, mix.cuts, rng), direct / direct_trees
@@ -93,8 +79,7 @@ def grow_boxes(sample: BoxRows, mix: Mix, trees: int, unit: float, rng: np.rando
             weight = correcting / (trees - direct_trees)
         else:  # a single leaf, which costs nothing and keeps every learner at the same number of trees
             tree, weight = grow_tree(sample.x[:1], sample.y[:1], LOOSE, rng), 0.0
-        parts.append(replace(tree, value=tree.value * weight * unit))
-    return Boxes.join(parts, axis=2)
+        yield tree._replace(value=tree.value * weight * unit)
 
 
 def grow_tree(x: np.ndarray, y: np.ndarray, cuts: int, rng: np.random.Generator) -> Boxes:
@@ -102,37 +87,47 @@ def grow_tree(x: np.ndarray, y: np.ndarray, cuts: int, rng: np.random.Generator)
 
     A box's weight is the mean of `y` in it, which is the least-squares fit for boxes that don't overlap.
     """
-    nodes = _grow(np.ascontiguousarray(x, np.float32), y.astype(np.float64), cuts, rng)
-    return Boxes(np.zeros((1, 1, 1), np.uint32), *nodes)
+    room = 2 * min(MAX_LEAVES, len(y)) - 1
+    column, child = np.zeros(room, np.uint32), np.arange(room, dtype=np.uint32)
+    nodes = column, np.full(room, np.nan, np.float32), child, np.zeros(room)
+    x, order = np.ascontiguousarray(x, np.float32), np.arange(len(y), dtype=np.uint32)
+    used = _grow(x, y.astype(np.float64), cuts, rng, order, nodes)
+    return Boxes(np.zeros((1, 1, 1), np.uint32), *(array[:used] for array in nodes))
 
 
 @reordering_kernel
-def _grow(x: np.ndarray, y: np.ndarray, cuts: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """The arrays of `Boxes`. The leaf with the largest squared error is always split next."""
-    room = 2 * min(MAX_LEAVES, len(y)) - 1
-    column, child = np.zeros(room, np.uint32), np.arange(room).astype(np.uint32)
-    cut, value = np.full(room, np.nan, np.float32), np.zeros(room)
-    order = np.arange(len(y)).astype(np.uint32)  # each node's rows lie together in it
+def _grow(
+    x: np.ndarray, y: np.ndarray, cuts: int, rng: np.random.Generator, order: np.ndarray, tree: tuple
+) -> int:
+    """Split the leaf with the largest squared error, again and again, and count the nodes.
+
+    Each node's rows lie together in `order`.
+    """
+    column, cut, child, value = tree
     work = np.empty((5, x.shape[1]), np.float32)
     value[0], error = _mean_and_error(y, order)
     waiting = [(-error, 0, 0, len(y))]  # leaves that may be split, each with its stretch of `order`
     nodes = 1
-    while waiting and nodes < room:
+    while waiting and nodes < len(child):
         _, node, start, end = heapq.heappop(waiting)
         best_column, best_cut = _best_cut(x, y, order[start:end], value[node], cuts, rng, work)
         if best_column < 0:
             continue
-        middle = start + _move_low_rows_first(order[start:end], x[:, best_column], best_cut)
+        middle = start
+        for place in range(start, end):  # The rows at or below the cut go first.
+            row = order[place]
+            order[place], order[middle] = order[middle], row
+            middle += x[row, best_column] <= best_cut
         column[node], cut[node], child[node] = best_column, best_cut, nodes
         for first, last in ((start, middle), (middle, end)):
             value[nodes], error = _mean_and_error(y, order[first:last])
             if last - first >= 2 * MIN_LEAF and error > 0:
                 heapq.heappush(waiting, (-error, nodes, first, last))
             nodes += 1
-    return column[:nodes], cut[:nodes], child[:nodes], value[:nodes]
+    return nodes
 
 
-@reordering_kernel
+@inner_kernel
 def _mean_and_error(y: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
     """The mean of these rows, and their squared error about it."""
     total = error = 0.0
@@ -144,7 +139,7 @@ def _mean_and_error(y: np.ndarray, rows: np.ndarray) -> tuple[float, float]:
     return mean, error
 
 
-@reordering_kernel
+@inner_kernel
 def _best_cut(
     x: np.ndarray,
     y: np.ndarray,
@@ -189,14 +184,3 @@ def _best_cut(
                 if gain > best_gain:
                     best_gain, best_column, best_cut = gain, j, cut[j]
     return best_column, best_cut
-
-
-@reordering_kernel
-def _move_low_rows_first(rows: np.ndarray, values: np.ndarray, cut: float) -> int:
-    """Reorder `rows` so that those at or below the cut come first, and count them."""
-    low = 0
-    for place in range(len(rows)):
-        row = rows[place]
-        rows[place], rows[low] = rows[low], row
-        low += values[row] <= cut
-    return low

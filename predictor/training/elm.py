@@ -1,6 +1,6 @@
 """One extreme learning machine in float64: the scaling of its columns, its output weights, and what it leans on."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -15,8 +15,7 @@ PILOT_NEURONS = 128
 PILOT_RIDGE = 100
 
 
-@dataclass(frozen=True, eq=False)
-class Scaling:
+class Scaling(NamedTuple):
     """How each column is centred, held within limits, and scaled."""
 
     centre: np.ndarray

@@ -45,15 +45,13 @@ class GeneticSearch:
                 chromosomes[worst], errors[worst] = best, least
             curve[generation] = least
             tick()
-            chromosomes = chromosomes[roulette(fitness_of(errors), rng)]
+            fitness = fitness_of(errors)
+            chromosomes = chromosomes[
+                rng.choice(len(errors), len(errors), p=fitness / fitness.sum())
+            ]  # roulette
             cross(chromosomes, self.crossover, rng)
             mutate(chromosomes, self.mutation, generation / self.generations, rng)
         return best, curve
-
-
-def roulette(fitness: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As many parents as there are chromosomes, each drawn in proportion to its fitness."""
-    return rng.choice(len(fitness), len(fitness), p=fitness / fitness.sum())
 
 
 def cross(chromosomes: np.ndarray, rate: float, rng: np.random.Generator) -> None:
@@ -105,7 +103,6 @@ class ScaleGenome:
     robust_steps = 2
     norm = 1.5  # a chromosome's error is this norm of its residuals
     general_genes = 5  # ridge, gain, trust, focus and PCA, as docs/methods/predictor.md describes them
-    search_rows = 600  # the most that a chromosome is fitted to
 
     def __init__(self, columns: int, neurons: int, rng: np.random.Generator) -> None:
         self.rng = rng
@@ -119,9 +116,7 @@ class ScaleGenome:
     def thinned(self, split: Split) -> Split:
         """As much of a split as chromosomes are scored on."""
         fitting, validation = split
-        return at_most(fitting, self.search_rows, self.rng), at_most(
-            validation, self.search_rows // 2, self.rng
-        )
+        return at_most(fitting, 600, self.rng), at_most(validation, 300, self.rng)
 
     def first(self, population: int) -> np.ndarray:
         """The first generation: each general gene spread evenly over its range, and the scales near neutral."""
@@ -144,11 +139,9 @@ class ScaleGenome:
         variances, axes = (part.astype(np.float32) for part in principal_axes(scaled))
 
         def decode(chromosomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            genes = chromosomes[:, None]
-            ridge, gain, trust, focus, pca = np.split(
-                genes[:, :, : self.general_genes], self.general_genes, axis=2
-            )
-            scales = np.exp(1.5 * genes[:, :, self.general_genes :]) * weight ** (1 + 0.7 * trust)
+            general, own = np.split(chromosomes[:, None], [self.general_genes], axis=2)
+            ridge, gain, trust, focus, pca = np.split(general, self.general_genes, axis=2)
+            scales = np.exp(1.5 * own) * weight ** (1 + 0.7 * trust)
             # Heavy tails let one or two columns dominate a neuron, as in a tree's split.
             weights = (self.directions * scales * np.exp(self.tails * (1.5 + 1.5 * focus))) @ axes
             # From nearly whitened components, through no PCA at 0, to mostly the leading ones.

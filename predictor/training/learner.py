@@ -1,15 +1,13 @@
 """One GA–ELM: search for its smooth neurons, solve the winner in float64, and add its box neurons."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
-from predictor.network import ACTIVATIONS, Boxes, Networks
-from predictor.training import elm
+from predictor.network import ACTIVATIONS, Boxes, Networks, SmoothNeurons
 from predictor.training.bagging import Bagging, Split, at_most
-from predictor.training.boxes import BoxRows, Mix, choose_mix, grow_boxes
-from predictor.training.elm import target_scale, without_lone_extremes
+from predictor.training.boxes import BoxRows, choose_mix, grow_boxes
+from predictor.training.elm import solve, target_scale, without_lone_extremes
 from predictor.training.genetic import Decoder, GeneticSearch, Genome
 from predictor.training.ranking import LANES, validation_residuals
 
@@ -46,31 +44,24 @@ class SplitScorer:
         return residuals[:, :, : self.scored] * self.spread[:, None]
 
 
-@dataclass(frozen=True, eq=False)
 class SmoothLayer:
-    """One chromosome's smooth neurons, with their output weights."""
+    """One chromosome's smooth neurons, with their output weights solved in float64."""
 
-    decoder: Decoder
-    activation: str
-    weights: np.ndarray  # neurons × components and a threshold
-    readout: np.ndarray
-    intercept: np.ndarray
-
-    @classmethod
-    def fit(
-        cls, genome: Genome, decoder: Decoder, chromosome: np.ndarray, x: np.ndarray, y: np.ndarray
-    ) -> "SmoothLayer":
-        """Decode the chromosome, and solve for the output weights in float64."""
-        (weights,), (ridge,) = decoder.decode(chromosome[None].astype(np.float64))
-        hidden = ACTIVATIONS[genome.activation](decoder.inputs(x) @ weights.T)
-        return cls(decoder, genome.activation, weights, *elm.solve(hidden, y, ridge, genome.robust_steps))
+    def __init__(
+        self, genome: Genome, decoder: Decoder, chromosome: np.ndarray, x: np.ndarray, y: np.ndarray
+    ) -> None:
+        self.decoder, self._activate = decoder, ACTIVATIONS[genome.activation]
+        (self.weights,), (ridge,) = decoder.decode(chromosome[None].astype(np.float64))
+        self.readout, self.intercept = solve(self._hidden(x), y, ridge, genome.robust_steps)
 
     def samples(self, x: np.ndarray, y: np.ndarray) -> list[BoxRows]:
         """For each output, these rows as the box neurons get them."""
-        hidden = ACTIVATIONS[self.activation](self.decoder.inputs(x) @ self.weights.T)
-        fit = hidden @ self.readout + self.intercept
+        fit = self._hidden(x) @ self.readout + self.intercept
         scaled = self.decoder.scaling.apply(x).astype(np.float32, order="C")
         return [BoxRows(scaled, y[:, output], fit[:, output]) for output in range(y.shape[1])]
+
+    def _hidden(self, x: np.ndarray) -> np.ndarray:
+        return self._activate(self.decoder.inputs(x) @ self.weights.T)
 
 
 def fit_learner(
@@ -97,42 +88,27 @@ def fit_learner(
 
     best, curve = search.run(genome.first(search.population), errors_of, genome.fitness, genome.rng, tick)
     y = (y - centre) / spread
-    layer = SmoothLayer.fit(genome, genome.decoder(x[sample], y[sample]), best, x[sample], y[sample])
-    smooth_share, boxes = np.ones(y.shape[1]), Boxes.none(1, y.shape[1])
-    if trees:
-        mixes = _choose_mixes(genome, best, scorers, splits, x, y)
-        smooth_share = np.array([mix.smooth for mix in mixes])
-        outputs = zip(layer.samples(x[sample], y[sample]), mixes, spread, strict=True)
-        boxes = Boxes.join(
-            [grow_boxes(own, mix, trees, unit, genome.rng) for own, mix, unit in outputs], axis=1
+    layer = SmoothLayer(genome, genome.decoder(x[sample], y[sample]), best, x[sample], y[sample])
+    smooth_share, boxes = np.ones(y.shape[1]), list[Boxes]()
+    if trees:  # Each output's mix of these neurons with boxes is judged on the search's own splits.
+        trials = []
+        for scorer, split in zip(scorers, splits, strict=True):
+            fitting, validation = (at_most(part, MIX_ROWS, genome.rng) for part in split)
+            trial = SmoothLayer(genome, scorer.decoder, best, x[fitting], y[fitting])
+            trials.append([trial.samples(x[part], y[part]) for part in (fitting, validation)])
+        by_output = (
+            [(fitted[output], new[output]) for fitted, new in trials] for output in range(len(spread))
         )
-    scaling = layer.decoder.scaling
-    arrays = {
-        "centre": scaling.centre,
-        "floor": scaling.floor,
-        "ceiling": scaling.ceiling,
-        "gain": scaling.gain,
-        "weights": (layer.weights[:, :-1] @ layer.decoder.axes.T).astype(genome.precision),
-        "bias": layer.weights[:, -1].astype(genome.precision),
-        "readout": layer.readout * smooth_share * spread,
-        "intercept": layer.intercept * smooth_share * spread + centre,
-    }
-    return Networks(**{name: array[None] for name, array in arrays.items()}, boxes=boxes), curve
-
-
-def _choose_mixes(
-    genome: Genome,
-    chromosome: np.ndarray,
-    scorers: Sequence[SplitScorer],
-    splits: Sequence[Split],
-    x: np.ndarray,
-    y: np.ndarray,
-) -> list[Mix]:
-    """Each output's mix of this chromosome's neurons with boxes, judged on the search's own splits."""
-    by_split = []
-    for scorer, split in zip(scorers, splits, strict=True):
-        fitting, validation = (at_most(rows, MIX_ROWS, genome.rng) for rows in split)
-        layer = SmoothLayer.fit(genome, scorer.decoder, chromosome, x[fitting], y[fitting])
-        samples = layer.samples(x[fitting], y[fitting]), layer.samples(x[validation], y[validation])
-        by_split.append(list(zip(*samples, strict=True)))
-    return [choose_mix(by_output, genome.norm, genome.rng) for by_output in zip(*by_split, strict=True)]
+        mixes = [choose_mix(own, genome.norm, genome.rng) for own in by_output]
+        smooth_share = np.array([mix.smooth for mix in mixes])
+        for own, mix, unit in zip(layer.samples(x[sample], y[sample]), mixes, spread, strict=True):
+            boxes += grow_boxes(own, mix, trees, unit, genome.rng)
+    weights = (layer.weights[:, :-1] @ layer.decoder.axes.T).astype(genome.precision)
+    bias = layer.weights[:, -1].astype(genome.precision)
+    readout, intercept = (
+        layer.readout * smooth_share * spread,
+        layer.intercept * smooth_share * spread + centre,
+    )
+    arrays = *layer.decoder.scaling, weights, bias, readout, intercept
+    smooth = SmoothNeurons(*(np.ascontiguousarray(array[None]) for array in arrays))
+    return Networks(smooth, Boxes.join(boxes, 1, len(spread)), genome.activation), curve

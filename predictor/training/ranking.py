@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from predictor.compiled import reordering_kernel
+from predictor.compiled import inner_kernel, reordering_kernel
 
 
 def _routine(library: str, name: str, arguments: int) -> Any:
@@ -20,7 +20,6 @@ def _routine(library: str, name: str, arguments: int) -> Any:
 
 
 _ROUTINES = _routine("lapack", "spotrf", 5), _routine("blas", "strsv", 8)
-_LETTERS = ord("L"), ord("T"), ord("N")  # LAPACK's options: lower triangle, transposed, and neither
 f32 = np.float32
 LANES = 8  # the loops are quickest when the fitting and validation cases each number a multiple of this
 
@@ -40,19 +39,14 @@ def validation_residuals(
     drawn `root_counts`² times, then the validation cases. `weights` is chromosomes × neurons × len(x).
     """
     residuals = np.full((len(weights), len(y), x.shape[1] - len(root_counts)), np.nan, dtype=f32)
-    _fit_all(
-        (x, y, root_counts),
-        weights.astype(f32, order="C"),
-        ridges.astype(f32),
-        activation == "sigmoid",
-        robust_steps,
-        _ROUTINES,
-        residuals,
-    )
+    networks = weights.astype(f32, order="C"), ridges.astype(f32), activation == "sigmoid", robust_steps
+    # LAPACK takes pointers to its options (lower triangle, transposed, neither) and numbers (size, stride, failure).
+    lapack = *_ROUTINES, np.frombuffer(b"LTN", np.uint8), np.array([weights.shape[1], 1, 0], np.intc)
+    _fit_all((x, y, root_counts), networks, lapack, residuals)
     return residuals
 
 
-@reordering_kernel
+@inner_kernel
 def _activate(hidden: np.ndarray, root_counts: np.ndarray, sigmoid: bool) -> None:
     """Apply the activation, centre each neuron on the fitting cases, and weigh those cases."""
     total = _dot(root_counts, root_counts)
@@ -79,7 +73,7 @@ def _activate(hidden: np.ndarray, root_counts: np.ndarray, sigmoid: bool) -> Non
             rest[i] -= mean
 
 
-@reordering_kernel
+@inner_kernel
 def _gram(hidden: np.ndarray, cases: int, gram: np.ndarray) -> None:
     """The upper triangle of H·Hᵀ, nine sums at a time. At this size BLAS loses a quarter to packing."""
     last = len(hidden) - 1
@@ -98,7 +92,7 @@ def _gram(hidden: np.ndarray, cases: int, gram: np.ndarray) -> None:
             gram[c, p], gram[c, q], gram[c, r] = cp, cq, cr
 
 
-@reordering_kernel
+@inner_kernel
 def _dot(short: np.ndarray, other: np.ndarray) -> np.float32:
     """The dot product over the length of `short`: the fitting cases, which come first."""
     total = f32(0)
@@ -108,21 +102,15 @@ def _dot(short: np.ndarray, other: np.ndarray) -> np.float32:
 
 
 @reordering_kernel
-def _fit_all(
-    cases: tuple[np.ndarray, np.ndarray, np.ndarray],
-    weights: np.ndarray,
-    ridges: np.ndarray,
-    sigmoid: bool,
-    robust_steps: int,
-    routines: tuple[Any, Any],
-    residuals: np.ndarray,
-) -> None:
+def _fit_all(cases: tuple, networks: tuple, lapack: tuple, residuals: np.ndarray) -> None:
     """Fill in the `residuals` of each chromosome whose matrix can be factorised."""
-    x, y, root_counts = cases
-    potrf, trsv = routines
+    (x, y, root_counts), (weights, ridges, sigmoid, robust_steps) = cases, networks
+    potrf, trsv, letters, numbers = lapack
+    lower, transposed, plain = letters.ctypes, letters[1:].ctypes, letters[2:].ctypes
+    size, stride, failure = numbers.ctypes, numbers[1:].ctypes, numbers[2:].ctypes
     neurons, fitting = weights.shape[1], len(root_counts)
     hidden, gram = np.empty((neurons, x.shape[1]), f32), np.empty((neurons, neurons), f32)
-    misses, readout = np.empty(fitting, f32), np.empty(neurons, f32)
+    target, misses, readout = np.empty(fitting, f32), np.empty(fitting, f32), np.empty(neurons, f32)
     total = _dot(root_counts, root_counts)
     for chromosome in range(len(weights)):
         np.dot(weights[chromosome], x, hidden)
@@ -130,47 +118,30 @@ def _fit_all(
         _gram(hidden, fitting, gram)
         for j in range(neurons):
             gram[j, j] += ridges[chromosome]
-        if not _factorise(potrf, gram):
-            continue
-        for output in range(len(y)):
-            target = y[output, :fitting] * root_counts
-            _solve(trsv, gram, hidden, target, readout)
-            for _ in range(robust_steps):
+        potrf(
+            lower, size, gram.ctypes, size, failure
+        )  # Cholesky's factor. LAPACK sees our upper half as lower.
+        for output in range(0 if numbers[2] else len(y)):
+            for i in range(fitting):
+                target[i] = y[output, i] * root_counts[i]
+            for step in range(robust_steps + 1):
+                for j in range(neurons):
+                    readout[j] = _dot(target, hidden[j])
+                trsv(lower, plain, plain, size, gram.ctypes, size, readout.ctypes, stride)
+                trsv(lower, transposed, plain, size, gram.ctypes, size, readout.ctypes, stride)
                 mean = _dot(root_counts, target) / total
-                for i in range(fitting):
-                    misses[i] = (y[output, i] - mean) * root_counts[i]
-                _subtract_fit(misses, readout, hidden, 0)
-                _pull_in(target, y[output], misses, root_counts)
-                _solve(trsv, gram, hidden, target, readout)
-            mean, own = _dot(root_counts, target) / total, residuals[chromosome, output]
+                if step < robust_steps:
+                    for i in range(fitting):
+                        misses[i] = (y[output, i] - mean) * root_counts[i]
+                    _subtract_fit(misses, readout, hidden, np.intp(0))
+                    _pull_in(target, y[output], misses, root_counts)
+            own = residuals[chromosome, output]
             for i in range(len(own)):
                 own[i] = y[output, fitting + i] - mean
             _subtract_fit(own, readout, hidden, fitting)
 
 
-@reordering_kernel
-def _factorise(potrf: Any, gram: np.ndarray) -> bool:
-    """Replace `gram` by its Cholesky factor, and say whether it has one. LAPACK sees our upper half as lower."""
-    lower, size, failure = np.array(_LETTERS, np.uint8), np.full(1, len(gram), np.intc), np.zeros(1, np.intc)
-    potrf(lower.ctypes, size.ctypes, gram.ctypes, size.ctypes, failure.ctypes)
-    return failure[0] == 0
-
-
-@reordering_kernel
-def _solve(
-    trsv: Any, factor: np.ndarray, hidden: np.ndarray, target: np.ndarray, readout: np.ndarray
-) -> None:
-    """Fill in the output weights that fit `target`, by two triangular solves."""
-    for j in range(len(readout)):
-        readout[j] = _dot(target, hidden[j])
-    letters, numbers = np.array(_LETTERS, np.uint8), np.array((len(factor), 1), np.intc)
-    lower, transposed, plain = letters.ctypes, letters[1:].ctypes, letters[2:].ctypes
-    size, stride = numbers.ctypes, numbers[1:].ctypes
-    trsv(lower, plain, plain, size, factor.ctypes, size, readout.ctypes, stride)
-    trsv(lower, transposed, plain, size, factor.ctypes, size, readout.ctypes, stride)
-
-
-@reordering_kernel
+@inner_kernel
 def _subtract_fit(values: np.ndarray, readout: np.ndarray, hidden: np.ndarray, first_case: int) -> None:
     for j in range(len(readout)):
         weight, neuron = readout[j], hidden[j, first_case:]
@@ -178,7 +149,7 @@ def _subtract_fit(values: np.ndarray, readout: np.ndarray, hidden: np.ndarray, f
             values[i] -= weight * neuron[i]
 
 
-@reordering_kernel
+@inner_kernel
 def _pull_in(target: np.ndarray, y: np.ndarray, misses: np.ndarray, root_counts: np.ndarray) -> None:
     """Huber's pseudo-observations: no target further from the fit than the mean absolute residual."""
     reach = f32(0)

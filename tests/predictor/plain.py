@@ -25,14 +25,14 @@ def regime_table(rows, seed=0):
     return x, 3.0 * ((x[:, 0] > 0.3) & (x[:, 1] < 0.2)) + 0.05 * rng.standard_normal(rows)
 
 
-def answers(networks, columns, activation):
+def answers(networks, columns):
     learners = []
-    for *smooth, roots in zip(*networks.smooth_arrays().values(), networks.boxes.roots, strict=True):
+    for *smooth, roots in zip(*networks.smooth, networks.boxes.roots, strict=True):
         centre, floor, ceiling, gain, weights, bias, readout, intercept = smooth
         x = np.nan_to_num(np.clip(columns - centre, floor, ceiling)) * gain
         x = x.astype(weights.dtype)
         boxes = [[sum(walk(networks.boxes, root, row) for root in trees) for trees in roots] for row in x]
-        learners.append(ACTIVATIONS[activation](x @ weights.T + bias) @ readout + intercept + boxes)
+        learners.append(ACTIVATIONS[networks.activation](x @ weights.T + bias) @ readout + intercept + boxes)
     return np.array(learners)
 
 

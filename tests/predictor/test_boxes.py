@@ -2,27 +2,34 @@ import numpy as np
 import pytest
 
 from predictor import Ensemble
+from predictor.network import Boxes
 from predictor.training import boxes as boxes_module
 from predictor.training.boxes import BoxRows, Mix, choose_mix, grow_boxes
-from tests.predictor.plain import quick, regime_table
+from tests.predictor.plain import quick, regime_table, walk
+
+
+def leaves(tree):
+    return np.isnan(tree.cut).sum()
 
 
 def fit_of(boxes, x):
-    return boxes.fired(x[:, None].astype(np.float32)).sum(axis=(0, 2, 3))
+    return np.array(
+        [sum(walk(boxes, root, row) for root in boxes.roots.flat) for row in x.astype(np.float32)]
+    )
 
 
 def test_a_box_weighs_the_mean_of_its_rows_and_holds_at_least_two():
     x, y = regime_table(300)
     tree = boxes_module.grow_tree(x, y, 4, np.random.default_rng(0))
     weights, box, sizes = np.unique(fit_of(tree, x), return_inverse=True, return_counts=True)
-    assert len(weights) == tree.is_leaf.sum() > 50
+    assert len(weights) == leaves(tree) > 50
     assert sizes.min() >= 2
     np.testing.assert_allclose(weights, np.bincount(box, y) / sizes)
 
 
 def test_a_tree_stops_at_its_limit_of_leaves():
     x, y = regime_table(6000)
-    assert boxes_module.grow_tree(x, y, 4, np.random.default_rng(0)).is_leaf.sum() == boxes_module.MAX_LEAVES
+    assert leaves(boxes_module.grow_tree(x, y, 4, np.random.default_rng(0))) == boxes_module.MAX_LEAVES
 
 
 @pytest.mark.parametrize(("smooth_part", "expected"), [("all", (1, 0)), ("slope", (1, 1)), ("wrong", (0, 0))])
@@ -39,9 +46,8 @@ def test_the_mix_follows_what_the_smooth_neurons_can_do(smooth_part, expected):
 @pytest.mark.parametrize("mix", [Mix(1, 0), Mix(0.8, 1), Mix(0.2, 0.2), Mix(0, 0)])
 def test_no_share_of_the_level_is_lost_in_any_mix(mix, trees):
     x = regime_table(20)[0]
-    boxes = grow_boxes(
-        BoxRows(x, np.full(20, 7.0), np.full(20, 7.0)), mix, trees, 1.0, np.random.default_rng(0)
-    )
+    rows = BoxRows(x, np.full(20, 7.0), np.full(20, 7.0))
+    boxes = Boxes.join(list(grow_boxes(rows, mix, trees, 1.0, np.random.default_rng(0))), 1, 1)
     assert boxes.roots.shape == (1, 1, trees)
     np.testing.assert_allclose(mix.smooth * 7 + fit_of(boxes, x), 7)
 
@@ -60,11 +66,13 @@ def test_boxes_sharpen_one_output_and_leave_the_other_smooth(sharp_and_smooth):
     assert mixed[1] < 1.1 * smooth[1]
 
 
-def test_boxes_give_the_same_bits_compiled_or_not(sharp_and_smooth):
-    x, _, model, _ = sharp_and_smooth
-    np.testing.assert_array_equal(
-        np.vstack([model.predict(part) for part in np.array_split(x, len(x) // 4)]), model.predict(x)
-    )
+@pytest.mark.parametrize("rows", [1, 4, 300])
+def test_the_same_bits_come_compiled_or_not(sharp_and_smooth, rows):
+    x, _, *models = sharp_and_smooth
+    x = x[:rows].copy()
+    x[::3, 1], x[::5, 0] = np.nan, 1.9
+    for networks in (model.model_.networks for model in models):
+        np.testing.assert_array_equal(networks.ramp_answers(x), networks.answers(x))
 
 
 def test_a_model_without_boxes_is_stored_too(sharp_and_smooth):

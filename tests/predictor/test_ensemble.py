@@ -42,7 +42,9 @@ def test_few_residuals_promise_little():
     chance = chance_outside(scores, np.array([[-99.0], [50]]), np.array([[99.0], [np.inf]]))
     assert chance.ravel().tolist() == [1 / 5, 4 / 5]
     assert np.isnan(chance_outside(scores[:1], *np.full((2, 1, 1), np.nan)))
-    half, most, nearly_all = (half_width(scores, level)[0] for level in (0.5, 0.75, 0.999))
+    half, most, nearly_all = (
+        half_width(np.sort(abs(scores), axis=0), level)[0] for level in (0.5, 0.75, 0.999)
+    )
     assert (half, most) == (1, 2)
     assert 2 < nearly_all < np.inf
 
@@ -88,9 +90,11 @@ print(sorted({{"sklearn", "numba", "scipy", "pandas"}} & set(sys.modules)))
 
 
 def test_one_stray_learner_widens_the_interval_and_leaves_the_value(model):
-    intercept = model.networks.intercept.copy()
+    intercept = model.networks.smooth.intercept.copy()
     intercept[0] += 100
-    stray = replace(model, networks=replace(model.networks, intercept=intercept)).forecast(X)
+    stray = replace(
+        model, networks=replace(model.networks, smooth=model.networks.smooth._replace(intercept=intercept))
+    ).forecast(X)
     assert np.abs(stray.value - model.forecast(X).value).max() < 0.1
     assert (stray.high - stray.low).min() > 10
 

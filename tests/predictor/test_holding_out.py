@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from predictor.storage import network_arrays
 from predictor.training.bagging import Bagging, default_folds, widening
 from predictor.training.genetic import GENOMES, GeneticSearch
 from predictor.training.learner import SplitScorer, fit_learner
@@ -27,7 +26,7 @@ def test_the_model_says_how_it_was_calibrated(groups, phrase):
 @pytest.mark.parametrize("count", [2, 3, 8])
 def test_groups_stay_whole(genes, count):
     rng, groups = np.random.default_rng(0), np.arange(96) % count
-    bagging = Bagging.of(96, groups)
+    bagging = Bagging(96, groups)
     bags, further = bagging.plan(15, default_folds(bagging, groups)[0], rng)
     times_out = np.bincount(np.concatenate([unseen for _, unseen in bags]))
     assert len(times_out) == 96
@@ -46,9 +45,9 @@ def test_held_out_rows_leave_no_trace_in_a_learner(genes):
     def learn(x, y):
         genome = GENOMES[genes](4, 8, np.random.default_rng(0))
         network, curve = fit_learner(
-            genome, GeneticSearch(4, 2, 0.9, 0.1), 2, x, y, Bagging.of(60), np.arange(45), list
+            genome, GeneticSearch(4, 2, 0.9, 0.1), 2, x, y, Bagging(60), np.arange(45), list
         )
-        return network_arrays(network), curve
+        return network.smooth, network.boxes, curve
 
     x, y = smooth_table(60)
     before = learn(x, y)

@@ -44,10 +44,8 @@ def test_the_forward_pass_equals_its_definition(genes):
     x, y = plain.smooth_table(150)
     model = plain.quick(genes=genes).fit(x, y).model_
     x[:3, 0] = np.nan, np.inf, -50
-    expected = plain.answers(model.networks, x, model.activation)
-    np.testing.assert_allclose(
-        model.networks.answers(x, model.activation), expected, atol=1e-4 if genes == "scales" else 1e-10
-    )
+    expected = plain.answers(model.networks, x)
+    np.testing.assert_allclose(model.networks.answers(x), expected, atol=1e-4 if genes == "scales" else 1e-10)
 
 
 def test_kernels_work_where_no_cache_can_be_written():
