@@ -6,7 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -16,16 +16,16 @@ import pandas as pd
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from features.recordings import CYCLE
-from features.tables import Table, TablePath, stream_table
+from features.tables import TablePath, stream_table
 from features.tables.ids import id_key
 from knowledge.analysis.scoring.measurements import CycleFinder
 from knowledge.base.errors import InputError
 from knowledge.base.files import digest, replacing, write_through
 from knowledge.base.wording import some
-from knowledge.batch.tasks import Cycles, Reader
+from knowledge.batch.runner import Cycles, Reader
 from knowledge.policy.lives.follower import Follower
 from knowledge.policy.lives.gauge import PART
-from knowledge.policy.model import Model
+from knowledge.settings.schema import Settings
 
 
 def local_time() -> str:
@@ -41,16 +41,14 @@ class Action(BaseModel):
     """
 
     event: Literal["seen", "measured", "dressed", "new_usual", "cleared"]
-    cycle: str | None = None
+    cycle: str = ""
     """For `seen` and `measured`: the cycle's id."""
     of: str | None = None
     """That cycle's `digest`, since ids may repeat. Without it, the latest cycle with the id is meant."""
-    values: dict[str, FiniteFloat | str] = {}
+    values: Mapping[str, FiniteFloat | str] = {}
     """For `measured`: by the study's column, a size or a class."""
     life: str = ""
     """For `dressed` and `cleared`, a life or a machine; for `new_usual`, a machine. Without one, the whole line."""
-    per: dict[str, str] = {}
-    """For `new_usual`: values of the study's `per` columns, if it holds only for these."""
     by: str = ""
     time: str = Field(default_factory=local_time)
     key: str = Field(default_factory=lambda: uuid.uuid4().hex)
@@ -60,7 +58,7 @@ class Action(BaseModel):
     def reason(self) -> str:
         """The action in words."""
         values = ", ".join(f"{name} {value}" for name, value in self.values.items())
-        place = some(filter(None, [self.life, *self.per.values()])) or "the line"
+        place = self.life or "the line"
         return {
             "seen": f"the verdict of {self.cycle} was seen",
             "measured": f"{self.cycle} was measured: {values}",
@@ -69,25 +67,23 @@ class Action(BaseModel):
             "cleared": f"the stop of {place} was cleared",
         }[self.event]
 
+    @property
+    def sizes(self) -> dict[str, float]:
+        """The values that are numbers."""
+        return {name: value for name, value in self.values.items() if isinstance(value, float)}
+
     def apply(self, follower: Follower) -> None:
         """Tell the follower. It raises an `InputError` for a life or machine that it does not know."""
-        match self.event:
-            case "measured":
-                sizes = {name: value for name, value in self.values.items() if isinstance(value, float)}
-                take_measurement(follower, self.cycle or "", sizes)
-            case "dressed" if follower.model.settings.data.life:  # Without lives, it is only kept.
-                follower.dressed(self.life)
-            case "new_usual":
-                machine = follower.model.settings.data.machine
-                follower.accept_usual(self.per | ({machine: self.life} if machine and self.life else {}))
-            case "cleared":
-                follower.clear(self.life)
-
-
-def take_measurement(follower: Follower, cycle: str, sizes: Mapping[str, float]) -> None:
-    """Give the gauge a past cycle's sizes. Had it forgotten that cycle, it would keep them for the next of its id."""
-    if PART + id_key(cycle) in follower.gauge.awaited:
-        follower.measured(cycle, sizes)
+        data = follower.model.settings.data
+        # Had the gauge forgotten the cycle, it would keep the sizes for the next one of that id.
+        if self.event == "measured" and PART + id_key(self.cycle) in follower.gauge.awaited:
+            follower.measured(self.cycle, self.sizes)
+        elif self.event == "dressed" and data.life:
+            follower.dressed(self.life)
+        elif self.event == "new_usual":
+            follower.accept_usual({data.machine: self.life} if data.machine and self.life else {})
+        elif self.event == "cleared":
+            follower.clear(self.life)
 
 
 class Inbox:
@@ -103,7 +99,7 @@ class Inbox:
             shutil.copymode(self.folder.parent, self.folder)
 
     def put(self, action: Action) -> None:
-        """Leave an action on the disk."""
+        """Leave an action on the disk. It soon has its line in the log."""
         self.make()
         name = f"{datetime.now().timestamp():.6f}-{digest(action.key.encode())}.json"
         with replacing(self.folder / name) as partial:
@@ -119,75 +115,66 @@ class Inbox:
                 path.unlink()
 
 
-@dataclass(frozen=True)
-class Measurement:
-    """A row of a file of measured parts."""
-
-    key: str
-    cycle: str
-    time: str
-    values: dict[str, float]
-
-
-def require_feedback(model: Model) -> None:
+def require_feedback(settings: Settings) -> None:
     """Refuse --measurements where they would change nothing."""
-    if not model.settings.has_feedback:
-        raise InputError(
-            "--measurements corrects later predictions, so the study needs a target, and `life` or `time` "
-            "under [data]."
-        )
+    if not settings.has_feedback:
+        needs = "the study needs a target, and `life` or `time` under [data]"
+        raise InputError(f"--measurements corrects later predictions, so {needs}.")
 
 
-def read_measurements(path: TablePath, reader: Reader) -> list[Measurement]:
-    """The rows of a file of measured parts. A broken or half-written one is left out."""
-    found, repeats = [], Counter[str]()
+def read_measurements(path: TablePath, reader: Reader) -> Iterator[Action]:
+    """The rows of a file of measured parts, each with its time as it is written. A broken row is left out."""
+    settings, repeats = reader.model.settings, Counter[str]()
+    wanted = settings.id_column or CYCLE
     for table in stream_table(path, reader.options):
-        for cycle, time, values in _measured_rows(table, reader.model):
-            repeats[row := ascii((cycle, time, values))] += 1
-            found.append(Measurement(digest(f"{row} {repeats[row]}".encode()), cycle, time, values))
-    return found
+        cycles = table.text(table.find(wanted) or table.find(CYCLE) or table.require(wanted))
+        clock = next(filter(table.find, filter(None, [settings.data.time, "time", "date", "day"])), None)
+        times = table.text(clock) if clock else [""] * len(table)
+        if not (measured := reader.model.inputs.places.measurements(table)):
+            raise InputError(
+                f"{table.source} has none of the targets in the study's unit: {some(settings.targets)}. "
+                "Name its columns as they are."
+            )
+        for row, (cycle, time) in enumerate(zip(cycles, times, strict=True)):
+            if (values := sizes_in(measured, row)) and row not in table.errors:
+                repeats[cells := ascii((cycle, time, values))] += 1
+                key = digest(f"{cells} {repeats[cells]}".encode())
+                yield Action(event="measured", cycle=cycle, values=values, time=time, key=key)
 
 
-def _measured_rows(table: Table, model: Model) -> Iterator[tuple[str, str, dict[str, float]]]:
-    wanted = model.settings.id_column or CYCLE
-    cycles = table.text(table.find(wanted) or table.find(CYCLE) or table.require(wanted))
-    clock = next(filter(table.find, filter(None, [model.settings.data.time, "time", "date", "day"])), None)
-    times = table.text(clock) if clock else [""] * len(table)
-    measured = model.inputs.places.measurements(table)
-    if not measured:
-        raise InputError(
-            f"{table.source} has none of the targets in the study's unit: {some(model.settings.targets)}. "
-            "Name its columns as they are."
-        )
-    for row, cycle in enumerate(cycles):
-        values = {name: float(cells[row]) for name, cells in measured.items() if not math.isnan(cells[row])}
-        if values and row not in table.errors:
-            yield cycle, times[row], values
+def sizes_in(measured: Mapping[str, np.ndarray], row: int) -> dict[str, float]:
+    """One row of some columns of measurements, without the empty cells."""
+    return {name: float(cells[row]) for name, cells in measured.items() if math.isfinite(cells[row])}
 
 
-def measured_cycles(
-    measurements: Sequence[Measurement], cycles: Sequence[tuple[str, str]], model: Model, *, latest: bool
-) -> list[int]:
-    """For each measurement, its place among some cycles' ids and times, found as `score` does; else below 0.
+def matched(
+    measurements: Sequence[Action],
+    cycles: Sequence[Sequence[str]],
+    settings: Settings,
+    *,
+    latest: bool = False,
+) -> list[tuple[Action, int]]:
+    """The measurements that are of some cycles, each with its place among those. They are found as `score` does it.
 
-    With `latest`, a measurement that fits several cycles is of the last.
+    Each cycle is given as its id and its time. With `latest`, a measurement that fits several is of the last.
     """
     if not cycles or not measurements:
-        return [-1] * len(measurements)
-    ids, times = zip(*cycles, strict=True)
-    clock, last = model.settings.data.time or "time", {cycle: at for at, cycle in enumerate(ids)}
-    finder = CycleFinder(ids, model.settings, pd.DataFrame({clock: times}), last.values() if latest else ())
+        return []
+    ids, times, *_ = zip(*cycles, strict=True)
+    clock, last = settings.data.time or "time", {cycle: at for at, cycle in enumerate(ids)}
+    finder = CycleFinder(ids, settings, pd.DataFrame({clock: times}), last.values() if latest else ())
     own_times = pd.DataFrame({clock: [each.time for each in measurements]})
-    return finder.places([each.cycle for each in measurements], own_times).tolist()
+    places = finder.places([each.cycle for each in measurements], own_times).tolist()
+    return [(each, place) for each, place in zip(measurements, places, strict=True) if place >= 0]
 
 
-def with_measurements(cycles: Cycles, by_row: Mapping[int, Mapping[str, float]]) -> Cycles:
-    """The cycles as if these measurements had been typed into their rows."""
-    places = cycles.readings.places
-    if not by_row or places is None:
+def with_measurements(cycles: Cycles, measurements: Sequence[tuple[Action, int]]) -> Cycles:
+    """The cycles as if each of these measurements had been typed into its row."""
+    if not measurements:
         return cycles
+    places = cycles.readings.places
     measured = {name: cells.copy() for name, cells in places.measured.items()}
-    for row, values in by_row.items():
-        for name, value in values.items():
-            measured.setdefault(name, np.full(len(cycles), np.nan))[row] = value
+    for each, row in measurements:
+        for name, size in each.sizes.items():
+            measured.setdefault(name, np.full(len(cycles), np.nan))[row] = size
     return replace(cycles, readings=replace(cycles.readings, places=replace(places, measured=measured)))

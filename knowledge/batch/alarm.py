@@ -1,5 +1,6 @@
 """The user's command for a `stop`. A cycle's values reach it as arguments or environment, never as shell text."""
 
+import json
 import os
 import re
 import shlex
@@ -7,17 +8,16 @@ import shutil
 import subprocess
 import sys
 import time
-from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 
 from knowledge.base.errors import InputError
+from knowledge.base.files import write_whole
 from knowledge.base.wording import printable
-from knowledge.batch.tasks import Line
+from knowledge.batch.runner import Line
 
 FIELDS = ("cycle", "verdict", "reason", "cause", "version", "file")
 MOST_RUNNING = 64
@@ -36,133 +36,125 @@ Values = dict[str, str]
 """The text of each of FIELDS for one cycle."""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """How the command for a cycle ended."""
+class Outcome(NamedTuple):
+    """How the command for a cycle ended: what went wrong if anything did, and the end of what it printed."""
 
     values: Values
     failure: str
-    """What went wrong, or "" if nothing did."""
     status: int | None = None
     output: str = ""
-    """The end of what it printed."""
 
 
-@dataclass
-class _Run:
+class _Run(NamedTuple):
     values: Values
     process: subprocess.Popen[bytes]
     output: IO[bytes]
     started: float
-    was_ended: bool = False
-
-    def outcome(self) -> Outcome:
-        with self.output:
-            self.output.seek(max(0, self.output.seek(0, os.SEEK_END) - _LONGEST_TEXT))
-            output = self.output.read().decode(errors="replace").strip()
-        status = self.process.returncode
-        if status == 0:
-            failure = ""
-        elif self.was_ended:
-            failure = f"was ended after {SECONDS_WHEN_CROWDED:g} s, as other commands were waiting"
-        else:
-            failure = f"failed with status {status}"
-        return Outcome(self.values, failure, status, output)
 
 
 class Alarm:
     """Runs a command for each `stop`, and for the verdicts in `also_on`. It never waits for a command."""
 
     def __init__(self, command: str, also_on: Iterable[str] = ()) -> None:
-        self.verdicts = {"stop", *also_on}
+        self.verdicts, self._words = {"stop", *also_on}, _safe_words(command)
         if not self.verdicts <= {"stop", "check", "error"}:
             raise InputError("--also-on takes `check`, `error`, or `check,error`.")
-        self.folder: Path | None = None
-        """Where the files of the cycles are. The command gets their full paths."""
-        self._words = _safe_words(command)
-        self._stops, self._others = deque[Values](), deque[Values]()
-        self._running: list[_Run] = []
-        self._outcomes: list[Outcome] = []
+        self._waiting, self._running, self._outcomes = list[Values](), list[_Run](), list[Outcome]()
 
     @property
     def unfinished(self) -> int:
         """How many commands are running or waiting to."""
-        return len(self._running) + len(self._stops) + len(self._others)
+        return len(self._running) + len(self._waiting)
 
-    def sound(self, line: Line) -> None:
-        """Start the command if a cycle's verdict calls for it; if too many are running, as soon as one ends."""
-        if line["verdict"] in self.verdicts:
-            line = line | {"file": self.folder / line["file"]} if self.folder else line
-            values = {name: printable(str(line[name]))[:_LONGEST_TEXT] for name in FIELDS}
-            (self._stops if line["verdict"] == "stop" else self._others).append(values)
-            self._start_waiting()
+    def open(self, log: Path, folder: Path | None) -> None:
+        """Take up the commands that a crash left waiting beside a log. `folder` has the files of the cycles."""
+        self._queue_file, self._folder = log.with_name(f".{log.name}.commands"), folder
+        with suppress(FileNotFoundError, ValueError):
+            self._waiting = self._waiting or json.loads(self._queue_file.read_bytes())
+
+    def sound(self, lines: Sequence[Line]) -> None:
+        """Start the commands that some verdicts call for. While too many are running they queue, stops first."""
+        waiting = self._waiting + [self._values(line) for line in lines if line["verdict"] in self.verdicts]
+        waiting.sort(key=lambda values: values["verdict"] != "stop")
+        while waiting and len(self._running) < MOST_RUNNING:
+            self._start(waiting.pop(0))
+        self._keep(waiting)
 
     def outcomes(self) -> list[Outcome]:
         """How the commands ended that have done so since the last call. Waiting ones take their places."""
-        for run in [run for run in self._running if run.process.poll() is not None]:
-            self._running.remove(run)
-            self._outcomes.append(run.outcome())
-        self._start_waiting()
-        for run in self._running[: len(self._stops) + len(self._others)]:
+        for run in list(self._running):
+            if (status := run.process.poll()) is not None:
+                self._end(run, f"failed with status {status}" if status else "")
+        self.sound([])
+        for run in self._running[: len(self._waiting)]:
             if time.monotonic() - run.started >= SECONDS_WHEN_CROWDED:
-                run.was_ended = True
                 run.process.kill()
+                self._end(run, f"was ended after {SECONDS_WHEN_CROWDED:g} s, as other commands were waiting")
         outcomes, self._outcomes = self._outcomes, []
         return outcomes
 
     def close(self) -> list[Outcome]:
         """The last outcomes, after a moment's wait. A command that takes longer runs on."""
-        deadline = time.monotonic() + _SECONDS_AT_THE_END
-        outcomes = self.outcomes()
-        while self._running and time.monotonic() < deadline:
-            with suppress(subprocess.TimeoutExpired):
-                self._running[0].process.wait(0.05)
+        deadline, outcomes = time.monotonic() + _SECONDS_AT_THE_END, self.outcomes()
+        while self.unfinished and time.monotonic() < deadline:
+            time.sleep(0.01)
             outcomes += self.outcomes()
         outcomes += [Outcome(run.values, "was still running when the watch ended") for run in self._running]
-        for queue in (self._stops, self._others):
-            outcomes += [Outcome(values, "did not start before the watch ended") for values in queue]
-            queue.clear()
+        outcomes += [Outcome(values, "did not start before the watch ended") for values in self._waiting]
+        self._keep([])
         return outcomes
 
-    def _start_waiting(self) -> None:
-        while len(self._running) < MOST_RUNNING and (queue := self._stops or self._others):
-            values = queue.popleft()
-            try:
-                self._running.append(self._start(values))
-            except (OSError, ValueError) as error:
-                self._outcomes.append(Outcome(values, f"did not start: {error}"))
+    def _values(self, line: Line) -> Values:
+        line = line | {"file": self._folder / line["file"]} if self._folder else line
+        return {name: printable(str(line[name]))[:_LONGEST_TEXT] for name in FIELDS}
 
-    def _start(self, values: Values) -> _Run:
-        words = [_FIELD.sub(lambda field: values[field[1]], word) for word in self._words]
+    def _keep(self, waiting: list[Values]) -> None:
+        """The queue is on the disk before its cycles have their lines, so that a crash loses no command."""
+        if waiting != self._waiting:
+            write_whole(self._queue_file, json.dumps(waiting).encode())
+        self._waiting = waiting
+
+    def _start(self, values: Values) -> None:
         environment = {name: text for name, text in os.environ.items() if not _PASSWORD.fullmatch(name)}
-        environment |= {f"DRSA_{name.upper()}": value for name, value in values.items()}
-        output = _output_file()
-        process = subprocess.Popen(
-            words,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            # Ctrl+C ends the watch, and not the stopping of a machine.
-            start_new_session=True,
-            creationflags=_OWN_PROCESS_GROUP if sys.platform == "win32" else 0,
-        )
-        return _Run(values, process, output, time.monotonic())
+        try:
+            process = subprocess.Popen(
+                [_FIELD.sub(lambda field: values[field[1]], word) for word in self._words],
+                env=environment | {f"DRSA_{name.upper()}": value for name, value in values.items()},
+                stdin=subprocess.DEVNULL,
+                stdout=(output := _output_file()),
+                stderr=output,
+                # Ctrl+C ends the watch, and not the stopping of a machine.
+                start_new_session=True,
+                creationflags=_OWN_PROCESS_GROUP if sys.platform == "win32" else 0,
+            )
+            self._running.append(_Run(values, process, output, time.monotonic()))
+        except (OSError, ValueError) as error:
+            self._outcomes.append(Outcome(values, f"did not start: {error}"))
+
+    def _end(self, run: _Run, failure: str) -> None:
+        self._running.remove(run)
+        with run.output as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_TEXT))
+            output = file.read().decode(errors="replace").strip()
+        self._outcomes.append(Outcome(run.values, failure, run.process.poll(), output))
 
 
 def _output_file() -> IO[bytes]:
     """Where a command prints. A pipe that nobody reads would hold it up, and so must no lack of disk space."""
-    try:
+    with suppress(OSError):
         return TemporaryFile()
-    except OSError:
-        return Path(os.devnull).open("r+b")
+    return Path(os.devnull).open("r+b")
 
 
 def _safe_words(command: str) -> list[str]:
-    """A command's program and arguments. One in which a shell might see a cycle's text is refused."""
-    words = _split(command)
-    program = shutil.which(words[0]) if words else None
-    if program is None:
+    """A command's words, as quotes group them. One in which a shell might see a cycle's text is refused."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""  # A Windows path has backslashes.
+    try:
+        words = list(lexer)
+    except ValueError:
+        raise InputError(f"--on-stop: a quote in `{command}` is not closed.") from None
+    if not words or not (program := shutil.which(words[0])):
         raise InputError(f"--on-stop: `{command}` names no program that can be run. Give its full path.")
     for word in filter(_FIELD.search, words):
         # Windows hands a batch file's arguments to its shell.
@@ -172,13 +164,3 @@ def _safe_words(command: str) -> list[str]:
                 "a program's argument of its own, or read it from the environment, as in DRSA_CYCLE."
             )
     return [program, *words[1:]]
-
-
-def _split(command: str) -> list[str]:
-    """Words as quotes group them. A backslash is an ordinary letter, as in a Windows path."""
-    lexer = shlex.shlex(command, posix=True)
-    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
-    try:
-        return list(lexer)
-    except ValueError:
-        raise InputError(f"--on-stop: a quote in `{command}` is not closed.") from None

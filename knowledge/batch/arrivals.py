@@ -31,6 +31,7 @@ class Arrival:
     stamp: str
     since: float
     """When the file was first seen with this stamp. Its own time may come from another machine's clock."""
+    noticed: float
     pauses: tuple[float, ...] = (0, 0)
     """The two longest times between its changes."""
     was_renamed: bool = False
@@ -40,22 +41,20 @@ class Arrival:
     last_try: object = None
     """The circumstances in which it was last read. As long as they hold, another reading would find the same."""
     is_text_table: bool = False
-    noticed: float = 0.0
-    """When it was first seen to wait."""
+    identified: float = float("-inf")
+    """When it was last opened to find that out."""
     is_ordered: bool = False
-    identified_stamp: str = ""
-    identified_at: float = float("-inf")
-    """With what stamp, and when, it was last opened to see whether it is a text table."""
+    was_there_at_first_start: bool = False
 
     @property
     def modified(self) -> float:
         """The file's own time, in seconds since 1970."""
         return int(self.stamp.partition(":")[2]) / 1e9
 
-    def changed(self, stamp: str, now: float) -> None:
-        """Take note that the file has another size or time."""
-        self.pauses = tuple(sorted([*self.pauses, now - self.since])[1:])
-        self.stamp, self.since, self.was_renamed, self.last_try = stamp, now, False, None
+    def is_worth_a_try(self, *circumstances: object) -> bool:
+        """Whether the file or these circumstances have changed since it was last read."""
+        is_worth, self.last_try = self.last_try != circumstances, circumstances
+        return is_worth
 
 
 class Arrivals:
@@ -68,17 +67,15 @@ class Arrivals:
         """Why folders could not be listed in the last whole scan."""
         self.is_complete = False
         """Whether the whole folder has been scanned, since the start or since `scan_now`."""
-        self._folders = {folder}
-        self._scan: Iterator[None] | None = None
-        self._next_scan, self._scan_seconds = 0.0, 0.0
+        self._folders, self._scans = {folder}, self._scanning()
 
     def look(self, changed: Sequence[Path], likely: Sequence[Path]) -> None:
         """Look at the files that the system has told of, at those likely to change, and now and then at all."""
         # Only the scan knows whether a new subfolder counts.
-        told = sorted(
-            path for path in changed if path.parent in self._folders and not is_temporary(path.name)
-        )
-        self._go_on_scanning()
+        told = [
+            path for path in sorted(changed) if path.parent in self._folders and not is_temporary(path.name)
+        ]
+        next(self._scans)
         for path in (*self.waiting, *told, *likely):
             self._note(path)
         vanished = [path.name for path in changed if is_temporary(path.name) and not stamp_of(path)]
@@ -88,44 +85,36 @@ class Arrivals:
 
     def scan_now(self) -> None:
         """Have the next look begin a new scan."""
-        self._scan, self._next_scan, self.is_complete = None, 0.0, False
-
-    def _go_on_scanning(self) -> None:
-        start = time.monotonic()
-        if start < self._next_scan:
-            return
-        self._scan = self._scan or self._scanning()
-        for _ in self._scan:
-            if time.monotonic() - start >= _SCAN_SLICE:
-                self._scan_seconds += time.monotonic() - start
-                return
-        # Scanning takes a tenth of the time at most.
-        now = time.monotonic()
-        self._next_scan = now + _SCAN_EVERY + 10 * (self._scan_seconds + now - start)
-        self._scan, self._scan_seconds = None, 0.0
+        self._scans, self.is_complete = self._scanning(), False
 
     def _scanning(self) -> Iterator[None]:
-        """One scan of the whole folder, which can be paused after each file."""
-        folders, faults = {self.folder}, []
-        for path, fault in files_under(self.folder):
-            if fault:
-                faults.append(fault)
-            else:
-                folders.add(path.parent)
-                self._note(path)
-            yield
-        self._folders, self.faults, self.is_complete = folders, faults, True
+        """Scans the whole folder again and again, a slice at each step, for a tenth of the time at most."""
+        while True:
+            folders, faults, start, slices = {self.folder}, [], time.monotonic(), 0
+            for path, fault in files_under(self.folder):
+                if fault:
+                    faults.append(fault)
+                else:
+                    folders.add(path.parent)
+                    self._note(path)
+                if time.monotonic() - start >= _SCAN_SLICE:
+                    yield
+                    start, slices = time.monotonic(), slices + 1
+            self._folders, self.faults, self.is_complete, now = folders, faults, True, time.monotonic()
+            while time.monotonic() < now + _SCAN_EVERY + 10 * (slices * _SCAN_SLICE + now - start):
+                yield
 
     def _note(self, path: Path) -> None:
-        name, stamp = path.relative_to(self.folder).as_posix(), stamp_of(path)
+        name, stamp, now = path.relative_to(self.folder).as_posix(), stamp_of(path), time.monotonic()
         if path in self._besides or stamp is None or stamp == self._ledger.stamp(name):
             self.waiting.pop(path, None)
         elif (known := self.waiting.get(path)) is None and self._is_renamed(stamp):
             self._ledger.set_stamp(name, stamp)
         elif known is None:
-            self.waiting[path] = Arrival(path, name, stamp, now := time.monotonic(), noticed=now)
+            self.waiting[path] = Arrival(path, name, stamp, now, now)
         elif known.stamp != stamp:
-            known.changed(stamp, time.monotonic())
+            known.pauses = tuple(sorted([*known.pauses, now - known.since])[1:])
+            known.stamp, known.since, known.was_renamed, known.last_try = stamp, now, False, None
 
     def _is_renamed(self, stamp: str) -> bool:
         """Whether a finished file had this size and time, and is gone. Whole seconds prove too little."""

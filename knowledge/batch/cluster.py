@@ -1,54 +1,49 @@
-"""A pool of workers on a Dask cluster."""
+"""A pool of workers on a Dask cluster. It needs the extra `cluster`."""
 
+import asyncio
 import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from features.tables import ReadOptions
 from knowledge.base.errors import InputError
-from knowledge.batch.runner import Pool
-from knowledge.batch.tasks import Cycles, Reader, Recordings, Task, judge
-from knowledge.policy.model import Model
+from knowledge.batch.runner import Pool, Reader
 
-if TYPE_CHECKING:
-    from distributed import Client, Future
+try:
+    from distributed import Client, KilledWorker, Security, rpc
+    from distributed.client import FutureCancelledError
+    from distributed.versions import VersionMismatchWarning
+except ImportError:
+    raise InputError('--scheduler needs Dask. Install it: pip install "drsa-expert[cluster]"') from None
 
 PATIENCE = 10.0
 """Seconds to wait for the scheduler, and then for its first worker."""
 
 
 @contextmanager
-def cluster_pool(reader: Reader, address: str) -> Iterator[Pool]:
+def cluster_pool(reader: Reader, address: str, recordings: list[Path]) -> Iterator[Pool]:
     """The workers of the scheduler at `address`. A cluster that can't do the work is an `InputError`."""
-    try:
-        from distributed import Client, KilledWorker
-        from distributed.client import FutureCancelledError
-        from distributed.versions import VersionMismatchWarning
-    except ImportError:
-        raise InputError('--scheduler needs Dask. Install it: pip install "drsa-expert[cluster]"') from None
     _require_same_dask(address)
-    with warnings.catch_warnings():
-        # What is left to differ are other libraries, of which Dask would print a table.
-        warnings.simplefilter("ignore", VersionMismatchWarning)
+    # What is left to differ are other libraries, of which Dask would print a table.
+    with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
         client = Client(address, timeout=PATIENCE, set_as_default=False)
     with client:
+        _require_workers(client, address, [str(path.resolve()) for path in recordings[:1] if path.exists()])
+        # As the result of a task, and not scattered, the reader comes back after the loss of any worker.
+        shared = client.submit(Reader, reader.model, reader.options, pure=False)
+        ahead = 2 * sum(client.nthreads().values()) + 1
         try:
-            yield _pool(client, address, reader)
+            yield Pool(lambda step, piece: client.submit(step, shared, piece, pure=False), ahead)
         except (KilledWorker, FutureCancelledError) as error:
-            raise InputError(
-                f"the cluster at {address} failed: {error} Mend it, and run this again."
-            ) from None
+            failure = f"the cluster at {address} failed: {error}"
+            raise InputError(f"{failure} Mend it, and run this again.") from None
 
 
 def _require_same_dask(address: str) -> None:
     """Ask by a bare call, since a client of another version can fail as it connects, with any error."""
-    import asyncio
-
-    from distributed import Security, rpc
 
     async def versions() -> dict[str, dict[str, dict[str, str]]]:
         security = Security().get_connection_args("client")
@@ -75,7 +70,8 @@ def _require_same_dask(address: str) -> None:
             )
 
 
-def _pool(client: "Client", address: str, reader: Reader) -> Pool:
+def _require_workers(client: Client, address: str, paths: list[str]) -> None:
+    """There must be some, and each must have this program and see the `paths`."""
     try:
         client.wait_for_workers(1, PATIENCE)
     except TimeoutError:
@@ -85,34 +81,8 @@ def _pool(client: "Client", address: str, reader: Reader) -> Pool:
     for worker, theirs in client.run(version, "drsa-expert", on_error="return").items():
         if theirs != own:
             raise InputError(f"the worker {worker} lacks drsa-expert {own}. Install that same version there.")
-    # As the result of a task, and not scattered, the model comes back after the loss of any worker.
-    shared = client.submit(_keep, reader.model, pure=False)
-    files_checked = False
-
-    def start_reading(task: Task) -> "Future":
-        nonlocal files_checked
-        if isinstance(task, Recordings) and not files_checked and task.job.files[0].exists():
-            files_checked = True
-            _require_shared(client, str(task.job.files[0]))
-        return client.submit(_read, shared, reader.options, task, pure=False)
-
-    def start_judging(cycles: Cycles) -> "Future":
-        return client.submit(judge, shared, cycles, pure=False)
-
-    return Pool(start_reading, start_judging, ahead=2 * sum(client.nthreads().values()) + 1)
-
-
-def _require_shared(client: "Client", path: str) -> None:
-    for worker, sees in client.run(os.path.exists, path, on_error="ignore").items():
-        if not sees:
-            raise InputError(
-                f"the worker {worker} can't see {path}. Mount the recordings under the same path on every machine."
-            )
-
-
-def _keep(model: Model) -> Model:
-    return model
-
-
-def _read(model: Model, options: ReadOptions, task: Task) -> Cycles:
-    return Reader(model, options).read(task)
+    for path in paths:
+        for worker, sees in client.run(os.path.exists, path, on_error="ignore").items():
+            if not sees:
+                advice = "Mount the recordings under the same path on every machine."
+                raise InputError(f"the worker {worker} can't see {path}. {advice}")

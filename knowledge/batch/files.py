@@ -1,26 +1,28 @@
-"""The files that a name stands for, their order, and what each is to a study: a table, a recording or neither."""
+"""Files as a source: those that a name stands for, what each is to a study, their order, and their tasks."""
 
 import glob
+import heapq
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from features.recordings.files import is_recording, may_hold_data
+from features.recordings import plan_jobs
+from features.recordings.files import distinct_ids, is_recording, may_hold_data
 from features.tables import ReadOptions, Table, TablePath, is_parquet_folder, stream_table, table_path
 from features.tables.names import natural_key
 from features.tables.times import DAY, read_times
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
-from knowledge.settings.schema import Settings
+from knowledge.batch.runner import Reader, Task
 
-Remark = Callable[[str], None]
-"""Told of what the user should know though the work goes on, such as a file that is left out."""
+CHUNK_ROWS = 10_000
+SHEET_WITHOUT_RECORDINGS = "--settings is for recordings. A table has its settings in its own columns."
 
 _Place = TypeVar("_Place", bound=TablePath)
 _TEMPORARY = re.compile(
@@ -30,12 +32,10 @@ _TEMPORARY = re.compile(
 )
 _SYSTEM_FOLDER = re.compile(r"\..*|lost\+found|system volume information|\$recycle\.bin", re.I)
 _DOCUMENT = re.compile(
-    r".*\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|toml|rules|py)|(readme|licen[cs]e)(\.txt)?", re.I
+    r"(?i).*\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|toml|rules|py)|(readme|licen[cs]e)(\.txt)?"
 )
 _UNDECODED = re.compile("[\ud800-\udfff]")
 _DATE_IN_NAME = re.compile(r"(?<![0-9])(?:\d{4}|\d\d?)([._-])(?:\d\d?|[A-Za-z]{3})\1(?:\d{4}|\d\d)(?![0-9])")
-_FIRST_DATE = 10 * 365 * DAY
-"""A smaller time counts something, and is no date."""
 _DIAGNOSIS = re.compile(rb'\{"cycle":.*"verdict":')
 
 
@@ -44,9 +44,9 @@ class DataFile:
     """A file with cycles, a folder that is one Parquet table, or a table of a database."""
 
     path: TablePath
-    kind: Literal["table", "recording", "unreadable"]
+    is_recording: bool = False
     fault: str = ""
-    """Why it is unreadable."""
+    """Why it can't be read."""
 
 
 def is_temporary(name: str) -> bool:
@@ -59,14 +59,12 @@ def expand(patterns: Iterable[str | TablePath], table: str | None = None) -> lis
     paths: list[TablePath] = []
     for pattern in patterns:
         path = table_path(pattern, table)
-        if not isinstance(path, Path):
+        if not isinstance(path, Path) or path.is_file() or path.is_dir():
             paths.append(path)
-        elif not path.exists():
-            paths += _matches(str(pattern))
-        elif path.is_file() or path.is_dir():
-            paths.append(path)
-        else:
+        elif path.exists():
             raise InputError(f"{path} is a pipe or a device. Save its content to a file, and name that.")
+        else:
+            paths += _matches(str(pattern))
     return paths
 
 
@@ -108,8 +106,7 @@ def files_under(
         for name in sorted(names, key=lambda name: (natural_key(name), name)):
             path = parent / name
             if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it lacks permission)
-                if not _SYSTEM_FOLDER.fullmatch(name):
-                    yield from walk(path)
+                yield from () if _SYSTEM_FOLDER.fullmatch(name) else walk(path)
             elif not is_temporary(name):
                 yield path, ""
 
@@ -117,108 +114,70 @@ def files_under(
 
 
 def find_data_files(
-    given: Sequence[TablePath],
-    besides: Iterable[TablePath | None],
-    settings: Settings,
-    options: ReadOptions,
-    workers: int,
-    progress: Progress,
-    remark: Remark,
+    given: Sequence[TablePath], besides: Iterable[object], reader: Reader, workers: int, progress: Progress
 ) -> list[DataFile]:
     """The files with cycles in some files and folders, each once and in order, apart from those in `besides`."""
 
     def is_one_table(folder: Path) -> bool:
-        if not is_parquet_folder(folder):
-            return False
         # Recordings, too, may be Parquet files in folders such as `day=4`.
-        return settings.recordings is None or _has_features(head_of(folder, options), settings)
+        has_recordings = reader.model.settings.recordings is not None
+        return is_parquet_folder(folder) and (not has_recordings or _has_features(folder, reader))
 
-    def files() -> Iterator[tuple[Path, bool, str]]:
-        seen = {path.resolve() for path in besides if isinstance(path, Path)}
+    def identified(path: Path, named: bool, fault: str) -> DataFile | str:
+        return DataFile(path, fault=fault) if fault else identify(path, reader, named=named)
+
+    files, started = [DataFile(path) for path in given if not isinstance(path, Path)], {}
+    seen, threads = (
+        {path.resolve() for path in besides if isinstance(path, Path)},
+        ThreadPoolExecutor(workers),
+    )
+    try:
         for named in (path for path in given if isinstance(path, Path)):
             for path, fault in files_under(named, is_one_table) if named.is_dir() else [(named, "")]:
                 if (real := path.resolve()) not in seen:
                     seen.add(real)
-                    yield path, path == named, fault
-
-    def source_of(path: Path, named: bool, fault: str) -> DataFile | str:
-        return DataFile(path, "unreadable", fault) if fault else identify(path, named, settings, options)
-
-    sources = [DataFile(path, "table") for path in given if not isinstance(path, Path)]
-    threads = ThreadPoolExecutor(workers)
-    try:
-        started = [(file[0], threads.submit(source_of, *file)) for file in files()]
-        for done, (path, future) in enumerate(started, 1):
+                    started[path] = threads.submit(identified, path, path == named, fault)
+        for done, (path, future) in enumerate(started.items(), 1):
             progress("Looking at files", done, len(started))
             if isinstance(found := future.result(), DataFile):
-                sources.append(found)
+                files.append(found)
             else:
-                remark(f"{path} is left out: {found}.")
+                reader.remark(f"{path} is left out: {found}.")
     finally:
         threads.shutdown(cancel_futures=True)
-    tables = [source.path for source in sources if source.kind == "table"]
-    ordered = iter(in_time_order(tables, settings, options))
-    return [DataFile(next(ordered), "table") if each.kind == "table" else each for each in sources]
+    tables = iter(in_time_order([file.path for file in files if file == DataFile(file.path)], reader))
+    return [DataFile(next(tables)) if file == DataFile(file.path) else file for file in files]
 
 
-def in_time_order(tables: Sequence[_Place], settings: Settings, options: ReadOptions) -> list[_Place]:
-    """Tables by the time of their first rows, or else by the dates in their names. The others keep their places."""
-    if len(tables) < 2:
-        return list(tables)
-    times = _first_times(tables, settings.data.time, options)
-    if np.isfinite(times).sum() < 2:
-        dates = [list(_DATE_IN_NAME.finditer(str(path)))[-1:] for path in tables]
-        times = as_dates([found[0][0].replace("_", "-") if found else "" for found in dates])
-    dated, order = np.flatnonzero(np.isfinite(times)), np.arange(len(tables))
-    order[dated] = dated[np.argsort(times[dated], kind="stable")]
-    return [tables[at] for at in order.tolist()]
-
-
-def as_dates(cells: Sequence[str]) -> np.ndarray:
-    """Seconds since 1970; NaN for a cell that is no date."""
-    times = read_times(np.array(cells, dtype=object))
-    return np.where(times > _FIRST_DATE, times, np.nan)
-
-
-def _first_times(tables: Sequence[TablePath], time: str | None, options: ReadOptions) -> np.ndarray:
-    """For each table, the middle one of its first three times, so that one wrong date does not move it."""
-    cells: list[str] = []
-    for path in tables:
-        head = head_of(path, options, rows=3) if time else None
-        own = head.text(time).tolist() if head and time and _has(head, time) else [""]
-        cells += (own * 3)[:3]
-    return np.median(as_dates(cells).reshape(-1, 3), axis=1)
-
-
-def identify(path: Path, named: bool, settings: Settings, options: ReadOptions) -> DataFile | str:
+def identify(path: Path, reader: Reader, *, named: bool = False) -> DataFile | str:
     """What a file is; for one without cycles, why it is left out. A doubtful one is read, and may fail."""
-    recipe = settings.recordings
+    settings, recipe = reader.model.settings, reader.model.settings.recordings
     try:
         if path.is_dir():
-            return DataFile(path, "table")
+            return DataFile(path)
+        if not named and (_DOCUMENT.fullmatch(path.name) or not (path.is_file() or path.is_symlink())):
+            return "it is no data file"
+        if _UNDECODED.search(str(path.absolute())):
+            return DataFile(path, fault=f"{path}: the name is not valid text. Rename the file.")
+        if recipe and is_recording(recipe, path, reader.options):
+            return DataFile(path, is_recording=True)
+        if not named and is_diagnosis(path, reader.options):
+            return "it is an earlier diagnosis"
+        if recipe and recipe.layout != "file-per-sensor" and not may_hold_data(path):
+            return DataFile(path, is_recording=True)
+        if recipe is None or _has_features(path, reader):
+            return DataFile(path)
+        head = head_of(path, reader.options)
     except OSError as error:
-        return DataFile(path, "unreadable", f"{path} can't be read: {error.strerror}.")
-    if not named and (_DOCUMENT.fullmatch(path.name) or not (path.is_file() or path.is_symlink())):
-        return "it is no data file"
-    if _UNDECODED.search(str(path.absolute())):
-        return DataFile(path, "unreadable", f"{path}: the name is not valid text. Rename the file.")
-    if recipe and is_recording(recipe, path, options):
-        return DataFile(path, "recording")
-    if not named and is_diagnosis(path, options):
-        return "it is an earlier diagnosis"
-    if recipe is None:
-        return DataFile(path, "table")
-    if recipe.layout != "file-per-sensor" and not may_hold_data(path):
-        return DataFile(path, "recording")
-    head = head_of(path, options)
-    if _has_features(head, settings):
-        return DataFile(path, "table")
-    has_settings = head and any(_has(head, name) for name in (*recipe.settings, *settings.outcomes))
-    if has_settings or path.name == PurePath(recipe.sheet or "").name:
+        return DataFile(path, fault=f"{path} can't be read: {error.strerror}.")
+    if (
+        _has_any(head, [*recipe.settings, *settings.outcomes])
+        or path.name == PurePath(recipe.sheet or "").name
+    ):
         return "it is a sheet of settings; to use it, give it with --settings"
     if recipe.layout == "file-per-sensor":
         return "it is the file of no sensor"
-    return DataFile(path, "table") if named or head is None else "it has neither signals nor features"
+    return DataFile(path) if named or head is None else "it has neither signals nor features"
 
 
 def is_diagnosis(path: Path, options: ReadOptions) -> bool:
@@ -239,15 +198,70 @@ def head_of(path: TablePath, options: ReadOptions, rows: int = 1) -> Table | Non
         return None
 
 
-def _has_features(head: Table | None, settings: Settings) -> bool:
+def _has_features(path: Path, reader: Reader) -> bool:
     """Whether a table has a feature that the study's recipe would compute from a recording."""
-    assert settings.recordings is not None
-    computed = settings.recordings.inputs().keys() - set(settings.recordings.settings)
-    return head is not None and any(_has(head, name) for name in computed)
+    recipe = reader.model.settings.recordings
+    assert recipe is not None
+    return _has_any(head_of(path, reader.options), recipe.inputs().keys() - set(recipe.settings))
 
 
-def _has(table: Table, name: str) -> bool:
+def _has_any(table: Table | None, names: Iterable[str]) -> bool:
     try:
-        return table.find(name) is not None
+        return table is not None and any(map(table.find, names))
     except InputError:
-        return True  # it has the name twice
+        return True  # it has a name twice
+
+
+def as_dates(cells: Sequence[str]) -> np.ndarray:
+    """Seconds since 1970; NaN for a cell that is no date. A time of under ten years counts something."""
+    times = read_times(np.array(cells, dtype=object))
+    return np.where(times > 10 * 365 * DAY, times, np.nan)
+
+
+def in_time_order(tables: Sequence[_Place], reader: Reader) -> list[_Place]:
+    """Tables by the time of their first rows, or else by the dates in their names. The others keep their places."""
+    if len(tables) < 2:
+        return list(tables)
+    time, cells = reader.model.settings.data.time or "", list[str]()
+    for path in tables:
+        head = head_of(path, reader.options, rows=3) if time else None
+        cells += ((head.text(time).tolist() if head and _has_any(head, [time]) else [""]) * 3)[:3]
+    # The middle one of three times, so that one wrong date does not move a table.
+    times = np.median(as_dates(cells).reshape(-1, 3), axis=1)
+    if np.isfinite(times).sum() < 2:
+        dates = [list(_DATE_IN_NAME.finditer(str(path)))[-1:] for path in tables]
+        times = as_dates([found[0][0].replace("_", "-") if found else "" for found in dates])
+    dated, order = np.flatnonzero(np.isfinite(times)), np.arange(len(tables))
+    order[dated] = dated[np.argsort(times[dated], kind="stable")]
+    return [tables[at] for at in order.tolist()]
+
+
+def tasks_of(
+    files: Sequence[DataFile], sheet: Path | None, reader: Reader, chunk_rows: int = CHUNK_ROWS
+) -> Iterator[Task]:
+    """The tasks of some files, in their order. Among several, one that can't be read becomes an `error` row."""
+    paths = [file.path if isinstance(file.path, Path) else Path(file.path.name) for file in files]
+    places = {path.parent.resolve() / path.name: at for at, path in enumerate(paths)}
+    names = list(distinct_ids(dict.fromkeys(places, 1), suffix=True).values())
+
+    def table_tasks(file: DataFile, name: str) -> Iterator[Task]:
+        try:
+            if file.fault:
+                raise InputError(file.fault)
+            for number, table in enumerate(stream_table(file.path, reader.options, chunk_rows)):
+                yield reader.rows_task(table, f"{name}:" if len(files) > 1 else "", is_first=number == 0)
+        except InputError as error:
+            if len(files) == 1:
+                raise
+            yield reader.unreadable(name, str(error))
+
+    def recorded() -> Iterator[tuple[int, Iterable[Task]]]:
+        recordings = [path for path, file in zip(paths, files, strict=True) if file.is_recording]
+        if recordings and (recipe := reader.model.settings.recordings):
+            carried = reader.model.inputs.places.columns
+            for job in plan_jobs(recipe, recordings, sheet, reader.options, carried):
+                yield places.get(job.files[0], 0), [job]
+
+    tables = ((at, table_tasks(file, names[at])) for at, file in enumerate(files) if not file.is_recording)
+    for _, tasks in heapq.merge(recorded(), tables, key=lambda each: each[0]):
+        yield from tasks

@@ -9,24 +9,23 @@ origin's name and still holds its latest cycles.
 
 import hashlib
 import sqlite3
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
 from gzip import GzipFile
 from itertools import count
 from typing import Any, NamedTuple
-from zlib import error as ZlibError
 
 import numpy as np
 
-from features.recordings import CYCLE
+from features.recordings import CYCLE, Job
 from features.recordings.cycles import Cycle
 from features.tables import Table, is_missing
 from features.tables.ids import id_key
 from knowledge.base.errors import InputError
 from knowledge.base.files import digest
-from knowledge.batch.tasks import Line, Recordings, TableRows, Task
+from knowledge.batch.runner import Cycles, Line, TableRows, Task
 from knowledge.settings.schema import Settings
 from knowledge.study.migrations import former_contents
 
@@ -54,6 +53,8 @@ class Mark(NamedTuple):
     """Its id in one spelling, or its row's number."""
     time: str
     content: str
+    cells: Line
+    """Those of its row that are filled, by the study's column."""
     has_id: bool = True
     is_unique: bool = False
     """No other cycle can have this content, as with the samples of a recording."""
@@ -66,63 +67,46 @@ def identifying_columns(settings: Settings) -> list[str]:
     return [settings.id_column or CYCLE, data.time or "", *sorted(content | {data.life or ""})]
 
 
-def marks_of(task: Task, columns: Sequence[str], settings: Settings) -> list[Mark]:
-    """The marks of a task's cycles. `columns` are as `identifying_columns` gives them."""
-    if isinstance(task, Recordings):
+def _marks(task: Task, columns: Sequence[str], settings: Settings) -> Iterator[Mark]:
+    """The marks of a task's cycles, by some `identifying_columns`."""
+    if isinstance(task, Cycles):  # a file that can't be read
+        yield Mark(id_key(task.ids[0]), "", fingerprint(task.readings.errors), {}, is_unique=True)
+    elif isinstance(task, Job):
         stamp = settings.recordings.stamp if settings.recordings else None
-        return [
+        for cycle in task.cycles:
             # An id may begin with the recording's folder, and the recording may be moved.
-            Mark(
-                name,
-                cycle.own.get(stamp or "", ""),
-                _digest(name.rpartition("/")[2], _samples(cycle)),
-                is_unique=True,
-            )
-            for cycle in task.job.cycles
-            for name in [id_key(cycle.id)]
-        ]
-    if not isinstance(task, TableRows):
-        return [Mark(id_key(task.ids[0]), "", _digest(task.readings.errors), is_unique=True)]
-    (id_column, time_column, *others), marks = columns, []
-    keys = task.keys or task.table.row_numbers.tolist()
-    for key, cells in zip(keys, cells_of(task.table, settings, columns), strict=True):
-        cycle, time = str(cells.get(id_column) or cells.get(CYCLE, "")), str(cells.get(time_column, ""))
-        name = id_key(cycle) if cycle or time else str(key)
-        values = [(column, _spelled(cells[column])) for column in others if column in cells]
-        content = _digest(name, values, key if task.are_keys_unique else "")
-        marks.append(Mark(name, time, content, bool(cycle), task.are_keys_unique))
-    return marks
-
-
-def former_marks(task: Task, marks: Sequence[Mark], file: str, settings: Settings) -> Sequence[Mark]:
-    """The marks that a task's cycles have in the lines of an older format."""
-    file = file.removesuffix(".gz")
-    if isinstance(task, TableRows):
-        contents = former_contents(file, task.ids().tolist(), task.table, settings)
-    elif isinstance(task, Recordings):
-        cycles = task.job.cycles
-        contents = former_contents(file, [each.id for each in cycles], list(map(_samples, cycles)), settings)
+            content = fingerprint(id_key(cycle.id).rpartition("/")[2], _samples(cycle))
+            yield Mark(id_key(cycle.id), cycle.own.get(stamp or "", ""), content, {}, is_unique=True)
     else:
+        (id_column, time_column, *others), keys = columns, task.keys or task.table.row_numbers.tolist()
+        for key, cells in zip(keys, cells_of(task.table, settings, columns), strict=True):
+            cycle, time = cells.get(id_column) or cells.get(CYCLE, ""), cells.get(time_column, "")
+            name = id_key(cycle) if cycle or time else str(key)
+            values = [(column, _spelled(cells[column])) for column in others if column in cells]
+            content = fingerprint(name, values, key if task.are_keys_unique else "")
+            yield Mark(name, time, content, cells, bool(cycle), task.are_keys_unique)
+
+
+def _former_marks(task: Task, marks: list[Mark], file: str, settings: Settings) -> list[Mark]:
+    """The marks that a task's cycles have in the lines of an older format."""
+    if isinstance(task, Cycles):
         return marks
-    return [Mark(mark.name, "", each, is_unique=True) for mark, each in zip(marks, contents, strict=True)]
+    ids = task.ids.tolist() if isinstance(task, TableRows) else [cycle.id for cycle in task.cycles]
+    rows = task.table if isinstance(task, TableRows) else [_samples(cycle) for cycle in task.cycles]
+    contents = former_contents(file.removesuffix(".gz"), ids, rows, settings)
+    return [Mark(mark.name, "", old, {}, is_unique=True) for mark, old in zip(marks, contents, strict=True)]
 
 
-def cells_of(table: Table, settings: Settings, more: Sequence[str] = ()) -> list[dict[str, float | str]]:
+def cells_of(table: Table, settings: Settings, more: Sequence[str] = ()) -> list[Line]:
     """For each row, its filled cells in the study's columns, and in the `identifying_columns` given as `more`."""
-    texts = [settings.id_column or CYCLE, CYCLE, *settings.data.bookkeeping]
+    texts = [settings.id_column or CYCLE, CYCLE, *settings.data.bookkeeping, *more[:2]]
     texts += [name for name, column in settings.inputs.items() if column.is_text]
-    names = dict.fromkeys(filter(None, [*texts, *settings.inputs, *settings.outcomes, *more]))
-    return _cells(table, tuple((name, name in (*texts, *more[:2])) for name in names))
-
-
-@lru_cache(maxsize=1)  # The marks and the lines of the same rows need the same cells.
-def _cells(table: Table, columns: tuple[tuple[str, bool], ...]) -> list[dict[str, float | str]]:
-    rows: list[dict[str, float | str]] = [{} for _ in range(len(table))]
-    for name, is_text in columns:
+    rows: list[Line] = [{} for _ in range(len(table))]
+    for name in dict.fromkeys(filter(None, [*texts, *settings.inputs, *settings.outcomes, *more])):
         with suppress(InputError):  # it has the name twice, which reading the row reports
             if column := table.find(name):
-                numbers, faults = (np.empty(0), {}) if is_text else table.numbers_and_faults(column)
-                cells = table.text(column).tolist() if is_text or faults else [""] * len(table)
+                numbers, faults = (np.empty(0), {}) if name in texts else table.numbers_and_faults(column)
+                cells = table.text(column).tolist() if name in texts or faults else [""] * len(table)
                 for row in np.flatnonzero(np.isfinite(numbers)).tolist():
                     cells[row] = float(numbers[row])
                 for own, cell in zip(rows, cells, strict=True):
@@ -139,16 +123,14 @@ def _samples(cycle: Cycle) -> str:
     if cycle.samples:
         return digest(b"".join(values.tobytes() for values in cycle.samples.columns.values()))
     if cycle.error is None:
-        path = cycle.files[0]
-        with (
-            suppress(OSError, EOFError, ZlibError),
-            (GzipFile if path.suffix == ".gz" else open)(path, "rb") as file,
-        ):
+        opened = GzipFile if cycle.files[0].suffix == ".gz" else open
+        with suppress(OSError, EOFError, zlib.error), opened(cycle.files[0], "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     return cycle.source
 
 
-def _digest(*facts: object) -> str:
+def fingerprint(*facts: object) -> str:
+    """A digest of some plain values."""
     return digest(ascii(facts).encode())
 
 
@@ -159,7 +141,6 @@ class Visit:
     So two identical rows get two lines, and neither gets another when the file is read again.
     """
 
-    number: int
     file: str
     origin: str = ""
     """Settled by the first cycles that are read."""
@@ -167,158 +148,141 @@ class Visit:
     """The file begins as its origin does, so times may be written in another way, as after Excel saved it."""
     is_past_known: bool = False
     """New cycles have been appended, so those that follow are new too, unless their mark proves otherwise."""
+    number: int = field(default_factory=count(1).__next__)
 
 
 class Ledger:
     """An index of a log. It lives in a temporary file, so that memory does not grow with the log."""
 
     def __init__(self) -> None:
-        self._visits = count(1)
-        self._database = sqlite3.connect("", check_same_thread=False)
-        self._database.executescript(_SCHEMA)
-
-    def close(self) -> None:
-        """Remove the temporary file."""
-        self._database.close()
-
-    def visit(self, file: str) -> Visit:
-        """A reading of a file that begins now."""
-        return Visit(next(self._visits), file)
+        self.known_by: list[list[str] | None] = []
+        """The columns by which the log's cycles are known; None for those of an older format."""
+        self.database = sqlite3.connect("", check_same_thread=False)
+        self.database.executescript(_SCHEMA)
 
     def add(self, line: Line, visit: int = 0) -> None:
         """Take note of a line."""
         if "event" in line:
             self._ask("REPLACE INTO actions VALUES (?)", line.get("key", ""))
             return
+        if "known_by" in line and line["known_by"] not in self.known_by:
+            self.known_by.append(line["known_by"])
         name, time, file = line["known_as"], line["logged_at"], _stored(line["file"])
-        if "replaces" in line:
-            # A corrected cycle may come back to its earlier content.
+        if "replaces" in line:  # A corrected cycle may come back to its earlier content.
             self._ask("DELETE FROM cycles WHERE name = ? AND digest = ?", name, line["replaces"])
         facts = (line["content"], line["digest"], file, line["origin"], line["verdict"] == "error", visit)
         self._ask("INSERT INTO cycles VALUES (?, ?, ?, ?, ?, ?, ?, ?)", name, time, *facts)
         self._ask("REPLACE INTO files VALUES (?, ?, ?)", file, line["stamp"], line["origin"])
 
+    def marks(self, task: Task, file: str, settings: Settings) -> list[Mark]:
+        """What a task's cycles are known by. One that was logged under earlier settings has its mark of then."""
+        marks = list(_marks(task, columns := identifying_columns(settings), settings))
+        for earlier in (each for each in self.known_by if each != columns):
+            then = _marks(task, earlier, settings) if earlier else _former_marks(task, marks, file, settings)
+            marks = [old if self.has(old.content) else now for now, old in zip(marks, then, strict=True)]
+        return marks
+
     def unknown(self, marks: Sequence[Mark], visit: Visit) -> list[int]:
         """The positions of the cycles that have no line. The lines of the others count as met in this visit."""
-        if not visit.origin:
-            self._find_origin(marks, visit)
+        visit.origin = visit.origin or self._find_origin(marks, visit)
         origin, unknown = "" if visit.is_past_known else visit.origin, []
-        names_hold = not any(self._names_another(mark, origin) for mark in marks)
+        names_hold = not any(self._names_another(mark, origin) for mark in marks if not mark.is_unique)
         for row, mark in enumerate(marks):
             is_proof = mark.is_unique or (names_hold and bool(mark.has_id or mark.time))
-            met = self._database.execute(
+            times = ("", "\U0010ffff") if visit.is_copy and origin else (mark.time, mark.time)
+            met = self.database.execute(
                 """UPDATE cycles SET visit = ?1 WHERE rowid = (
                     SELECT rowid FROM cycles INDEXED BY by_content
                     WHERE content = ?2 AND visit != ?1 AND time BETWEEN ?3 AND ?4
                     AND (origin = ?5 OR ?6 AND time = ?7) ORDER BY time != ?7, origin != ?5 LIMIT 1)""",
-                (visit.number, mark.content, *self._times(mark, visit), origin, is_proof, mark.time),
+                (visit.number, mark.content, *times, origin, is_proof, mark.time),
             )
             if not met.rowcount:
                 unknown.append(row)
         return unknown
 
-    def occurrences(self, content: str, time: str) -> int:
-        """How many lines have this content and time."""
-        return self._ask("SELECT count(*) FROM cycles WHERE content = ? AND time = ?", content, time)[0][0]
-
-    def has_content(self, content: str) -> bool:
-        """Whether any line has this content."""
-        return bool(self._ask("SELECT 1 FROM cycles WHERE content = ? LIMIT 1", content))
-
-    def has_action(self, key: str) -> bool:
-        """Whether an action has its line."""
-        return bool(self._ask("SELECT 1 FROM actions WHERE key = ?", key))
-
     def corrected(self, mark: Mark, visit: Visit) -> str | None:
         """The digest of the line that a new cycle corrects: one of its file, id and time that is no longer there."""
-        for earlier, origin, is_error, met in self._ask(
-            """SELECT digest, origin, is_error, visit FROM cycles INDEXED BY by_name
-            WHERE name = ? AND time IN (?, '') AND file = ? ORDER BY rowid DESC LIMIT 1""",
-            *(mark.name, mark.time, _stored(visit.file)),
-        ):
+        latest = """SELECT digest, origin, is_error, visit FROM cycles INDEXED BY by_name
+            WHERE name = ? AND time IN (?, '') AND file = ? ORDER BY rowid DESC LIMIT 1"""
+        for earlier, origin, is_error, met in self._ask(latest, mark.name, mark.time, _stored(visit.file)):
             is_alone = len(self._of_origin(origin, 2)) == 1 and (mark.has_id or is_error)
-            if (
-                met != visit.number
-                and (origin == visit.origin or is_alone)
-                and (is_error or not visit.is_past_known)
-            ):
+            is_gone = met != visit.number and (is_error or not visit.is_past_known)
+            if is_gone and (origin == visit.origin or is_alone):
                 return earlier
         return None
 
+    def occurrences(self, content: str, time: str) -> int:
+        """How many lines have this content and time."""
+        return self._one("SELECT count(*) FROM cycles WHERE content = ? AND time = ?", content, time)
+
+    def has(self, content: str) -> bool:
+        """Whether any line has this content."""
+        return bool(self._one("SELECT 1 FROM cycles WHERE content = ? LIMIT 1", content))
+
+    def has_action(self, key: str) -> bool:
+        """Whether an action has its line."""
+        return bool(self._one("SELECT 1 FROM actions WHERE key = ?", key))
+
     def named(self, cycle: str) -> list[tuple[str, str]]:
-        """The digest and time of the cycles with this id, the latest last."""
-        return self._ask("SELECT digest, time FROM cycles WHERE name = ? ORDER BY rowid", id_key(cycle))
+        """The time and digest of the cycles with this id, the latest last."""
+        return self._ask("SELECT time, digest FROM cycles WHERE name = ? ORDER BY rowid", id_key(cycle))
 
     def is_latest(self, mark: Mark) -> bool:
         """Whether no later cycle has this one's id."""
         latest = "SELECT content FROM cycles WHERE rowid = (SELECT max(rowid) FROM cycles WHERE name = ?)"
-        return self._ask(latest, mark.name) == [(mark.content,)]
+        return self._one(latest, mark.name) == mark.content
 
     def stamp(self, file: str) -> str | None:
         """A file's size and time when all its cycles had their lines."""
-        return next(
-            (stamp for (stamp,) in self._ask("SELECT stamp FROM files WHERE file = ?", _stored(file))), None
-        )
+        return self._one("SELECT stamp FROM files WHERE file = ?", _stored(file))
 
     def set_stamp(self, file: str, stamp: str) -> None:
         """Note that a file is done for as long as it has this size and time."""
-        self._ask(
-            "INSERT INTO files VALUES (?1, ?2, '') ON CONFLICT DO UPDATE SET stamp = ?2", _stored(file), stamp
-        )
+        statement = "INSERT INTO files VALUES (?1, ?2, '') ON CONFLICT DO UPDATE SET stamp = ?2"
+        self._ask(statement, _stored(file), stamp)
 
     def stamped(self, stamp: str) -> list[str]:
         """The files that were done when they had this size and time."""
-        return [
-            file.decode(errors="surrogatepass")
-            for (file,) in self._ask("SELECT file FROM files WHERE stamp = ?", stamp)
-        ]
+        files = self._ask("SELECT file FROM files WHERE stamp = ?", stamp)
+        return [file.decode(errors="surrogatepass") for (file,) in files]
 
-    def _find_origin(self, marks: Sequence[Mark], visit: Visit) -> None:
-        contents = [mark.content for mark in marks]
-        for (origin,) in self._ask(
-            "SELECT origin FROM cycles WHERE content = ? GROUP BY origin ORDER BY max(rowid) DESC LIMIT 100",
-            contents[0],
-        ):
+    def _find_origin(self, marks: Sequence[Mark], visit: Visit) -> str:
+        """The origin that a file continues, or else a new one."""
+        alike = (
+            "SELECT origin FROM cycles WHERE content = ? GROUP BY origin ORDER BY max(rowid) DESC LIMIT 100"
+        )
+        for (origin,) in self._ask(alike, marks[0].content):
             head = [content for content, _ in self._of_origin(origin, _HEAD)]
-            if len(head) > 1 and head == contents[: len(head)]:
-                visit.origin, visit.is_copy = origin, True
-                return
+            if len(head) > 1 and head == [mark.content for mark in marks[: len(head)]]:
+                visit.is_copy = True
+                return origin
         here = {(mark.content, mark.time) for mark in marks}
-        unzipped = visit.file.removesuffix(".gz")
-        for (origin,) in self._ask(
-            "SELECT origin FROM files WHERE file IN (?, ?)", _stored(visit.file), _stored(unzipped)
-        ):
+        names = _stored(visit.file), _stored(visit.file.removesuffix(".gz"))
+        of_origin = "SELECT 1 FROM cycles INDEXED BY by_content WHERE content = ? AND time = ? AND origin = ?"
+        for (origin,) in self._ask("SELECT origin FROM files WHERE file IN (?, ?)", *names):
             latest = self._of_origin(origin, len(marks), "DESC")
-            of_origin = (
-                "SELECT 1 FROM cycles INDEXED BY by_content WHERE content = ? AND time = ? AND origin = ?"
-            )
-            kept = sum(bool(self._ask(of_origin, *each, origin)) for each in here)
+            kept = sum(bool(self._one(of_origin, *each, origin)) for each in here)
             if kept and (2 * kept >= min(len(here), len(latest)) or here.issuperset(latest[:_TAIL])):
-                visit.origin = origin
-                return
-        visit.origin = _digest(visit.file, marks[0], self._ask("SELECT max(rowid) FROM cycles"))[:12]
-
-    def _times(self, mark: Mark, visit: Visit) -> tuple[str, str]:
-        """The range of times in which a cycle's line may be."""
-        return ("", "\U0010ffff") if visit.is_copy and not visit.is_past_known else (mark.time, mark.time)
+                return origin
+        return fingerprint(visit.file, marks[0], self._one("SELECT max(rowid) FROM cycles"))[:12]
 
     def _names_another(self, mark: Mark, origin: str) -> bool:
         """Whether a cycle's id and time have named other content elsewhere, as when ids restart each day."""
-        return not mark.is_unique and bool(
-            self._ask(
-                """SELECT 1 FROM cycles INDEXED BY by_name
-                WHERE name = ? AND time = ? AND content != ? AND origin != ? AND NOT is_error LIMIT 1""",
-                *(mark.name, mark.time, mark.content, origin),
-            )
-        )
+        other = """SELECT 1 FROM cycles INDEXED BY by_name
+            WHERE name = ? AND time = ? AND content != ? AND origin != ? AND NOT is_error LIMIT 1"""
+        return bool(self._one(other, mark.name, mark.time, mark.content, origin))
 
     def _of_origin(self, origin: str, most: int, order: str = "ASC") -> list[tuple[str, str]]:
-        return self._ask(
-            f"SELECT content, time FROM cycles WHERE origin = ? ORDER BY rowid {order} LIMIT ?", origin, most
-        )
+        statement = f"SELECT content, time FROM cycles WHERE origin = ? ORDER BY rowid {order} LIMIT ?"
+        return self._ask(statement, origin, most)
 
     def _ask(self, statement: str, *values: object) -> list[Any]:
-        return self._database.execute(statement, values).fetchall()
+        return self.database.execute(statement, values).fetchall()
+
+    def _one(self, statement: str, *values: object) -> Any:
+        """The first value found, or None."""
+        return (self.database.execute(statement, values).fetchone() or [None])[0]
 
 
 def _stored(file: str) -> bytes:

@@ -4,34 +4,27 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
-from dataclasses import asdict
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from threading import Event
-from typing import Literal
 
 from features.tables import ReadOptions, TablePath
 from knowledge.base.errors import InputError
 from knowledge.base.files import replacing
-from knowledge.batch.actions import Action, Inbox, local_time, read_measurements, require_feedback
+from knowledge.batch.actions import Inbox, local_time, read_measurements, require_feedback
 from knowledge.batch.alarm import Alarm, Outcome
 from knowledge.batch.arrivals import stamp_of
-from knowledge.batch.connections import Feeder, Sink, Source, Status, UnreachableError
-from knowledge.batch.files import Remark
+from knowledge.batch.connections import RETRY_SECONDS, Feeder, Sink, Source, UnreachableError
 from knowledge.batch.folder import Folder
 from knowledge.batch.journal import LockLostError, Log, open_log
-from knowledge.batch.runner import inline_pool, run_source
-from knowledge.batch.tasks import Line, Reader
+from knowledge.batch.runner import Line, Reader, Remark, run_source
 from knowledge.policy.model import Model
 from knowledge.study import Study
 
 LOG_NAME = "verdicts.jsonl"
 _LAST_CYCLE_FIELDS = ("cycle", "verdict", "reason", "file", "time")
-_SECONDS = {"study": 0.5, "beat": 0.5, "status": 2.0, "database": 1.0}
+_SECONDS = {"study": 0.5, "beat": 0.5, "status": 2.0}
 """How often each of these is seen to."""
-_SECONDS_FOR_SINKS = 1.0
-_REOPEN_AFTER = 0.5
-"""Long enough for a folder to be removed without the watch writing into it."""
 
 
 class Watcher:
@@ -39,7 +32,7 @@ class Watcher:
 
     `settings` is a sheet with the settings of recordings. `options` may change how the study reads files.
     `measurements` is a table of measured parts that grows. `joined` has the lives that had run before their first
-    cycle here, each with the number of those cycles if it is known.
+    cycle here, each with the number of those cycles if it is known. Any thread may put an action in the `inbox`.
 
     >>> for line in Watcher(Study("line-4"), Path("incoming")).run():
     ...     print(line["cycle"], line["verdict"])
@@ -57,7 +50,7 @@ class Watcher:
         options: Callable[[ReadOptions], ReadOptions] = lambda own: own,
         alarm: Alarm | None = None,
         measurements: TablePath | None = None,
-        joined: Mapping[str, int | None] | None = None,
+        joined: Mapping[str, int | None] = {},
         settle: float = 0.3,
         patience: float = 10.0,
         remark: Remark = lambda _: None,
@@ -65,12 +58,7 @@ class Watcher:
         # An absolute path still leads to the right place when the working folder itself has been replaced.
         self.log = (log or (folder if isinstance(folder, Path) else Path()) / LOG_NAME).absolute()
         if isinstance(folder, Path):
-            if not folder.is_dir():
-                raise InputError(f"{folder} is no folder. Name the one that the logger writes to.")
-            besides = {
-                path.resolve() for path in (self.log, settings, measurements) if isinstance(path, Path)
-            }
-            folder = Folder(folder.resolve(), settings, besides, settle, patience)
+            folder = Folder(folder, settings, [self.log, settings, measurements], settle, patience)
         elif settings:
             raise InputError("--settings is for recordings in a folder.")
         if self.log.suffix.lower() != ".jsonl":
@@ -78,25 +66,16 @@ class Watcher:
         if not self.log.exists():  # one that exists is taken only if it holds lines of `watch`
             study.require_free(self.log)
         self.study, self.source, self.sinks, self.alarm = study, folder, list(sinks), alarm
-        self.version, self.options, self.remark = version, options, remark
-        self.status_file = self.log.with_suffix(".status.json")
-        self.status: Status | None = None
-        self.has_stuck_sink = False
-        self._measurements, self._joined, self._inbox = measurements, joined or {}, Inbox(self.log)
+        self.version, self.options, self.remark, self.inbox = version, options, remark, Inbox(self.log)
+        self.feeders: list[Feeder] = []
+        self._measurements, self._joined, self._commands_failed = measurements, joined, 0
         self._troubles: dict[str, Sequence[str]] = {}
         self._next_times = dict.fromkeys(_SECONDS, 0.0)
-        self._commands_failed = 0
-        self._drawings_stamp: str | None = None
-        self._measurements_stamp: str | None = None
+        self._stamps: dict[str, object] = {}
+        """Of the tolerances and the measurements, as they were last read."""
         self._use(study.model(version))
         if measurements:
-            require_feedback(self.model)
-        if alarm and isinstance(folder, Folder):
-            alarm.folder = folder.path
-
-    def act(self, action: Action) -> None:
-        """Hand in what a person did, from any thread. It is on the disk at once, and soon has its line in the log."""
-        self._inbox.put(action)
+            require_feedback(self.model.settings)
 
     def run(self, stop: Event | None = None, ready: Callable[[], None] = lambda: None) -> Iterator[Line]:
         """Each new line, once it is on the disk, until `stop` is set. `ready` is called once the log is open."""
@@ -104,126 +83,124 @@ class Watcher:
         with suppress(UnreachableError):
             self.source.check(self._reader)
         while not stop.is_set():
-            with suppress(LockLostError), open_log(self.log, self.model) as log:
-                log.alarm, self._measurements_stamp = self.alarm, None
-                for life, cycles in self._joined.items():
-                    log.follower.joined(life, cycles)
-                self._inbox.make()
-                self._feeders = [Feeder(sink, log, lambda: self.status) for sink in self.sinks]
-                try:
-                    yield from self._watch(log, stop, ready)
-                finally:
-                    self._end_feeders()
+            with suppress(LockLostError), self._opened() as log:
+                yield from self._watch(log, stop, ready)
                 return
-            self.remark(
-                f"the folder of {self.log} is gone or was replaced. The log is opened anew once it is there."
-            )
-            while not stop.wait(_REOPEN_AFTER):
-                if os.path.isdir(self.log.parent):  # noqa: PTH112 (Path.is_dir raises on a lost share)
-                    break
+            loss = f"the folder of {self.log} is gone or was replaced"
+            self.remark(f"{loss}. The log is opened anew once it is there.")
+            # The first pause lets a folder be removed without the watch writing into it.
+            while not stop.wait(RETRY_SECONDS) and not os.path.isdir(self.log.parent):  # noqa: PTH112 (never raises)
+                pass
+
+    @contextmanager
+    def _opened(self) -> Iterator[Log]:
+        """The log, with the sinks being fed from it. At the end they get a second for the last lines."""
+        with open_log(self.log, self._reader, self.alarm) as log:
+            for life, cycles in self._joined.items():
+                log.follower.joined(life, cycles)
+            if self.alarm:
+                self.alarm.open(self.log, self.source.path if isinstance(self.source, Folder) else None)
+            self.inbox.make()
+            self.feeders, self._stamps["measurements"] = [Feeder(sink, log) for sink in self.sinks], None
+            try:
+                yield log
+            finally:
+                deadline = time.monotonic() + 1
+                for feeder in self.feeders:
+                    feeder.ending.set()
+                for feeder in self.feeders:
+                    feeder.join(deadline - time.monotonic())
 
     def _watch(self, log: Log, stop: Event, ready: Callable[[], None]) -> Iterator[Line]:
-        with closing(self.source.ticks(log, stop)) as ticks:
-            for number, _ in enumerate(ticks):
+        with closing(self.source.rounds(log, stop)) as rounds:
+            for number, due in enumerate(rounds):
                 if not number:
                     ready()
-                # Only here, since cycles must be judged by the version that read them.
+                # Only between rounds, since cycles must be judged by the version that read them.
                 if self._is_time_for("study"):
-                    self._try("study", lambda: self._follow_study(log))
-                self._try("measurements", lambda: self._read_measurements(log))
+                    self._try(self._follow_study, log)
+                self._try(self._read_measurements, log)
                 yield from self._keep_up(log)
-                for _ in run_source(self.source.due(self._reader), log, inline_pool(self._reader)):
+                for _ in run_source(due, log.reader, log):
                     yield from self._keep_up(log)
                     if stop.is_set():
                         break
-        if self.alarm:
-            self._record_outcomes(self.alarm.close(), log)
+        self._record_outcomes(self.alarm.close() if self.alarm else (), log)
         self._report(log, "ended")
         yield from log.unseen
 
     def _keep_up(self, log: Log) -> list[Line]:
         """What must go on whether or not cycles come: actions, commands and the status. Gives the new lines."""
         log.require_lock()
-        self._try("actions", lambda: self._take_actions(log))
-        if self.alarm:
-            self._record_outcomes(self.alarm.outcomes(), log)
+        self._try(self._take_actions, log)
+        self._record_outcomes(self.alarm.outcomes() if self.alarm else (), log)
         if self._is_time_for("beat"):
             self._report(log, "watching")
         lines, log.unseen = log.unseen, []
         return lines
 
     def _take_actions(self, log: Log) -> None:
-        for action in self._inbox.take():
-            if line := log.take(action):
-                self.remark(f"{line['reason'].rstrip('.')}.")
+        for action in self.inbox.take():
+            if not log.ledger.has_action(action.key):
+                self.remark(f"{log.take(action).rstrip('.')}.")
 
     def _read_measurements(self, log: Log) -> None:
         """A file is read when it has changed, and need not be there yet. A database is read each second."""
-        path = self._measurements
-        stamp = stamp_of(path) if isinstance(path, Path) else None
-        if path and (
-            stamp != self._measurements_stamp if isinstance(path, Path) else self._is_time_for("database")
-        ):
-            log.take_measurements(read_measurements(path, self._reader))
-            self._measurements_stamp = stamp
+        if path := self._measurements:
+            stamp = stamp_of(path) if isinstance(path, Path) else int(time.monotonic())
+            if stamp != self._stamps["measurements"]:
+                log.take_measurements(read_measurements(path, log.reader))
+                self._stamps["measurements"] = stamp
 
     def _record_outcomes(self, outcomes: Iterable[Outcome], log: Log) -> None:
         """Pass on what the commands printed, and log those that failed."""
-        for outcome in outcomes:
-            cycle = outcome.values["cycle"]
-            command = f"the {outcome.values['verdict']} command for {cycle}"
-            if outcome.output:
-                self.remark(f"{command} printed: {outcome.output}")
-            if outcome.failure:
-                self.remark(reason := f"{command} {outcome.failure}")
+        for values, failure, status, output in outcomes:
+            command = f"the {values['verdict']} command for {values['cycle']}"
+            if output:
+                self.remark(f"{command} printed: {output}")
+            if failure:
+                facts = {"cycle": values["cycle"], "status": status, "output": output}
+                self.remark(log.tell("command_failed", f"{command} {failure}", **facts))
                 self._commands_failed += 1
-                line = {"cycle": cycle, "verdict": None, "reason": reason, "event": "command_failed"}
-                log.append(
-                    [line | {"status": outcome.status, "output": outcome.output, "time": local_time()}]
-                )
 
-    def _report(self, log: Log, state: Literal["watching", "ended"]) -> None:
+    def _report(self, log: Log, state: str) -> None:
         """Give the sinks a new status, and now and then write it to the status file."""
         self._tell("source", self.source.troubles)
-        self._tell("sinks", [feeder.trouble for feeder in self._feeders if feeder.trouble])
+        self._tell("sinks", [feeder.trouble for feeder in self.feeders if feeder.trouble])
         (waiting, seconds), last = self.source.backlog(), log.last_cycle
-        self.status = Status(
-            state=state,
-            version=self.model.version,
-            version_digest=self.model.digest,
-            last_cycle={name: last.get(name, "") for name in _LAST_CYCLE_FIELDS} if last else None,
-            backlog=waiting,
-            backlog_seconds=round(seconds, 1),
-            commands_unfinished=self.alarm.unfinished if self.alarm else 0,
-            commands_failed=self._commands_failed,
-            notices=log.follower.notices(),
-            troubles=[trouble for troubles in self._troubles.values() for trouble in troubles],
-        )
+        self._status = {
+            "state": state,
+            "version": self.model.version,
+            "version_digest": self.model.digest,
+            "last_cycle": {name: last.get(name, "") for name in _LAST_CYCLE_FIELDS} if last else None,
+            "backlog": waiting,
+            "backlog_seconds": round(seconds, 1),
+            "commands_unfinished": self.alarm.unfinished if self.alarm else 0,
+            "commands_failed": self._commands_failed,
+            "notices": log.follower.notices(),
+            "troubles": [trouble for troubles in self._troubles.values() for trouble in troubles],
+            "time": local_time(),
+            "pid": os.getpid(),
+        }
+        for feeder in self.feeders:
+            feeder.status = self._status
         if state == "ended" or self._is_time_for("status"):
-            self._try("status", self._write_status)
+            self._try(self._write_status, log)
 
-    def _write_status(self) -> None:
-        assert self.status is not None
-        with replacing(self.status_file) as partial:
-            partial.write_text(json.dumps(asdict(self.status), indent=1) + "\n")
-
-    def _end_feeders(self) -> None:
-        deadline = time.monotonic() + _SECONDS_FOR_SINKS
-        for feeder in self._feeders:
-            feeder.end()
-        self.has_stuck_sink = not all(each.join(deadline - time.monotonic()) for each in self._feeders)
+    def _write_status(self, log: Log) -> None:
+        with replacing(log.path.with_suffix(".status.json")) as partial:
+            partial.write_text(json.dumps(self._status, indent=1) + "\n")
 
     def _follow_study(self, log: Log) -> None:
-        version = self.study.version_in_force(self.version)
-        drawings = self.model.settings.data.tolerances
+        version, drawings = self.study.version_in_force(self.version), self.model.settings.data.tolerances
         stamp = stamp_of(self.study.folder / drawings) if drawings else None
         is_new = (version.number, version.digest) != (self.model.version, self.model.digest)
-        if self._drawings_stamp and not stamp and not is_new:
+        if self._stamps.get("tolerances") and not stamp and not is_new:
             # The version's own copy may be older, and wider.
             raise InputError(f"{drawings} is gone. The tolerances that were last read from it stay in use.")
-        if is_new or stamp != self._drawings_stamp:
+        if is_new or stamp != self._stamps.get("tolerances"):
             self._use(self.study.model(version.number))
-            log.follower.model, self._drawings_stamp = self.model, stamp
+            log.reader, log.follower.model, self._stamps["tolerances"] = self._reader, self.model, stamp
         if is_new:
             self.remark(f"version {self.model.version} is now in use.")
 
@@ -237,14 +214,13 @@ class Watcher:
             self._next_times[job] = now + _SECONDS[job]
         return is_time
 
-    def _try(self, topic: str, work: Callable[[], None]) -> None:
+    def _try(self, work: Callable[[Log], None], log: Log) -> None:
         """Do something whose failure, such as a half-typed rule, must not end the watch."""
         try:
-            work()
+            work(log)
+            self._tell(work.__name__, [])
         except (InputError, OSError) as error:
-            self._tell(topic, [str(error)])
-        else:
-            self._tell(topic, [])
+            self._tell(work.__name__, [str(error)])
 
     def _tell(self, topic: str, troubles: Sequence[str]) -> None:
         """Remark on each trouble once, and keep it for the status for as long as it lasts."""

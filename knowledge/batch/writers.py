@@ -6,8 +6,9 @@ import math
 import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any, TextIO
 
 import pandas as pd
@@ -19,11 +20,19 @@ from knowledge.base.files import replacing
 from knowledge.base.wording import printable
 
 TABLE_FORMATS = (".csv", ".parquet", ".xlsx", ".jsonl")
+SHEET_ROWS = 1_048_575
+"""All that Excel holds below a header. More rows go on to another sheet."""
 
 _BATCH_ROWS = 10_000
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 _FORMULA = r"^'*[\s\pZ]*[-+=@＝＋－＠]"
 _HARMLESS = r"^([-+]+|[-+](\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?)$"
+_VERDICT_CELLS = {
+    "ok": {"font_color": "#1B5E3A", "bg_color": "#DDF1E4"},
+    "check": {"font_color": "#6B4A00", "bg_color": "#FFE9A8"},
+    "stop": {"font_color": "#FFFFFF", "bg_color": "#C0282D", "bold": True},
+    "error": {"font_color": "#FFFFFF", "bg_color": "#6A4C9C"},
+}
 
 
 def write_frames(frames: Iterable[pd.DataFrame], output: Path | TextIO) -> None:
@@ -36,7 +45,15 @@ def write_frames(frames: Iterable[pd.DataFrame], output: Path | TextIO) -> None:
     suffix = require_format(output, TABLE_FORMATS)
     # The long work goes to a file without a name, of which even a killed process leaves nothing.
     with replacing(output) as partial, TemporaryFile(dir=output.parent) as nameless:
-        _write_format(frames, suffix, nameless)
+        if suffix == ".parquet":
+            _write_parquet(frames, nameless)
+        elif suffix == ".xlsx":
+            _write_workbook(iter(frames), nameless)
+        elif suffix == ".csv":
+            # Without the mark, Excel reads UTF-8 in the code page of the machine.
+            nameless.writelines(chain([codecs.BOM_UTF8], _csv(frames)))
+        else:
+            nameless.writelines(json_line(record).encode() for frame in frames for record in records(frame))
         nameless.seek(0)
         with partial.open("wb") as file:
             shutil.copyfileobj(nameless, file)
@@ -44,36 +61,22 @@ def write_frames(frames: Iterable[pd.DataFrame], output: Path | TextIO) -> None:
             os.fsync(file.fileno())
 
 
-def _write_format(frames: Iterable[pd.DataFrame], suffix: str, file: IO[bytes]) -> None:
-    if suffix == ".parquet":
-        _write_parquet(frames, file)
-    elif suffix == ".xlsx":
-        from knowledge.batch.workbook import write_workbook
-
-        write_workbook(frames, file)
-    elif suffix == ".csv":
-        # Without the mark, Excel reads UTF-8 in the code page of the machine.
-        file.write(codecs.BOM_UTF8)
-        file.writelines(_csv(frames))
-    else:
-        file.writelines(json_line(record).encode() for frame in frames for record in records(frame))
-
-
 def require_format(output: Path, suffixes: Collection[str]) -> str:
     """The suffix of an output. A folder, or a suffix that is not among `suffixes`, is refused."""
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file, such as {output / 'verdicts.csv'}.")
-    if output.suffix.lower() not in suffixes:
-        raise InputError(
-            f"{output}: the name must end in one of {', '.join(suffixes)}, which sets the format."
-        )
-    return output.suffix.lower()
+    if (suffix := output.suffix.lower()) not in suffixes:
+        endings = ", ".join(suffixes)
+        raise InputError(f"{output}: the name must end in one of {endings}, which sets the format.")
+    return suffix
 
 
 def records(frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """The rows in plain types, with None for a number that is missing or that JSON can't hold."""
-    for record in _arrow(frame).to_pylist():
-        yield {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in record.items()}
+    names = list(map(str, frame.columns.tolist()))
+    for row in frame.to_numpy(object, na_value=None).tolist():
+        cells = (None if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row)
+        yield dict(zip(names, cells, strict=True))
 
 
 def json_line(record: dict[str, Any]) -> str:
@@ -122,11 +125,55 @@ def _csv_cells(column: pa.Array) -> pa.Array:
 
 def _csv_text(cells: pa.Array) -> pa.Array:
     """Quoted where need be, with control characters spelled out and an apostrophe before a would-be formula."""
-    if pc.any(pc.match_substring_regex(cells, _CONTROL)).as_py():
-        odd = zip(cells.to_pylist(), pc.match_substring_regex(cells, _CONTROL).to_pylist(), strict=True)
-        cells = pa.array([printable(cell) if is_odd else cell for cell, is_odd in odd])
+    if pc.any(is_odd := pc.match_substring_regex(cells, _CONTROL)).as_py():
+        cells = pc.if_else(is_odd, pa.array(map(printable, cells.to_pylist())), cells)
     if pc.any(formula := pc.match_substring_regex(cells, _FORMULA)).as_py():
         formula = pc.and_not(formula, pc.match_substring_regex(cells, _HARMLESS))
         cells = pc.if_else(formula, pc.binary_join_element_wise("'", cells, ""), cells)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(cells, '[",;\t\n]'), quoted, cells)
+
+
+def _write_workbook(frames: Iterator[pd.DataFrame], file: IO[bytes]) -> None:
+    """A row at a time, with a frozen header and marked verdicts."""
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    first = next(frames, pd.DataFrame())
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+        marks = {("verdict", verdict): book.add_format(style) for verdict, style in _VERDICT_CELLS.items()}
+        sheet, row = _new_sheet(book, "cycles", first), 1
+        for record in chain.from_iterable(map(records, chain([first], frames))):
+            if row > SHEET_ROWS:
+                sheet, row = _new_sheet(book, f"cycles {len(book.worksheets()) + 1}", first), 1
+            for column, (name, cell) in enumerate(record.items()):
+                if isinstance(cell, int | float):
+                    sheet.write(row, column, cell)
+                elif cell:
+                    _write_text(sheet, row, column, str(cell), marks.get((name, cell)))
+            row += 1
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+
+
+def _new_sheet(book: Any, title: str, sample: pd.DataFrame) -> Any:
+    sheet = book.add_worksheet(title)
+    sheet.freeze_panes(1, 1)
+    sheet.autofilter(0, 0, SHEET_ROWS, max(len(sample.columns) - 1, 0))
+    heading = book.add_format({"bold": True, "bottom": 1, "bg_color": "#EEF1F4"})
+    for column, (name, cells) in enumerate(sample.head(200).items()):
+        longest = 10 if cells.dtype.kind == "f" else max((len(str(cell)) for cell in cells), default=0)
+        sheet.set_column(column, column, min(max(longest, len(str(name)) + 2) + 2, 90))
+        _write_text(sheet, 0, column, str(name), heading)
+    return sheet
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: object) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would copy this into the file as XML. In pieces it is escaped.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *filter(None, [style]))
+    else:
+        sheet.write_string(row, column, text, style)

@@ -132,6 +132,30 @@ class Assessment(Opinions):
             reasons[rows] += ("; " if self._by_subject else "") + self.life.outlook(rows)
         return reasons, causes
 
+    def instructions(self) -> dict[int, list[str]]:
+        """By flagged cycle: the expert's instructions for the rules that speak against it."""
+        found: dict[int, list[str]] = {}
+        for text, holds in (*self._instructed(), *(self.as_read._instructed(True) if self.as_read else ())):
+            for row in np.flatnonzero(holds & (self.level != OK)).tolist():
+                found[row] = list(dict.fromkeys([*found.get(row, ()), text]))
+        return found
+
+    def _instructed(self, only_a_persons: bool = False) -> Iterator[tuple[str, np.ndarray]]:
+        """Each instruction and where its rule objects: limits first, and then rules for the worst class."""
+        for index, finding in self.facts.left_bands.items():
+            if (text := self.facts.normal.bands[index].instruction) and (
+                finding.by_person or not only_a_persons
+            ):
+                yield text, finding.holds
+        for outcome in filter(None, [self.facts.own_rules, *self.classes.values()]):
+            page, entries = outcome.page, outcome.page.book.entries
+            rules = np.flatnonzero(page.binding if only_a_persons else page.warns).tolist()
+            for index in sorted(
+                (at for at in rules if entries[at].instruction), key=lambda at: entries[at].rule.rank
+            ):
+                objects = outcome is self.facts.own_rules or self.level_of(page.name) != OK
+                yield entries[index].instruction, outcome.result.fired[:, index] & objects
+
     def _all_clear(self) -> Iterator[Finding]:
         """The words for an ok cycle: each class and prediction if there are few, else a summary."""
         is_ok = self.level == OK

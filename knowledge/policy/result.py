@@ -92,6 +92,8 @@ class Diagnosis:
     """What someone should look at, such as a sensor. It is told once, with the cycle with which it begins."""
     curves: list[CurveInBand] = field(default_factory=list, compare=False, repr=False)
     """Of a recording: each signal whose shape is watched, with its band."""
+    instructions: list[str] = field(default_factory=list)
+    """What the expert wants the operator to do about the rules that speak against the cycle."""
     life: str | None = None
     """None, like all that follows, unless the cycle was followed through a life."""
     age: int | None = None
@@ -121,6 +123,7 @@ def diagnosis_of(said: Assessment, cycle: str, version: int, digest: str) -> Dia
         digest,
         said.read.past.notices.get(0, "") if said.read.past else said.facts.first_notice(),
         said.facts.normal.curves(said.read, 0),
+        said.instructions().get(0, []),
     )
     if not (life and is_read):
         return diagnosis

@@ -2,305 +2,83 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from features.tables.names import natural_key
 from knowledge.analysis.advice import influences
 from knowledge.base.files import replacing, write_through
 from knowledge.base.verdict import VERDICTS
 from knowledge.base.wording import count, percent, some
 from knowledge.policy.inputs import InputValues
 from knowledge.policy.model import Model
-from knowledge.policy.pages import Page
-from knowledge.reports.document import (
-    Band,
-    Block,
-    Cells,
-    Document,
-    Figure,
-    Figures,
-    Limit,
-    Line,
-    Plot,
-    Section,
-    Span,
-    Table,
-    VerdictStrip,
-)
+from knowledge.policy.result import Diagnosis, FiredRule
+from knowledge.reports import document as doc
+from knowledge.reports.document import Block, Cells, Section, Span, Table
 from knowledge.reports.drift import Sample, drift_section
 from knowledge.reports.html import html_report
 from knowledge.reports.lives import LifeTraces, life_section
 from knowledge.reports.normal import curve_plots
-from knowledge.reports.plain_words import in_plain_words, instructions_for, plain_names
-from knowledge.reports.summary import (
-    Judged,
-    Summary,
-    causes_table,
-    common_limits,
-    gravity,
-    middles,
-    place_tables,
-    share_of,
-)
+from knowledge.reports.plain_words import in_plain_words, plain_names
+from knowledge.reports.summary import Chunk, Summary, common_limits, gravity, middles
 from knowledge.settings.schema import Settings
 
-BINS = 256
-
-
-class Timeline:
-    """Counts and extremes for at most BINS bins, each of `width` consecutive cycles."""
-
-    def __init__(self, targets: Sequence[str]) -> None:
-        self.targets, self.cycles, self.width = list(targets), 0, 1
-        self._counts = np.zeros((BINS, len(VERDICTS)))
-        self._sums = np.zeros((BINS, len(self.targets), 2))  # of the predictions, and their number
-        # By bin and target: prediction and interval. Extremes are kept, as a mean would hide the one bad part.
-        self._least = np.full((BINS, len(self.targets), 2), np.nan)
-        self._most = self._least.copy()
-
-    def add(self, rows: pd.DataFrame) -> None:
-        """Take in the next diagnoses of the batch."""
-        positions = np.arange(self.cycles, self.cycles + len(rows))
-        self.cycles += len(rows)
-        while self.cycles > BINS * self.width:
-            self._widen()
-        bins = positions // self.width
-        np.add.at(self._counts, (bins, pd.Index(VERDICTS).get_indexer(rows["verdict"])), 1)
-        for at, name in enumerate(self.targets):
-            value = rows[name].to_numpy()
-            np.add.at(self._sums[:, at], bins, np.column_stack([np.nan_to_num(value), ~np.isnan(value)]))
-            np.fmin.at(self._least[:, at], bins, rows[[name, f"{name}_low"]].to_numpy())
-            np.fmax.at(self._most[:, at], bins, rows[[name, f"{name}_high"]].to_numpy())
-
-    @property
-    def edges(self) -> np.ndarray:
-        """Of the bins in use, on an axis where the first cycle stands at 1."""
-        return np.append(np.arange(0, self.cycles, self.width), self.cycles) + 0.5
-
-    @property
-    def counts(self) -> np.ndarray:
-        """Bins × verdicts."""
-        return self._counts[: len(self.edges) - 1]
-
-    def extremes(self, target: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """For each bin: the lowest interval end, the lowest and highest prediction, and the highest end."""
-        used, at = len(self.edges) - 1, self.targets.index(target)
-        (least, low), (most, high) = self._least[:used, at].T, self._most[:used, at].T
-        return low, least, most, high
-
-    def means(self, target: str) -> np.ndarray:
-        """The mean prediction in each bin; NaN where there is none."""
-        total, number = self._sums[: len(self.counts), self.targets.index(target)].T
-        return total / np.where(number > 0, number, np.nan)
-
-    def sections(self, settings: Settings) -> list[Section]:
-        """The verdicts, and each predicted size against its tolerance."""
-        order = "In the order in which the cycles came in"
-        if self.width > 1:
-            order += f", {self.width:,} to a column. A rare verdict is drawn larger than its share"
-        strip = Plot("", [VerdictStrip(self.edges, self.counts)], x_range=(0.5, max(self.cycles, 1) + 0.5))
-        drawn = (
-            "Line: the prediction"
-            if self.width == 1
-            else "Line: the mean prediction. Dark band: its extremes"
-        )
-        key = f"{drawn}. Light band: the {percent(settings.verdict.interval)} interval. Red dots: out of tolerance."
-        return [
-            Section("Verdicts over time", [strip], f"{order}."),
-            Section("Predicted dimensions", [self._plot(settings, name) for name in self.targets], key),
-        ]
-
-    def _plot(self, settings: Settings, name: str) -> Plot:
-        target, x = settings.targets[name], (self.edges[1:] + self.edges[:-1]) / 2
-        floor, ceiling = common_limits(target)
-        low, least, most, high = self.extremes(name)
-        outside = np.where(most > ceiling, most, np.where(least < floor, least, np.nan))
-        layers: list[Band | Line] = [Band(x, low, high), Band(x, least, most), Line(x, self.means(name))]
-        band = f"by {target.by}" if target.by else target.band
-        note = (
-            "counted from the middle of each part's own tolerance"
-            if target.drawn_by
-            else band and f"tolerance {band}"
-        )
-        return Plot(
-            f"{name} {settings.unit(name)}".rstrip(),
-            [*layers, Line(x, outside, "stop", dots=True), Limit(floor), Limit(ceiling)],
-            note,
-            x_range=(0.5, max(self.cycles, 1) + 0.5),
-        )
-
-    def _widen(self) -> None:
-        self.width *= 2
-        for held, merge, empty in (
-            (self._counts, np.add, 0),
-            (self._sums, np.add, 0),
-            (self._least, np.fmin, np.nan),
-            (self._most, np.fmax, np.nan),
-        ):
-            held[: BINS // 2] = merge(held[::2], held[1::2])
-            held[BINS // 2 :] = empty
-
-
-MOST_CYCLES = 100
-_MOST_CURVES = 8
-_OF_EACH_CAUSE = 3
-_RULES_OF_A_CYCLE = 6
+BINS, MOST_CYCLES = 256, 100
+_MOST_LIVES, _MOST_CURVES, _OF_EACH_CAUSE, _RULES_OF_A_CYCLE = 4, 8, 3, 6
 _MOST_EXPLAINED = 30  # Each takes about 20 ms.
-
-
-class Flagged:
-    """The gravest cycles, and the first few of each cause, so that a common cause hides no rare one."""
-
-    def __init__(self, model: Model) -> None:
-        self._model, self._seen = model, 0
-        self._readings: dict[int, InputValues] = {}
-        self._kept: pd.DataFrame | None = None
-        self._fired = {name: Counter[str]() for name in self._model.decisions}
-
-    def add(self, rows: pd.DataFrame, readings: InputValues) -> None:
-        """Take in the next diagnoses of the batch, with the values that were judged."""
-        first = self._seen + 1
-        rows = rows.set_axis(range(first, first + len(rows)))
-        self._seen += len(rows)
-        for name, fired in self._fired.items():
-            for ids, cycles in rows[f"{name}_rules"].value_counts().items():
-                fired.update(dict.fromkeys(ids.split(), cycles))
-        kept = pd.concat([self._kept, rows[rows["verdict"] != "ok"]])
-        if len(kept) > MOST_CYCLES:
-            repeats = kept.groupby(["verdict", "cause"]).cumcount() >= _OF_EACH_CAUSE
-            kept = kept.iloc[np.sort(np.lexsort((gravity(kept), repeats))[:MOST_CYCLES])]
-        self._kept = kept
-        self._readings = {
-            position: self._readings[position] if position < first else readings.row(position - first)
-            for position in kept.index
-        }
-
-    def tables(self, flagged: int, names: Mapping[str, str]) -> list[Table]:
-        """The cycles, the gravest first, and the rules that speak against them. `flagged` counts all there were."""
-        if self._kept is None:
-            return []
-        rows, cited, explained = list[Cells](), set[tuple[str, str]](), 0
-        for position, row in self._kept.iloc[np.argsort(gravity(self._kept), kind="stable")].iterrows():
-            lines = self._influences(position, row["cause"]) if explained < _MOST_EXPLAINED else []
-            explained += bool(lines)
-            against = {name: _objecting_rules(each, row) for name, each in self._model.decisions.items()}
-            cited |= {(name, rule) for name, ids in against.items() for rule in ids[:_RULES_OF_A_CYCLE]}
-            words = in_plain_words(
-                "\n".join([row["reason"].removeprefix(f"{row['verdict']}: "), *lines]), names
-            )
-            first, *rest = re.split(r"(?=; |\n)", words, maxsplit=1)
-            todo = "".join(f"\nDo: {instruction}" for instruction in instructions_for(row, self._model))
-            reason = (first, Span("".join(rest), "quiet"), Span(todo, "strong"))
-            rules = "\n".join(
-                f"{name} {some(ids, _RULES_OF_A_CYCLE)}" for name, ids in against.items() if ids
-            )
-            rows.append([f"{position:,}", row["cycle"], Span(row["verdict"], row["verdict"]), reason, rules])
-        note = "The gravest first. No. is the cycle's place in the plots."
-        if len(rows) < flagged:
-            note += (
-                f" These are {len(rows)} of {flagged:,}, with the first of each cause. A .csv output has all."
-            )
-        rule_rows: list[Cells] = [
-            [
-                f"{name} {rule}",
-                (Span(text, "code"), _glossary(text, names)),
-                percent(record.confidence),
-                f"{self._fired[name][rule]:,}",
-            ]
-            for name, page in self._model.decisions.items()
-            for rule, text, record in zip(page.ids, page.texts, page.base.statistics, strict=True)
-            if (name, rule) in cited
-        ]
-        return [
-            Table(["no.", "cycle", "verdict", "reason", "rules"], rows, [0], "Flagged cycles", note),
-            Table(["rule", "", "right in learning", "fired here"], rule_rows, [2, 3], "Their rules"),
-        ]
-
-    def curves(self) -> Section:
-        """The first few curves that left their band, each under its cycle."""
-        sections: list[Section] = []
-        for position, name in () if self._kept is None else self._kept["cycle"].items():
-            curves = self._model.normal.curves(self._readings[position], 0)
-            if len(sections) < _MOST_CURVES and (left := [each for each in curves if each.has_left]):
-                sections.append(Section(f"Cycle {name}", curve_plots(left[:2])))
-        return Section("Curves that left their band", sections)
-
-    def _influences(self, position: int, cause: str) -> list[str]:
-        """What moved the prediction, for a cycle that is flagged first for a target."""
-        for target in self._model.settings.targets:
-            if cause in (f"{target} out of tolerance", f"{target} near its tolerance"):
-                return influences(self._model, self._readings[position])[target]
-        return []
-
-
-def _glossary(rule: str, names: Mapping[str, str]) -> Span:
-    """The plain names of a rule's attributes, a line each."""
-    used = (name for name in names if in_plain_words(rule, {name: ""}) != rule)
-    return Span("".join(f"\n{name}: {names[name]}" for name in used), "quiet")
-
-
-def _objecting_rules(decision: Page, row: pd.Series) -> list[str]:
-    name, fired = decision.name, row[f"{decision.name}_rules"].split()
-    marked = decision.verdict_levels[decision.labels[:-1] == row[name]].any()
-    if not fired or not (marked or row["cause"].startswith((f"{name} may be", f"{name}:"))):
-        return []
-    # Classic rules fire by the dozen. Those that speak for a worse class come first.
-    accusing = {decision.ids[index]: place for place, index in enumerate(decision.witnesses)}
-    return sorted(fired, key=lambda rule: accusing.get(rule, len(accusing)))
-
-
-_MOST_LIVES = 4
 _NOTICES = "A notice is for whoever looks after the sensors. It is given once, when its cause begins."
 
 
-def write_report(model: Model, chunks: Iterable[Judged], summary: Summary, output: Path, title: str) -> None:
-    """Write the page, whole or not at all. `summary` is counted by the caller while the chunks pass."""
-    targets = model.settings.targets
-    timeline, flagged, sample = Timeline(list(targets)), Flagged(model), Sample(model.inputs)
-    traces, ends = LifeTraces(model), list[str]()
+def write_report(model: Model, chunks: Iterable[Chunk], summary: Summary, output: Path, title: str) -> None:
+    """Write the report, whole or not at all. The chunks are counted into `summary`."""
+    timeline, flagged, sample = Timeline(model.settings), Flagged(model), Sample(model.inputs)
+    traces, names, ends = LifeTraces(model), plain_names(model.settings), list[str]()
     with replacing(output) as temporary:
-        for chunk in chunks:
-            centred = {
-                name + end: chunk.rows[name + end] - middles(target, chunk)
-                for name, target in targets.items()
-                for end in ("", "_low", "_high")
-            }
-            timeline.add(chunk.rows.assign(**centred))
-            flagged.add(chunk.rows, chunk.readings)
+        for chunk in summary.counting(chunks):
+            for gatherer in (timeline, flagged, traces):
+                gatherer.add(chunk)
             sample.add(chunk.readings)
-            traces.add(chunk)
             ends = [*(ends[:1] or chunk.rows["cycle"].iloc[:1]), chunk.rows["cycle"].iloc[-1]]
         not_ok = summary.cycles - summary.verdicts["ok"]
         tiles = [
-            Figure(verdict, f"{cycles:,}", share_of(cycles, summary), verdict if cycles else "quiet")
+            doc.Figure(verdict, f"{cycles:,}", _share(cycles, summary), verdict if cycles else "quiet")
             for verdict, cycles in summary.verdicts.items()
         ]
-        names = plain_names(model.settings)
-        over_time, predictions = timeline.sections(model.settings)
+        notices = [[cycle, in_plain_words(text, names)] for cycle, text in summary.notices]
+        over_time, predictions = timeline.sections()
         blocks: list[Block] = [
-            Figures(tiles),
+            doc.Figures(tiles),
             over_time,
-            causes_table(summary, names),
-            *place_tables(summary),
+            _causes_table(summary, names),
+            *summary.place_tables(),
             Section("The latest lives", [life_section(life) for life in traces.latest(_MOST_LIVES)]),
             predictions,
-            Table(
-                ["from cycle", ""],
-                [[cycle, in_plain_words(text, names)] for cycle, text in summary.notices],
-                title="Notices",
-                note=_NOTICES,
-            ),
+            Table(["from cycle", ""], notices, title="Notices", note=_NOTICES),
             drift_section(model.inputs, sample.values, names),
-            *flagged.tables(not_ok, names),
-            flagged.curves(),
+            *flagged.blocks(not_ok, names),
             _versions_table(model),
         ]
         heading = f"{count(summary.cycles, 'cycle')}, {f'{not_ok:,}' if not_ok else 'none'} flagged"
         facts = f"Cycles {' to '.join(dict.fromkeys(ends))} · version {model.version}"
-        write_through(temporary, html_report(Document(heading, blocks, facts, summary.simulated), title))
+        document = doc.Document(heading, blocks, facts, model.settings.simulated)
+        write_through(temporary, html_report(document, title))
+
+
+def _share(cycles: int, summary: Summary) -> str:
+    share = cycles / (summary.cycles or 1)
+    return f"{'< ' if 0 < share < 0.001 else ''}{percent(share, 1)}"
+
+
+def _causes_table(summary: Summary, names: Mapping[str, str]) -> Table:
+    causes, rows = summary.causes, list[Cells]()
+    for verdict, cause, n in causes:
+        bar = doc.Meter(0, n / causes[0][2], tone=verdict)
+        rows.append([Span(verdict, verdict), in_plain_words(cause, names), f"{n:,}", _share(n, summary), bar])
+    note = "Each flagged cycle counts once, under the first of its reasons."
+    return Table(["verdict", "cause", "cycles", "share", ""], rows, [2, 3], "Causes", note)
 
 
 def _versions_table(model: Model) -> Table:
@@ -311,3 +89,145 @@ def _versions_table(model: Model) -> Table:
         words = f"predictor {predictor.fingerprint}; intervals {predictor.ensemble.calibration}"
         rows.append([", ".join(predictor.targets), words])
     return Table(["", ""], rows, title="Versions used")
+
+
+class Timeline:
+    """Verdicts and predictions in at most BINS bins, each of `width` consecutive cycles."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self.cycles, self.width = settings, 0, 1
+        self.bins: dict[str, pd.DataFrame] = {}
+        """The `sum`, `min` and `max` of each bin, by its first cycle. A mean alone would hide the one bad part."""
+
+    def add(self, chunk: Chunk) -> None:
+        """Take in the next diagnoses of the batch."""
+        verdicts, first = chunk.rows["verdict"].to_numpy(), self.cycles
+        columns = {(verdict.value, ""): verdicts == verdict for verdict in VERDICTS}
+        for name, target in self._settings.targets.items():
+            middle = middles(target, chunk)
+            columns |= {
+                (end, name): chunk.rows[name + end].to_numpy() - middle for end in ("", "_low", "_high")
+            }
+            columns["count", name] = ~np.isnan(columns["", name])
+        self.cycles += len(verdicts)
+        while self.cycles > BINS * self.width:
+            self.width *= 2
+        new = pd.DataFrame(np.column_stack([*columns.values()]), range(first, self.cycles), [*columns], float)
+        for how in ("sum", "min", "max"):
+            both = pd.concat([self.bins.get(how), new])
+            self.bins[how] = both.groupby(both.index // self.width * self.width).agg(how)
+
+    def sections(self) -> tuple[Section, Section]:
+        """The verdicts, and each predicted size against its tolerance."""
+        order, drawn = "In the order in which the cycles came in", "Line: the prediction"
+        if self.width > 1:
+            order += f", {self.width:,} to a column. A rare verdict is drawn larger than its share"
+            drawn = "Line: the mean prediction. Dark band: its extremes"
+        interval = percent(self._settings.verdict.interval)
+        key = f"{drawn}. Light band: the {interval} interval. Red dots: out of tolerance."
+        strip, *sizes = self._plots() if self.cycles else [None]
+        return Section("Verdicts over time", [strip], f"{order}."), Section(
+            "Predicted dimensions", sizes, key
+        )
+
+    def _plots(self) -> Iterator[doc.Plot]:
+        sums, least, most = self.bins.values()
+        edges, x_range = np.append(sums.index, self.cycles) + 0.5, (0.5, self.cycles + 0.5)
+        yield doc.Plot("", [doc.VerdictStrip(edges, sums.to_numpy()[:, : len(VERDICTS)])], x_range=x_range)
+        for name, target in self._settings.targets.items():
+            x, (floor, ceiling) = (edges[1:] + edges[:-1]) / 2, common_limits(target)
+            low, high = least["", name], most["", name]
+            bands = doc.Band(x, least["_low", name], most["_high", name]), doc.Band(x, low, high)
+            outside = doc.Line(x, high.where(high > ceiling, low.where(low < floor)), "stop", dots=True)
+            lines = (
+                doc.Line(x, sums["", name] / sums["count", name]),
+                outside,
+                doc.Limit(floor),
+                doc.Limit(ceiling),
+            )
+            note = f"tolerance by {target.by}" if target.by else target.band and f"tolerance {target.band}"
+            note = "counted from the middle of each part's own tolerance" if target.drawn_by else note
+            yield doc.Plot(
+                f"{name} {self._settings.unit(name)}".rstrip(), bands + lines, note, x_range=x_range
+            )
+
+
+class Flagged:
+    """The gravest cycles, and the first few of each cause, so that a common cause hides no rare one."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._seen, self._kept = model, 0, pd.DataFrame(columns=["cycle", "verdict", "cause"])
+        self._readings: dict[int, InputValues] = {}
+        self._fired = Counter[tuple[str, str]]()
+
+    def add(self, chunk: Chunk) -> None:
+        """Take in the next diagnoses of the batch."""
+        first, self._seen = self._seen + 1, self._seen + len(chunk.rows)
+        for name in self._model.decisions:
+            for ids, cycles in chunk.rows[f"{name}_rules"].value_counts().items():
+                self._fired.update({(name, rule): cycles for rule in ids.split()})
+        rows = chunk.rows[self._kept.columns].set_axis(range(first, self._seen + 1))
+        kept = pd.concat([self._kept, rows[rows["verdict"] != "ok"]])
+        repeats = kept.groupby(["verdict", "cause"]).cumcount() >= _OF_EACH_CAUSE
+        self._kept = kept.iloc[np.sort(np.lexsort((gravity(kept), repeats))[:MOST_CYCLES])]
+        self._readings = {
+            at: self._readings.get(at) or chunk.readings.row(at - first) for at in self._kept.index
+        }
+
+    def blocks(self, flagged: int, names: Mapping[str, str]) -> Iterator[Block]:
+        """The cycles, the rules that speak against them, and their curves. `flagged` counts all there were."""
+        rows, curves, cited, explained = list[Cells](), list[Section](), dict[tuple[str, str], FiredRule](), 0
+        for at, cycle in self._kept["cycle"].iloc[np.argsort(gravity(self._kept), kind="stable")].items():
+            diagnosis, moved_by = self._model.explain(self._readings[at]), []
+            subject = diagnosis.objections[0].subject if diagnosis.objections else ""
+            if subject in diagnosis.targets and explained < _MOST_EXPLAINED:
+                moved_by, explained = influences(self._model, self._readings[at])[subject], explained + 1
+            against = _objecting_rules(diagnosis, self._model)
+            cited |= {(name, each.id): each for name in against for each in against[name][:_RULES_OF_A_CYCLE]}
+            ids = (
+                f"{name} {some((each.id for each in against[name]), _RULES_OF_A_CYCLE)}" for name in against
+            )
+            verdict = Span(diagnosis.verdict, diagnosis.verdict)
+            rows.append([f"{at:,}", cycle, verdict, _reason(diagnosis, moved_by, names), "\n".join(ids)])
+            if left := [each for each in diagnosis.curves if each.has_left]:
+                curves.append(Section(f"Cycle {cycle}", curve_plots(left[:2])))
+        note = "The gravest first. No. is the cycle's place in the plots."
+        if len(rows) < flagged:
+            note += f" These are {len(rows)} of {flagged:,}, with the first of each cause. A .csv has all."
+        yield Table(["no.", "cycle", "verdict", "reason", "rules"], rows, [0], "Flagged cycles", note)
+        rows = [
+            [
+                " ".join(key),
+                _with_glossary(rule.text, names),
+                percent(rule.confidence),
+                f"{self._fired[key]:,}",
+            ]
+            for key, rule in sorted(cited.items(), key=lambda each: natural_key(" ".join(each[0])))
+        ]
+        yield Table(["rule", "", "right in learning", "fired here"], rows, [2, 3], "Their rules")
+        yield Section("Curves that left their band", curves[:_MOST_CURVES])
+
+
+def _reason(diagnosis: Diagnosis, moved_by: list[str], names: Mapping[str, str]) -> doc.Words:
+    """The first reason; the others and what moved the prediction, more quietly; and what to do."""
+    words = "\n".join([diagnosis.reason.removeprefix(f"{diagnosis.verdict}: "), *moved_by])
+    first, *rest = re.split(r"(?=; |\n)", in_plain_words(words, names), maxsplit=1)
+    to_do = "".join(f"\nDo: {instruction}" for instruction in diagnosis.instructions)
+    return first, Span("".join(rest), "quiet"), Span(to_do, "strong")
+
+
+def _with_glossary(rule: str, names: Mapping[str, str]) -> doc.Words:
+    """A rule, and the plain names of its attributes, a line each."""
+    used = (name for name in names if in_plain_words(rule, {name: ""}) != rule)
+    return Span(rule, "code"), Span("".join(f"\n{name}: {names[name]}" for name in used), "quiet")
+
+
+def _objecting_rules(diagnosis: Diagnosis, model: Model) -> dict[str, list[FiredRule]]:
+    """By decision that objects: its fired rules. Classic ones fire by the dozen, so those for a bad class lead."""
+    against = {}
+    for name, result in diagnosis.decisions.items():
+        if result.verdict != "ok" and result.fired:
+            decision = model.decisions[name]
+            accusing = {decision.ids[index]: place for place, index in enumerate(decision.witnesses)}
+            against[name] = sorted(result.fired, key=lambda rule: accusing.get(rule.id, len(accusing)))
+    return against

@@ -8,12 +8,10 @@ from knowledge.analysis.advice import Clearing, Neighbour, influences, similar_c
 from knowledge.base.verdict import GRAVEST_FIRST
 from knowledge.base.wording import brief, percent
 from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.model import Model
 from knowledge.policy.result import DecisionResult, Diagnosis, TargetResult
 from knowledge.reports.document import Block, Document, Meter, Section, Span, Table
 from knowledge.reports.lives import LifeTrace, life_section
 from knowledge.reports.normal import curve_plots
-from knowledge.reports.plain_words import instructions_for
 from knowledge.reports.rules import points_table
 from knowledge.settings.schema import Settings
 
@@ -64,7 +62,7 @@ def cycle_document(
     fine_title = f"No objection: {', '.join(each.title for each in fine)}"
     similar = [[each.cycle, _outcomes(each.outcomes)] for each in background.similar]
     blocks: list[Block] = [
-        *_causes(diagnosis, snapshot.model),
+        *_causes(diagnosis),
         (Span("Measured: ", "strong"), _outcomes(measured)) if measured else None,
         *curve_plots(each for each in diagnosis.curves if each.has_left),
         Section("At the machine", background.at_the_machine),
@@ -87,16 +85,11 @@ def _outcomes(outcomes: Mapping[str, str | float]) -> str:
     return ", ".join(f"{name} {x if isinstance(x, str) else brief(x, 6)}" for name, x in outcomes.items())
 
 
-def _causes(diagnosis: Diagnosis, model: Model) -> Iterator[Block]:
+def _causes(diagnosis: Diagnosis) -> Iterator[Block]:
     causes = [(each.verdict, each.text) for each in diagnosis.objections]
     causes = causes or [(diagnosis.verdict, diagnosis.reason.removeprefix(f"{diagnosis.verdict}: "))]
     yield from ((Span(verdict, verdict), f": {text}") for verdict, text in causes)
-    line = {
-        f"{name}_rules": " ".join(rule.id for rule in each.fired)
-        for name, each in diagnosis.decisions.items()
-    }
-    for instruction in instructions_for(line | {"reason": diagnosis.reason}, model):
-        yield (Span("Do: ", "strong"), instruction) if diagnosis.verdict != "ok" else None
+    yield from ((Span("Do: ", "strong"), instruction) for instruction in diagnosis.instructions)
     if diagnosis.notice:
         yield Span("Notice: ", "check"), diagnosis.notice
     if diagnosis.outlook and not any(diagnosis.outlook in text for _, text in causes):

@@ -1,6 +1,5 @@
 """The latest lives in a batch, each from its first cycle to its foreseen end, in little memory."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from knowledge.base.verdict import VERDICTS
 from knowledge.policy.model import Model
 from knowledge.policy.result import Diagnosis
 from knowledge.reports.document import Band, Limit, Line, Plot, Section, VerdictStrip
-from knowledge.reports.summary import Judged, common_limits, middles
+from knowledge.reports.summary import Chunk, common_limits, middles
 from knowledge.settings.life_features import CYCLES_LEFT
 from knowledge.settings.schema import Settings
 
@@ -43,7 +42,7 @@ class LifeTraces:
         self._model, self._key_inputs = model, _key_inputs(model)
         self._frames: dict[str, pd.DataFrame] = {}
 
-    def add(self, chunk: Judged, part: slice = slice(None)) -> None:
+    def add(self, chunk: Chunk, part: slice = slice(None)) -> None:
         """Take in the next diagnoses of the batch, or a part of them."""
         readings, inputs = chunk.readings, self._model.inputs
         if readings.past is None or readings.past.life is None:
@@ -73,14 +72,6 @@ class LifeTraces:
     def latest(self, most: int) -> list[LifeTrace]:
         """The traces of the lives that were seen last, the very last first."""
         return list(filter(None, map(self.of, list(self._frames)[::-1][:most])))
-
-
-def life_traces(model: Model, chunks: Iterable[Judged]) -> LifeTraces:
-    """The traces of a batch that is held in memory."""
-    traces = LifeTraces(model)
-    for chunk in chunks:
-        traces.add(chunk)
-    return traces
 
 
 def _key_inputs(model: Model) -> list[str]:

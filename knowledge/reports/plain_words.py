@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from features.recordings import Recipe
 from features.recordings.presets import PRESETS
 from knowledge.base.wording import exact
-from knowledge.policy.model import Model
 from knowledge.settings.life_features import AGE
 from knowledge.settings.schema import Settings
 
@@ -80,24 +78,6 @@ def in_plain_words(text: str, names: Mapping[str, str]) -> str:
     # After a number the same letters are a unit, and in backticks a file's column.
     pattern = rf"(?<![\w`])(?<!\d )({'|'.join(map(re.escape, present))})(?!\w)"
     return re.sub(pattern, lambda found: names[found[0]], text) if present else text
-
-
-def instructions_for(line: Mapping[str, Any], model: Model) -> list[str]:
-    """The expert's instructions for the rules that speak against a diagnosis, those of the worst class first."""
-    entries = [
-        entry
-        for name, page in model.policy.pages.items()
-        for entry, warns in zip(page.book.entries, page.warns, strict=True)
-        if warns and name in line["reason"] and entry.id in (line.get(f"{name}_rules") or "").split()
-    ]
-    # The page of what is normal has no column in a line, but the reason cites its rules.
-    limits = re.findall(r"\((\w+)\)", line["reason"])
-    own = re.findall(r"the cycle is \w+ \((\w+):", line["reason"])
-    own_rules = model.policy.own_rules.book.entries if model.policy.own_rules else ()
-    found = [band.instruction for band in model.policy.bands if band.rule in limits]
-    found += [entry.instruction for entry in own_rules if entry.id in own]
-    found += [entry.instruction for entry in sorted(entries, key=lambda entry: entry.rule.rank)]
-    return list(dict.fromkeys(filter(None, found)))
 
 
 def _from_recordings(recipe: Recipe) -> dict[str, str]:

@@ -1,6 +1,6 @@
-"""Diagnosed cycles held in memory, to go through with the worst first, and to set against their measurements."""
+"""Looking into diagnosed cycles: one in full, or all held in memory and set against their measurements."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,18 +10,25 @@ import pandas as pd
 
 from features.recordings import CYCLE
 from features.tables import Table, is_parquet_folder
+from features.tables.ids import IdIndex, id_key
 from knowledge.analysis.scoring.score import NothingMeasuredError, Score
 from knowledge.analysis.scoring.verdict_files import holds_verdicts, read_any_table
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.verdict import GRAVEST_FIRST, OK, STOP, VERDICTS
+from knowledge.base.wording import some
 from knowledge.batch.offline import diagnose_files, require_replaceable, write_results
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.inputs import InputValues
+from knowledge.policy.model import Model
 from knowledge.policy.result import Diagnosis, diagnosis_of
 from knowledge.policy.run import run
-from knowledge.reports.lives import LifeTrace, life_traces
+from knowledge.reports.cycle import Background, cycle_document
+from knowledge.reports.document import Document
+from knowledge.reports.lives import LifeTrace, LifeTraces
+from knowledge.reports.summary import Chunk
 from knowledge.study import Study
+from knowledge.workflows.window import machine_advice
 
 
 @dataclass(frozen=True)
@@ -55,32 +62,49 @@ def telling_first(diagnosis: Diagnosis) -> list[str]:
     return sorted(diagnosis.values, key=unnamed)
 
 
+def explained(study: Study, model: Model, chunks: Iterable[Chunk], cycle: str) -> tuple[str, Document]:
+    """The verdict of the one cycle with this id, and all that is known of it and of its life up to there."""
+    traces, key, first_ids = LifeTraces(model), id_key(cycle), list[str]()
+    alike: list[tuple[Diagnosis, LifeTrace | None]] = []
+    for chunk in chunks:
+        ids, start = chunk.rows[CYCLE].tolist(), 0
+        first_ids += ids[: 3 - len(first_ids)]
+        for row, name in enumerate(ids):
+            # Two of one spelling are enough to show that it is ambiguous.
+            if id_key(name) == key and sum(each.cycle == name for each, _ in alike) < 2:
+                traces.add(chunk, slice(start, row + 1))
+                diagnosis, start = model.explain(chunk.readings.row(row), name), row + 1
+                alike.append((diagnosis, traces.of(diagnosis.life or "")))
+        traces.add(chunk, slice(start, None))
+    if not alike:
+        raise InputError(f"there is no cycle `{cycle}`. The first ones are called {some(first_ids)}.")
+    if len(found := IdIndex(each.cycle for each, _ in alike).rows(cycle)) != 1:
+        raise InputError(f"several cycles are called `{cycle}`. Name a file that has only one of them.")
+    (diagnosis, life), snapshot = alike[found[0]], study.snapshot(model.version)
+    advice = machine_advice(snapshot, diagnosis, diagnosis.age)
+    background = replace(Background.of(snapshot, diagnosis), at_the_machine=advice)
+    return diagnosis.verdict, cycle_document(snapshot, diagnosis, background, life)
+
+
 class DiagnosedBatch:
     """Cycles are known by their position in the files. `snapshot` may be a saved version or a draft's."""
 
     def __init__(
         self, study: Study, snapshot: Snapshot, files: CycleFiles, progress: Progress = quiet
     ) -> None:
-        self.study, self.snapshot, self.files = study, snapshot, files
-        self.model = snapshot.model
-        self.remarks: list[str] = []
-        self._chunks = list(
-            diagnose_files(
-                self.model,
-                [files.cycles],
-                settings=files.sheet,
-                progress=progress,
-                remark=self.remarks.append,
-            )
+        self.study, self.snapshot, self.files, self.model = study, snapshot, files, snapshot.model
+        self.remarks, self._traces, sheet = list[str](), LifeTraces(self.model), files.sheet
+        chunks = diagnose_files(
+            self.model, [files.cycles], settings=sheet, progress=progress, remark=self.remarks.append
         )
+        self._chunks = list(chunks)
         self._starts = np.cumsum([0, *(len(chunk.rows) for chunk in self._chunks)])
-        if not self._starts[-1]:
-            raise InputError(f"{files.cycles} holds no cycle")
+        for chunk in self._chunks:
+            self._traces.add(chunk)
         rows = pd.concat([chunk.rows[[CYCLE, "verdict", "cause"]] for chunk in self._chunks])
         self.cycles, self.verdicts, self.causes = (rows[name].array for name in rows)
         by_verdict = {verdict: np.flatnonzero(self.verdicts == verdict) for verdict in GRAVEST_FIRST}
         self.counts = {verdict: len(found) for verdict, found in by_verdict.items() if len(found)}
-        self._traces = life_traces(self.model, self._chunks) if snapshot.settings.data.life else None
         self._by_verdict = np.concatenate(list(by_verdict.values()))
         self._set_against_measurements()
 
@@ -168,7 +192,7 @@ class DiagnosedBatch:
 
     def life_of(self, diagnosis: Diagnosis) -> LifeTrace | None:
         """The life that a cycle belongs to, as far as these files have it."""
-        return self._traces.of(diagnosis.life) if self._traces and diagnosis.life else None
+        return self._traces.of(diagnosis.life) if diagnosis.life else None
 
     def require_saved(self) -> None:
         """Refuse to write out what no saved version stands for."""

@@ -14,8 +14,8 @@ from knowledge.base.errors import InputError
 from knowledge.base.files import digest
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.verdict import Verdict
-from knowledge.batch.files import Remark
 from knowledge.batch.offline import diagnose_files
+from knowledge.batch.runner import Remark
 from knowledge.batch.writers import TABLE_FORMATS, require_format, write_frames
 from knowledge.learning.snapshot import Snapshot
 from knowledge.study import Study

@@ -35,7 +35,7 @@ def demo(
     folder = folder or unused_folder()
     say("All data in this demo is simulated. Its figures say nothing about a real machine.\n", "bold")
     if live:
-        from tui.cli.live import live_demo
+        from tui.cli.watching import live_demo
 
         return live_demo(folder)
     with progress_bar() as progress:

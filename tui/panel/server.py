@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import urlencode
 
 import uvicorn
@@ -23,17 +23,17 @@ from starlette.routing import Route
 
 from knowledge.base.errors import InputError
 from knowledge.base.files import digest
-from knowledge.base.wording import count, printable
+from knowledge.base.wording import count, exact, printable
 from knowledge.batch.actions import Action
 from knowledge.batch.online import Watcher
 from knowledge.data.places import key_of
-from tui.panel.board import Board, Machine
-from tui.panel.charts import curve_chart, size_chart
+from tui.panel.board import Board, Chart, Machine
 from tui.panel.measuring import SurprisingReadingError, checked_values, fields_of
 
 TOKEN_VARIABLE = "DRSA_PANEL_TOKEN"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1")
 _LONGEST_REQUEST = 10_000
+_SERVER_OPTIONS: dict[str, Any] = {"log_level": "critical", "ws": "none", "timeout_graceful_shutdown": 1}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -62,19 +62,17 @@ class Panel:
     """The page and its actions, at one address. Without a `token`, it answers only to the names of loopback."""
 
     def __init__(self, board: Board, token: str) -> None:
-        self._board, self._token = board, token
-        templates = Environment(
-            loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
-        )
-        templates.globals |= {"count": count, "size_chart": size_chart, "curve_chart": curve_chart}
+        self._board, self._token, loader = board, token, PackageLoader(__package__, ".")
+        templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+        templates.globals |= {"count": count, "exact": exact, "curve_chart": Chart.of_curve}
         templates.filters["text"] = lambda text: printable(str(text)[:400])
         self._page, self._live = map(templates.get_template, ("page.html.jinja", "live.html.jinja"))
         self.app = Starlette(routes=[Route("/", self._answer, methods=["GET", "POST"])])
 
     async def _answer(self, request: Request) -> Response:
-        response = self._refusal(request) or (
-            await self._act(request) if request.method == "POST" else self._show(request)
-        )
+        response = self._refusal(request)
+        if response is None:
+            response = await self._act(request) if request.method == "POST" else self._show(request)
         response.headers.update(_HEADERS)
         return response
 
@@ -92,13 +90,9 @@ class Panel:
     def _machine(self, request: Request) -> Machine | None:
         """The machine that an address names. Without a name, it is the only one, or None among several."""
         machines, name = self._board.machines, request.query_params.get("machine")
-        if name is None and len(machines) > 1:
-            return None
-        return (
-            next(iter(machines.values()), Machine(""))
-            if name is None
-            else machines.get(key_of([name]), Machine(name))
-        )
+        if name is not None:
+            return machines.get(key_of([name]), Machine(name))
+        return None if len(machines) > 1 else next(iter(machines.values()), Machine(""))
 
     def _show(self, request: Request) -> Response:
         board, settings = self._board, self._board.watcher.model.settings
@@ -122,9 +116,8 @@ class Panel:
         if int(request.headers.get("content-length", _LONGEST_REQUEST)) >= _LONGEST_REQUEST:
             return PlainTextResponse("That is too long for an action.", 413)
         try:
-            self._board.watcher.act(
-                self._action(TypedAction.model_validate_json(await request.body()), request)
-            )
+            typed = TypedAction.model_validate_json(await request.body())
+            self._board.watcher.inbox.put(self._action(typed, request))
         except ValidationError:
             return PlainTextResponse("That is no action of this page.", 400)
         except InputError as error:
@@ -136,23 +129,20 @@ class Panel:
     def _action(self, typed: TypedAction, request: Request) -> Action:
         with self._board.lock:
             machine = self._machine(request)
-            cycle = machine.cycles.get(typed.of) if machine else None
-            if machine is None or cycle is None:
+            if machine is None or typed.of not in machine.cycles:
                 raise InputError("That part is no longer on this page.")
-            life = machine.life if typed.event == "dressed" else machine.name
-        action = Action(
-            event=typed.event,
-            cycle=cycle.line["cycle"],
-            of=typed.of,
-            life=life,
-            by=typed.by.strip(),
-            key=typed.key,
-        )
-        if typed.event == "measured":
-            action.values = checked_values(
-                typed.values, cycle.line, self._board.watcher.model, is_confirmed=typed.confirmed
+            line, life = (
+                machine.cycles[typed.of].line,
+                machine.life if typed.event == "dressed" else machine.name,
             )
-        return action
+        settings, fields = (
+            self._board.watcher.model.settings,
+            typed.model_dump(include={"event", "of", "key"}),
+        )
+        values = (
+            checked_values(typed.values, line, settings, typed.confirmed) if typed.event == "measured" else {}
+        )
+        return Action(**fields, cycle=line["cycle"], values=values, life=life, by=typed.by.strip())
 
 
 @contextmanager
@@ -162,31 +152,19 @@ def serving(watcher: Watcher, place: str) -> Iterator[str]:
     if not port.isdecimal() or int(port) > 65535:
         raise InputError(f"--serve {place}: write it as PORT or HOST:PORT, such as 8080 or 0.0.0.0:8080.")
     try:
-        listener = socket.create_server(
-            (host.strip("[]") or "127.0.0.1", int(port)),
-            family=socket.AF_INET6 if ":" in host else socket.AF_INET,
-        )
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host.strip("[]") or "127.0.0.1", int(port)), family=family)
     except OSError as error:
         raise InputError(f"--serve {place}: can't listen there: {error.strerror}.") from None
     with listener:
         token = (os.environ.get(TOKEN_VARIABLE) or _kept_token(watcher.log)) if host else ""
         watcher.sinks.append(board := Board(watcher))
-        config = uvicorn.Config(
-            Panel(board, token).app,
-            log_level="critical",
-            access_log=False,
-            lifespan="off",
-            ws="none",
-            timeout_graceful_shutdown=1,
-        )
-        server = uvicorn.Server(config)
+        server = uvicorn.Server(uvicorn.Config(Panel(board, token).app, **_SERVER_OPTIONS))
         name = socket.gethostname() if host in ("0.0.0.0", "[::]") else host or "127.0.0.1"
         query = f"?token={f'${TOKEN_VARIABLE}' if os.environ.get(TOKEN_VARIABLE) else token}" if token else ""
-        address = f"http://{name}:{listener.getsockname()[1]}/{query}"
-        thread = Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
+        (thread := Thread(target=server.run, args=([listener],), daemon=True)).start()
         try:
-            yield address
+            yield f"http://{name}:{listener.getsockname()[1]}/{query}"
         finally:
             server.should_exit = True
             thread.join(2)

@@ -16,6 +16,8 @@ from knowledge.policy.reasons.about_inputs import InputFacts
 LIFE_REASONS = Reasons[[LifePast, ModelInputs, np.ndarray]]()
 """They get each cycle's level by its own values. What is carried on from earlier ones is told only if graver."""
 PLACE_REASONS = Reasons[[InputFacts]]()
+FOR_THE_ENGINEER = " (see --joined and --state)"
+"""The operator's page leaves this out of a reason."""
 
 
 @LIFE_REASONS.giving(STOP)
@@ -58,11 +60,11 @@ def warning_lingers(life: LifePast, inputs: ModelInputs, own_level: np.ndarray) 
 def joined_in_the_middle(life: LifePast, inputs: ModelInputs, own_level: np.ndarray) -> Iterator[Finding]:
     """The life was or may have been under way when first seen, and the verdict rests on its age or on a rise."""
     if inputs.needs_the_start:
-        joined = " was joined in the middle, so its age is a guess (see --joined)"
+        joined = " was joined in the middle, so its age is a guess" + FOR_THE_ENGINEER
         yield Finding(
             "the life was joined in the middle", life.joined, lambda rows: life.names[rows] + joined
         )
-        unseen = " may have run before its first cycle here: use --state, or say with --joined"
+        unseen = " may have run before its first cycle here" + FOR_THE_ENGINEER
         holds = life.unseen & (own_level == OK)
         yield Finding("the start of the life was not seen", holds, lambda rows: life.names[rows] + unseen)
 

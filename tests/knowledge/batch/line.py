@@ -2,16 +2,29 @@
 
 import io
 import json
+import sys
 
 import numpy as np
 import pandas as pd
 
 from knowledge import learn
+from knowledge.batch.alarm import Alarm
 from knowledge.workflows.create.create import create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
 
 GOOD, BURNT = 90, 175
 _TIMES = np.arange(200) / 100
+
+
+class NotingAlarm(Alarm):
+    """Notes the lines for which the stop command would run."""
+
+    def __init__(self):
+        super().__init__(f'"{sys.executable}"')
+        self.sounded = []
+
+    def sound(self, lines):
+        self.sounded += [line for line in lines if line["verdict"] == "stop"]
 
 
 def samples(force, seed=0):

@@ -7,7 +7,7 @@ import sys
 import pandas as pd
 import pytest
 
-from knowledge.batch import cluster, diagnose_files
+from knowledge.batch import diagnose_files
 from tests.knowledge.batch.line import BURNT, GOOD, record, sheet
 
 distributed = pytest.importorskip("distributed")
@@ -59,7 +59,7 @@ def test_a_worker_killed_midway_changes_nothing(dask, line_study, tmp_path):
 
 
 def test_an_address_without_a_scheduler_is_bad_input(run, table_study, fresh, monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE", 0.3)
+    monkeypatch.setattr("knowledge.batch.cluster.PATIENCE", 0.3)
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
@@ -68,6 +68,6 @@ def test_an_address_without_a_scheduler_is_bad_input(run, table_study, fresh, mo
 
 
 def test_another_version_of_dask_is_named(run, dask, table_study, fresh, monkeypatch):
-    monkeypatch.setattr(cluster, "version", lambda _: "2020.1.0")
+    monkeypatch.setattr("knowledge.batch.cluster.version", lambda _: "2020.1.0")
     message = run("diagnose", table_study.folder, fresh, "--scheduler", dask[0], status=2).err
     assert f"{dask[0]} has Dask {distributed.__version__}, and this machine has Dask 2020.1.0" in message

@@ -9,6 +9,7 @@ from knowledge.batch import diagnose_files, write_results
 from knowledge.policy.inputs import InputValues
 from knowledge.reports.batch import BINS, Timeline
 from knowledge.reports.drift import Sample, find_drift
+from knowledge.reports.summary import Chunk
 from tests.shop import cycles, make_study
 
 
@@ -70,19 +71,21 @@ def test_a_long_batch_gives_a_small_page_that_shows_a_rare_cause(table_study, tm
     assert (tmp_path / "out.html").stat().st_size < 400_000
 
 
-def test_bins_keep_counts_and_extremes_for_any_chunks():
+def test_bins_keep_counts_and_extremes_for_any_chunks(table_study):
     rng = np.random.default_rng(0)
     value = rng.normal(size=3_001)
-    rows = pd.DataFrame({"verdict": rng.choice(["ok", "stop"], 3_001), "d": value})
-    rows, timeline = rows.assign(d_low=value - 1, d_high=value + 1), Timeline(["d"])
+    rows = pd.DataFrame({"verdict": rng.choice(["ok", "stop"], 3_001), "diameter": value})
+    rows = rows.assign(diameter_low=value - 1, diameter_high=value + 1)
+    timeline = Timeline(table_study.model().settings)
     for start in range(0, len(rows), 700):
-        timeline.add(rows[start : start + 700])
+        timeline.add(Chunk(rows[start : start + 700], None))
     bins = rows.groupby(rows.index // timeline.width)
     assert BINS / 2 < len(bins) <= BINS
-    np.testing.assert_array_equal(timeline.counts[:, 2], bins["verdict"].agg(lambda v: (v == "stop").sum()))
-    plain = [bins["d_low"].min(), bins["d"].min(), bins["d"].max(), bins["d_high"].max()]
-    np.testing.assert_array_equal(timeline.extremes("d"), plain)
-    np.testing.assert_allclose(timeline.means("d"), bins["d"].mean())
+    (strip,), (interval, extremes, mean, *_) = (each.blocks[0].layers for each in timeline.sections())
+    np.testing.assert_array_equal(strip.counts[:, 2], bins["verdict"].agg(lambda v: (v == "stop").sum()))
+    plain = [bins.diameter_low.min(), bins.diameter.min(), bins.diameter.max(), bins.diameter_high.max()]
+    np.testing.assert_array_equal([interval.low, extremes.low, extremes.high, interval.high], plain)
+    np.testing.assert_allclose(mean.y, bins.diameter.mean())
 
 
 def test_drift_is_found_where_it_is_and_not_elsewhere(table_study):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from knowledge import InputError
-from knowledge.batch import workbook
+from knowledge.batch import writers
 from knowledge.batch.writers import TABLE_FORMATS, write_frames
 from tests.knowledge.batch.line import read
 
@@ -62,7 +62,7 @@ def test_a_workbook_has_text_a_frozen_header_and_marked_verdicts(tmp_path):
 
 
 def test_rows_beyond_a_sheet_go_on_to_the_next(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "SHEET_ROWS", 4)
+    monkeypatch.setattr(writers, "SHEET_ROWS", 4)
     write_frames([pd.DataFrame({"n": range(8)}), pd.DataFrame({"n": [8]})], tmp_path / "t.xlsx")
     sheets = pd.read_excel(tmp_path / "t.xlsx", sheet_name=None, engine="openpyxl")
     assert [sheet["n"].tolist() for sheet in sheets.values()] == [[0, 1, 2, 3], [4, 5, 6, 7], [8]]

@@ -1,6 +1,5 @@
 import json
 import shutil
-from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +7,7 @@ from knowledge import Study, learn
 from knowledge.batch import folder as folder_source
 from knowledge.batch.actions import Action, Inbox
 from knowledge.batch.online import Watcher
+from tests.knowledge.batch.line import NotingAlarm
 from tests.knowledge.lives.wheels import OUTCOMES, diagnosed, gauged, wheels
 
 
@@ -38,15 +38,14 @@ def append(path, frame):
 def test_restarts_and_crashes_change_nothing_and_the_command_runs_once(
     watch, study, model, folder, run, tmp_path
 ):
-    new, log, sounded = gauged(wheels(1, seed=3)), folder / "verdicts.jsonl", []
-    alarm = SimpleNamespace(sound=sounded.append, outcomes=list, close=list, unfinished=0)
+    new, log, alarm = gauged(wheels(1, seed=3)), folder / "verdicts.jsonl", NotingAlarm()
     for piece in (new[:7], new[7:20], new[20:-1], new[-1:]):
         append(folder / "rows.csv", piece)
         lines = watch(alarm=alarm, joined={"w3-0": 0})
         if len(lines) == 20:
             log.write_text("".join(log.read_text().splitlines(keepends=True)[:12]) + '{"cycle": "p3')
     assert [line["reason"] for line in lines] == diagnosed(model, new, tmp_path).reason.tolist()
-    assert [line["verdict"] for line in sounded].count("stop") == 1
+    assert len(alarm.sounded) == 1
     assert lines[-1]["held"]
     assert f"of {len(new)} cycles measured" in run("score", study.folder, log, folder / "rows.csv").out
 

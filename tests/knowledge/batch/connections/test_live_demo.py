@@ -3,24 +3,18 @@ from threading import Event
 
 from knowledge.base.progress import quiet
 from knowledge.batch.actions import Action
-from knowledge.batch.online import Watcher
 from knowledge.workflows.live_demo import Grinder, create_live_study
-from knowledge.workflows.watch import connections_of
 
 
 def test_the_simulated_wheel_wears_stops_the_grinder_and_is_dressed(tmp_path, a_small_predictor, monkeypatch):
-    monkeypatch.setattr("knowledge.workflows.live_demo._SECONDS_FOR_AN_ANSWER", 120)
+    for name, seconds in {"FOR_A_PART": 0, "FOR_AN_ANSWER": 120, "TO_DRESS": 600}.items():
+        monkeypatch.setattr(f"knowledge.workflows.live_demo._SECONDS_{name}", seconds)
     study, told, lines, stop = create_live_study(tmp_path / "demo", quiet), [], [], Event()
-    grinder = Grinder(told.append, seconds=0, seconds_to_dress=600)
-    with grinder.running(study):
-        source, sinks = connections_of(study)
-        watcher = Watcher(
-            study, source, log=tmp_path / "log.jsonl", sinks=[*sinks, grinder], joined={"wheel-1": 0}
-        )
+    with Grinder(told.append).watched(study) as watcher:
         for line in watcher.run(stop):
             lines.append(line)
             if line["verdict"] == "stop":
-                watcher.act(Action(event="dressed"))
+                watcher.inbox.put(Action(event="dressed"))
             if line.get("life") == "wheel-2":
                 stop.set()
     first = [line["verdict"] for line in lines if line.get("life") == "wheel-1"]

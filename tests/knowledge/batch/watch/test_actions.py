@@ -29,7 +29,7 @@ class Listening(Sink):
         self.cycles += [line["cycle"] for line in lines]
 
     def beat(self, status):
-        self.states.append(status.state)
+        self.states.append(status["state"])
 
 
 def test_a_sink_that_is_down_holds_up_nothing_and_catches_up(follow, folder):

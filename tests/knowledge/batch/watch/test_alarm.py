@@ -31,13 +31,14 @@ def test_a_failed_command_is_in_the_log(watch, folder, table_study, also_on, cyc
     assert watch(study=table_study, settings=None) == lines
 
 
-def test_commands_that_hang_make_way_and_a_stop_goes_first(monkeypatch):
+def test_commands_that_hang_make_way_and_a_stop_goes_first(monkeypatch, tmp_path):
     monkeypatch.setattr(alarm, "MOST_RUNNING", 1)
     monkeypatch.setattr(alarm, "SECONDS_WHEN_CROWDED", 0)
     code = "import sys, time; time.sleep(0 if sys.argv[1] == 'last' else 600)"
     hanging, outcomes = Alarm(f'{PYTHON} "{code}" {{cycle}}', ["check"]), []
+    hanging.open(tmp_path / "log.jsonl", None)
     for cycle, verdict in {"first": "stop", "last": "check", "urgent": "stop"}.items():
-        hanging.sound(dict.fromkeys(FIELDS, "") | {"cycle": cycle, "verdict": verdict})
+        hanging.sound([dict.fromkeys(FIELDS, "") | {"cycle": cycle, "verdict": verdict}])
     assert hanging.unfinished == 3
     while hanging.unfinished:
         outcomes += hanging.outcomes()
@@ -47,3 +48,21 @@ def test_commands_that_hang_make_way_and_a_stop_goes_first(monkeypatch):
         ("urgent", "was ended"),
         ("last", ""),
     ]
+
+
+def test_commands_that_wait_their_turn_outlast_a_crash(follow, folder, tmp_path, monkeypatch):
+    def crash():
+        yield 1
+        raise KeyboardInterrupt
+
+    command = (
+        f'{PYTHON} "import sys; open(sys.argv[1], \'a\').write(sys.argv[2])" "{tmp_path / "ran"}" {{cycle}}'
+    )
+    (folder / "rows.csv").write_text(ROWS + "e,179,0.2,oil\n")
+    monkeypatch.setattr(alarm, "MOST_RUNNING", 0)
+    with pytest.raises(KeyboardInterrupt):
+        follow(crash(), alarm=Alarm(command))
+    monkeypatch.setattr(alarm, "MOST_RUNNING", 1)
+    monkeypatch.setattr(alarm, "_SECONDS_AT_THE_END", 120)
+    for _ in range(2):
+        assert len(follow(alarm=Alarm(command))) == 5 and (tmp_path / "ran").read_text() == "be"

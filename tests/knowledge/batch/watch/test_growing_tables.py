@@ -6,8 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from features.tables import ReadOptions
 from knowledge.batch import folder as folder_source
 from knowledge.batch.journal import open_log
+from knowledge.batch.runner import Reader
 from tests.knowledge.batch.line import logged
 
 HEADER = "cycle,vib,coolant,Fn\n"
@@ -109,13 +111,12 @@ def test_a_growing_table_without_the_columns_is_one_error(follow, folder):
     assert "no column `Fn`" in logged(folder, ["reason"])[0]
 
 
-def test_a_long_log_is_not_held_in_memory(follow, folder, table_study, monkeypatch):
+def test_a_long_log_is_not_held_in_memory(follow, folder, table_study):
     append(folder / "rows.csv", HEADER + "".join(f"c{number},0.2,oil,100\n" for number in range(2000)))
     follow()
-    model = table_study.model()
-    monkeypatch.setattr("knowledge.batch.journal._RECENT", 5)
+    reader = Reader(table_study.model(), ReadOptions())
     tracemalloc.start()
-    with open_log(folder / "verdicts.jsonl", model) as log:
+    with open_log(folder / "verdicts.jsonl", reader) as log:
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         assert log.cycles == 2000

@@ -8,13 +8,12 @@ import shutil
 import time
 import zipfile
 from datetime import datetime, timedelta
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from knowledge.batch import diagnose_files
-from tests.knowledge.batch.line import logged, read, record
+from tests.knowledge.batch.line import NotingAlarm, logged, read, record
 from tests.knowledge.lives.wheels import OUTCOMES, make_study, wheels
 
 HEADER = "cycle,Fn,vib,coolant,burn\n"
@@ -29,14 +28,7 @@ def rows(numbers, severe=(), ids=True):
 
 @pytest.fixture
 def halts():
-    """The cycles for which the stop command ran."""
-    sounded = []
-
-    def sound(line):
-        if line["verdict"] == "stop":
-            sounded.append(line)
-
-    return SimpleNamespace(sound=sound, outcomes=list, close=list, unfinished=0, sounded=sounded)
+    return NotingAlarm()
 
 
 @pytest.fixture(scope="module")

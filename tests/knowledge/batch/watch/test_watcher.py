@@ -8,10 +8,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from features.tables import ReadOptions
 from knowledge import Draft, InputError, Study
 from knowledge.batch import online
 from knowledge.batch.journal import open_log
 from knowledge.batch.online import Watcher
+from knowledge.batch.runner import Reader
 from tests.knowledge.batch.line import (
     BURNT,
     GOOD,
@@ -263,7 +265,7 @@ def test_a_folder_that_cannot_be_listed_holds_up_no_other(watch, folder, monkeyp
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a folder with an open file can't be removed")
 def test_a_replaced_folder_gets_a_new_log_that_no_second_watch_shares(watch, folder, line_study, monkeypatch):
-    monkeypatch.setattr(online, "_REOPEN_AFTER", 0)
+    monkeypatch.setattr(online, "RETRY_SECONDS", 0)
 
     def replace_folder():
         shutil.rmtree(folder)
@@ -282,7 +284,7 @@ def test_a_replaced_folder_gets_a_new_log_that_no_second_watch_shares(watch, fol
     def second_is_quicker():
         yield 1
         replace_folder()
-        with open_log(folder / "verdicts.jsonl", line_study.model()):
+        with open_log(folder / "verdicts.jsonl", Reader(line_study.model(), ReadOptions())):
             yield 0.1
             yield 1
 
