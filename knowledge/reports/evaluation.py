@@ -43,7 +43,8 @@ def evaluation_document(evaluation: Evaluation, noise: Mapping[str, pd.DataFrame
         Section(topic.name, [*topic.blocks, confusion_table(topic.confusion) if topic.confusion else None])
         for topic in topics(evaluation)
     )
-    rates = _tallies("rate", {rate_text(rate): tally for rate, tally in verdict.trade_off.items()})
+    by_rate = [[rate_text(rate), *tally_cells(tally)] for rate, tally in verdict.trade_off.items()]
+    rates = Table(["rate", *TALLY_HEADINGS], by_rate, (1, 2, 3), note=rates_remark(evaluation))
     blocks: list[Block] = [
         Span(snapshot.promise, "strong") if snapshot.number else None,
         *(Span(caveat, "check") for caveat in evaluation.caveats),
@@ -51,7 +52,7 @@ def evaluation_document(evaluation: Evaluation, noise: Mapping[str, pd.DataFrame
             "The test: learned again, and judged on the cycles held out",
             [escapes_sentence(evaluation), *test.blocks, Span(f"Held out by: {evaluation.scheme}", "quiet")],
         ),
-        Section("With another escape rate", [rates, rates_remark(evaluation)] if snapshot.promises else []),
+        Section("With another escape rate", [rates]) if snapshot.promises else None,
         *others,
     ]
     for name, errors in (noise or {}).items():
@@ -69,8 +70,8 @@ def topics(evaluation: Evaluation) -> list[Topic]:
     verdict, interval = evaluation.verdict, evaluation.snapshot.settings.verdict.interval
     return [
         Topic("verdict", _verdict_blocks(evaluation), confusion=verdict.confusion),
-        *(Topic(f"By {name}, worst first", [_tallies(name, each)]) for name, each in verdict.per.items()),
-        *([Topic("The worst groups", [_tallies("group", verdict.by_group, 6)])] if verdict.by_group else []),
+        *(Topic(f"by {name}", [_worst_first(name, each, 30)]) for name, each in verdict.per.items()),
+        *([Topic("by group", [_worst_first("group", verdict.by_group, 6)])] if verdict.by_group else []),
         *map(_decision, evaluation.decisions.values()),
         *(_target(evaluation, name) for name in evaluation.targets),
         *([_cycles_left(evaluation.lives, interval)] if evaluation.lives else []),
@@ -129,9 +130,9 @@ def tally_cells(tally: Tally) -> list[str]:
     return [f"{tally.bad_ok:,} of {tally.bad:,}", passed, percent(tally.check_share)]
 
 
-def _tallies(heading: str, tallies: Mapping[str, Tally], most: int = 30) -> Table:
+def _worst_first(heading: str, tallies: Mapping[str, Tally], most: int) -> Table:
     rows = [[name, *tally_cells(tally)] for name, tally in tallies.items()]
-    return Table([heading, *TALLY_HEADINGS], rows, (1, 2, 3), most=most)
+    return Table([heading, *TALLY_HEADINGS], rows, (1, 2, 3), note="The worst come first.", most=most)
 
 
 def rates_remark(evaluation: Evaluation) -> str:
