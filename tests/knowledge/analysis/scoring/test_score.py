@@ -1,10 +1,13 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from knowledge import InputError, learn
+from knowledge.analysis.scoring.comparison import Comparison
+from knowledge.analysis.scoring.scorecard import Scorecard
 from knowledge.base.verdict import STOP
 from knowledge.workflows.score import score
 from tests.knowledge.batch.test_report import Page
@@ -150,3 +153,24 @@ def test_each_part_is_held_to_the_tolerance_of_its_own_kind(own, save, run, tmp_
     result = score(own, tmp_path / "v.csv", [save(week[["cycle", "diameter"]], "lab.csv")])
     bad = week.diameter > np.where(week.coolant == "oil", -0.008, 0.002)
     assert result.overall.escapes.bad == bad.sum() > (week.diameter > 0.002).sum()
+    predicted_bad = pd.read_csv(tmp_path / "v.csv").diameter > np.where(week.coolant == "oil", -0.008, 0.002)
+    assert result.overall.targets["diameter"].figures.tpr == pytest.approx(predicted_bad[bad].mean())
+
+
+@pytest.mark.parametrize(
+    ("escapes", "good_passed", "better"),
+    [(30, 100, 1), (8, 100, 2), (30, 20, None)],
+    ids=["the safer one", "both keep the rate", "the safer one passes too little"],
+)
+def test_where_each_version_wins_a_measure(learned, save, escapes, good_passed, better):
+    part = np.arange(400)
+    lab = pd.DataFrame({"cycle": part, "wheel": part, "burn": np.where(part < 200, "severe", "none")})
+    cards = []
+    for number, passed in ((1, part >= 400 - good_passed), (2, (part < escapes) | (part >= 200))):
+        verdicts = save(pd.DataFrame({"cycle": part, "verdict": np.where(passed, "ok", "check")}), "v.csv")
+        judged = score(learned, verdicts, [save(lab, "lab.csv")]).cycles
+        judged.rows["reason"] = ""
+        cards.append(Scorecard(judged, replace(learned.snapshot(), number=number)))
+    comparison = Comparison(*cards, 0, [])
+    assert [each.better for each in comparison.differences[:3]] == [1, None, 2]
+    assert comparison.better == better
