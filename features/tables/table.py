@@ -148,6 +148,19 @@ class Table:
             f"Its columns are {listed(self.columns)}.{hint}"
         )
 
+    def stated_unit(self, column: str, name: str) -> str:
+        """The unit of the column that was found for `name`: in the units row, or else in a name of its own."""
+        return self.units.get(column) or (split_unit(column)[1] if fold(column) != fold(name) else "")
+
+    def require_unit(self, column: str, unit: str, name: str) -> None:
+        """Refuse a column that states another unit than the one that `name` has."""
+        given = self.stated_unit(column, name)
+        if unit and given and unit_key(given) != unit_key(unit):
+            raise InputError(
+                f"{self.source}, column `{column}`: the unit is {given}, and the study's `{name}` is in {unit}. "
+                "Convert the column."
+            )
+
     def place(self, row: int, column: str | None = None) -> str:
         """Where a row or cell is, for a message."""
         return f"{self.source}, row {self.lines[row]}" + (f", column {shown(column)}" if column else "")

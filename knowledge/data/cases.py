@@ -22,7 +22,7 @@ from knowledge.data.places import combinations
 from knowledge.data.quantities import quantity_values
 from knowledge.data.tolerances import drawn_tolerances, limits_of, middles_of, tolerances_of
 from knowledge.settings.schema import Settings
-from knowledge.settings.sections import Correction, Decision, Tolerance
+from knowledge.settings.sections import Decision, Tolerance
 
 UNLABELLED = -1
 _FEW_COPIES = 0.95
@@ -159,7 +159,7 @@ class Cases:
         if settings.data.time != settings.data.counter:
             return np.argsort(times, kind="stable")
         # A counter orders the cycles of one life, and only where no other life has the same name.
-        wheels = self._wheels(settings)
+        wheels = self._keys(settings.data.life_names)
         is_reused = pd.MultiIndex.from_arrays([wheels, times]).has_duplicates
         return np.arange(len(self)) if is_reused else np.lexsort((times, wheels))
 
@@ -173,7 +173,7 @@ class Cases:
 
     def lives(self, settings: Settings) -> np.ndarray:
         """A code per cycle from 0, equal for cycles of one life. Without lives, all have 0."""
-        wheels = self._wheels(settings)
+        wheels = self._keys(settings.data.life_names)
         if settings.data.counter is None:
             return wheels
         order = self.order(settings)
@@ -181,9 +181,6 @@ class Cases:
         dressed = dressings(wheels[order], counts, np.zeros((wheels.max() + 1, 1)))
         numbers = pd.Series(dressed).groupby(wheels[order]).cumsum().to_numpy()[np.argsort(order)]
         return np.asarray(pd.factorize(wheels * len(self) + numbers)[0])
-
-    def _wheels(self, settings: Settings) -> np.ndarray:
-        return self._keys(settings.data.life_names)
 
     def ages(self, settings: Settings) -> np.ndarray | None:
         """Each cycle's number within its life, from 1; None where the study has no lives."""
@@ -228,21 +225,9 @@ class Cases:
         ranks = np.nan_to_num(codes, nan=UNLABELLED).astype(np.int64)
         for correction in settings.corrections:
             if correction.decision == decision:
-                label = correction.label
-                ranks[self.ids == correction.cycle] = (
-                    UNLABELLED if label is None else spec.classes.index(label)
-                )
+                rank = UNLABELLED if correction.label is None else spec.classes.index(correction.label)
+                ranks[self.ids == correction.cycle] = rank
         return ranks
-
-    def require_in_place(self, correction: Correction) -> None:
-        """Refuse a correction that would land on no cycle, or on another than it was made for."""
-        rows = self.frame[self.ids == correction.cycle]
-        moved = any((rows[name] != value).any() for name, value in correction.witness.items() if name in rows)
-        if rows.empty or moved:
-            raise InputError(
-                f"study.toml corrects cycle `{correction.cycle}`, but the data no longer has that cycle "
-                "there. Change or remove its [[corrections]] entry."
-            )
 
 
 def cut(values: np.ndarray, decision: Decision) -> np.ndarray:

@@ -8,8 +8,8 @@ import pandas as pd
 from drsa_expert.attributes import UNSEEN
 from features.lives.usual import RUN_IN
 from features.recordings import Baseline
-from features.tables import Table, did_you_mean, fold
-from features.tables.units import is_unit, split_unit, unit_key
+from features.tables import Table, did_you_mean
+from features.tables.units import is_unit, split_unit
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
@@ -19,6 +19,7 @@ from knowledge.data.lives import life_feature_values
 from knowledge.data.neighbours import originals
 from knowledge.data.quantities import quantity_values
 from knowledge.settings.schema import Settings
+from knowledge.settings.sections import Column
 
 
 def number_columns(settings: Settings) -> set[str]:
@@ -44,38 +45,44 @@ def typed(table: Table, settings: Settings, may_lack: Iterable[str] = ()) -> pd.
     required = [*settings.inputs, *settings.data.bookkeeping, *settings.outcomes]
     measured = [name for name, column in settings.columns.items() if column.role == "measured"]
     optional = (set(measured) - set(required)) | set(may_lack)
-    columns: dict[str, pd.Series] = {}
+    columns = {}
     for name in dict.fromkeys([*required, *measured]):
-        found = None if name in optional and not table.find(name) else matching_column(table, name, settings)
-        if found is None:
-            columns[name] = pd.Series([np.nan if name in numbers else ""] * len(table))
-        elif name in numbers:
-            columns[name] = pd.Series(table.numbers(found))
+        if name in optional and not table.find(name):
+            cells = np.full(len(table), np.nan if name in numbers else "")
         else:
-            columns[name] = pd.Series(_text(table, found, _declared_labels(settings, name)), dtype=str)
+            found = matching_column(table, name, settings)
+            cells = table.numbers(found) if name in numbers else _text(table, found, name, settings)
+        columns[name] = cells if name in numbers else pd.array(cells, dtype="str")
     frame = pd.DataFrame(columns)
     if settings.id_column:
-        frame.index = pd.Index(_ids(table, table.require(settings.id_column)), dtype=str)
-    return (
-        frame.iloc[[row for row in range(len(table)) if row not in table.errors]] if table.errors else frame
-    )
+        frame.index = pd.Index(table.text(settings.id_column), dtype=str)
+        if len(lacking := np.flatnonzero(frame.index == "")):
+            place = table.place(int(lacking[0]), table.require(settings.id_column))
+            raise InputError(f"{place}: the cycle has no id. Give it one.")
+    return frame.iloc[np.delete(np.arange(len(table)), list(table.errors))] if table.errors else frame
 
 
 def matching_column(table: Table, name: str, settings: Settings) -> str:
     """The table's name for a column of the study. A number in another unit would mean something else."""
     found, in_name = table.require(name), split_unit(name)[1]
-    unit = settings.unit(name) or (in_name if is_unit(in_name) else "")
     if found != name and (found in settings.columns or found in settings.inputs):
-        raise InputError(
-            f"{table.source} has no column `{name}`; its `{found}` is another column of the study"
-        )
-    given = table.units.get(found) or (split_unit(found)[1] if fold(found) != fold(name) else "")
-    if unit and given and unit_key(given) != unit_key(unit):
-        raise InputError(
-            f"{table.source}, column `{found}`: the unit is {given}, and the study's `{name}` is in {unit}. "
-            "Convert the column."
-        )
+        raise InputError(f"{table.source} has no column `{name}`; its `{found}` is another of the study's")
+    table.require_unit(found, settings.unit(name) or (in_name if is_unit(in_name) else ""), name)
     return found
+
+
+def with_stated_units(settings: Settings, tables: Iterable[Table]) -> Settings:
+    """Where study.toml gives a measured size no unit, it has that of the first of the tables that holds it."""
+    columns, numbers = dict(settings.columns), number_columns(settings)
+    lacking = [name for name in settings.outcomes if name in numbers and not settings.unit(name)]
+    for table in tables if lacking else ():
+        for name in list(filter(table.find, lacking)):
+            lacking.remove(name)
+            if unit := table.stated_unit(table.require(name), name):
+                columns[name] = columns.get(name, Column(role="measured")).model_copy(update={"unit": unit})
+        if not lacking:
+            break
+    return settings.model_copy(update={"columns": columns})
 
 
 def bracketed_unit(name: str) -> str:
@@ -96,22 +103,7 @@ def as_cases(
     With `once`, rows without an id that are copies of an earlier one are left out.
     """
     names = frame.index if settings.id_column else range(1, len(frame) + 1)
-    levels = {}
-    for name, column in settings.inputs.items():
-        if column.is_text:
-            listed = [
-                value
-                for target in settings.targets.values()
-                if target.by == name
-                for value in target.tolerances
-            ]
-            found = np.array([*frame[name], *column.categories, *listed], dtype=object)
-            levels[name] = column.order or tuple(distinct_labels(found))
-            if not 0 < len(levels[name]) <= limits.CATEGORIES:
-                raise InputError(
-                    f"the text column `{name}` has {len(levels[name]):,} different values, and may have 1 to "
-                    f'{limits.CATEGORIES}. Give it role = "ignored" in study.toml.'
-                )
+    levels = {name: _levels(frame, name, settings) for name, each in settings.inputs.items() if each.is_text}
     frame = frame.reset_index(drop=True)
     ids = np.array([str(cycle) for cycle in names], dtype=object)
     cases = Cases(ids, frame, CasesFacts(levels=levels, baseline=baseline))
@@ -120,66 +112,65 @@ def as_cases(
         is_original = originals(frame[inputs], frame.drop(columns=inputs)) == np.arange(len(frame))
         cases = cases.take(np.flatnonzero(is_original | np.isin(ids, corrected)))
         ids, frame = cases.ids, cases.frame
-    _require_lives(cases, settings)
-    cases.times(settings)  # A time that can't be read is refused now.
-    _require_few_combinations(cases, settings)
-    for name, target in settings.targets.items():
-        if target.drawn_by:  # Without its drawing, a part's size says nothing.
-            frame[name] = frame[name].where(~np.isnan(cases.middles(settings, name)))
+    _check_bookkeeping(cases, settings)
+    for name in settings.drawings:  # Without its drawing, a part's size says nothing.
+        frame[name] = frame[name].where(~np.isnan(cases.middles(settings, name)))
     if settings.life_features and len(cases):
         frame = pd.concat([frame, pd.DataFrame(life_feature_values(cases, settings))], axis=1)
     for name, formula in settings.formulas.items():
         frame[name] = quantity_values(formula, lambda part: frame[part].to_numpy())
-    cases = Cases(ids, frame, cases.facts)
-    for correction in settings.corrections:
-        cases.require_in_place(correction)
-    return cases
+    for each in settings.corrections:  # It must land on the cycle that it was made for.
+        rows = frame[ids == each.cycle]
+        if rows.empty or any((rows[name] != each.witness[name]).any() for name in each.witness.keys() & rows):
+            raise InputError(
+                f"study.toml corrects cycle `{each.cycle}`, but the data no longer has that cycle "
+                "there. Change or remove its [[corrections]] entry."
+            )
+    return Cases(ids, frame, cases.facts)
 
 
-def _require_lives(cases: Cases, settings: Settings) -> None:
+def _levels(frame: pd.DataFrame, name: str, settings: Settings) -> tuple[str, ...]:
+    """The values of a text input, in the order of their codes."""
+    listed = [value for each in settings.targets.values() if each.by == name for value in each.tolerances]
+    found = np.array([*frame[name].tolist(), *settings.inputs[name].categories, *listed], dtype=object)
+    levels = settings.inputs[name].order or tuple(distinct_labels(found))
+    if not 0 < len(levels) <= limits.CATEGORIES:
+        raise InputError(
+            f"the text column `{name}` has {len(levels):,} different values, and may have 1 to "
+            f'{limits.CATEGORIES}. Give it role = "ignored" in study.toml.'
+        )
+    return levels
+
+
+def _check_bookkeeping(cases: Cases, settings: Settings) -> None:
     """A cycle without a time or a group follows the row above, but its life is not guessed."""
-    life = settings.data.life
+    life, per = settings.data.life, list(settings.data.per)
     if life and len(lacking := cases.ids[blanks(cases.frame[[life]])[life]]):
         raise InputError(
             f"column `{life}` is the life, and is empty for cycle `{lacking[0]}`. Fill it in on every row "
             "(a merged cell has its value in its first row only)."
         )
-
-
-def _require_few_combinations(cases: Cases, settings: Settings) -> None:
-    columns = [cases.frame[name] for name in settings.data.per]
-    found = len(pd.concat(columns, axis=1).drop_duplicates()) if columns else 0
+    cases.times(settings)  # A time that can't be read is refused now.
+    found = len(cases.frame[per].drop_duplicates()) if per else 0
     if found > limits.COMBINATIONS or found == len(cases) > RUN_IN:
         raise InputError(
-            f"`per` names {some(settings.data.per)}, with {found:,} different values in {len(cases):,} cycles: "
-            "that is an id. Name the machine, the part number or the mould, "
-            f"with up to {limits.COMBINATIONS:,} combinations."
+            f"`per` names {some(per)}, with {found:,} different values in {len(cases):,} cycles: that is an id. "
+            f"Name the machine, the part number or the mould, with up to {limits.COMBINATIONS:,} combinations."
         )
 
 
-def _declared_labels(settings: Settings, name: str) -> tuple[str, ...]:
-    classes = [c for d in settings.decisions.values() if d.column == name for c in d.classes]
-    return tuple(dict.fromkeys(classes)) or (settings.inputs[name].order if name in settings.inputs else ())
-
-
-def _text(table: Table, column: str, labels: tuple[str, ...]) -> np.ndarray:
-    """A text column, with declared labels in their declared spelling."""
+def _text(table: Table, column: str, name: str, settings: Settings) -> np.ndarray:
+    """The table's `column` as the study's text column `name`, with declared labels in their declared spelling."""
+    classes = [label for each in settings.decisions.values() if each.column == name for label in each.classes]
+    labels = list(dict.fromkeys(classes or settings.inputs.get(name, Column()).order))
     texts = table.text(column)
     if not labels:
         return texts
     codes = label_codes(texts, labels)
     if (codes == UNSEEN).any():
-        row = np.argmax(codes == UNSEEN)
+        row = int(np.argmax(codes == UNSEEN))
         raise InputError(
-            f"{table.place(int(row), column)}: `{texts[row]}` is not one of {some(labels, 12)}"
+            f"{table.place(row, column)}: `{texts[row]}` is not one of {some(labels, 12)}"
             f"{did_you_mean(texts[row], labels) or '.'} Correct the cell, or add it to the list."
         )
     return np.array([*labels, ""], dtype=object)[np.nan_to_num(codes, nan=-1).astype(int)]
-
-
-def _ids(table: Table, column: str) -> np.ndarray:
-    ids = table.text(column)
-    if (ids == "").any():
-        row = np.argmax(ids == "")
-        raise InputError(f"{table.place(int(row), column)}: the cycle has no id. Give it one.")
-    return ids

@@ -1,8 +1,5 @@
 """What the learning cycles bring from earlier ones, by the same steps that follow cycles on the line."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 
@@ -19,7 +16,8 @@ from features.lives.usual import (
 )
 from knowledge.base.verdict import STOP
 from knowledge.data.cases import Cases
-from knowledge.data.ranges import usual_range
+from knowledge.data.ranges import FEW_VALUES, usual_range
+from knowledge.data.tally import deserved_levels
 from knowledge.settings.life_features import AGE
 from knowledge.settings.schema import Settings
 
@@ -27,8 +25,6 @@ _NOISE_LAG = 5
 _NOISES_IN_A_GAP = 2.33
 """Nine in ten differences between two values with normal noise are below so many standard deviations."""
 _WIDEST_RELATIVE_GAP = 0.4
-_FEW_VALUES = 10
-"""An input with no more values than this is a set value, and any step in it is somebody's choice."""
 _CLEAR_STEP = 2.0
 _MARGIN = 1.5
 _GROSS, _GROSS_SHARE = 3.0, 0.15
@@ -54,12 +50,17 @@ def life_feature_values(cases: Cases, settings: Settings) -> dict[str, np.ndarra
     return {name: by_source[each.source][each.kind] for name, each in settings.life_features.items()}
 
 
-@dataclass(frozen=True, eq=False)
 class UsualValues:
     """The usual values of the learning cycles. Good cycles show how far each may move by itself."""
 
-    cases: Cases
-    settings: Settings
+    def __init__(self, cases: Cases, settings: Settings) -> None:
+        order, slots = cases.order(settings), cases.combinations(settings)
+        # Each combination's cycles together, in the order in which they ran.
+        self.cases, self._order = cases, order[np.argsort(slots[order], kind="stable")]
+        self._back, self._slots = np.argsort(self._order), slots[self._order]
+        self._is_bad = np.zeros(len(cases), bool)
+        for levels in deserved_levels(settings, cases, strictly=True).values():
+            self._is_bad |= levels[self._order] == STOP
 
     def features(self, name: str) -> dict[str, np.ndarray]:
         """By kind, for each cycle."""
@@ -86,7 +87,9 @@ class UsualValues:
         free = free if self._is_bad.any() else free._replace(lasting=RUN_IN // 2)
         course = self._follow(good, free)[0]
         wander, centres = self._wander(course, free), course.usual
-        if len(np.unique(good[~np.isnan(good)])) <= _FEW_VALUES:
+        if (
+            len(np.unique(good[~np.isnan(good)])) <= FEW_VALUES
+        ):  # Any step in a set value is somebody's choice.
             known, gross = _MARGIN * wander, np.inf
             # A return to the common setting is no step toward bad parts, whatever else went wrong just then.
             centres = pd.Series(good).groupby(self._slots).transform("median").to_numpy()
@@ -107,31 +110,6 @@ class UsualValues:
         # Without bad cycles there are no rules that a step could blind, and the bands of what is normal see it.
         familiar = float(max(known, _MARGIN * free.noise)) if self._is_bad.any() else np.inf
         return limits._replace(wander=wander + free.noise, familiar=familiar)
-
-    @cached_property
-    def _order(self) -> np.ndarray:
-        """Each combination's cycles together, in the order in which they ran."""
-        order = self.cases.order(self.settings)
-        return order[np.argsort(self.cases.combinations(self.settings)[order], kind="stable")]
-
-    @cached_property
-    def _back(self) -> np.ndarray:
-        return np.argsort(self._order)
-
-    @cached_property
-    def _slots(self) -> np.ndarray:
-        return self.cases.combinations(self.settings)[self._order]
-
-    @cached_property
-    def _is_bad(self) -> np.ndarray:
-        settings, cases, is_bad = self.settings, self.cases, np.zeros(len(self.cases), bool)
-        for name, decision in settings.decisions.items():
-            stops = [verdict.level == STOP for verdict in decision.strict_verdicts]
-            is_bad |= np.array([*stops, False])[cases.ranks(settings, name)]
-        for name in settings.targets:
-            low, high = cases.tolerance(settings, name)
-            is_bad |= (cases.column(name) < low) | (cases.column(name) > high)
-        return is_bad[self._order]
 
     def _follow(self, values: np.ndarray, leeway: Leeway) -> tuple[Course, np.ndarray]:
         table = np.zeros((max(self._slots.max(), 0) + 1, USUAL_WIDTH))
@@ -171,7 +149,5 @@ def _noise(values: np.ndarray, slots: np.ndarray) -> Leeway:
 def _without_strays(values: np.ndarray) -> np.ndarray:
     """A logger's -9999 would spoil the smoothed values of many later cycles."""
     known = values[~np.isnan(values)]
-    if not len(known):
-        return values
-    least, most = usual_range(known)
+    least, most = usual_range(known) if len(known) else (0, 0)
     return np.where((values < least) | (values > most), np.nan, values)

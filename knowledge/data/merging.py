@@ -5,7 +5,7 @@ import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,19 +32,16 @@ _ODDS = 1_000
 _Key = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class LabelChange:
-    """A measurement that differs from the one that the study has."""
+class LabelChange(NamedTuple):
+    """A measurement in one of the incoming rows that differs from the one that the study has."""
 
     row: int
-    """Among the incoming rows."""
     column: str
     old: str | float
     new: str | float
 
 
-@dataclass(frozen=True)
-class Merge:
+class Merge(NamedTuple):
     """The known cycles with the incoming ones, and what became of those."""
 
     frame: pd.DataFrame
@@ -102,8 +99,13 @@ def merge(
     merged = known.assign(**{name: "" for name in incoming if name not in known})
     before, again = merged[list(incoming)].iloc[partners[paired]], incoming.iloc[paired]
     clashes = _clashes(before, again)
-    if replacing is None:
-        _require_same_cycles(before, again, clashes[inputs], source)
+    if replacing is None and clashes[inputs].any(axis=None):
+        row, name = clashes[inputs].stack().idxmax()
+        raise InputError(
+            f"{source}: the study already has a cycle `{before.index[row]}` with much the same inputs, where "
+            f"`{name}` is {before[name].iloc[row]} and not {again[name].iloc[row]}. "
+            "If this is another cycle, give it an id of its own."
+        )
     fixed = [name for name in (*inputs, *settings.data.bookkeeping, VERDICT_WHEN_ADDED) if name in clashes]
     clashes[fixed] = False
     changes = [
@@ -143,19 +145,6 @@ def _clashes(before: pd.DataFrame, again: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, index=range(len(before)), dtype=bool) & ~blanks(before) & ~blanks(again)
 
 
-def _require_same_cycles(
-    before: pd.DataFrame, again: pd.DataFrame, clashes: pd.DataFrame, source: str
-) -> None:
-    if clashes.any(axis=None):
-        row, column = np.argwhere(clashes.to_numpy())[0]
-        name = clashes.columns[column]
-        raise InputError(
-            f"{source}: the study already has a cycle `{before.index[row]}` with much the same inputs, where "
-            f"`{name}` is {before[name].iloc[row]} and not {again[name].iloc[row]}. "
-            "If this is another cycle, give it an id of its own."
-        )
-
-
 def _keys(frame: pd.DataFrame) -> list[_Key]:
     def cells(values: np.ndarray) -> list[str]:
         if values.dtype != float:
@@ -166,10 +155,8 @@ def _keys(frame: pd.DataFrame) -> list[_Key]:
 
 
 def _times(frame: pd.DataFrame, settings: Settings) -> np.ndarray:
-    name = settings.data.time
-    return (
-        require_times(frame[name].to_numpy(), name) if name and name in frame else np.full(len(frame), np.nan)
-    )
+    name = settings.data.time or ""
+    return require_times(frame[name].to_numpy(), name) if name in frame else np.full(len(frame), np.nan)
 
 
 def _timed_keys(frame: pd.DataFrame, settings: Settings) -> list[_Key]:
@@ -216,13 +203,8 @@ def _partners_by_id(known: pd.DataFrame, incoming: pd.DataFrame, source: str) ->
         return partners
     taken = set(partners.tolist())
     index = IdIndex(cycle.rpartition("/")[2] for cycle in known.index.tolist())
-    pairs = [
-        (other, row)
-        for row in strays
-        for other in index.alike(incoming.index[row].rpartition("/")[2])
-        if other not in taken
-    ]
-    others, rows = np.array(pairs, int).reshape(-1, 2).T
+    pairs = [(other, row) for row in strays for other in index.alike(incoming.index[row].rpartition("/")[2])]
+    others, rows = np.array([pair for pair in pairs if pair[0] not in taken], int).reshape(-1, 2).T
     agree = ~_clashes(known.iloc[others], incoming.iloc[rows]).any(axis=1).to_numpy()
     alone = agree & (np.bincount(rows[agree], minlength=len(incoming))[rows] == 1)
     partners[rows[alone]] = others[alone]
@@ -241,29 +223,25 @@ def _partners_by_value(known: pd.DataFrame, incoming: pd.DataFrame, settings: Se
     old, new = _keys(known[inputs]), _keys(incoming[inputs])
     if _recur(old):
         old, new = _timed_keys(known, settings), _timed_keys(incoming, settings)
-    results = _keys(known[settings.outcomes]), _keys(incoming[settings.outcomes])
+    old_results, results = _keys(known[settings.outcomes]), _keys(incoming[settings.outcomes])
     if not _recur(old):
-        return _paired(old, new, *results)
+        return _paired(old, new, old_results, results)
     partners = _partners_in_runs(old, new)
     found = np.flatnonzero(partners >= 0)
     # The same settings in the same order with other results are an experiment that was run again.
-    agreeing = sum(_compatible(results[0][partners[row]], results[1][row]) for row in found)
-    if 2 * agreeing < len(found):
+    if 2 * sum(_compatible(old_results[partners[row]], results[row]) for row in found) < len(found):
         partners[:] = -1
-    start = _start_in_any_order(
-        *(list(zip(*each, strict=True)) for each in zip((old, new), results, strict=True))
-    )
-    if start is not None and (partners < 0).any():
-        stretch = slice(start, start + len(new))
-        return start + _paired(old[stretch], new, results[0][stretch], results[1])
-    return partners
+    start = _start_in_any_order([*zip(old, old_results, strict=True)], [*zip(new, results, strict=True)])
+    if start is None or (partners >= 0).all():
+        return partners
+    stretch = slice(start, start + len(new))
+    return start + _paired(old[stretch], new, old_results[stretch], results)
 
 
 def _recur(keys: list[_Key]) -> bool:
     """Whether different cycles often have equal values. Rows without any value say nothing of that."""
-    return sum(number for key, number in Counter(keys).items() if number > 1 and any(key)) > max(
-        _MOST_REPEATS * len(keys), 2
-    )
+    twins = sum(number for key, number in Counter(keys).items() if number > 1 and any(key))
+    return twins > max(_MOST_REPEATS * len(keys), 2)
 
 
 def _paired(old: list[_Key], new: list[_Key], old_results: list[_Key], new_results: list[_Key]) -> np.ndarray:

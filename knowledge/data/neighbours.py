@@ -29,13 +29,10 @@ def originals(inputs: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
     if not repeats.any():
         return rows
     same_row = _first_equal(pd.concat([inputs, others], axis=1))
-    chance = np.prod(
-        [(column.value_counts(True, dropna=False) ** 2).sum() for _, column in inputs[~repeats].items()]
-    )
+    shares = (column.value_counts(normalize=True, dropna=False) for _, column in inputs[~repeats].items())
+    pairs_by_chance = np.prod([(each**2).sum() for each in shares]) * len(rows) ** 2
     pairs = np.bincount(same_inputs) @ (np.bincount(same_inputs) - 1)
-    are_copies = (
-        chance * len(rows) ** 2 <= _BY_CHANCE * pairs and (same_row != rows)[repeats].mean() >= _AGREEING
-    )
+    are_copies = pairs_by_chance <= _BY_CHANCE * pairs and (same_row != rows)[repeats].mean() >= _AGREEING
     return same_row if are_copies else rows
 
 
@@ -73,11 +70,7 @@ def _cut_at_jumps(jumps: np.ndarray) -> np.ndarray:
     rows = len(jumps) + 1
     blocks = min(_MOST_BLOCKS, rows // _LEAST_BLOCK_ROWS)
     windows = np.linspace(0, len(jumps), 2 * blocks + 1).astype(int)[1::2]
-    starts_block = np.zeros(rows, int)
-    for start, end in pairwise(windows):
-        starts_block[start + jumps[start:end].argmax() + 1] = 1
+    ends = np.array([start + jumps[start:end].argmax() for start, end in pairwise(windows)])
     # A jump that is far smaller than the largest ones lies inside a run.
-    cuts = np.flatnonzero(starts_block)
-    sizes = jumps[cuts - 1]
-    starts_block[cuts[sizes < 0.25 * np.quantile(sizes, 0.9)]] = 0
-    return starts_block.cumsum()
+    ends = ends[jumps[ends] >= 0.25 * np.quantile(jumps[ends], 0.9)]
+    return np.searchsorted(ends, np.arange(rows))

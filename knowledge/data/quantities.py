@@ -46,7 +46,6 @@ def quantity_attribute(
     derivation = as_derivation(formula or parse_formula(name, attributes))
     if derivation is None:
         return Attribute(name)
-    derived = derived_attribute(
-        attributes[derivation.left], derivation.operation, attributes[derivation.right]
-    )
+    left, right = attributes[derivation.left], attributes[derivation.right]
+    derived = derived_attribute(left, derivation.operation, right)
     return Attribute(name, derived.preference, unit=derived.unit)

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from features.tables import ReadOptions, Table, read_tolerances
+from features.tables import ReadOptions, Table, read_tolerances, table_path
 from features.tables.qdas import PART_NUMBER
-from features.tables.sql import table_path
-from features.tables.units import split_unit, unit_key
+from features.tables.units import split_unit
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
@@ -85,9 +84,7 @@ def with_learned_middles(todays: Settings, learned: Settings) -> Settings:
             new = drawings.get(key, old)
             lows, highs = zip(new.tolerance, old.tolerance, strict=True)
             if (np.isinf(new.tolerance) & np.isfinite(old.tolerance)).any():
-                del drawings[
-                    key
-                ]  # An emptied cell lifts no limit: the part gets check, as one without a row.
+                del drawings[key]  # An emptied cell lifts no limit: the part gets check.
             elif new != old and max(lows) <= min(highs):
                 drawings[key] = _Revised(low=new.low, high=new.high, middle=_middle(old))
         targets[name] = target.model_copy(update={"drawings": drawings})
@@ -99,22 +96,21 @@ def with_drawings(settings: Settings, folder: Path, saved: Settings | None = Non
     name = settings.data.tolerances
     if name is None:
         return settings
-    found: dict[str, dict[str, object]]
-    # Resolved, since the folder of a new study is not there yet.
-    path = table_path(name, base=folder.resolve())
+    path = table_path(name, base=folder.resolve())  # Resolved, since a new study's folder is not there yet.
     path = Path(os.path.normpath(path)) if isinstance(path, Path) else path
     if isinstance(path, Path) and not path.exists() and saved and saved.data.tolerances == name:
-        found = {
-            each: {"drawn_by": old.drawn_by, "drawings": old.drawings} for each, old in saved.targets.items()
-        }
+        found = {each: (old.drawn_by, old.drawings) for each, old in saved.targets.items()}
     else:
-        options = ReadOptions(**settings.data.model_dump(include={"code_page", "decimal"}))
+        options = ReadOptions(code_page=settings.data.code_page, decimal=settings.data.decimal)
         found = _read_drawings(read_tolerances(path, options), settings)
-    targets = {each: target.model_copy(update=found.get(each)) for each, target in settings.targets.items()}
+    targets = dict(settings.targets)
+    for each in targets.keys() & found:
+        by, drawings = found[each]
+        targets[each] = targets[each].model_copy(update={"drawn_by": by, "drawings": drawings})
     return settings.model_copy(update={"targets": targets})
 
 
-def _read_drawings(table: Table, settings: Settings) -> dict[str, dict[str, object]]:
+def _read_drawings(table: Table, settings: Settings) -> dict[str, tuple]:
     """By target, its `drawn_by` and `drawings`."""
     by = {name: column for name in settings.data.per if (column := table.find(name))}
     parts = [name for name in settings.data.per if name != settings.data.machine]
@@ -127,14 +123,12 @@ def _read_drawings(table: Table, settings: Settings) -> dict[str, dict[str, obje
         )
     codes, keys = combinations([table.text(column) for column in by.values()], len(table))
     if len(keys) > limits.COMBINATIONS:
-        raise InputError(
-            f"{table.source} has {len(keys):,} drawings, and the limit is {limits.COMBINATIONS:,}"
-        )
-    found: dict[str, dict[str, object]] = {}
+        raise InputError(f"{table.source} has {len(keys):,} drawings; the limit is {limits.COMBINATIONS:,}")
+    found = {}
     for target in settings.targets:
         low, high = (_limit_column(table, settings, target, side) for side in ("low", "high"))
         if low or high:
-            found[target] = {"drawn_by": tuple(by), "drawings": _drawings(table, codes, keys, low, high)}
+            found[target] = tuple(by), _drawings(table, codes, keys, low, high)
     if not found:
         wanted = [f"{split_unit(name)[0]}_{side}" for name in settings.targets for side in ("low", "high")]
         raise InputError(
@@ -145,16 +139,8 @@ def _read_drawings(table: Table, settings: Settings) -> dict[str, dict[str, obje
 
 def _limit_column(table: Table, settings: Settings, target: str, side: str) -> str | None:
     stem, in_name = split_unit(target)
-    column = table.find(f"{target}_{side}") or table.find(f"{stem}_{side}")
-    unit, given = (
-        settings.unit(target) or in_name,
-        column and (table.units.get(column) or split_unit(column)[1]),
-    )
-    if unit and given and unit_key(unit) != unit_key(given):
-        raise InputError(
-            f"{table.source}, column `{column}`: the unit is {given}, and `{target}` is in {unit}. "
-            "Convert the column."
-        )
+    if column := table.find(f"{target}_{side}") or table.find(f"{stem}_{side}"):
+        table.require_unit(column, settings.unit(target) or in_name, target)
     return column
 
 

@@ -1,20 +1,19 @@
 """Reading `study.toml`, and changing it with the user's comments kept."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from pydantic import ValidationError
 from tomlkit.exceptions import TOMLKitError
 
 from features.tables import decode
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, require_format
-from knowledge.settings import schema
 from knowledge.settings.line import LineSettings
-from knowledge.settings.schema import Settings
+from knowledge.settings.schema import Settings, checked
 
 SETTINGS_FILE = "study.toml"
 
@@ -28,28 +27,27 @@ def read_text(folder: Path) -> str:
         )
     if path.stat().st_size > limits.SETTINGS_BYTES:
         raise InputError(f"{path} is larger than the limit of {limits.SETTINGS_BYTES:,} bytes")
-    return decode(path).replace("\r\n", "\n")
+    return decode(path)
 
 
 def parse(text: str, source: object = SETTINGS_FILE) -> Settings:
     """The settings in some text; `source` names it in an error."""
-    fields = document(text, source).unwrap()
+    fields = dict(_fields(text, source))
     require_format(fields.pop("format", FORMAT), FORMAT, source)
-    _line(fields.pop("line", {}), source)  # here too, lest a password be saved with a version
-    return schema.validated(fields, source)
+    checked(LineSettings, fields.pop("line", {}), f"{source}, under [line]")  # lest a version keep a password
+    return checked(Settings, fields, source)
 
 
 def line_settings(folder: Path) -> LineSettings:
     """What `[line]` says now. Without that section, a mistake elsewhere in the file does no harm."""
     text, path = read_text(folder), folder / SETTINGS_FILE
-    return _line(document(text, path).unwrap().get("line", {}) if "[line" in text else {}, path)
+    fields = _fields(text, path) if "[line" in text else {}
+    return checked(LineSettings, fields.get("line", {}), f"{path}, under [line]")
 
 
-def _line(fields: object, source: object) -> LineSettings:
-    try:
-        return LineSettings.model_validate(fields)
-    except ValidationError as error:
-        raise InputError(f"{source}, under [line]: {schema.explain(error)}") from None
+@lru_cache(8)  # One command reads the same text many times, and tomlkit is slow.
+def _fields(text: str, source: object) -> Mapping[str, Any]:
+    return document(text, source).unwrap()
 
 
 def document(text: str, source: object = SETTINGS_FILE) -> tomlkit.TOMLDocument:
@@ -66,12 +64,20 @@ def document(text: str, source: object = SETTINGS_FILE) -> tomlkit.TOMLDocument:
 def with_values(text: str, path: tuple[str, ...], values: Mapping[str, Any]) -> str:
     """The text with keys of one table set; None removes a key."""
     whole = document(text)
-    table: Any = whole
-    for key in path:
-        table = table.setdefault(key, tomlkit.table())
+    set_values(whole, path, values)
+    return tomlkit.dumps(whole)
+
+
+def set_values(table: Any, path: tuple[str, ...], values: Mapping[str, Any]) -> None:
+    """Set those keys of a table in a document that differ from what is written. None removes a key."""
+    for depth, name in enumerate(path):
+        if name not in table:
+            is_inline = depth > (0 if path[0] == "columns" else 1)
+            table[name] = tomlkit.inline_table() if is_inline else tomlkit.table()
+        table = table[name]
     for key, value in values.items():
+        value = list(value) if isinstance(value, tuple) else value
         if value is None:
             table.pop(key, None)
-        else:
-            table[key] = list(value) if isinstance(value, tuple) else value
-    return tomlkit.dumps(whole)
+        elif value != table.get(key):
+            table[key] = value

@@ -55,20 +55,23 @@ def life_features(
     if has_lives:
         add(AGE, "", LifeFeature(AGE, None, "cycles"))
     for name, column in measured.items():
-        stem, unit = name, column.unit
-        is_bracketed = name.endswith("]") and "[" in name
-        if is_bracketed:
-            stem, _, unit = name[:-1].rpartition("[")
+        stem, in_name = _without_unit(name)
+        unit = in_name or column.unit
         for kind in KINDS * has_lives + USUAL_KINDS * has_usual:
             own_unit = {"trend": unit and f"{unit}/cycle", "to_usual": ""}.get(kind, unit)
-            ending = f" [{own_unit}]" if is_bracketed and kind != "to_usual" else ""
-            add(f"{stem.rstrip()}_{kind}", ending, LifeFeature(kind, name, own_unit))
+            ending = f" [{own_unit}]" if name != stem and kind != "to_usual" else ""
+            add(f"{stem}_{kind}", ending, LifeFeature(kind, name, own_unit))
     return features
 
 
 def expected_name(name: str, by_ratio: bool) -> str:
     """The attribute for an input's ratio to what the others make one expect, or for its difference from that."""
-    stem, _, unit = name[:-1].rpartition("[") if name.endswith("]") and "[" in name else (name, "", "")
-    if by_ratio:
-        return f"{stem.rstrip()}_to_expected"
-    return f"{stem.rstrip()}_minus_expected" + (f" [{unit}]" if unit else "")
+    stem, unit = _without_unit(name)
+    ending = f" [{unit}]" if unit else ""
+    return f"{stem}_to_expected" if by_ratio else f"{stem}_minus_expected{ending}"
+
+
+def _without_unit(name: str) -> tuple[str, str]:
+    """`Fn [N]` as `Fn` and `N`."""
+    stem, bracket, unit = name[:-1].rpartition("[")
+    return (stem.rstrip(), unit) if bracket and name.endswith("]") else (name, "")

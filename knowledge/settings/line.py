@@ -3,17 +3,15 @@
 import re
 from typing import Literal, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import Field, model_validator
 
-from knowledge.settings.sections import STRICT
+from knowledge.settings.sections import Section
 
 _PASSWORD = re.compile(r"://[^/@]*:.*@|(password|passwd|pwd)(=|%3D)", re.IGNORECASE)
 
 
-class MqttSettings(BaseModel):
+class MqttSettings(Section):
     """`[line.mqtt]`: files for `mqtts`, relative to the study."""
-
-    model_config = STRICT
 
     ca: str | None = None
     """The authority that signed the broker's certificate, if the system does not know it."""
@@ -22,14 +20,12 @@ class MqttSettings(BaseModel):
     """Our own certificate and its key, for a broker that asks for one."""
 
 
-class OpcUaSettings(BaseModel):
+class OpcUaSettings(Section):
     """`[line.opcua]`: the PLC's nodes, each written as `ns=3;s=name` or `ns=3;i=17`."""
-
-    model_config = STRICT
 
     counter: str | None = None
     """The PLC counts it up when a cycle's values are complete."""
-    nodes: dict[str, str] = {}
+    nodes: dict[str, str] = Field(default_factory=dict)
     """By the study's column."""
     verdict: str | None = None
     answered: str | None = None
@@ -41,10 +37,8 @@ class OpcUaSettings(BaseModel):
     """The folder of our own certificate and key. It is outside the study, which may be shared."""
 
 
-class LineSettings(BaseModel):
+class LineSettings(Section):
     """`[line]`. What is given to `watch` goes before it."""
-
-    model_config = STRICT
 
     source: str | None = None
     table: str | None = None

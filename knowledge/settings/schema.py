@@ -1,9 +1,10 @@
 """A whole `study.toml`: what follows from it, and the checks across its sections."""
 
 from functools import cached_property
-from typing import Any, Self
+from itertools import product
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from features.recordings import Recipe
 from features.signals.formula import Formula, parse_formula
@@ -15,12 +16,12 @@ from knowledge.base.files import FORMAT
 from knowledge.settings.life_features import LIFE_COLUMNS, LifeFeature, expected_name, life_features
 from knowledge.settings.sections import (
     NORMAL_PAGE,
-    STRICT,
     Column,
     Correction,
     Data,
     Decision,
     LifeSettings,
+    Section,
     Target,
     Tolerance,
     VerdictSettings,
@@ -31,12 +32,11 @@ from knowledge.settings.sections import (
 
 UNMEASURED = "verdict_unmeasured"
 """The column of a diagnosis that has each verdict as it was before the cycle's own part was measured."""
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
-class Settings(BaseModel):
+class Settings(Section):
     """All that study.toml says."""
-
-    model_config = STRICT
 
     format: int = FORMAT
     simulated: bool = False
@@ -44,9 +44,9 @@ class Settings(BaseModel):
     """Whether a release must name who approved it. It counts at once, with no new version."""
     data: Data = Data()
     recordings: Recipe | None = None
-    columns: dict[str, Column] = {}
-    decisions: dict[str, Decision] = {}
-    targets: dict[str, Target] = {}
+    columns: dict[str, Column] = Field(default_factory=dict)
+    decisions: dict[str, Decision] = Field(default_factory=dict)
+    targets: dict[str, Target] = Field(default_factory=dict)
     verdict: VerdictSettings = VerdictSettings()
     lives: LifeSettings = LifeSettings()
     window: WindowSettings = WindowSettings()
@@ -67,13 +67,9 @@ class Settings(BaseModel):
     @cached_property
     def sensors(self) -> dict[str, Column]:
         """The inputs that are measured numbers: no settings, text, outcomes or counter."""
-        return {
-            name: column
-            for name, column in self.inputs.items()
-            if column.role == "feature"
-            and not column.is_text
-            and name not in (*self.outcomes, self.data.counter)
-        }
+        others = {*self.outcomes, self.data.counter}
+        features = ((name, column) for name, column in self.inputs.items() if column.role == "feature")
+        return {name: column for name, column in features if not column.is_text and name not in others}
 
     @cached_property
     def shapes(self) -> list[str]:
@@ -116,9 +112,7 @@ class Settings(BaseModel):
     @cached_property
     def against_expected(self) -> dict[str, tuple[str, bool]]:
         """The attributes that compare a sensor with what others make one expect: the sensor, and whether by ratio."""
-        names = {
-            expected_name(name, ratio): (name, ratio) for name in self.sensors for ratio in (False, True)
-        }
+        names = {expected_name(*meaning): meaning for meaning in product(self.sensors, (False, True))}
         return {name: meaning for name, meaning in names.items() if name not in self.columns}
 
     @cached_property
@@ -200,22 +194,14 @@ class Settings(BaseModel):
         """The inputs that a decision learns from unless its attributes are listed."""
         spec = self.decisions[decision]
         asked = {*(spec.attributes or ()), *spec.pinned}
-        return [
-            name
-            for name in self.conditions
-            if spec.column not in self.sources_of(name)
-            and (name in asked or self._is_offered(name, decision))
-        ]
+        offered = (name for name in self.conditions if name in asked or self._is_offered(name, decision))
+        return [name for name in offered if spec.column not in self.sources_of(name)]
 
     def attributes(self, decision: str) -> list[str]:
         """The inputs that a decision learns from."""
         spec = self.decisions[decision]
-        return [
-            name
-            for name in self.candidates(decision)
-            if name not in spec.forbidden
-            and (spec.attributes is None or name in spec.attributes or name in spec.pinned)
-        ]
+        wanted = self.conditions if spec.attributes is None else {*spec.attributes, *spec.pinned}
+        return [name for name in self.candidates(decision) if name in wanted and name not in spec.forbidden]
 
     def target_attributes(self, target: str) -> list[str]:
         """The inputs that a target's predictor learns from."""
@@ -260,11 +246,8 @@ class Settings(BaseModel):
         """The columns of `per` and `group`, and the time. A diagnosis repeats those whose names are free."""
         own = ("cycle", "verdict", "reason", "cause", "version", "notice", *LIFE_COLUMNS)
         taken = set(map(fold, (*own, *self.decisions, *self.targets, *self.tolerance_columns)))
-        return [
-            name
-            for name in dict.fromkeys((*self.data.per, *self.data.group, self.data.time))
-            if name and fold(name) not in taken
-        ]
+        names = dict.fromkeys((*self.data.per, *self.data.group, self.data.time))
+        return [name for name in names if name and fold(name) not in taken]
 
     @property
     def tolerance_columns(self) -> list[str]:
@@ -283,10 +266,8 @@ class Settings(BaseModel):
             raise ValueError("`run_to_end` needs the column that names each life: give `life` under [data]")
         if bool(self.data.files) == bool(self.recordings):
             raise ValueError("a study learns from either `data.files` or `[recordings]`; give one of them")
-        if len(self.inputs) + len(self.formulas) > limits.ATTRIBUTES:
-            raise ValueError(
-                f"{len(self.inputs):,} inputs are more than the limit of {limits.ATTRIBUTES:,}; ignore some"
-            )
+        if (count := len(self.inputs) + len(self.formulas)) > limits.ATTRIBUTES:
+            raise ValueError(f"{count:,} inputs are over the limit of {limits.ATTRIBUTES:,}; ignore some")
         require_distinct(self.output_columns(), "the columns of a diagnosis (decisions and targets)")
         for name, decision in self.decisions.items():
             self._check_decision(name, decision)
@@ -307,9 +288,7 @@ class Settings(BaseModel):
         if decision.column in (*(decision.attributes or ()), *decision.pinned):
             raise ValueError(f"`{decision.column}` defines the decision `{name}`, so it can't be a condition")
         for key in ("attributes", "pinned", "forbidden", "preferences"):
-            known = (
-                self.conditions if key in ("attributes", "pinned") else {**self.columns, **self.conditions}
-            )
+            known = self.conditions | ({} if key in ("attributes", "pinned") else self.columns)
             require_among(getattr(decision, key) or (), known, f"decisions.{name}.{key}", "an input")
         for attribute, preference in decision.preferences.items():
             column = self.inputs.get(attribute, Column())
@@ -322,42 +301,28 @@ class Settings(BaseModel):
 
 def validated(fields: dict[str, Any], source: object = "") -> Settings:
     """Settings from their fields, or an error that names the first wrong key."""
-    try:
-        return Settings.model_validate(fields)
-    except ValidationError as error:
-        raise InputError(f"{source}: {explain(error)}".removeprefix(": ")) from None
+    return checked(Settings, fields, source)
 
 
 def read_options(base: ReadOptions | None = None, **given: object) -> ReadOptions:
     """`base` with the options that the user gave."""
-    fields = (base.model_dump() if base else {}) | {k: v for k, v in given.items() if v not in (None, ())}
+    chosen = {key: value for key, value in given.items() if value not in (None, ())}
+    return checked(ReadOptions, dict(base or ()) | chosen)
+
+
+def checked(kind: type[_Model], fields: object, source: object = "") -> _Model:
+    """A model from its fields. Of several mistakes a misspelt key is told, as it also causes a missing one."""
     try:
-        return ReadOptions.model_validate(fields)
+        return kind.model_validate(fields)
     except ValidationError as error:
-        raise InputError(explain(error)) from None
-
-
-def explain(error: ValidationError) -> str:
-    """The first complaint, by its key. A misspelt key goes first, as it also causes a missing one."""
-    first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    key = ".".join(str(part) for part in first["loc"])
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    key = ".".join(map(str, first["loc"]))
     if first["type"] == "extra_forbidden":
-        known = [
-            name
-            for section in (
-                Settings,
-                Data,
-                Column,
-                Decision,
-                Target,
-                VerdictSettings,
-                LifeSettings,
-                WindowSettings,
-            )
-            for name in section.model_fields
-        ]
-        return f"`{key}` is not a setting{did_you_mean(str(first['loc'][-1]), known)}"
-    if first["type"] == "missing":
-        return f"`{key}` is missing; add it"
-    message = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list in [brackets]")
-    return f"`{key}`: {message}" if key else message
+        known = [name for section in [Target, *Section.__subclasses__()] for name in section.model_fields]
+        why = f"`{key}` is not a setting{did_you_mean(str(first['loc'][-1]), known)}"
+    elif first["type"] == "missing":
+        why = f"`{key}` is missing; add it"
+    else:
+        why = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list in [brackets]")
+        why = f"`{key}`: {why}" if key else why
+    raise InputError(f"{source}: {why}" if source else why)

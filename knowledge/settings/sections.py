@@ -1,5 +1,6 @@
 """The sections of `study.toml`, each checked by itself."""
 
+import math
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
@@ -9,7 +10,7 @@ from drsa_expert.attributes import Preference
 from features.lives.history import LONGEST_WINDOW
 from features.tables import ReadOptions, did_you_mean, fold
 from knowledge.base import limits
-from knowledge.base.verdict import Verdict
+from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS, Verdict
 from knowledge.base.wording import exact
 
 Role = Literal["setting", "feature", "measured", "ignored"]
@@ -17,11 +18,14 @@ Method = Literal["compact", "plain", "classic"]
 UNCLASSIFIED = "unclassified"
 NORMAL_PAGE = "cycle"
 """The name of the page of what is normal. It is a column of a diagnosis, so no decision can have it."""
-Share = Annotated[float, Field(gt=0, le=1)]
-EscapeRate = Annotated[float, Field(gt=0, lt=1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
 _SHORT_LIFE = 30
 
-STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+class Section(BaseModel):
+    """A table of study.toml. It has no other keys than its fields."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 def require_among(names: Iterable[str], known: Iterable[str], key: str, what: str) -> None:
@@ -43,10 +47,8 @@ def require_distinct(names: Iterable[str], what: str) -> None:
         seen.add(fold(name))
 
 
-class Data(ReadOptions):
+class Data(ReadOptions, Section):
     """`[data]`: the files, how to read them, and the columns that tell cycles apart and relate them."""
-
-    model_config = STRICT
 
     files: tuple[str, ...] = ()
     id: str | None = None
@@ -84,9 +86,7 @@ class Data(ReadOptions):
         if self.tolerances and not self.per:
             raise ValueError("`tolerances` needs `per`, the column that has the part number")
         if self.counter and not self.life:
-            raise ValueError(
-                "`counter` needs `life`. If no column names the wheel, give the counter there too"
-            )
+            raise ValueError("`counter` needs `life`. If no column names the wheel, give the counter there")
         return self
 
     @property
@@ -97,15 +97,12 @@ class Data(ReadOptions):
     @property
     def options_for_new_files(self) -> ReadOptions:
         """The plant's ways of writing carry over to new files; the layout of one sheet does not."""
-        return self.options.model_copy(
-            update={"worksheet": None, "header_row": 0 if self.header_row == 0 else None}
-        )
+        header_row = 0 if self.header_row == 0 else None
+        return self.options.model_copy(update={"worksheet": None, "header_row": header_row})
 
 
-class Column(BaseModel):
+class Column(Section):
     """One entry of `[columns]`."""
-
-    model_config = STRICT
 
     role: Role = "feature"
     type: Literal["number", "text"] = "number"
@@ -132,10 +129,8 @@ class Column(BaseModel):
         return self
 
 
-class Decision(BaseModel):
+class Decision(Section):
     """`[decisions.NAME]`: classes to learn rules for, and the verdict that each leads to."""
-
-    model_config = STRICT
 
     column: str
     classes: tuple[str, ...]
@@ -158,7 +153,7 @@ class Decision(BaseModel):
     consistency: Annotated[float, Field(ge=0, lt=1)] = 0.0
     possible: bool = False
     derive: bool = True
-    escape_rate: EscapeRate | None = None
+    escape_rate: Share | None = None
     nested_accuracy: Annotated[float, Field(ge=0, le=1)] | None = None
     """Set where a search chose the attributes: the accuracy of that search on cycles that it never saw."""
 
@@ -173,18 +168,11 @@ class Decision(BaseModel):
         if check is None:
             above = max((self.classes.index(name) for name in stop), default=0) + 1
             check = self.classes[: min(above + 1, len(self.classes) - 1)] if self.ordered else ()
-        verdicts: list[Verdict] = []
-        for name in reversed(self.classes):
-            better = verdicts if self.ordered else []
-            if name in self.ok:
-                verdicts.append(Verdict.OK)
-            elif name in stop or Verdict.STOP in better:
-                verdicts.append(Verdict.STOP)
-            elif name in check or Verdict.CHECK in better:
-                verdicts.append(Verdict.CHECK)
-            else:
-                verdicts.append(Verdict.OK)
-        return tuple(reversed(verdicts))
+        listed = dict.fromkeys(check, CHECK) | dict.fromkeys(stop, STOP) | dict.fromkeys(self.ok, OK)
+        levels = [listed.get(name, OK) for name in self.classes]
+        if self.ordered:
+            levels = [OK if name in self.ok else max(levels[rank:]) for rank, name in enumerate(self.classes)]
+        return tuple(VERDICTS[level] for level in levels)
 
     @property
     def verdicts(self) -> tuple[Verdict, ...]:
@@ -205,18 +193,14 @@ class Decision(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if len(self.classes) < 2:
-            raise ValueError("a decision needs at least two classes, listed worst to best")
-        if len(self.classes) > limits.CLASSES:
+        if not 2 <= len(self.classes) <= limits.CLASSES:
             raise ValueError(
-                f"{len(self.classes)} classes are more than the limit of {limits.CLASSES}; "
-                "cut the column into a few classes with `limits`"
+                f"a decision needs at least two classes, listed worst to best, and the limit is {limits.CLASSES}. "
+                "Cut a column that has more into a few classes, with `limits`"
             )
         require_distinct(self.classes, "the classes")
         if UNCLASSIFIED in self.classes:
-            raise ValueError(
-                f"`{UNCLASSIFIED}` is the word for no class; rename that class, or empty its cells"
-            )
+            raise ValueError(f"`{UNCLASSIFIED}` is the word for no class; rename it, or empty its cells")
         for key in ("stop", "check", "ok", "miss_costs"):
             require_among(getattr(self, key) or (), self.classes, key, "one of the classes")
         if both := set(self.ok) & {*(self.stop or ()), *(self.check or ())}:
@@ -230,10 +214,8 @@ class Decision(BaseModel):
         return self
 
 
-class Tolerance(BaseModel):
+class Tolerance(Section):
     """The limits of a good part. Either may be left out."""
-
-    model_config = STRICT
 
     low: float | None = None
     high: float | None = None
@@ -241,10 +223,7 @@ class Tolerance(BaseModel):
     @property
     def tolerance(self) -> tuple[float, float]:
         """Both limits, with infinity for one that is left out."""
-        return (
-            float("-inf") if self.low is None else self.low,
-            float("inf") if self.high is None else self.high,
-        )
+        return -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
 
     @property
     def band(self) -> str:
@@ -264,7 +243,7 @@ class Target(Tolerance):
     """`[targets.COLUMN]`: a quantity to predict. `low` and `high` hold where `tolerances` has no entry."""
 
     attributes: tuple[str, ...] | None = None
-    escape_rate: EscapeRate | None = None
+    escape_rate: Share | None = None
     by: str | None = None
     """The input, such as the product, whose values have the `tolerances`."""
     tolerances: dict[str, Tolerance] = {}
@@ -285,22 +264,18 @@ class Target(Tolerance):
         return self
 
 
-class VerdictSettings(BaseModel):
+class VerdictSettings(Section):
     """`[verdict]`: how careful an `ok` is."""
 
-    model_config = STRICT
-
-    escape_rate: EscapeRate = 0.05
-    false_alarm_rate: EscapeRate = 0.02
-    chance: Share = 0.2
+    escape_rate: Share = 0.05
+    false_alarm_rate: Share = 0.02
+    chance: Annotated[float, Field(gt=0, le=1)] = 0.2
     range_margin: Annotated[float, Field(ge=0)] = 1.0
-    interval: Annotated[float, Field(gt=0, lt=1)] = 0.9
+    interval: Share = 0.9
 
 
-class LifeSettings(BaseModel):
+class LifeSettings(Section):
     """`[lives]`: how the lives that `data.life` names end, and how their cycles are followed."""
-
-    model_config = STRICT
 
     run_to_end: bool = False
     """Whether each learning life ended at its last row, and not at its first lasting stop."""
@@ -330,29 +305,23 @@ class LifeSettings(BaseModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not 1 <= self.confirm[0] <= self.confirm[1] <= LONGEST_WINDOW:
-            raise ValueError(
-                f"`confirm` is [k, n], for k of the last n cycles, with n up to {LONGEST_WINDOW}"
-            )
+            raise ValueError(f"`confirm` is [k, n], for k of the last n cycles; n is up to {LONGEST_WINDOW}")
         return self
 
 
-class WindowSettings(BaseModel):
+class WindowSettings(Section):
     """`[window]`: what the user says about the machine settings, for the operating window."""
-
-    model_config = STRICT
 
     varies: tuple[str, ...] = ()
     """Settings that nobody chooses: the window must hold for all their values."""
     fixed: dict[str, float | str] = {}
     maximise: str | None = None
-    limit: Annotated[float, Field(gt=0, lt=1)] = 0.05
+    limit: Share = 0.05
     """The highest chance of a bad part that may be recommended."""
 
 
-class Correction(BaseModel):
+class Correction(Section):
     """`[[corrections]]`: a label put right without touching the data."""
-
-    model_config = STRICT
 
     cycle: str
     decision: str

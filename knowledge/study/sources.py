@@ -18,7 +18,7 @@ from knowledge.base.frames import read_frame, write_frame
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, some
 from knowledge.data.cases import Cases
-from knowledge.data.columns import as_cases, number_columns, typed, typed_addition
+from knowledge.data.columns import as_cases, number_columns, typed, typed_addition, with_stated_units
 from knowledge.data.merging import all_different, merge, without_repeats
 from knowledge.data.shares import VERDICT_WHEN_ADDED, with_weights
 from knowledge.learning.snapshot import Snapshot
@@ -33,6 +33,8 @@ _IDS = ""
 class LearningData:
     """A study's cycles as a typed frame, with what there is to say about reading them."""
 
+    settings: Settings
+    """With the units that the tables state and study.toml doesn't."""
     frame: pd.DataFrame
     baseline: Baseline | None = None
     remarks: list[str] = field(default_factory=list)
@@ -64,24 +66,32 @@ def read_learning_data(
     same_sources = saved and (saved.settings.sources, saved.settings.recordings) == (settings.sources, recipe)
     if gone and saved and same_sources:
         stored = saved.cases.with_ids(settings.id_column or CYCLE)
-        table = Table.from_frame(stored, f"the data of version {saved.number}")
+        units = {name: saved.settings.unit(name) for name in settings.outcomes if not settings.unit(name)}
+        table = Table.from_frame(stored, f"the data of version {saved.number}", units)
         remark = f"{gone[0]} is not there, so the cycles stored in version {saved.number} are used."
-        data = LearningData(_typed_source(table, settings), saved.cases.facts.baseline, [remark])
+        data = _of_table(table, settings, saved.cases.facts.baseline, [remark])
     elif recipe:
         data = _from_recordings(folder, settings, recipe, progress)
     else:
         data = _from_tables(folder, settings)
     data.known_good = len(data.frame) if settings.data.all_good and not gone else 0
-    data.frame = _with_additions(folder, settings, data, progress)
+    if settings.data.all_good:  # A size that was named later may stand in the additions alone.
+        added = (StoredTable.read(path).table() for path in additions(folder))
+        data.settings = with_stated_units(data.settings, added)
+    data.frame = _with_additions(folder, data.settings, data, progress)
     if data.frame.empty:
         raise InputError(f"{folder}: none of the cycles could be read. {' '.join(data.remarks)}")
     return data
 
 
-def _typed_source(table: Table, settings: Settings) -> pd.DataFrame:
+def _of_table(
+    table: Table, settings: Settings, baseline: Baseline | None, remarks: list[str]
+) -> LearningData:
     """The good cycles that a study began with need no column for an outcome that was named later."""
     optional = set(settings.outcomes) - set(settings.inputs) if settings.data.all_good else ()
-    return typed(table, settings, optional)
+    return LearningData(
+        with_stated_units(settings, [table]), typed(table, settings, optional), baseline, remarks
+    )
 
 
 class _Merged(Record):
@@ -179,12 +189,13 @@ def read_source(folder: Path, settings: Settings, name: str) -> Table:
 
 def _from_tables(folder: Path, settings: Settings) -> LearningData:
     first, *others = [read_source(folder, settings, name) for name in settings.sources]
-    frame, rows = without_repeats(_typed_source(first, settings), settings, first.source), len(first)
+    data = _of_table(first, settings, None, [])
+    settings, frame, rows = data.settings, without_repeats(data.frame, settings, first.source), len(first)
     for table in others:
         frame = merge(frame, typed_addition(table, settings), settings, table.source).frame
         rows += len(table)
     repeats = f"{count(rows - len(frame), 'row')} of {some(settings.sources)} repeat a known cycle."
-    return LearningData(frame, remarks=[repeats] if rows > len(frame) else [])
+    return LearningData(settings, frame, remarks=[repeats] if rows > len(frame) else [])
 
 
 def _from_recordings(folder: Path, settings: Settings, recipe: Recipe, progress: Progress) -> LearningData:
@@ -203,8 +214,7 @@ def _from_recordings(folder: Path, settings: Settings, recipe: Recipe, progress:
         for stale in path.parent.glob("*.parquet"):
             stale.unlink(missing_ok=True)
         kept.write(path)
-    frame = _typed_source(kept.table(), settings)
-    return LearningData(frame, kept.origin.baseline, list(kept.origin.remarks))
+    return _of_table(kept.table(), settings, kept.origin.baseline, list(kept.origin.remarks))
 
 
 def _start_digest(start: pd.DataFrame, settings: Settings) -> str:

@@ -1,12 +1,10 @@
 """Changing the roles, tolerances and formulas of a study. Only what changed is written, so comments stay."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit import TOMLDocument
 
 from features.recordings import CYCLE, describe
 from features.tables import Table, fold, table_path
@@ -19,8 +17,9 @@ from knowledge.learning.models import require_enough_data
 from knowledge.learning.snapshot import Snapshot
 from knowledge.learning.succession import carried_over
 from knowledge.settings import file as settings_file
+from knowledge.settings.file import set_values
 from knowledge.settings.schema import Settings, validated
-from knowledge.settings.sections import Column, LifeSettings, Target
+from knowledge.settings.sections import Column, Decision, LifeSettings, Target
 from knowledge.study import Study
 from knowledge.study.sources import read_learning_data, read_source
 from knowledge.workflows.create.plan import DecisionPlan, Plan, column_kind, decision_fields, stored_path
@@ -35,6 +34,9 @@ from knowledge.workflows.roles import (
     Role,
     Use,
 )
+
+_DECISION_KEYS = ("classes", "ordered", "limits", "worse", "stop", "check", "ok")
+_LISTS_OF_INPUTS = ("attributes", "pinned", "forbidden")
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,7 @@ class SetupChange:
 
         def replaced(text: str) -> str:
             if text != self.before:
-                raise ConflictError(
-                    "someone has changed study.toml meanwhile, and that stays. Open Setup again."
-                )
+                raise ConflictError("someone has changed study.toml meanwhile. Open Setup again.")
             return self.after
 
         study.edit_settings(replaced)
@@ -85,9 +85,8 @@ class StudySetup(ColumnRoles):
         for column in columns:
             if self.uses[column].role != "feature":
                 raise InputError(f"`{column}` is no signal, so it has no sensor")
-        self._change_to(
-            self.uses | {name: replace(self.uses[name], sensor=sensor.strip()) for name in columns}
-        )
+        named = {column: replace(self.uses[column], sensor=sensor.strip()) for column in columns}
+        self._change_to(self.uses | named)
 
     def name_formula(self, name: str, formula: str) -> None:
         """Add a quantity that is worked out from the inputs, or change it. An empty formula removes it."""
@@ -109,27 +108,109 @@ class StudySetup(ColumnRoles):
         saved = self.study.latest()
         settings = with_drawings(settings, self.study.folder, saved.settings if saved else None)
         data = read_learning_data(self.study.folder, settings, saved, progress)
-        snapshot = Snapshot(settings, text, data.cases(settings, once=True))
+        snapshot = Snapshot(data.settings, text, data.cases(settings, once=True))
         require_enough_data(snapshot)
-        lines = setting_changes(self.settings, settings)
-        if saved:
-            lines += _fate_of_rules(saved, snapshot)
-        return SetupChange(self._text, text, lines)
+        lines = setting_changes(self.settings, data.settings)
+        return SetupChange(self._text, text, lines + (_fate_of_rules(saved, snapshot) if saved else []))
 
     def _rewritten(self, uses: dict[str, Use]) -> tuple[str, Settings]:
-        text = rewritten(self._text, self, uses, self.study.folder)
+        """The text of study.toml with the columns put to `uses`, and its settings."""
+        document: Any = settings_file.document(self._text)
+        for formula in self.original.keys() - uses:
+            del document["columns"][formula]
+        for column, after in uses.items():
+            before = self.original.get(column, Use("ignored"))
+            if after != before:
+                self._write_entry(document, column, before, after)
+                _write_target(document, column, after.target)
+            if (after.decision, after.name) != (before.decision, before.name):
+                self._write_decision(document, column, before, after)
+            if after.role != before.role:
+                self._write_bookkeeping(document, column, after.role)
+        was = next((use.drawings for use in self.original.values() if use.drawings), None)
+        if (now := self.drawings) != was:
+            set_values(document, ("data",), {"tolerances": now and stored_path(now, self.study.folder)})
+        _forget_lost_inputs(document)
+        text = tomlkit.dumps(document)
         return text, settings_file.parse(text)
+
+    def _write_entry(self, document: Any, column: str, before: Use, after: Use) -> None:
+        """The column's line under [columns]. What it says of the unit and the values goes before the file."""
+        entry, found = document.get("columns", {}).get(column, {}), self.table.find(column)
+        values: dict[str, Any] = {"sensor": after.sensor or None} if after.sensor != before.sensor else {}
+        is_measured = after.role == "measured" or after.decision or after.target
+        if after.formula:
+            values |= {"formula": after.formula, "role": None}
+        elif after.role != before.role and (is_measured or after.role in INPUT_ROLES):
+            values["role"] = "measured" if is_measured else after.role
+            values["unit"] = entry.get("unit") or (found and self.guesses[found].unit) or None
+            if not is_measured and not {"type", "order", "categories"} & entry.keys():
+                found = self.table.require(column)
+                values |= column_kind(self.guesses[found], (), self.table.declared.get(found))
+        elif after.role != before.role and column in document.get("columns", {}):
+            values["role"] = "ignored"
+        if values:
+            set_values(document, ("columns", column), values)
+
+    def _write_decision(self, document: Any, column: str, before: Use, after: Use) -> None:
+        decisions, name = document.get("decisions", {}), after.name or column
+        if after.decision is None:
+            for name in [name for name, spec in decisions.items() if spec["column"] == column]:
+                del decisions[name]
+                _move_corrections(document, name, None)
+            return
+        if name != before.name and name in decisions:
+            raise InputError(f"there is a decision `{name}` already; give this one another name")
+        if name != before.name and before.decision:
+            decisions[name] = decisions.pop(before.name)
+            _move_corrections(document, before.name, name)
+        fields, values = (
+            decision_fields(Plan(Path(), {column: after.decision}), self.table)[column],
+            {"column": column},
+        )
+        for key in _DECISION_KEYS:
+            default = Decision.model_fields[key].default
+            if key in decisions.get(name, ()) or fields.get(key, default) != default:
+                values[key] = fields.get(key, default)
+        set_values(document, ("decisions", name), values)
+
+    def _write_bookkeeping(self, document: Any, column: str, role: Role) -> None:
+        """Name the column under [data] and [recordings] where its new role belongs, and nowhere else."""
+        data = document.setdefault("data", tomlkit.table())
+        was_life = data.get("life") == column
+        for key, belonging in FOR_ONE_COLUMN.items():
+            if role in belonging or data.get(key) == column:
+                set_values(data, (), {key: column if role in belonging else None})
+        _list_or_unlist(data, "per", column, role in PER_ROLES)
+        _list_or_unlist(data, "group", column, role in GROUP_ROLES)
+        if role in GROUP_ROLES or not data.get("group"):
+            set_values(data, (), {"group_runs": role == "runs" or None})
+        if self.of_recordings:
+            _list_or_unlist(document["recordings"], "settings", column, role == "setting")
+        if "life" not in data:
+            data.pop("counter", None)
+        if role in LIFE_ROLES and not was_life:
+            outcomes = set(map(self.table.find, self.having("decision", "cut", "target")))
+            candidates = [name for name in self.table.columns if name not in outcomes]
+            set_values(
+                data, (), {"counter": counter_column(self.table, column, data.get("machine"), candidates)}
+            )
+        if role in LIFE_ROLES and "lives" not in document:
+            length = life_length(self.table, column, data.get("machine"), data.get("counter"))
+            set_values(
+                document, ("lives",), LifeSettings.for_length(length, False).model_dump(exclude_defaults=True)
+            )
+        if (role in LIFE_ROLES or was_life) and "lives" in document:
+            document["lives"]["run_to_end"] = role == "whole life"
 
 
 def _fate_of_rules(saved: Snapshot, new: Snapshot) -> list[str]:
     """A line for each page of rules that ends. A rule of the expert's that no longer fits is an error."""
+    by_column = {problem.decision.column: problem for problem in reversed(new.problems.values())}
     lines = []
     for name, book in saved.books.items():
         old = saved.problems[name]
-        heirs = [
-            problem for problem in new.problems.values() if problem.decision.column == old.decision.column
-        ]
-        if heir := new.problems.get(name) or next(iter(heirs), None):
+        if heir := new.problems.get(name) or by_column.get(old.decision.column):
             carried_over(book, old.vocabulary, heir.vocabulary)
         else:
             lines.append(f"the rules of {name} stay in version {saved.number}")
@@ -155,207 +236,60 @@ def _use_in(settings: Settings, column: str, folder: Path) -> Use:
     drawings = folder / str(settings.data.tolerances) if target and target.drawn_by else None
     if target:
         target = Target(**target.model_dump(include={"low", "high", "by", "tolerances"}))
-    for name, decision in settings.decisions.items():
-        if decision.column == column:
-            plan = DecisionPlan(
-                decision.classes,
-                decision.ordered,
-                column if decision.limits else None,
-                decision.limits,
-                decision.worse,
-                dict(zip(decision.classes, decision.strict_verdicts, strict=True)),
-            )
-            return Use("cut" if decision.limits else "decision", plan, name, target, drawings=drawings)
+    for name, spec in settings.decisions.items():
+        if spec.column == column:
+            marks = dict(zip(spec.classes, spec.strict_verdicts, strict=True))
+            cut_from = column if spec.limits else None
+            plan = DecisionPlan(spec.classes, spec.ordered, cut_from, spec.limits, spec.worse, marks)
+            return Use("cut" if spec.limits else "decision", plan, name, target, drawings=drawings)
     if target:
         return Use("target", target=target, drawings=drawings)
     if entry.formula:
         return Use("ignored" if entry.role == "ignored" else "formula", formula=entry.formula)
-    return Use(_bookkeeping_role(settings, column) or entry.role, sensor=entry.sensor)
+    return Use(_bookkeeping_roles(settings).get(column, entry.role), sensor=entry.sensor)
 
 
-def _bookkeeping_role(settings: Settings, column: str) -> Role | None:
-    data = settings.data
-    if column == data.life:
-        return "whole life" if settings.lives.run_to_end else "life"
-    if column == settings.id_column:
-        return "id"
-    if column == data.time:
-        return "time"
-    if column in data.per:
-        return "machine" if column == data.machine else "part number"
-    if column in data.group:
-        return "runs" if data.group_runs else "group"
-    if settings.recordings and column in settings.recordings.settings and column in settings.inputs:
-        return "setting"
-    return None
+def _bookkeeping_roles(settings: Settings) -> dict[str | None, Role]:
+    """Of several that a column has, the last here counts."""
+    data, roles = settings.data, dict[str | None, Role]()
+    if settings.recordings:
+        roles |= dict.fromkeys(settings.inputs.keys() & settings.recordings.settings, "setting")
+    roles |= dict.fromkeys(data.group, "runs" if data.group_runs else "group")
+    roles |= dict.fromkeys(data.per, "part number")
+    roles |= {data.machine: "machine", data.time: "time", settings.id_column: "id"}
+    roles[data.life] = "whole life" if settings.lives.run_to_end else "life"
+    return roles
 
 
-_UNUSED = Use("ignored")
-_DECISION_DEFAULTS = {"ordered": True, "limits": (), "worse": "above", "ok": ()}
-_DECISION_KEYS = ("column", "classes", "ordered", "limits", "worse", "stop", "check", "ok")
-_LISTS_OF_INPUTS = ("attributes", "pinned", "forbidden")
-
-Entries = Any
-"""A table of a TOML document, whose keys can be read and set."""
-
-
-def rewritten(text: str, roles: ColumnRoles, uses: Mapping[str, Use], folder: Path) -> str:
-    """The text with the columns that had the uses `roles.original` put to `uses`."""
-    document = settings_file.document(text)
-    for column in dict.fromkeys([*roles.original, *uses]):
-        before, after = roles.original.get(column, _UNUSED), uses.get(column)
-        if after is None:
-            del _section(document, "columns")[column]
-        elif after != before:
-            _write_entry(document, roles, column, before, after)
-            _write_decision(document, roles, column, before, after)
-            _write_target(document, column, after)
-            if after.role != before.role:
-                _write_bookkeeping(document, roles, column, after)
-    was, now = (
-        next((use.drawings for use in each.values() if use.drawings), None) for each in (roles.original, uses)
-    )
-    if now != was:
-        _set(_section(document, "data"), {"tolerances": now and stored_path(now, folder)})
-    _forget_lost_inputs(document)
-    return tomlkit.dumps(document)
-
-
-def _section(document: TOMLDocument, name: str, *, of_tables: bool = False) -> Entries:
-    if name not in document:
-        document[name] = tomlkit.table(is_super_table=of_tables)
-    return document[name]
-
-
-def _set(table: Entries, values: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> None:
-    """Set those keys that differ from what is written, or from their default. None removes a key."""
-    for key, value in values.items():
-        present = table.get(key, (defaults or {}).get(key))
-        if value is None:
-            table.pop(key, None)
-        elif value != (tuple(present) if isinstance(present, list) else present):
-            table[key] = list(value) if isinstance(value, tuple) else value
-
-
-def _write_entry(document: TOMLDocument, roles: ColumnRoles, column: str, before: Use, after: Use) -> None:
-    """The column's line under [columns]."""
-    values: dict[str, Any] = {}
-    if after.formula:
-        values = {"formula": after.formula, "role": None}
-    elif after.role != before.role and after.role in INPUT_ROLES:
-        found = roles.table.require(column)
-        guess = roles.guesses[found]
-        values = {"role": after.role, "unit": guess.unit or None}
-        values |= column_kind(guess, (), roles.table.declared.get(found))
-    elif after.role != before.role:
-        is_read = after.role == "measured" or after.decision or after.target
-        values = {"role": "measured" if is_read else "ignored"}
-    if after.sensor != before.sensor:
-        values["sensor"] = after.sensor or None
-    is_unlisted = column not in document.get("columns", {})
-    if not values or (is_unlisted and values == {"role": "ignored"}):
-        return
-    columns = _section(document, "columns")
-    entry = tomlkit.inline_table() if is_unlisted else columns[column]
-    # What the user has written about the column's unit and values goes before what the file suggests.
-    described = {"type", "order", "categories"}
-    kept = ({"unit"} & set(entry)) | (described if described & set(entry) else set())
-    _set(entry, {key: value for key, value in values.items() if key not in kept})
-    if is_unlisted:
-        columns[column] = entry
-
-
-def _write_decision(document: TOMLDocument, roles: ColumnRoles, column: str, before: Use, after: Use) -> None:
-    if (after.decision, after.name) == (before.decision, before.name):
-        return
-    decisions = _section(document, "decisions", of_tables=True)
-    if after.decision is None:
-        for name in [name for name, spec in decisions.items() if spec["column"] == column]:
-            del decisions[name]
-            _move_corrections(document, name, None)
-        return
-    name = after.name or column
-    if name != before.name and name in decisions:
-        raise InputError(f"there is a decision `{name}` already; give this one another name")
-    plan = Plan(Path(), decisions={column: after.decision})
-    fields = decision_fields(plan, roles.table)[column] | {"column": column}
-    wanted = {key: fields.get(key, _DECISION_DEFAULTS.get(key)) for key in _DECISION_KEYS}
-    spec = decisions[before.name] if before.decision else tomlkit.table()
-    _set(spec, wanted, _DECISION_DEFAULTS)
-    if name != before.name:
-        if before.decision:
-            del decisions[before.name]
-            _move_corrections(document, before.name, name)
-        decisions[name] = spec
-
-
-def _move_corrections(document: TOMLDocument, decision: str, new_name: str | None) -> None:
+def _move_corrections(document: Any, decision: str, new_name: str | None) -> None:
     """A decision's corrections follow it to its new name, or end with it."""
-    entries: Entries = document.get("corrections", [])
+    entries = document.get("corrections", [])
     for index in reversed(range(len(entries))):
-        if entries[index]["decision"] == decision:
-            if new_name:
-                entries[index]["decision"] = new_name
-            else:
-                del entries[index]
+        if entries[index]["decision"] == decision and new_name:
+            entries[index]["decision"] = new_name
+        elif entries[index]["decision"] == decision:
+            del entries[index]
     if not entries:
         document.pop("corrections", None)
 
 
-def _write_target(document: TOMLDocument, column: str, after: Use) -> None:
-    if after.target is None:
+def _write_target(document: Any, column: str, target: Target | None) -> None:
+    if target is None:
         document.get("targets", {}).pop(column, None)
         return
-    tolerances = tomlkit.inline_table()
-    for value, tolerance in after.target.tolerances.items():
-        limits = tomlkit.inline_table()
-        limits.update(tolerance.model_dump(exclude_none=True))
-        tolerances[value] = limits
-    targets = _section(document, "targets", of_tables=True)
-    spec = targets[column] if column in targets else tomlkit.table()
-    _set(spec, after.target.model_dump(include={"low", "high", "by"}) | {"tolerances": tolerances or None})
-    if column not in targets:
-        targets[column] = spec
+    path = "targets", column
+    set_values(document, path, {"low": target.low, "high": target.high, "by": target.by, "tolerances": None})
+    for value, limits in target.tolerances.items():
+        set_values(document, (*path, "tolerances", value), limits.model_dump())
 
 
-def _write_bookkeeping(document: TOMLDocument, roles: ColumnRoles, column: str, after: Use) -> None:
-    """Name the column under [data] and [recordings] where its new role belongs, and nowhere else."""
-    data = _section(document, "data")
-    was_life = data.get("life") == column
-    for key, belonging in FOR_ONE_COLUMN.items():
-        if after.role in belonging:
-            data[key] = column
-        elif data.get(key) == column:
-            del data[key]
-    if "life" not in data:
-        data.pop("counter", None)
-    _list_or_unlist(data, "per", column, after.role in PER_ROLES)
-    _list_or_unlist(data, "group", column, after.role in GROUP_ROLES)
-    if after.role in GROUP_ROLES or not data.get("group"):
-        _set(data, {"group_runs": after.role == "runs"}, {"group_runs": False})
-    if roles.of_recordings:
-        _list_or_unlist(document["recordings"], "settings", column, after.role == "setting")
-    if after.role in LIFE_ROLES:
-        if not was_life:
-            outcomes = set(map(roles.table.find, roles.having("decision", "cut", "target")))
-            candidates = [name for name in roles.table.columns if name not in outcomes]
-            _set(data, {"counter": counter_column(roles.table, column, data.get("machine"), candidates)})
-        if "lives" not in document:
-            length = life_length(roles.table, column, data.get("machine"), data.get("counter"))
-            fitting = LifeSettings.for_length(length, run_to_end=False)
-            _set(_section(document, "lives"), fitting.model_dump(exclude_defaults=True))
-        _set(document["lives"], {"run_to_end": after.role == "whole life"})
-    elif was_life and "lives" in document:
-        _set(document["lives"], {"run_to_end": False})
-
-
-def _list_or_unlist(table: Entries, key: str, name: str, is_listed: bool) -> None:
+def _list_or_unlist(table: Any, key: str, name: str, is_listed: bool) -> None:
     names = list(table.get(key, []))
     if is_listed != (name in names):
         table[key] = [*names, name] if is_listed else [other for other in names if other != name]
 
 
-def _forget_lost_inputs(document: TOMLDocument) -> None:
+def _forget_lost_inputs(document: Any) -> None:
     """Take what is no input any more out of the lists of what to learn from, which would be refused."""
     fields = document.unwrap()
     for spec in [*fields.get("decisions", {}).values(), *fields.get("targets", {}).values()]:
@@ -364,10 +298,10 @@ def _forget_lost_inputs(document: TOMLDocument) -> None:
     settings = validated(fields)
     for spec in [*document.get("decisions", {}).values(), *document.get("targets", {}).values()]:
         for key in _LISTS_OF_INPUTS:
-            listed = list(spec.get(key, []))
-            kept = [name for name in listed if name in settings.conditions]
-            if kept != listed:
-                _set(spec, {key: kept or None})
+            if spec.get(key):
+                set_values(
+                    spec, (), {key: [name for name in spec[key] if name in settings.conditions] or None}
+                )
         # A direction may stay for a column that is still listed, and holds again if that becomes an input.
         for name in list(spec.get("preferences", {})):
             if name not in settings.conditions and name not in settings.columns:
