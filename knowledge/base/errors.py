@@ -2,7 +2,7 @@
 
 from features.errors import InputError
 
-__all__ = ["ConflictError", "DamagedError", "InputError", "ProblemsError", "RuleError"]
+__all__ = ["ConflictError", "DamagedError", "InputError", "RuleError"]
 
 
 class RuleError(InputError):
@@ -23,7 +23,3 @@ class ConflictError(InputError):
 
 class DamagedError(InputError):
     """A file that the study stored is missing, or no longer what was written."""
-
-
-class ProblemsError(InputError):
-    """A version is not released, since its checks have problems. The user may overrule that."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.files import Record, digest
 from knowledge.data.labels import label_codes
 from knowledge.data.neighbours import neighbour_blocks, originals
-from knowledge.data.places import combinations
+from knowledge.data.places import combinations, distinct_rows
 from knowledge.data.quantities import quantity_values
 from knowledge.data.tolerances import drawn_tolerances, limits_of, middles_of, tolerances_of
 from knowledge.settings.schema import Settings
@@ -47,7 +48,8 @@ class Cases:
     frame: pd.DataFrame
     """A row per cycle, under the study's column names: numbers (NaN is missing) and text ("" is)."""
     facts: CasesFacts
-    _coded: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    _known: dict[object, Any] = field(default_factory=dict, repr=False)
+    """What has been worked out, by all that it depends on. Learning asks for the same many times."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -86,15 +88,15 @@ class Cases:
 
     def column(self, name: str) -> np.ndarray:
         """An input, a measured quantity or a formula over inputs, as numbers. Text is coded by its level."""
-        if name not in self._coded:
+        if name not in self._known:
             if name not in self.frame:
                 formula = parse_formula(name, self.frame)
-                self._coded[name] = quantity_values(formula, lambda part: self.frame[part].to_numpy())
+                self._known[name] = quantity_values(formula, lambda part: self.frame[part].to_numpy())
             elif name in self.facts.levels:
-                self._coded[name] = label_codes(self.frame[name].to_numpy(), self.facts.levels[name])
+                self._known[name] = label_codes(self.frame[name].to_numpy(), self.facts.levels[name])
             else:
-                self._coded[name] = self.frame[name].to_numpy()
-        return self._coded[name]
+                self._known[name] = self.frame[name].to_numpy()
+        return self._known[name]
 
     def matrix(self, names: Sequence[str]) -> np.ndarray:
         """Cycles × the named columns."""
@@ -129,12 +131,15 @@ class Cases:
         if groups is not None and groups.max() > 0:
             return groups
         numbers = [name for name, column in settings.inputs.items() if not column.is_text]
-        classes = [self.ranks(settings, name) for name in settings.decisions]
-        blocks = neighbour_blocks(self.matrix(numbers), classes[0] if classes else np.zeros(len(self)))
-        if blocks is not None:
-            return blocks
-        copied = originals(self.frame[list(settings.inputs)], self.frame[settings.outcomes])
-        return copied if len(np.unique(copied)) < _FEW_COPIES * len(self) else None
+        first = next(iter(settings.decisions), None)
+        classes = self.ranks(settings, first) if first else np.zeros(len(self))
+        if (key := (*settings.inputs, *settings.outcomes, classes.tobytes())) not in self._known:
+            codes = neighbour_blocks(self.matrix(numbers), classes)
+            if codes is None:
+                copied = originals(self.frame[list(settings.inputs)], self.frame[settings.outcomes])
+                codes = copied if len(np.unique(copied)) < _FEW_COPIES * len(self) else None
+            self._known[key] = codes
+        return self._known[key]
 
     def times(self, settings: Settings) -> np.ndarray | None:
         """A number per cycle that rises with time; None where the study names no time column.
@@ -144,12 +149,12 @@ class Cases:
         name = settings.data.time
         if name is None:
             return None
-        if (key := f"{name} as a time") not in self._coded:
+        if (key := (name, "as a time")) not in self._known:
             times = require_times(self.frame[name].to_numpy(), name)
             times = pd.Series(times).ffill().bfill().fillna(0.0).to_numpy()
             is_date = len(times) and times.min() > _FIRST_DATE
-            self._coded[key] = without_repeated_hour(times) if is_date else times
-        return self._coded[key]
+            self._known[key] = without_repeated_hour(times) if is_date else times
+        return self._known[key]
 
     def order(self, settings: Settings) -> np.ndarray:
         """The positions of the cycles in the order in which they ran: by time, or else as in the files."""
@@ -209,20 +214,22 @@ class Cases:
 
         With `fills_gaps` an empty cell counts as the one above, as under a merged cell.
         """
-        keys = np.zeros(len(self), np.int64)
         for name in names:
-            cells = self.frame[name].mask(self.frame[name] == "").ffill() if fills_gaps else self.frame[name]
-            positions, distinct = pd.factorize(cells, use_na_sentinel=False)
-            codes, _ = pd.factorize(np.array([fold(str(cell)) for cell in distinct], dtype=object))
-            keys, _ = pd.factorize(keys * len(distinct) + codes[positions])
-        return keys
+            if (name, fills_gaps) not in self._known:
+                cells = self.frame[name]
+                cells = cells.mask(cells == "").ffill() if fills_gaps else cells
+                positions, distinct = pd.factorize(cells, use_na_sentinel=False)
+                codes, _ = pd.factorize(np.array([fold(str(cell)) for cell in distinct.tolist()], object))
+                self._known[name, fills_gaps] = codes[positions]
+        return distinct_rows([self._known[name, fills_gaps] for name in names], len(self))[0]
 
     def ranks(self, settings: Settings, decision: str) -> np.ndarray:
         """Each cycle's class from 0 (the worst), with the expert's corrections; else UNLABELLED."""
         spec = settings.decisions[decision]
-        values = self.frame[spec.column].to_numpy()
-        codes = cut(values, spec) if spec.limits else label_codes(values, spec.classes)
-        ranks = np.nan_to_num(codes, nan=UNLABELLED).astype(np.int64)
+        if (key := (spec.column, spec.classes, spec.limits, spec.worse)) not in self._known:
+            values = self.frame[spec.column].to_numpy()
+            self._known[key] = cut(values, spec) if spec.limits else label_codes(values, spec.classes)
+        ranks = np.nan_to_num(self._known[key], nan=UNLABELLED).astype(np.int64)
         for correction in settings.corrections:
             if correction.decision == decision:
                 rank = UNLABELLED if correction.label is None else spec.classes.index(correction.label)

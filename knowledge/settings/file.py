@@ -72,7 +72,7 @@ def set_values(table: Any, path: tuple[str, ...], values: Mapping[str, Any]) -> 
     """Set those keys of a table in a document that differ from what is written. None removes a key."""
     for depth, name in enumerate(path):
         if name not in table:
-            is_inline = depth > (0 if path[0] == "columns" else 1)
+            is_inline = path[:depth] == ("columns",) or (path[0] == "targets" and depth > 1)
             table[name] = tomlkit.inline_table() if is_inline else tomlkit.table()
         table = table[name]
     for key, value in values.items():

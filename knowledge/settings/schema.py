@@ -318,7 +318,8 @@ def checked(kind: type[_Model], fields: object, source: object = "") -> _Model:
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     key = ".".join(map(str, first["loc"]))
     if first["type"] == "extra_forbidden":
-        known = [name for section in [Target, *Section.__subclasses__()] for name in section.model_fields]
+        sections: list[type[Section]] = [Target, *Section.__subclasses__()]
+        known = [name for section in sections for name in section.model_fields]
         why = f"`{key}` is not a setting{did_you_mean(str(first['loc'][-1]), known)}"
     elif first["type"] == "missing":
         why = f"`{key}` is missing; add it"
