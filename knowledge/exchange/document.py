@@ -4,23 +4,23 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from drsa_expert.core.rules import Condition, Relation, Rule
 from features.tables import fold
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.files import Record, read_record
 from knowledge.learning.applied_rules import AppliedRules
-from knowledge.rules.book import Entry, RuleBook
+from knowledge.rules.book import RuleBook
 from knowledge.rules.parsing import parse_rule
 from knowledge.rules.printing import rule_text
 from knowledge.rules.rulefile import started_classes, starting_values
 from knowledge.rules.vocabulary import Vocabulary
 
+_FIGURES = ("support", "covered", "confidence", "coverage", "epsilon")
 
-class _Rule(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
 
+class _StatedRule(BaseModel, allow_inf_nan=False):
     id: str
     text: str
     conditions: tuple[Condition, ...]
@@ -37,9 +37,7 @@ class _Rule(BaseModel):
     epsilon: float
 
 
-class _Decision(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
+class _StatedDecision(BaseModel, allow_inf_nan=False):
     name: str
     classes: tuple[str, ...]
     ordered: bool
@@ -48,25 +46,25 @@ class _Decision(BaseModel):
     starting_values: dict[str, float]
     otherwise: str | None = None
     note: str
-    rules: list[_Rule]
+    rules: list[_StatedRule]
 
 
-class _Document(Record):
+class _RulesFile(Record):
     version: int
     simulated: bool
-    decisions: list[_Decision]
+    decisions: list[_StatedDecision]
 
 
 def format_json(books: Iterable[AppliedRules], version: int, simulated: bool) -> str:
     """The rules of some decisions as one JSON document."""
-    document = _Document(version=version, simulated=simulated, decisions=list(map(_decision, books)))
+    document = _RulesFile(version=version, simulated=simulated, decisions=list(map(_decision, books)))
     return document.encode().decode() + "\n"
 
 
-def _decision(applied: AppliedRules) -> _Decision:
+def _decision(applied: AppliedRules) -> _StatedDecision:
     vocabulary = applied.problem.vocabulary
     rules = [
-        _Rule(
+        _StatedRule(
             id=entry.id,
             text=rule_text(entry.rule, vocabulary),
             conditions=entry.rule.conditions,
@@ -76,14 +74,11 @@ def _decision(applied: AppliedRules) -> _Decision:
             flags=entry.flags,
             note=entry.note,
             instruction=entry.instruction,
-            **{
-                key: getattr(record, key)
-                for key in ("support", "covered", "confidence", "coverage", "epsilon")
-            },
+            **{key: getattr(record, key) for key in _FIGURES},
         )
         for entry, record in zip(applied.book.entries, applied.statistics.values(), strict=True)
     ]
-    return _Decision(
+    return _StatedDecision(
         name=vocabulary.decision,
         classes=vocabulary.classes,
         ordered=vocabulary.ordered,
@@ -97,9 +92,9 @@ def _decision(applied: AppliedRules) -> _Decision:
 
 
 def read_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
-    """The rules of one decision. Each is spelled out and read back, which checks it as typed rules are."""
+    """The rules of one decision. Each is spelled in the file's units and read back, and so checked like a typed one."""
     try:
-        decisions = read_record(path, _Document).decisions
+        decisions = read_record(path, _RulesFile).decisions
     except InputError as error:
         raise InputError(f"{path} is not as `export --format json` writes it. ({error})") from None
     stated = next((d for d in decisions if fold(d.name) == fold(vocabulary.decision)), None)
@@ -107,11 +102,13 @@ def read_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
         raise InputError(f"{path} has no rules for `{vocabulary.decision}` with the study's classes")
     entries = []
     for each in stated.rules:
-        if each.label not in stated.classes:
-            raise InputError(f"{path}, rule {each.id}: there is no class `{each.label}`")
-        rule = Rule(each.conditions, each.relation, stated.classes.index(each.label), each.weight)
         try:
-            entry = _read_back(rule, each.flags, stated.units, vocabulary)
+            if each.label not in stated.classes:
+                raise InputError(f"there is no class `{each.label}`")
+            conditions = tuple(replace(c, attribute=vocabulary.require(c.attribute)) for c in each.conditions)
+            rule = Rule(conditions, each.relation, stated.classes.index(each.label), each.weight)
+            text = rule_text(rule, vocabulary.with_units(stated.units))
+            entry = parse_rule(" ".join([text, *each.flags]), vocabulary)
         except InputError as error:
             problem = error.problem if isinstance(error, RuleError) else error
             raise InputError(f"{path}, rule {each.id}: {problem}") from None
@@ -124,10 +121,3 @@ def read_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
     if stated.otherwise not in stated.classes or not stated.ordered or is_weighted:
         raise InputError(f"{path}: `otherwise` must name one of ordered classes, on a page without weights")
     return book.as_plain_page(stated.classes.index(stated.otherwise))
-
-
-def _read_back(rule: Rule, flags: list[str], units: dict[str, str], vocabulary: Vocabulary) -> Entry:
-    """A rule spelled with the file's units, and read with the study's."""
-    conditions = [replace(each, attribute=vocabulary.require(each.attribute)) for each in rule.conditions]
-    text = rule_text(replace(rule, conditions=tuple(conditions)), vocabulary.with_units(units))
-    return parse_rule(" ".join([text, *flags]), vocabulary)

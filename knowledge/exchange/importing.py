@@ -1,24 +1,24 @@
-"""Reading rules from a file in any of the known formats."""
+"""Reading rules: this program's text and JSON, RuleML as ruleLearn has it, and jMAF's .rules files."""
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple, cast
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
 
-from drsa_expert.core.rules import Rule
-from features.tables import Declaration
+from drsa_expert.core.rules import Condition, Operator, Relation, Rule
+from features.tables import Declaration, fold, parse_attributes
 from knowledge.base.errors import InputError
+from knowledge.base.wording import some
 from knowledge.data.labels import as_number, label_codes
 from knowledge.exchange.document import read_json
-from knowledge.exchange.foreign import (
-    ForeignRule,
-    attribute_of,
-    is_about,
-    parse_jmaf,
-    parse_ruleml,
-    translated,
-)
+from knowledge.exchange.rules import JMAF_KINDS, RULEML_WORDS, Atom
 from knowledge.learning.applied_rules import rule_base
 from knowledge.learning.problem import Problem
 from knowledge.rules.book import Entry, RuleBook
@@ -26,55 +26,99 @@ from knowledge.rules.rulefile import page_of, parse_book, read_rule_text
 from knowledge.rules.vocabulary import Vocabulary
 
 _OUR_TEXT = re.compile(r"^[ \t]*(?:FORMAT \d|(?:R\d+[ \t]+)?IF )", re.MULTILINE | re.IGNORECASE)
+_SIGNS_BY_WORD = {word: sign for sign, word in RULEML_WORDS.items()}
+
+
+class ForeignRule(NamedTuple):
+    """Another tool's rule as it was read, with its place in the file for messages."""
+
+    place: str
+    conditions: list[Atom]
+    conclusion: Atom
+    possible: bool
+    direction: str | None
+    """The conclusion's sign in terms of preference, where the file says it: ">=" is "or better"."""
 
 
 def read_rules(path: Path, problem: Problem) -> RuleBook:
     """The rules of a file in any of the known formats, in the words of the problem."""
     text, vocabulary = read_rule_text(path), problem.vocabulary
+    is_xml = text.lstrip().startswith("<")
     if text.lstrip().startswith("{"):
         return read_json(path, vocabulary)
-    if text.lstrip().startswith("<"):
-        rules = _translated(parse_ruleml(path.read_bytes(), str(path)), problem, path)
-    elif _OUR_TEXT.search(text):
+    if _OUR_TEXT.search(text) and not is_xml:
         return _our_text(text, vocabulary, path)
-    else:
-        file = parse_jmaf(text, str(path))
-        rules = _translated(file.rules, problem, path)
-        _require_same_orders(file.declared, rules, problem, path)
-        if not file.says_direction:
-            _require_same_direction(rules, problem, path)
+    found, declared = (
+        (parse_ruleml(path.read_bytes(), str(path)), {}) if is_xml else parse_jmaf(text, str(path))
+    )
+    names = {fold(problem.name), fold(problem.decision.column)}
+    ours = [
+        rule for rule in found if names & {fold(rule.conclusion.name), fold(unquote(rule.conclusion.name))}
+    ]
+    if not ours:
+        about = f"its rules are about `{found[0].conclusion.name}`" if found else "no rule was found in it"
+        raise InputError(f"{path} has no rule for `{problem.name}`: {about}.")
+    rules = [translated(rule, vocabulary) for rule in ours]
+    _require_same_orders(declared, rules, vocabulary, path)
+    if not is_xml and not all(rule.direction for rule in found):
+        _require_same_direction(rules, problem, path)
     return RuleBook(tuple(Entry("", rule) for rule in rules))
 
 
 def _our_text(text: str, vocabulary: Vocabulary, path: Path) -> RuleBook:
     """As in a rule file, a rule that was typed in is a hard bound."""
-    book = parse_book(page_of(text, vocabulary), vocabulary, str(path))
-    entries = [
-        replace(entry, rule=replace(entry.rule, written=True))
-        if entry.rule.weight is None and (book.form.has_weights or not entry.id)
-        else entry
-        for entry in book.entries
-    ]
+    book, entries = parse_book(page_of(text, vocabulary), vocabulary, str(path)), []
+    for entry in book.entries:
+        is_typed = entry.rule.weight is None and (book.form.has_weights or not entry.id)
+        entries.append(replace(entry, rule=replace(entry.rule, written=entry.rule.written or is_typed)))
     return replace(book, entries=tuple(entries))
 
 
-def _translated(found: list[ForeignRule], problem: Problem, path: Path) -> list[Rule]:
-    ours = [rule for rule in found if is_about(rule, {problem.name, problem.decision.column})]
-    if not ours:
-        about = f"its rules are about `{found[0].conclusion.name}`" if found else "no rule was found in it"
-        raise InputError(f"{path} has no rule for `{problem.name}`: {about}.")
-    return [translated(rule, problem.vocabulary) for rule in ours]
+def translated(foreign: ForeignRule, vocabulary: Vocabulary) -> Rule:
+    """Another tool's rule in the study's words."""
+    sign = foreign.direction or foreign.conclusion.sign
+    try:
+        if sign not in ((">=", "<=") if vocabulary.ordered else ("=",)):
+            kind = "has ordered classes" if vocabulary.ordered else "has no order"
+            raise InputError(
+                f"the rule concludes with `{sign}`, and `{vocabulary.decision}` {kind}. Take it out."
+            )
+        rank = _level(foreign.conclusion, vocabulary.classes)
+        # ruleLearn can take a threshold from a missing value. Every case meets that condition.
+        conditions = tuple(_condition(atom, vocabulary) for atom in foreign.conditions if atom.value != "?")
+    except InputError as error:
+        raise InputError(f"{foreign.place}: {error}") from None
+    return Rule(conditions, cast(Relation, sign), rank, possible=foreign.possible)
+
+
+def _condition(atom: Atom, vocabulary: Vocabulary) -> Condition:
+    name = vocabulary.attribute(atom.name) or vocabulary.require(unquote(atom.name))
+    if atom.sign not in JMAF_KINDS or (name in vocabulary.categorical and atom.sign != "="):
+        raise InputError(f"`{name}` can't be compared by `{atom.sign}`. Text needs an `order` for that.")
+    if levels := vocabulary.describe(name).levels:
+        return Condition(name, cast(Operator, atom.sign), levels[_level(atom, levels)])
+    number = as_number(atom.value)
+    if number is None or not math.isfinite(number):
+        raise InputError(f"`{name}` is a number in the study, and `{atom.value}` is none")
+    return Condition(name, cast(Operator, atom.sign), number)
+
+
+def _level(atom: Atom, levels: tuple[str, ...]) -> int:
+    for code in label_codes(np.array([atom.value, unquote(atom.value)], dtype=object), levels):
+        if code >= 0:
+            return int(code)
+    raise InputError(f"in the study `{atom.name}` has no value `{atom.value}`, only {some(levels)}")
 
 
 def _require_same_orders(
-    declared: dict[str, Declaration], rules: list[Rule], problem: Problem, path: Path
+    declared: dict[str, Declaration], rules: list[Rule], vocabulary: Vocabulary, path: Path
 ) -> None:
     """`x >= 2` goes by the declared list, and [1, 3, 2] is not the order of the numbers."""
     compared = {c.attribute for rule in rules for c in rule.conditions if c.operator != "="}
     for typed, declaration in declared.items():
-        name = attribute_of(typed, problem.vocabulary)
+        name = vocabulary.attribute(typed) or vocabulary.attribute(unquote(typed))
         if name in compared and declaration.levels:
-            if levels := problem.vocabulary.describe(name).levels:
+            if levels := vocabulary.describe(name).levels:
                 places = label_codes(np.array(declaration.levels, dtype=object), levels)
                 places = places[places >= 0]
             else:
@@ -89,11 +133,71 @@ def _require_same_orders(
 def _require_same_direction(rules: list[Rule], problem: Problem, path: Path) -> None:
     """Refuse bare rule lines that fit the cycles better with every conclusion turned round."""
     mirrored = [replace(rule, relation="<=" if rule.relation == ">=" else ">=") for rule in rules]
-    support = [
-        sum(s.support for s in rule_base(problem.whole_table, r, None).statistics) for r in (rules, mirrored)
-    ]
-    if problem.decision.ordered and support[1] > support[0]:
+    own, turned = (rule_base(problem.whole_table, each, None).statistics for each in (rules, mirrored))
+    if problem.decision.ordered and sum(each.support for each in turned) > sum(each.support for each in own):
         raise InputError(
             f"{path} does not say whether `>=` on `{problem.name}` means better, and the study's cycles speak "
             "against it. Import the same rules as RuleML, which says so."
         )
+
+
+def parse_jmaf(text: str, source: str) -> tuple[list[ForeignRule], dict[str, Declaration]]:
+    """The rules of a .rules file, or bare rule lines, and what it declares. `source` names it in messages."""
+    section, rules, attributes, first_attribute = "[RULES]", [], [], 1
+    for number, line in enumerate((line.strip() for line in text.split("\n")), start=1):
+        if re.fullmatch(r"\[[A-Z]+\]", line):
+            section = line
+            first_attribute = number + 1 if section == "[ATTRIBUTES]" else first_attribute
+        elif section == "[ATTRIBUTES]":
+            attributes.append(line)
+        elif section == "[RULES]" and line and not line.startswith("#"):
+            rules.append(_jmaf_rule(line, f"{source}, line {number}"))
+    return rules, parse_attributes(attributes, source, first_attribute) if any(attributes) else {}
+
+
+def _jmaf_rule(line: str, place: str) -> ForeignRule:
+    premise, arrow, rest = re.sub(r"^(\d+:|\[[cp]\])\s*", "", line).partition("=>")
+    conclusion, _, tags = rest.partition("|" if rest.rstrip().endswith("|") else " [")
+    if not arrow:
+        raise InputError(f"{place}: expected a rule such as (Fn >= 142) & (vib >= 0.3) => (burn <= slight)")
+    parts = re.split(r"(?<=\))\s?\s?&", premise) if premise.strip() else []
+    then, *conditions = (_jmaf_atom(part.strip(), place) for part in (conclusion, *parts))
+    direction = next((sign for sign, kind in JMAF_KINDS.items() if kind in tags), None)
+    return ForeignRule(place, conditions, then, "POSSIBLE" in tags or line.startswith("[p]"), direction)
+
+
+def _jmaf_atom(text: str, place: str) -> Atom:
+    parts = re.split(r"([<>]?=)", text[1:-1])
+    if len(parts) != 3 or not (text.startswith("(") and text.endswith(")")):
+        raise InputError(f"{place}: expected one comparison in brackets, as (Fn >= 142), not `{text[:60]}`")
+    return Atom(*map(str.strip, parts))
+
+
+def parse_ruleml(content: bytes, source: str) -> list[ForeignRule]:
+    """All rules in a RuleML file, whatever decision they are about."""
+    try:
+        root = fromstring(content)
+    except DefusedXmlException:
+        raise InputError(f"{source} declares XML entities, which are never expanded; remove them") from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{source} is not well-formed XML: {error}") from None
+    rules = []
+    for number, implies in enumerate(root.iterfind(".//{*}implies"), start=1):
+        place = f"{source}, rule {number}"
+        conclusions = [_ruleml_atom(atom, place) for atom in implies.iterfind("{*}then//{*}atom")]
+        if len(conclusions) != 1 or implies.find(".//{*}or") is not None or implies.find("{*}if") is None:
+            raise InputError(f"{place}: only conditions joined by `and`, with one conclusion, can be read")
+        # On a cost decision the relation is that of the values; the semantics is that of preference.
+        direction = _SIGNS_BY_WORD.get(implies.findtext("{*}ruleSemantics", "").strip())
+        conditions = [_ruleml_atom(atom, place) for atom in implies.iterfind("{*}if//{*}atom")]
+        rules.append(
+            ForeignRule(place, conditions, conclusions[0], implies.get("type") == "possible", direction)
+        )
+    return rules
+
+
+def _ruleml_atom(element: Element, place: str) -> Atom:
+    name, word, value = (element.findtext(path, "").strip() for path in ("{*}var", ".//{*}rel", "{*}ind"))
+    if not (name and word and value):
+        raise InputError(f"{place}: an <atom> needs a <rel>, an <ind> and a <var>")
+    return Atom(name, _SIGNS_BY_WORD.get(word, word), value)

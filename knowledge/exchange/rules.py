@@ -1,21 +1,43 @@
-"""Exporting rule bases, and saying what a format can't carry."""
+"""Exporting rules as text, Markdown, JSON, RuleML or jMAF's rules, and saying what a format can't carry."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+import numpy as np
+
+from drsa_expert.attributes import Attribute
+from drsa_expert.core.firing import interval
+from drsa_expert.core.rules import Condition
+from features.tables import Declaration
 from knowledge.base.errors import InputError
 from knowledge.base.wording import exact, percent, some
+from knowledge.data.labels import as_number
 from knowledge.exchange.document import format_json
-from knowledge.exchange.foreign import escaped, format_jmaf, format_ruleml, portable
 from knowledge.learning.applied_rules import AppliedRules
 from knowledge.learning.page_text import rule_file_text, verdict_remarks
+from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
+from knowledge.rules.book import Entry
 from knowledge.rules.printing import conclusion_text, instruction_text, premise_text
 from knowledge.rules.rulefile import how_to_read, otherwise_text, starting_values
 from knowledge.settings.sections import NORMAL_PAGE
 
 RULE_FORMATS = {"text": ".txt", "markdown": ".md", "json": ".json", "ruleml": ".xml", "jmaf": ".rules"}
+JMAF_KINDS = {">=": "AT_LEAST", "<=": "AT_MOST", "=": "EQUAL"}
+RULEML_WORDS = {">=": "ge", "<=": "le", "=": "eq"}
+
+
+class Atom(NamedTuple):
+    """One comparison as other tools have it, all in text: `Fn`, `>=`, `142`."""
+
+    name: str
+    sign: str
+    value: str
 
 
 @dataclass(frozen=True)
@@ -45,7 +67,7 @@ def export_rules(snapshot: Snapshot, form: str = "text", decision: str | None = 
     losses = list(dict.fromkeys(loss for applied in books for loss in _losses(applied, form)))
     if any(applied.problem.name in snapshot.promises for applied in books):
         losses.append("The other tool gets classes, and no verdicts: the escape rate's check stays here.")
-    return Exported(format_ruleml(books) if form == "ruleml" else format_jmaf(books[0]), losses)
+    return Exported(_ruleml(books) if form == "ruleml" else _jmaf(books[0]), losses)
 
 
 def _losses(applied: AppliedRules, form: str) -> Iterator[str]:
@@ -59,7 +81,7 @@ def _losses(applied: AppliedRules, form: str) -> Iterator[str]:
         yield f"{cannot} formulas: the other tool needs a column with the values of {some(formulas)}."
     if any(entry.rule.written for entry in book.active):
         yield f"{cannot} hard bounds: your written rules become ordinary ones."
-    if len(portable(applied)) < len(book.entries):
+    if len(list(_portable(applied))) < len(book.entries):
         yield f'{cannot} rules that are switched off, never fire or conclude "is not"; they are left out.'
     if book.note or any(entry.note or entry.instruction or entry.locked for entry in book.entries):
         yield f"{cannot} notes, instructions and locks."
@@ -68,8 +90,8 @@ def _losses(applied: AppliedRules, form: str) -> Iterator[str]:
     if any(attribute.preference == "unknown" for attribute in attributes):
         yield f"{cannot} an unknown preference: the other tool needs a gain and a cost copy of such an attribute."
     names = [vocabulary.decision, *vocabulary.classes, *(n for a in attributes for n in (a.name, *a.levels))]
-    if form == "jmaf" and (odd := [name for name in names if escaped(name) != name]):
-        yield f"{cannot} every name: `{odd[0]}` is written {escaped(odd[0])}, which `import` reads back."
+    if form == "jmaf" and (odd := [name for name in names if _escaped(name) != name]):
+        yield f"{cannot} every name: `{odd[0]}` is written {_escaped(odd[0])}, which `import` reads back."
 
 
 def _plain(text: str) -> str:
@@ -100,3 +122,110 @@ def _markdown(applied: AppliedRules, snapshot: Snapshot) -> str:
     if book.otherwise is not None:
         lines.append(f"| | OTHERWISE | {_plain(otherwise_text(book.otherwise, vocabulary))} | | | | |")
     return "\n".join(lines) + "\n"
+
+
+def declarations(attributes: Iterable[Attribute], problem: Problem) -> dict[str, Declaration]:
+    """Some attributes, and last the decision, as a table of another tool declares them."""
+    decision, declared = problem.decision, {}
+    for each in attributes:
+        way = each.preference if each.preference in ("gain", "cost") else "none"
+        declared[each.name] = Declaration("condition", way, each.levels)
+    declared[problem.name] = Declaration("decision", "gain" if decision.ordered else "none", decision.classes)
+    if _is_cost(problem):
+        declared[problem.name] = Declaration("decision", "cost", decision.classes[::-1])
+    return declared
+
+
+def _is_cost(problem: Problem) -> bool:
+    """Whether other tools know the decision as one where less is better, with its best class listed first."""
+    falls = np.diff(np.array([as_number(name) for name in problem.decision.classes], dtype=float)) < 0
+    return problem.decision.ordered and (problem.decision.declared_as_cost or bool(falls.all()))
+
+
+def _portable(applied: AppliedRules) -> Iterator[tuple[Entry, list[Atom], Atom]]:
+    """The rules that other tools can state, each with its conditions and conclusion. Signs compare values."""
+    vocabulary = applied.problem.vocabulary
+    turned = {">=": "<=", "<=": ">="} if _is_cost(applied.problem) else {}
+    for entry in applied.book.active:
+        rule = entry.rule
+        conditions = [_closed(each, vocabulary.describe(each.attribute)) for each in rule.conditions]
+        if rule.relation != "!=" and all(conditions):
+            sign = turned.get(rule.relation, rule.relation)
+            yield (
+                entry,
+                list(filter(None, conditions)),
+                Atom(vocabulary.decision, sign, vocabulary.classes[rule.rank]),
+            )
+
+
+def _closed(condition: Condition, attribute: Attribute) -> Atom | None:
+    """Other tools have no > and <, so those take the very next value. None if there is no such level."""
+    low, high = interval(condition, attribute)
+    sign = {">": ">=", "<": "<="}.get(condition.operator, condition.operator)
+    if not attribute.levels:
+        return Atom(attribute.name, sign, exact(low if sign == ">=" else high))
+    level = math.ceil(low) if sign == ">=" else math.floor(high)
+    return Atom(attribute.name, sign, attribute.levels[level]) if 0 <= level < len(attribute.levels) else None
+
+
+def _escaped(name: str) -> str:
+    """jMAF's format has no quoting, so what would break a line of it is written as in a URL."""
+    return "".join(c if c.isalnum() or c in "_.-+" else quote(c, safe="") for c in name)
+
+
+def _jmaf(applied: AppliedRules) -> str:
+    """One decision's rules as a .rules file."""
+    problem, table, decision = applied.problem, applied.base.table, _escaped(applied.problem.name)
+    attributes = {each.name: each for each in (*problem.vocabulary.attributes.values(), *table.attributes)}
+    used = [each for name, each in attributes.items() if name in table.position or name in problem.attributes]
+    declared = {_escaped(name): each for name, each in declarations(used, problem).items()}
+    lines = ["[FILEINFO]", "Program: drsa-expert", f"Objects: {len(problem.rows)}", f"Decision: {decision}"]
+    lines += ["", "[PARAMETERS]", "RulesFormat: INFORMATION_TABLE_PARETO"]
+    lines += [f"ConsistencyLevel: {1 - problem.decision.consistency}"]
+    lines += [f"Classes: {', '.join(map(_escaped, declared[decision].levels))}", "", "[ATTRIBUTES]"]
+    for name, each in declared.items():
+        domain = f"[{', '.join(map(_escaped, each.levels))}]" if each.levels else "(continuous)"
+        lines.append(f"+ {name}: {domain}, {each.preference}{', decision' if name == decision else ''}")
+    lines += ["", f"decision: {decision}", "", "[PREFERENCES]"]
+    lines += [*(f"{name}: {each.preference}" for name, each in declared.items()), "", "[RULES]"]
+    for number, (entry, conditions, conclusion) in enumerate(_portable(applied), start=1):
+        *premise, then = (
+            f"({_escaped(a.name)} {a.sign} {_escaped(a.value)})" for a in (*conditions, conclusion)
+        )
+        tags = f"{'POSSIBLE' if entry.rule.possible else 'CERTAIN'}, {JMAF_KINDS[entry.rule.relation]}"
+        lines.append(f"{number}: {' & '.join(premise)} => {then} |{tags}, {_escaped(conclusion.value)}|")
+    return "\n".join(lines) + "\n"
+
+
+def _ruleml(books: Iterable[AppliedRules]) -> str:
+    """The rules of some decisions, each decision as one <act>."""
+    root = Element("RuleML", xmlns="http://ruleml.org/spec")
+    for index, applied in enumerate(books, start=1):
+        act = SubElement(root, "act", index=str(index))
+        for entry, conditions, conclusion in _portable(applied):
+            kind = "possible" if entry.rule.possible else "certain"
+            implies = SubElement(SubElement(act, "assert"), "implies", type=kind)
+            premise = SubElement(implies, "if")
+            (SubElement(premise, "and") if len(conditions) > 1 else premise).extend(map(_element, conditions))
+            SubElement(implies, "then").append(_element(conclusion))
+            SubElement(implies, "ruleSemantics").text = RULEML_WORDS[entry.rule.relation]
+            record, evaluations = applied.statistics[entry.id], SubElement(implies, "evaluations")
+            for measure, value in {
+                "Support": record.support,
+                "Confidence": record.confidence,
+                "CoverageFactor": record.coverage,
+                "EpsilonMeasure": record.epsilon,
+            }.items():
+                SubElement(evaluations, "evaluation", measure=measure, value=str(value))
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _element(atom: Atom) -> Element:
+    if any(letter < " " and letter not in "\t\n" for letter in atom.name + atom.value):
+        raise InputError(f"XML can't hold a control character: rename {atom.name!r} or {atom.value!r}")
+    element = Element("atom")
+    SubElement(SubElement(element, "op"), "rel", type="threshold-object").text = RULEML_WORDS[atom.sign]
+    SubElement(element, "ind").text = atom.value
+    SubElement(element, "var").text = atom.name
+    return element

@@ -4,8 +4,8 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from contextlib import suppress
+from typing import Literal, NamedTuple, cast, get_args
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from knowledge.rules.vocabulary import Vocabulary
 RULE_ID = re.compile(r"[Rr]\d+:?")
 _NUMBER = re.compile(r"[-+−]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MOST_POINTS = 1e6
-_OPERATORS: dict[str, Operator] = {">=": ">=", "<=": "<=", "=": "=", ">": ">", "<": "<"}
 
 # The word being typed, or an open quotation, after all that is complete.
 _LAST_WORD = re.compile(r'(?:"(?:[^"\\]|\\.)*"|[^"])*?("(?:[^"\\]|\\.)*|[^\s"<>=≥≤]*)')
@@ -34,8 +33,7 @@ _TOKEN = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(NamedTuple):
     """A word, a name in quotes or a comparison sign, with the column where it begins."""
 
     kind: Literal["quoted", "operator", "word", "end"]
@@ -95,18 +93,13 @@ def parse_value(text: str, attribute: str, vocabulary: Vocabulary) -> float | st
     return value
 
 
-def attribute_text(tokens: Sequence[Token]) -> str:
-    """The name or formula that some tokens spell. In a formula, a quoted name stands in backticks."""
-    if len(tokens) == 1:
-        return tokens[0].text
-    return " ".join(f"`{t.text}`" if t.kind == "quoted" and "`" not in t.text else t.text for t in tokens)
-
-
 class LineReader:
     """Takes the tokens of one line from left to right."""
 
     def __init__(self, tokens: Sequence[Token], vocabulary: Vocabulary) -> None:
         self.tokens, self.vocabulary, self.position = tokens, vocabulary, 0
+        self.offers: Sequence[str] = ()
+        """Where the line has ended too early: the words with which it could go on."""
 
     @property
     def next(self) -> Token:
@@ -127,22 +120,24 @@ class LineReader:
             self.take()
         return is_next
 
-    def unexpected(self, wanted: str) -> RuleError:
+    def unexpected(self, wanted: str, *offers: str) -> RuleError:
         """The error for a line that has something else in place of `wanted`."""
-        found = "the line ends" if self.next.kind == "end" else f"found `{self.next.text}`"
+        found = f"found `{self.next.text}`"
+        if self.next.kind == "end":
+            found, self.offers = "the line ends", offers
         return RuleError(f"expected {wanted}, but {found}", self.next.column)
 
-    def expect(self, keyword: str, wanted: str = "") -> None:
+    def expect(self, keyword: str, wanted: str = "", *others: str) -> None:
         """Move past a keyword that must be next."""
         if not self.accept(keyword):
-            raise self.unexpected(wanted or keyword)
+            raise self.unexpected(wanted or keyword, keyword, *others)
 
     def expect_end(self, wanted: str = "the end of the line") -> None:
         """Refuse anything that is left on the line."""
         if self.next.kind != "end":
             raise self.unexpected(wanted)
 
-    def name(self, what: str) -> Token:
+    def name(self, what: str, *offers: str) -> Token:
         """A quoted name, or the words up to the next keyword or sign."""
         first = self.next
         if first.kind == "quoted":
@@ -151,12 +146,12 @@ class LineReader:
         while self.next.kind == "word" and not self.next.keyword:
             words.append(self.take().text)
         if not words:
-            raise self.unexpected(what)
+            raise self.unexpected(what, *offers)
         return Token("word", " ".join(words), first.column)
 
     def label(self, labels: Sequence[str], what: str, token: Token | None = None) -> int:
         """The position among `labels` of the next name, or of `token`."""
-        token = token or self.name(f"a {what}")
+        token = token or self.name(f"a {what}", *map(quoted, labels))
         if token.text in labels:
             return labels.index(token.text)
         code = label_codes(np.array([token.text], dtype=object), labels)[0]
@@ -193,7 +188,7 @@ class LineReader:
         conditions = [] if self.accept("ALWAYS") else self._conditions()
         while conditions and self.accept("AND"):
             conditions += self._conditions()
-        self.expect("THEN", "AND or THEN (for OR, write a second rule)")
+        self.expect("THEN", "AND or THEN (for OR, write a second rule)", "AND")
         instruction = self._instruction()
         relation, rank = self._conclusion()
         flags, weight = self._flags()
@@ -214,25 +209,29 @@ class LineReader:
         name = self._attribute()
         sign = self.next
         if name in self.vocabulary.categorical and sign.text != "=":
-            raise self.unexpected(f"=, since the values of `{name}` have no order")
+            raise self.unexpected(f"=, since the values of `{name}` have no order", "=")
         if self.accept("BETWEEN"):
             low = self.value(name)
             self.expect("AND")
             return [Condition(name, ">=", low), Condition(name, "<=", self.value(name))]
-        if sign.kind != "operator" or sign.text not in _OPERATORS:
-            raise self.unexpected(">=, >, <=, <, = or BETWEEN")
-        return [Condition(name, _OPERATORS[self.take().text], self.value(name))]
+        if sign.kind != "operator" or sign.text not in get_args(Operator):
+            raise self.unexpected(">=, >, <=, <, = or BETWEEN", ">=", "<=", ">", "<", "BETWEEN")
+        return [Condition(name, cast(Operator, self.take().text), self.value(name))]
 
     def _attribute(self) -> str:
         """A name or a formula: all that stands before the comparison."""
-        tokens = []
+        tokens, attributes = [], self.vocabulary.attributes
         while self.next.kind in ("word", "quoted") and not self.next.keyword:
             tokens.append(self.take())
         if not tokens:
-            raise self.unexpected("an attribute")
+            raise self.unexpected("an attribute", *map(spelled, attributes))
+        # In a formula, a quoted name stands in backticks.
+        parts = (f"`{t.text}`" if t.kind == "quoted" and "`" not in t.text else t.text for t in tokens)
         try:
-            return self.vocabulary.require(attribute_text(tokens))
+            return self.vocabulary.require(" ".join(parts) if len(tokens) > 1 else tokens[0].text)
         except InputError as error:
+            if self.next.kind == "end" and tokens[-1].text.endswith(tuple("+-*/(")):
+                self.offers = [spelled(each.name) for each in attributes.values() if not each.levels]
             raise RuleError(str(error), tokens[0].column) from None
 
     def value(self, name: str) -> float | str:
@@ -288,8 +287,7 @@ class LineReader:
         return flags, weight
 
 
-@dataclass(frozen=True)
-class Completion:
+class Completion(NamedTuple):
     """A word to offer."""
 
     word: str
@@ -302,13 +300,16 @@ def completions(typed: str, vocabulary: Vocabulary) -> list[Completion]:
     match = _LAST_WORD.fullmatch(typed)
     start = match.start(1) if match else len(typed)
     try:
-        tokens = tokenize(typed[:start])[0][:-1]
+        tokens = tokenize(typed[:start])[0]
     except RuleError:
         return []
     if then := next((token for token in tokens if token.keyword == "THEN"), None):
         start, words, space = then.column + len(then.text) - 1, _conclusions(vocabulary), ""
     else:
-        words, space = _premise_words(tokens, vocabulary), " "
+        reader = LineReader(tokens, vocabulary)
+        with suppress(RuleError):
+            reader.entry("")
+        words, space = list(reader.offers), " "
     head, begun = typed[:start].rstrip(), _bare(typed[start:])
     found = sorted((w for w in words if begun in _bare(w)), key=lambda w: not _bare(w).startswith(begun))
     offers = (Completion(word, f"{head} {word}{space}".lstrip()) for word in found)
@@ -317,32 +318,6 @@ def completions(typed: str, vocabulary: Vocabulary) -> list[Completion]:
 
 def _bare(text: str) -> str:
     return " ".join(text.replace('"', "").casefold().split())
-
-
-def _premise_words(tokens: list[Token], vocabulary: Vocabulary) -> list[str]:
-    if not any(token.keyword == "IF" for token in tokens):
-        may_begin = not tokens or (len(tokens) == 1 and RULE_ID.fullmatch(tokens[0].text))
-        return ["IF"] if may_begin else []
-    # The condition being typed: the tokens since IF, or since an AND that is not that of BETWEEN.
-    clause: list[Token] = []
-    for token in tokens:
-        keywords = [each.keyword for each in clause]
-        half_a_range = "BETWEEN" in keywords and "AND" not in keywords
-        begins = token.keyword == "IF" or (token.keyword == "AND" and not half_a_range)
-        clause = [] if begins else [*clause, token]
-    if not clause:
-        return [spelled(name) for name in vocabulary.attributes]
-    sign = next((k for k, t in enumerate(clause) if t.kind == "operator" or t.keyword == "BETWEEN"), None)
-    name = vocabulary.attribute(attribute_text(clause[:sign]))
-    if name is None:
-        in_a_formula = sign is None and clause[-1].kind == "word" and clause[-1].text[-1] in "+-*/("
-        numbers = [spelled(each.name) for each in vocabulary.attributes.values() if not each.levels]
-        return numbers if in_a_formula else []
-    if sign is None:
-        return ["="] if name in vocabulary.categorical else [">=", "<=", ">", "<", "BETWEEN"]
-    if clause[-1].kind == "operator" or clause[-1].keyword:
-        return [quoted(level) for level in vocabulary.describe(name).levels]
-    return ["AND"] if [token.keyword for token in clause if token.keyword] == ["BETWEEN"] else ["THEN", "AND"]
 
 
 def _conclusions(vocabulary: Vocabulary) -> list[str]:

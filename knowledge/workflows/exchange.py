@@ -11,10 +11,8 @@ from features.tables import Declaration, format_isf
 from knowledge.base.files import write_whole
 from knowledge.base.progress import Progress, quiet
 from knowledge.batch.writers import write_frames
-from knowledge.exchange.foreign import declared_decision
-from knowledge.exchange.rules import RULE_FORMATS, Exported, export_rules
+from knowledge.exchange.rules import RULE_FORMATS, Exported, declarations, export_rules
 from knowledge.learning.applied_rules import AppliedRules, with_quantities
-from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
 from knowledge.study import Study
 
@@ -35,8 +33,7 @@ def export(
 ) -> Exported:
     """A version's rules in one of the FORMATS; by default, in that of the output's suffix. Nothing is written."""
     suffix = output.suffix.lower() if output else ""
-    if suffix == ".htm":
-        suffix = ".html"
+    suffix = ".html" if suffix == ".htm" else suffix
     form = form or next((name for name, usual in FORMATS.items() if suffix in (usual, f".{name}")), "text")
     if form != "card":
         return export_rules(snapshot, form, decision)
@@ -75,7 +72,8 @@ def import_draft(
 def study_table(snapshot: Snapshot) -> pd.DataFrame:
     """Ids, inputs and measurements, and each decision's classes with the expert's corrections."""
     frame = snapshot.cases.with_ids(snapshot.settings.id_column or "cycle")
-    return frame.assign(**{name: _labels(problem) for name, problem in snapshot.problems.items()})
+    problems = snapshot.problems.items()
+    return frame.assign(**{name: _labels(each.decision.classes, each.all_ranks) for name, each in problems})
 
 
 def write_cases(study: Study, snapshot: Snapshot, output: Path | TextIO, decision: str | None = None) -> None:
@@ -88,8 +86,9 @@ def write_cases(study: Study, snapshot: Snapshot, output: Path | TextIO, decisio
     write_frames([study_table(snapshot)], output)
 
 
-def _labels(problem: Problem) -> np.ndarray:
-    return np.array([*problem.decision.classes, ""], dtype=object)[problem.all_ranks]
+def _labels(names: tuple[str, ...], codes: np.ndarray) -> np.ndarray:
+    """The name for each code, and no text for -1."""
+    return np.array([*names, ""], dtype=object)[codes.astype(int)]
 
 
 def _isf(applied: AppliedRules) -> str:
@@ -97,18 +96,10 @@ def _isf(applied: AppliedRules) -> str:
     problem = applied.problem
     names = list(dict.fromkeys([*problem.attributes, *applied.base.table.position]))
     table = with_quantities(problem.whole_table, names).project(names)
-    frame, declared = pd.DataFrame(), {}
+    columns, declared = {}, declarations(table.attributes, problem)
     if name := problem.settings.id_column:
-        frame[name], declared[name] = problem.ids, Declaration("id")
-    for attribute, values in zip(table.attributes, table.values.T, strict=True):
-        levels = np.array([*attribute.levels, ""], dtype=object)
-        frame[attribute.name] = (
-            levels[np.nan_to_num(values, nan=-1).astype(int)] if attribute.levels else values
-        )
-        way = attribute.preference
-        declared[attribute.name] = Declaration(
-            "condition", way if way in ("gain", "cost") else "none", attribute.levels
-        )
-    frame[problem.name] = _labels(problem)[problem.rows]
-    declared[problem.name] = declared_decision(problem)
-    return format_isf(frame, declared)
+        columns[name], declared = problem.ids, {name: Declaration("id"), **declared}
+    for each, values in zip(table.attributes, table.values.T, strict=True):
+        columns[each.name] = _labels(each.levels, np.nan_to_num(values, nan=-1)) if each.levels else values
+    columns[problem.name] = _labels(problem.decision.classes, problem.all_ranks[problem.rows])
+    return format_isf(pd.DataFrame(columns), declared)

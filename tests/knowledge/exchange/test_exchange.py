@@ -141,7 +141,7 @@ def test_an_import_keeps_the_experts_own_rules(study, run, tmp_path):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ("(Fm <= 130) => (burn >= none)", "line 1: the study has no attribute `Fm`; did you mean `Fn`?"),
+        ("(Fm <= 130) => (burn >= none)", "line 1: no attribute `Fm`; did you mean `Fn`?"),
         ("(Fn <= 130) => (wear >= none)", "its rules are about `wear`"),
         ("(Fn >= 165) => (burn >= slight)\n(Fn <= 130) => (burn <= slight)", "does not say whether"),
         (

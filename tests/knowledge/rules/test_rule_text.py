@@ -12,7 +12,7 @@ from features.signals.formula import parse_formula
 from features.tables import fold
 from knowledge import InputError, RuleError
 from knowledge.base.files import FORMAT
-from knowledge.exchange.foreign import parse_jmaf, parse_ruleml, translated
+from knowledge.exchange.importing import parse_jmaf, parse_ruleml, translated
 from knowledge.rules.book import Entry, RuleBook, tidy, tidy_note
 from knowledge.rules.parsing import completions, parse_rule
 from knowledge.rules.printing import rule_text
@@ -171,6 +171,22 @@ def test_completion_offers_signs_after_a_formula_and_nothing_after_nonsense():
     assert completions(" <", WORDS) == []
 
 
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ("R3 ", ["IF"]),
+        ("IF coolant ", ["="]),
+        ("IF coolant = ", ['"emulsion"', '"oil"']),
+        ("IF Fn >= ", []),
+        ("IF Fn BETWEEN 1 ", ["AND"]),
+        ("IF Fn BETWEEN 1 AND 2 N ", ["THEN", "AND"]),
+        ("IF Fn > 1 AND co", ["coolant"]),
+    ],
+)
+def test_completion_offers_what_the_rule_can_go_on_with(typed, words):
+    assert [offer.word for offer in completions(typed, WORDS)] == words
+
+
 PLAIN = "R1 IF Fn >= 113 THEN burn is severe\nR2 IF Fn > 96 THEN burn is slight or worse\nOTHERWISE burn is none\n"
 
 
@@ -286,7 +302,7 @@ def test_any_rule_text_gives_a_book_or_a_clear_error(text):
 @settings(max_examples=400)
 def test_any_jmaf_text_gives_rules_or_a_clear_error(text):
     try:
-        assert all(translated(rule, WORDS).rank < 3 for rule in parse_jmaf(text, "f").rules)
+        assert all(translated(rule, WORDS).rank < 3 for rule in parse_jmaf(text, "f")[0])
     except InputError as error:
         assert str(error).startswith("f")
 
