@@ -54,11 +54,13 @@ class JudgedCycles:
         """`measured` is indexed by position in `rows`. `standard` is the version that says what is good."""
         # A correction is about a learning cycle, whose row number a new cycle may share.
         settings = standard.settings.model_copy(update={"corrections": ()})
-        # An older version may lack a decision or a target.
-        rows = rows.assign(**{name: np.nan for name in settings.output_columns() if name not in rows})
-        frame = measured[[*settings.outcomes, *context_columns(settings)]].reindex(range(len(rows)))
+        context = context_columns(settings)
+        # An older version may lack a decision or a target. A lacking time or group may be in the lab's file.
+        lacking = [name for name in settings.output_columns() if name not in (*rows, *context)]
+        rows = rows.assign(**dict.fromkeys(lacking, np.nan))
+        frame = measured[[*settings.outcomes, *context]].reindex(range(len(rows)))
         frame = frame.fillna({name: "" for name in frame if frame[name].dtype != float})
-        for name in rows.columns.intersection([*context_columns(settings), *settings.tolerance_columns]):
+        for name in rows.columns.intersection([*context, *settings.tolerance_columns]):
             frame[name] = rows[name].to_numpy()
         cases = Cases(rows[CYCLE].to_numpy(object), frame, standard.cases.facts)
         cycles = cls(rows, Snapshot(settings, standard.settings_text, cases))

@@ -169,6 +169,7 @@ def test_where_each_version_wins_a_measure(learned, save, escapes, good_passed, 
     for number, passed in ((1, part >= 400 - good_passed), (2, (part < escapes) | (part >= 200))):
         verdicts = save(pd.DataFrame({"cycle": part, "verdict": np.where(passed, "ok", "check")}), "v.csv")
         judged = score(learned, verdicts, [save(lab, "lab.csv")]).cycles
+        assert judged.measured_groups == 400, "the lab's file names the wheels that the verdicts lack"
         judged.rows["reason"] = ""
         cards.append(Scorecard(judged, replace(learned.snapshot(), number=number)))
     comparison = Comparison(*cards, 0, [])
