@@ -174,7 +174,7 @@ class LongLog:
             # A tag that didn't change in all this file isn't in it.
             for tag in [tag for tag in self._last if stretch.tags and tag not in stretch.columns]:
                 stretch = stretch.with_column(tag, pa.nulls(len(stretch), pa.string()))
-                stretch.tags += (tag,)
+                stretch.tags = [*stretch.tags, tag]
             keys = {key: self._key_cells(stretch, key, known) for key in self._recipe.cycle_key}
             rows, last_id = rows_by_id(stretch, list(keys.values()), last_id, known[FILE])
             own = {cycle: {key: cells[rows[cycle][0]] for key, cells in keys.items()} for cycle in rows}

@@ -55,16 +55,13 @@ def packet(channel: Channel, band: Span) -> Values:
 def strongest_packet(channel: Channel) -> Values:
     """The coefficients of the level-3 packet with the most power, a constant offset aside."""
     nodes = [_long_enough(channel.values, LEVEL) - channel.values.mean()]
-    for _ in range(LEVEL):
-        # Taking each node off the list frees it as soon as it is split.
-        for _ in range(len(nodes)):
-            nodes += _split(nodes.pop(0))
+    while len(nodes) < 2**LEVEL:
+        nodes += _split(nodes.pop(0))  # off the list, a node is freed as soon as it is split
     return max(nodes, key=lambda node: float(np.square(node).sum()))
 
 
-def _packet_entropy(channel: Channel, band: Span) -> float:
-    """Σ log(w²) over the packet's coefficients that are not zero."""
-    coefficients = packet(channel, band)
+def _entropy(coefficients: Values) -> float:
+    """Σ log(w²) over the coefficients that are not zero."""
     return float(2 * np.log(np.abs(coefficients[coefficients != 0])).sum())
 
 
@@ -147,13 +144,10 @@ def _slope(channel: Channel) -> float:
 def _mode(channel: Channel) -> float:
     """The middle of the fullest bin: the samples of a continuous signal seldom repeat exactly."""
     values = channel.values
-    lowest, width = values.min(), np.ptp(values) or 1
-
-    def bins(block: Values) -> np.ndarray:
-        return ((block - lowest) / width * _MODE_BINS).astype(int).clip(0, _MODE_BINS - 1)
-
-    counts = np.sum([np.bincount(bins(block), minlength=_MODE_BINS) for block in blocks(values)], axis=0)
-    return _median(np.concatenate([block[bins(block) == counts.argmax()] for block in blocks(values)]))
+    bins = (
+        ((values - values.min()) / (np.ptp(values) or 1) * _MODE_BINS).astype(np.int8).clip(0, _MODE_BINS - 1)
+    )
+    return _median(values[bins == np.bincount(bins).argmax()])
 
 
 STATISTICS = {
@@ -179,7 +173,7 @@ STATISTICS = {
     "band_mean": Statistic(
         lambda c, band: band_power(c, band) / (band[1] - band[0]), "{}²/Hz", 8, banded=True
     ),
-    "packet_entropy": Statistic(_packet_entropy, unit="", samples=32, banded=True),
+    "packet_entropy": Statistic(lambda c, band: _entropy(packet(c, band)), "", samples=32, banded=True),
     "packet_kurtosis": Statistic(lambda c, band: _moment(packet(c, band), 4), "", samples=32, banded=True),
     "strongest_packet_kurtosis": Statistic(lambda c: _moment(strongest_packet(c), 4), unit="", samples=128),
 }

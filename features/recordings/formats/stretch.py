@@ -1,6 +1,6 @@
 """What every format is read into: stretches of rows, or LabVIEW's waveforms with a rate of their own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
@@ -48,7 +48,7 @@ class Stretch(Table):
     """Of a LabVIEW file, by column: the whole channel, which has a time base of its own."""
     noted_rate: float | None = None
     """The rate in Hz that the notes above the samples state."""
-    tags: tuple[str, ...] = ()
+    tags: Sequence[str] = ()
     """The columns that were tags of a historian's export. They are empty wherever only others were written."""
 
     @classmethod

@@ -56,9 +56,8 @@ def tags_as_columns(
             "`series` in recordings.tags or to recordings.cycle_key, or export each series by itself."
         )
     place = np.zeros(len(export), int)
-    place[usable] = _places(
-        times[usable], [_coded(export, key)[1][usable] for key in key_columns], tag_of_row[usable]
-    )
+    key_codes = [_coded(export, key)[1][usable] for key in key_columns]
+    place[usable] = _places(times[usable], key_codes, tag_of_row[usable])
     first_rows = np.zeros(place.max() + 1, int)
     first_rows[place[usable[::-1]]] = usable[::-1]
     if len(first_rows) * len(tags) > MAX_SAMPLES:
@@ -68,14 +67,16 @@ def tags_as_columns(
     columns = {name: export.column(name).take(first_rows) for name in export.columns if name not in spent}
     if is_stamped:
         columns[time] = stamp_texts(export, time).take(first_rows)
-    values, units, found = _values(export, spec), dict(export.units), []
+    values, units, found = _values(export, spec), dict(export.units), list[str]()
     for code, tag in enumerate(tags):
         rows = usable[tag_of_row[usable] == code]
         if tag and len(rows) and tag not in columns:
             source = np.full(len(first_rows), -1)
             source[place[rows]] = rows
             columns[tag] = values.take(pa.array(source, mask=source < 0))
-            units[tag] = _unit(export, spec, rows)
+            # Several units make one that no recipe asks for, so that the tag is refused.
+            stated = export.column(spec.unit).take(rows).unique().to_pylist() if spec.unit else ()
+            units[tag] = " and ".join(sorted({bare_unit(as_text(cell)) for cell in stated} - {""}))
             found.append(tag)
     # A broken row has no place of its own, so it spoils the instant of the row above it.
     in_order = np.sort(usable)
@@ -83,11 +84,8 @@ def tags_as_columns(
         int(place[in_order[max(0, int(in_order.searchsorted(row)) - 1)]]): f"(row {export.lines[row]}) {why}"
         for row, why in errors.items()
     }
-    units = {name: unit for name, unit in units.items() if unit}
-    lines = export.lines[first_rows]
-    return Stretch(
-        export.source, pa.table(columns), lines, units, spoilt, marks=export.marks, tags=tuple(found)
-    )
+    units, lines = {name: unit for name, unit in units.items() if unit}, export.lines[first_rows]
+    return Stretch(export.source, pa.table(columns), lines, units, spoilt, marks=export.marks, tags=found)
 
 
 def row_times(table: Table, column: str, order: DateOrder = "") -> Values:
@@ -113,9 +111,8 @@ def further_series(
     is_text = {name: bool(head.numbers_and_faults(name)[1]) for name in repeating}
     found: list[str] = []
     for name in sorted(repeating, key=lambda name: not is_text[name]):
-        if "" not in _coded(table, name)[0] and takes_turns(
-            table, name, times, [*parting, *found], is_text[name]
-        ):
+        is_full = "" not in _coded(table, name)[0]
+        if is_full and takes_turns(table, name, times, [*parting, *found], is_text[name]):
             found.append(name)
     return found
 
@@ -156,9 +153,7 @@ def _wanted_rows(stretches: Iterable[Stretch], spec: TagSpec, wanted: Collection
     """The rows of the wanted tags, and the broken ones. A row's series goes before its tag."""
     stems = {split_unit(name)[0] for name in wanted or ()}
     kept: list[Table] = []
-    source, count = "", 0
     for stretch in stretches:
-        source = stretch.source
         if spec.series:
             parts = [pa.array(stretch.text(name), pa.string()) for name in (*spec.series, spec.name)]
             stretch = stretch.with_column(
@@ -169,16 +164,13 @@ def _wanted_rows(stretches: Iterable[Stretch], spec: TagSpec, wanted: Collection
         keep[list(stretch.errors)] = True
         if keep.any():
             kept.append(stretch.take(np.flatnonzero(keep)))
-            count += len(kept[-1])
-        if count > MAX_ROWS:
+        if sum(map(len, kept)) > MAX_ROWS:
             raise InputError(
-                f"{source} has more than {MAX_ROWS:,} rows of tags, the limit for one file. "
+                f"{stretch.source} has more than {MAX_ROWS:,} rows of tags, the limit for one file. "
                 "Export a shorter time to each file."
             )
     if not kept:
-        raise InputError(
-            f"{source} has none of the tags {', '.join(wanted or ())} in its column {spec.name}."
-        )
+        raise InputError(f"{stretch.source} has none of the tags {', '.join(wanted or ())} in {spec.name}.")
     whole = joined(kept)
     return replace(whole, cells=whole.cells.combine_chunks())
 
@@ -187,13 +179,10 @@ def _coded(table: Table, column: str) -> tuple[list[str], np.ndarray]:
     """A column's distinct cells, letter case aside, and for each row the place of its cell among them."""
     cells = pc.utf8_trim_whitespace(table.column(column).cast(pa.string()))
     coded = cells.dictionary_encode(null_encoding="encode")
-    spellings = [as_text(cell) for cell in coded.dictionary.to_pylist()]
-    firsts: dict[str, str] = {}
-    for spelling in spellings:
-        firsts.setdefault(fold(spelling), spelling)
-    places = {key: place for place, key in enumerate(firsts)}
-    codes = np.array([places[fold(each)] for each in spellings])
-    return list(firsts.values()), codes[coded.indices.to_numpy()]
+    firsts: dict[str, tuple[int, str]] = {}
+    spellings = map(as_text, coded.dictionary.to_pylist())
+    codes = np.array([firsts.setdefault(fold(each), (len(firsts), each))[0] for each in spellings])
+    return [spelling for _, spelling in firsts.values()], codes[coded.indices.to_numpy()]
 
 
 def _places(times: Values, keys: list[np.ndarray], tags: np.ndarray) -> np.ndarray:
@@ -225,11 +214,3 @@ def _values(export: Table, spec: TagSpec) -> pa.Array:
     good = {fold(as_text(each)) for each in spec.good}
     is_good = np.array([fold(each) in good or fold(each).startswith("good") for each in qualities])
     return pc.if_else(is_good[quality_of_row], values, BAD)
-
-
-def _unit(export: Table, spec: TagSpec, rows: np.ndarray) -> str:
-    if spec.unit is None:
-        return ""
-    cells = export.column(spec.unit).take(rows).unique().to_pylist()
-    # Several units make one that no recipe asks for, so that the tag is refused.
-    return " and ".join(sorted({bare_unit(as_text(cell)) for cell in cells} - {""}))
