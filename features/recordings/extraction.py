@@ -37,11 +37,12 @@ _JOB_CYCLES = 100
 _NAMED = 5  # cycles in a remark
 _MOST_REMARKS = 20
 _FIGURE = re.compile(r"(?<= )[\d.]+(?=%| s\b| Hz| times)")
+_Paths = Sequence[Path | str] | None
 _one_long_cycle = threading.Lock()
 
 
 @dataclass
-class _CycleFeatures:
+class _Measured:
     """What a cycle gave: a value or a note for each name (both, if in doubt), or an error for the whole."""
 
     cycle: Cycle
@@ -53,15 +54,14 @@ class _CycleFeatures:
     """By the name of each feature that tells a shape. `_finish` works out its value."""
 
 
-def _measure(cycle: Cycle, recipe: Recipe, needs: Needs, options: ReadOptions) -> _CycleFeatures:
+def _measure(cycle: Cycle, recipe: Recipe, needs: Needs, options: ReadOptions) -> _Measured:
     """The cycle's signal features, not yet checked for damage."""
-    row = _CycleFeatures(cycle, dict(cycle.settings), dict(cycle.unset))
+    row = _Measured(cycle, dict(cycle.settings), dict(cycle.unset))
     # Even where the models use settings alone, a broken recording is no cycle to pass.
     names = needs.channels or recipe.sampled
     try:
-        size = (
-            cycle.size if cycle.samples or cycle.error else estimated_samples(cycle.files[0], recipe, names)
-        )
+        is_unread = not (cycle.samples or cycle.error)
+        size = estimated_samples(cycle.files[0], recipe, names) if is_unread else cycle.size
         with _one_long_cycle if size > _LONG_CYCLE else nullcontext():
             _measure_channels(row, *read_channels(cycle, recipe, names, options), recipe, needs)
     except InputError as error:
@@ -70,7 +70,7 @@ def _measure(cycle: Cycle, recipe: Recipe, needs: Needs, options: ReadOptions) -
 
 
 def _measure_channels(
-    row: _CycleFeatures, channels: dict[str, Channel], faults: dict[str, str], recipe: Recipe, needs: Needs
+    row: _Measured, channels: dict[str, Channel], faults: dict[str, str], recipe: Recipe, needs: Needs
 ) -> None:
     row.health = {name: examine(each, recipe.kind(name) == "signal") for name, each in channels.items()}
     phased = any(feature.phase for feature in needs.features.values())
@@ -94,7 +94,7 @@ def _spoilt(feature: FeatureSpec, recipe: Recipe, faults: dict[str, str]) -> str
     return faults.get(feature.channel) or (feature.phase and faults.get(recipe.phases.source or ""))
 
 
-def _finish(row: _CycleFeatures, recipe: Recipe, needs: Needs, baseline: Baseline) -> None:
+def _finish(row: _Measured, recipe: Recipe, needs: Needs, baseline: Baseline) -> None:
     """Withdraw what rests on a damaged channel, then work out the formulas."""
     whole, damaged = find_damage(row.health, baseline, recipe.min_duration)
     if row.error or whole:
@@ -119,9 +119,7 @@ def _finish(row: _CycleFeatures, recipe: Recipe, needs: Needs, baseline: Baselin
         row.notes = dict.fromkeys([*needs.features, *needs.formulas], doubt) | row.notes
 
 
-def _tabulate(
-    rows: list[_CycleFeatures], units: dict[str, str], source: str, others: dict[str, list]
-) -> Table:
+def _tabulate(rows: list[_Measured], units: dict[str, str], source: str, others: dict[str, list]) -> Table:
     """The cycles' ids, the inputs that `units` names, and any other columns."""
     columns = {CYCLE: text_cells(row.cycle.id for row in rows)}
     for name in units:
@@ -217,7 +215,7 @@ class _LearningSet:
     recipe: Recipe
     root: Path
     options: ReadOptions
-    paths: Sequence[Path | str] | None = None
+    paths: _Paths = None
     sheet_path: Path | None = None
 
     def __post_init__(self) -> None:
@@ -240,15 +238,41 @@ class _LearningSet:
             sheet.table.unbroken()
         for cycle in find_cycles(self.recipe, self.files, self.options, sheet):
             if sheet and len(rows := cycle.sheet_rows) > 1:
-                raise InputError(
-                    f"{sheet.table.place(rows[1])}: a second row for {cycle.id}. Keep one of them."
-                )
+                raise InputError(f"{sheet.table.place(rows[1])}: a second row for {cycle.id}. Keep only one.")
             count += 1
             yield cycle
         if sheet:
             sheet.check_count(count)
 
-    def table(self, rows: list[_CycleFeatures], units: dict[str, str]) -> Table:
+    def measured(self, needs: Needs, progress: Callable[[int, int], None]) -> list[_Measured]:
+        """All cycles, measured in threads. Only a few are read ahead, and none keeps its samples."""
+        from joblib import cpu_count  # slow to import
+
+        in_sheet = len(self.sheet.table) if self.sheet else 0
+        expected = len(self.files) if self.recipe.layout == "file-per-cycle" else in_sheet
+        rows, workers = list[_Measured](), cpu_count()
+        running: deque[Future[list[_Measured]]] = deque()
+
+        def work(batch: list[Cycle]) -> list[_Measured]:
+            done = [_measure(cycle, self.recipe, needs, self.options) for cycle in batch]
+            for cycle in batch:
+                cycle.emptied()
+            return done
+
+        def collect(leaving: int) -> None:
+            while len(running) > leaving:
+                rows.extend(running.popleft().result())
+                progress(len(rows), max(expected, len(rows)))
+
+        with ThreadPoolExecutor(workers) as pool:
+            for batch in _batches(self.cycles()):
+                is_long = sum(cycle.size for cycle in batch) > _LONG_CYCLE
+                running.append(pool.submit(work, batch))
+                collect(leaving=0 if is_long else 2 * workers)
+            collect(leaving=0)
+        return rows
+
+    def table(self, rows: list[_Measured], units: dict[str, str]) -> Table:
         """The rows with the inputs that `units` names, the columns that came with them, and the sheet's."""
         own = [column for column in self.recipe.own_columns() if column not in units]
         others = {column: [row.cycle.own.get(column, "") for row in rows] for column in own}
@@ -271,13 +295,11 @@ class _LearningSet:
         lines = np.append(sheet.table.lines, 0)[places]
         return replace(table, lines=lines, marks=sheet.table.marks, units=sheet_units | table.units)
 
-    def unpaired(self, rows: list[_CycleFeatures]) -> Iterator[str]:
+    def unpaired(self, rows: list[_Measured]) -> Iterator[str]:
         """Remarks on recordings without a row in the sheet, and on rows without a recording."""
         if self.sheet and self.sheet.index:
-            paired, source = (
-                {place for row in rows for place in row.cycle.sheet_rows},
-                self.sheet.table.source,
-            )
+            source = self.sheet.table.source
+            paired = {place for row in rows for place in row.cycle.sheet_rows}
             if alone := [row.cycle.id for row in rows if not row.cycle.sheet_rows]:
                 yield f"Recordings with no row in {source} ({len(alone):,}): {listed(alone, _NAMED)}."
             if spare := [name for place, name in enumerate(self.sheet.index.ids) if place not in paired]:
@@ -298,14 +320,12 @@ def learning_table(
     root: Path,
     options: ReadOptions = DEFAULTS,
     *,
-    paths: Sequence[Path | str] | None = None,
+    paths: _Paths = None,
     sheet: Path | str | None = None,
     baseline: Baseline | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Extraction:
     """Every input of every cycle, with the sheet's columns. `paths` and `sheet` replace the recipe's."""
-    from joblib import cpu_count  # slow to import
-
     recipe.require_complete()
     found = _LearningSet(recipe, root, options, paths, Path(sheet) if sheet else None)
     if found.sheet and paths and not sheet and recipe.layout != "long-log":
@@ -313,27 +333,8 @@ def learning_table(
         with suppress(InputError):
             own = find_cycles(recipe, _LearningSet(recipe, root, options).files, options, found.sheet)
             found.sheet.owners = {row: cycle.id for cycle in own for row in cycle.sheet_rows}
-    expected = found.files if recipe.layout == "file-per-cycle" else found.sheet.table if found.sheet else ()
-    needs, rows, workers = recipe.needs(recipe.inputs()), list[_CycleFeatures](), cpu_count()
-    running: deque[Future[list[_CycleFeatures]]] = deque()
-
-    def work(batch: list[Cycle]) -> list[_CycleFeatures]:
-        done = [_measure(cycle, recipe, needs, options) for cycle in batch]
-        for cycle in batch:
-            cycle.samples = None
-        return done
-
-    def collect(leaving: int) -> None:
-        while len(running) > leaving:
-            rows.extend(running.popleft().result())
-            progress(len(rows), max(len(expected), len(rows)))
-
-    with ThreadPoolExecutor(workers) as pool:
-        for batch in _batches(found.cycles()):
-            is_long = sum(cycle.size for cycle in batch) > _LONG_CYCLE
-            running.append(pool.submit(work, batch))
-            collect(leaving=0 if is_long else 2 * workers)
-        collect(leaving=0)
+    needs = recipe.needs(recipe.inputs())
+    rows = found.measured(needs, progress)
     baseline = baseline or _learned_baseline(rows, recipe)
     for row in rows:
         _finish(row, recipe, needs, baseline)
@@ -341,7 +342,7 @@ def learning_table(
     return Extraction(found.table(rows, recipe.inputs()), baseline, [*found.unpaired(rows), *_damage(rows)])
 
 
-def _learned_baseline(rows: list[_CycleFeatures], recipe: Recipe) -> Baseline:
+def _learned_baseline(rows: list[_Measured], recipe: Recipe) -> Baseline:
     """With the band of each shape, from the undamaged cycles. Each of those gets its held-out distance."""
     baseline = learn_baseline([row.health for row in rows])
     whole = [row for row in rows if not any(find_damage(row.health, baseline, recipe.min_duration))]
@@ -354,7 +355,7 @@ def _learned_baseline(rows: list[_CycleFeatures], recipe: Recipe) -> Baseline:
     return baseline.model_copy(update={"bands": bands})
 
 
-def _damage(rows: list[_CycleFeatures]) -> Iterator[str]:
+def _damage(rows: list[_Measured]) -> Iterator[str]:
     """Remarks on unreadable cycles, and on the commonest reasons for missing or doubtful values."""
     errors = [row.error for row in rows if row.error]
     yield from (f"Unreadable: {error}" for error in errors[:_MOST_REMARKS])
@@ -380,23 +381,18 @@ def describe(recipe: Recipe, root: Path, options: ReadOptions = DEFAULTS) -> Tab
     if BLANK in recipe.cycle_key:
         return _tabulate([], {}, ", ".join(recipe.paths), {name: [] for name in recipe.own_columns()})
     found = _LearningSet(recipe, root, options)
-    rows = [_CycleFeatures(each.emptied(), each.settings, each.unset, each.error) for each in found.cycles()]
+    rows = [_Measured(each.emptied(), each.settings, each.unset, each.error) for each in found.cycles()]
     if found.sheet and rows and not any(row.cycle.sheet_rows for row in rows):
         raise InputError(
             f"no id in the sheet names a recording. {' '.join(found.unpaired(rows))} "
             "Make the ids alike, or name another column with --sheet-id."
         )
-    return found.table(
-        rows, {name: unit for name, unit in recipe.inputs().items() if name in recipe.settings}
-    )
+    inputs = recipe.inputs()
+    return found.table(rows, {name: inputs[name] for name in recipe.settings})
 
 
 def load_signals(
-    recipe: Recipe,
-    root: Path,
-    cycle_id: str,
-    options: ReadOptions = DEFAULTS,
-    paths: list[Path] | None = None,
+    recipe: Recipe, root: Path, cycle_id: str, options: ReadOptions = DEFAULTS, paths: _Paths = None
 ) -> Signals:
     """One cycle's channels and phases, as far as they can be read."""
     recipe.require_complete()

@@ -13,7 +13,7 @@ from features.errors import InputError
 from features.recordings.clocks import is_dated
 from features.recordings.cycles import find_cycles, names_in_sheet, read_sheet
 from features.recordings.drafting.columns import STEP_WORDS, FoundColumn
-from features.recordings.drafting.survey import RecipeKeys, RecordingSurvey, Wishes, survey_files
+from features.recordings.drafting.survey import RecipeKeys, RecordingSurvey, Wishes
 from features.recordings.files import ID_NAME, data_files, find_recordings, path_columns
 from features.recordings.formats.reading import file_date
 from features.recordings.long_log import FILE
@@ -72,49 +72,133 @@ def draft_recipe(source: Path, root: Path, *, options: ReadOptions = DEFAULTS, *
         require_known("--preset", "preset", preset, PRESETS)
     if wishes.layout:
         require_known("--layout", "layout", wishes.layout, get_args(Layout))
-    sheet_path = Path(wishes.sheet) if wishes.sheet else None
-    if sheet_path and not sheet_path.exists() and (source / sheet_path).exists():
-        sheet_path = source / sheet_path  # named by its place in the folder of recordings
-    sheet = read_sheet(sheet_path, wishes.sheet_columns, options) if sheet_path else None
-    files = data_files(source) if source.is_dir() else [source]
-    files = [path for path in files if not sheet_path or path.resolve() != sheet_path.resolve()]
-    if not files:
-        raise InputError(f"{source} holds no recordings: delimited text, Parquet, Excel, TDMS or LVM files.")
-    survey = survey_files(files, sheet, wishes, options)
-    depth = min(len(path.relative_to(source).parts) for path in survey.files) - 1
-    folders = [f"folder_{level}" for level in range(1, depth)]
-    folders += [wishes.folder_column or "folder"] if wishes.folder_column or depth > 0 else []
-    draft: RecipeKeys = survey.keys | _channels(survey, wishes) | {"paths": [_stored(source, root)]}
-    draft |= {"folder_columns": folders, "name_pattern": wishes.name_pattern}
-    # Enough of a recipe to find the cycles with. The presets' settings are still to come.
-    recipe = _checked(draft | {"presets": ["general"]}, source)
-    fields = split_pattern(recipe.name_pattern)[1]
-    if fields and not any(fields[0] in path_columns(recipe, path) for path in survey.files):
-        raise InputError(
-            f"The name pattern {recipe.name_pattern} fits no file, such as {survey.files[0].name}."
-        )
-    for name in set(recipe.cycle_key) - {BLANK}:
-        require_known(
-            "--cycle-key", "column", name, [FILE, *folders, *fields, *(c.name for c in survey.columns)]
-        )
-    is_free = _STAMP not in recipe.own_columns() and not (sheet and sheet.find(_STAMP))
-    dates = (file_date(path, recipe, options) for path in survey.files[:3])
-    if is_free and recipe.layout != "file-per-sensor" and (survey.clock_runs_on or any(map(is_dated, dates))):
-        draft["stamp"] = _STAMP
-    if sheet_path and sheet:
-        draft |= {
-            "sheet": _stored(sheet_path, root),
-            "sheet_columns": [] if sheet.has_header else sheet.columns,
-        }
-        given = [wishes.sheet_id] if isinstance(wishes.sheet_id, str) else wishes.sheet_id
-        ids = list(map(sheet.require, given)) or _likely_ids(recipe, source, sheet_path, sheet, options)
-        draft["sheet_id"] = ids[0] if len(ids) == 1 else ids
-    draft |= _settings(recipe, sheet, wishes)
-    _checked(draft, source)
-    table = commented_table({key: draft.get(key) or None for key in _REMARKS}, _REMARKS)
+    keys = _Draft(source, root, wishes, options).keys
+    table = commented_table({key: keys.get(key) or None for key in _REMARKS}, _REMARKS)
     for key, heading in _SECTIONS.items():
-        table[key] = commented_table(draft.get(key, {}), heading=heading)
+        table[key] = commented_table(keys.get(key, {}), heading=heading)
     return table
+
+
+class _Draft:
+    """Gathers the `keys` of a recipe, step by step."""
+
+    def __init__(self, source: Path, root: Path, wishes: Wishes, options: ReadOptions) -> None:
+        self.source, self.root, self.wishes, self.options = source, root, wishes, options
+        sheet_path = Path(wishes.sheet) if wishes.sheet else None
+        if sheet_path and not sheet_path.exists() and (source / sheet_path).exists():
+            sheet_path = source / sheet_path  # named by its place in the folder of recordings
+        self.sheet = read_sheet(sheet_path, wishes.sheet_columns, options) if sheet_path else None
+        files = data_files(source) if source.is_dir() else [source]
+        files = [path for path in files if not sheet_path or path.resolve() != sheet_path.resolve()]
+        if not files:
+            raise InputError(f"{source} holds no recordings: delimited text, Parquet, Excel, TDMS or LVM.")
+        self.survey = RecordingSurvey(files, self.sheet, wishes, options)
+        self.keys = self.survey.keys | _channels(self.survey, wishes)
+        recipe = self._add_paths()
+        self._add_stamp(recipe)
+        if sheet_path and self.sheet:
+            self._add_sheet(recipe, sheet_path, self.sheet)
+        self._add_settings(recipe)
+        self._checked(self.keys)
+
+    def _checked(self, keys: RecipeKeys) -> Recipe:
+        try:
+            return Recipe.model_validate({key: value for key, value in keys.items() if value})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place, why = ".".join(map(str, fault["loc"][:3])), fault["msg"].removeprefix("Value error, ")
+            why = f"{place}: {why}" if place else why
+            raise InputError(f"No recipe can be written for {self.source}: {why}.") from None
+
+    def _stored(self, path: Path) -> str:
+        """Relative if it lies inside the study, so that the study can be moved either way."""
+        path, root = path.resolve(), self.root.resolve()
+        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+    def _add_paths(self) -> Recipe:
+        """Add the columns that folders and file names give. That is enough of a recipe to find the cycles."""
+        files, pattern, innermost = (
+            list(self.survey.heads),
+            self.wishes.name_pattern,
+            self.wishes.folder_column,
+        )
+        depth = min(len(path.relative_to(self.source).parts) for path in files) - 1
+        folders = [f"folder_{level}" for level in range(1, depth)]
+        folders += [innermost or "folder"] if innermost or depth > 0 else []
+        self.keys |= {
+            "paths": [self._stored(self.source)],
+            "folder_columns": folders,
+            "name_pattern": pattern,
+        }
+        recipe, fields = self._checked(self.keys | {"presets": ["general"]}), split_pattern(pattern)[1]
+        if fields and not any(fields[0] in path_columns(recipe, path) for path in files):
+            raise InputError(f"The name pattern {pattern} fits no file, such as {files[0].name}.")
+        known = [FILE, *folders, *fields, *(column.name for column in self.survey.columns)]
+        for name in set(recipe.cycle_key) - {BLANK}:
+            require_known("--cycle-key", "column", name, known)
+        return recipe
+
+    def _add_stamp(self, recipe: Recipe) -> None:
+        """The cycles get a time stamp if the recordings have a date, or a clock that runs on."""
+        is_free = _STAMP not in recipe.own_columns() and not (self.sheet and self.sheet.find(_STAMP))
+        dates = (file_date(path, recipe, self.options) for path in list(self.survey.heads)[:3])
+        if is_free and recipe.layout != "file-per-sensor":
+            self.keys["stamp"] = _STAMP if self.survey.clock_runs_on or any(map(is_dated, dates)) else None
+
+    def _add_sheet(self, recipe: Recipe, path: Path, sheet: Table) -> None:
+        given = [self.wishes.sheet_id] if isinstance(self.wishes.sheet_id, str) else self.wishes.sheet_id
+        ids = list(map(sheet.require, given)) or self._likely_ids(recipe, path, sheet)
+        self.keys |= {"sheet": self._stored(path), "sheet_id": ids[0] if len(ids) == 1 else ids}
+        self.keys["sheet_columns"] = [] if sheet.has_header else sheet.columns
+
+    def _likely_ids(self, recipe: Recipe, path: Path, sheet: Table) -> list[str]:
+        """The sheet's columns that name the most cycles; none for a join by row order; or a blank."""
+        if BLANK in recipe.cycle_key:
+            return [BLANK]
+        if recipe.cycle_key and all(map(sheet.find, recipe.cycle_key)):
+            return recipe.cycle_key
+        files = find_recordings(recipe, [self.source], path, self.options)
+        cycles = [cycle.emptied() for cycle in find_cycles(recipe, files, self.options)]
+
+        def matches(column: str) -> int:
+            index = IdIndex(sheet.text(column))
+            found = (index.rows(*names_in_sheet(cycle, [column], recipe)) for cycle in cycles)
+            return len({rows[0] for rows in found if len(rows) == 1})
+
+        # Small whole numbers in a column of measurements would match numbered cycles by chance.
+        distinct = {column for column in sheet.columns if len(set(sheet.text(column))) > 0.9 * len(sheet)}
+        likely = [column for column in sheet.columns if column in distinct or ID_NAME.fullmatch(fold(column))]
+        best = max(likely, key=matches, default=None)
+        if best and matches(best) >= min(len(cycles), len(sheet)) / 2:
+            return [best]
+        return [] if recipe.layout == "file-per-sensor" else [BLANK]
+
+    def _add_settings(self, recipe: Recipe) -> None:
+        """Add the presets, and the settings and constants with those that the presets need."""
+        sheet, wishes, own = self.sheet, self.wishes, recipe.own_columns()
+        settings, constants = list(wishes.settings), dict[str, Any](wishes.constants)
+
+        def given(name: str) -> bool:
+            return name in own or name in recipe.cycle_key or bool(sheet and sheet.find(name))
+
+        for name in settings:
+            if not given(name) and name not in constants:
+                require_known("--setting", "column", name, [*own, *(sheet.columns if sheet else [])])
+        for preset in (PRESETS[name] for name in wishes.presets):
+            settings += [*preset.settings, *filter(given, preset.constants)]
+            needed = [*preset.settings, *preset.constants]
+            constants |= {name: BLANK for name in needed if not given(name) and name not in constants}
+        units = dict(recipe.units)
+        for name in settings:
+            if sheet and (column := sheet.find(name)):
+                units[name] = sheet.units.get(column) or split_unit(column)[1]
+        units |= {name: unit for name, unit in wishes.units.items() if name in settings or name in constants}
+        self.keys["units"] = {name: unit for name, unit in units.items() if unit}
+        self.keys |= {
+            "presets": wishes.presets,
+            "settings": list(dict.fromkeys(settings)),
+            "constants": constants,
+        }
 
 
 def _channels(survey: RecordingSurvey, wishes: Wishes) -> RecipeKeys:
@@ -127,7 +211,7 @@ def _channels(survey: RecordingSurvey, wishes: Wishes) -> RecipeKeys:
     for given in wishes.rates:
         if given and fold(given) not in spellings:
             require_known("--rate", "channel", given, named)
-    left_out = dict(survey.keys.get("left_out", {}))
+    left_out = survey.keys["left_out"]
     for given in wishes.ignored:
         if fold(given) in spellings:
             named.pop(spellings[fold(given)], None)
@@ -136,16 +220,16 @@ def _channels(survey: RecordingSurvey, wishes: Wishes) -> RecipeKeys:
     unused = [name for name, column in named.items() if column.codes and name != phases.get("channel")]
     left_out |= {named.pop(name).name: "steps, but the phases come from elsewhere" for name in unused}
     if all(column.kind == "phase" or column.source == BLANK for column in named.values()):
-        raise InputError(f"{survey.files[0]} has no column of numbers to take as a signal.")
+        raise InputError(f"{min(survey.heads)} has no column of numbers to take as a signal.")
     rates = {spellings.get(fold(given), ""): value for given, value in wishes.rates.items()}
     units = {spellings.get(fold(given)): value for given, value in wishes.units.items()}
     specs = {}
     for name, column in named.items():
-        rate = rates.get(name, rates.get("", column.rate and float(f"{column.rate:.6g}")))
+        rate: Any = rates.get(name, rates.get("", float(f"{column.rate:.6g}") if column.rate else BLANK))
         spec = {
             "kind": column.kind,
             "column": None if column.source == name else column.source,
-            "rate": BLANK if rate is None else int(rate) if rate % 1 == 0 else rate,
+            "rate": int(rate) if rate != BLANK and rate % 1 == 0 else rate,
             "unit": units.get(name, column.unit) or None,
             "samples": column.samples if column.samples and column.samples < _LONG else None,
         }
@@ -202,69 +286,6 @@ def _phases(named: dict[str, FoundColumn], needs_sparkout: bool) -> RecipeKeys:
         suited, key=lambda name: (name == "phase", bool(named[name].words & STEP_WORDS), named[name].is_text)
     )
     return {"channel": best, "codes": suited[best]}
-
-
-def _stored(path: Path, root: Path) -> str:
-    """Relative if it lies inside the study, so that the study can be moved either way."""
-    path, root = path.resolve(), root.resolve()
-    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
-
-
-def _checked(draft: RecipeKeys, source: Path) -> Recipe:
-    """The draft as a recipe, which it must be."""
-    try:
-        return Recipe.model_validate({key: value for key, value in draft.items() if value})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"][:3]))
-        why = fault["msg"].removeprefix("Value error, ")
-        raise InputError(f"No recipe can be written for {source}: {place and f'{place}: '}{why}.") from None
-
-
-def _likely_ids(recipe: Recipe, source: Path, path: Path, sheet: Table, options: ReadOptions) -> list[str]:
-    """The sheet's columns that name the most cycles; none for a join by row order; or a blank."""
-    if BLANK in recipe.cycle_key:
-        return [BLANK]
-    if recipe.cycle_key and all(map(sheet.find, recipe.cycle_key)):
-        return recipe.cycle_key
-    files = find_recordings(recipe, [source], path, options)
-    cycles = [cycle.emptied() for cycle in find_cycles(recipe, files, options)]
-
-    def matches(column: str) -> int:
-        index = IdIndex(sheet.text(column))
-        found = (index.rows(*names_in_sheet(cycle, [column], recipe)) for cycle in cycles)
-        return len({rows[0] for rows in found if len(rows) == 1})
-
-    # Small whole numbers in a column of measurements would match numbered cycles by chance.
-    distinct = {column for column in sheet.columns if len(set(sheet.text(column))) > 0.9 * len(sheet)}
-    likely = [column for column in sheet.columns if column in distinct or ID_NAME.fullmatch(fold(column))]
-    best = max(likely, key=matches, default=None)
-    if best and matches(best) >= min(len(cycles), len(sheet)) / 2:
-        return [best]
-    return [] if recipe.layout == "file-per-sensor" else [BLANK]
-
-
-def _settings(recipe: Recipe, sheet: Table | None, wishes: Wishes) -> RecipeKeys:
-    """The presets, and the settings and constants with those that the presets need."""
-    own, settings, constants = recipe.own_columns(), list(wishes.settings), dict[str, Any](wishes.constants)
-
-    def given(name: str) -> bool:
-        return name in own or name in recipe.cycle_key or bool(sheet and sheet.find(name))
-
-    for name in settings:
-        if not given(name) and name not in constants:
-            require_known("--setting", "column", name, [*own, *(sheet.columns if sheet else [])])
-    for preset in (PRESETS[name] for name in wishes.presets):
-        settings += [*preset.settings, *filter(given, preset.constants)]
-        needed = [*preset.settings, *preset.constants]
-        constants |= {name: BLANK for name in needed if not given(name) and name not in constants}
-    units = dict(recipe.units)
-    for name in settings:
-        if sheet and (column := sheet.find(name)):
-            units[name] = sheet.units.get(column) or split_unit(column)[1]
-    units |= {name: unit for name, unit in wishes.units.items() if name in settings or name in constants}
-    settings, units = list(dict.fromkeys(settings)), {name: unit for name, unit in units.items() if unit}
-    return {"presets": list(wishes.presets), "settings": settings, "constants": constants, "units": units}
 
 
 def commented_table(

@@ -34,8 +34,6 @@ from features.tables.units import split_unit
 
 RecipeKeys = dict[str, Any]
 """Some keys of the `[recordings]` table."""
-_Heads = dict[Path, Table]
-"""The first rows of some files."""
 
 _LOOKED_AT = 40  # files
 _MOST_SENSORS = 200
@@ -78,19 +76,6 @@ class Wishes:
     constants: Mapping[str, float] = field(default_factory=dict)
 
 
-@dataclass
-class RecordingSurvey:
-    """What was found in the `files` that are alike. Of all their `columns`, the `channels` can be read as such."""
-
-    files: list[Path]
-    columns: list[FoundColumn]
-    channels: list[FoundColumn]
-    keys: RecipeKeys
-    """Those that say how the files are laid out."""
-    clock_runs_on: bool = False
-    """Whether the time goes on from cycle to cycle, and so puts them in order."""
-
-
 class _Export(NamedTuple):
     """A historian's export: its columns for the tags, for the time, and those that name a cycle."""
 
@@ -99,31 +84,191 @@ class _Export(NamedTuple):
     keys: Sequence[str]
 
 
-def survey_files(
-    files: list[Path], sheet: Table | None, wishes: Wishes, options: ReadOptions
-) -> RecordingSurvey:
-    """The layout, unless the user gave it, and what the files hold. Only if none can be read is that an error."""
-    heads: _Heads = {}
-    errors = []
-    # Unlike names in one folder may each be a sensor, and then none must be missed.
-    may_be_sensors = len({path.parent for path in files}) == 1 and len(set(map(family, files))) > 3
-    for path in files[:_MOST_SENSORS] if may_be_sensors else _spread(files, _LOOKED_AT):
-        try:
-            table = next(stream_rows(path, options, _HEAD_ROWS, MAX_SAMPLES_IN_ROW))
-            heads[path] = replace(table.head(_HEAD_ROWS), waveforms={})
-        except InputError as error:
-            errors.append(error)
-    if not heads:
-        raise errors[0]
-    is_open = not wishes.layout and not wishes.cycle_key
-    if wishes.layout == "file-per-sensor" or (is_open and _are_sensors(heads, len(files), sheet, options)):
-        return _survey_sensors(heads)
-    shapes = {path: tuple(sorted(map(fold, head.columns))) for path, head in heads.items()}
-    uses = Counter(shapes.values())
-    best = max(heads, key=lambda path: (uses[shapes[path]], len(heads[path]), path.stat().st_size))
-    return _survey_columns(
-        {path: heads[path] for path in heads if shapes[path] == shapes[best]}, wishes, options
-    )
+class RecordingSurvey:
+    """What some recordings hold, and how they are laid out unless the user said so."""
+
+    def __init__(self, files: list[Path], sheet: Table | None, wishes: Wishes, options: ReadOptions) -> None:
+        self._wishes, self._options = wishes, options
+        self._export: _Export | None = None
+        self.heads = self._read_heads(files)
+        """The first rows of some files. In the end, only of those that are alike."""
+        self.columns: list[FoundColumn] = []
+        self.channels: list[FoundColumn] = []
+        """Those of the columns that can be read as such."""
+        self.keys: RecipeKeys = {"left_out": {}}
+        self.clock_runs_on = False
+        """Whether the time goes on from cycle to cycle, and so puts them in order."""
+        is_open = not wishes.layout and not wishes.cycle_key
+        if wishes.layout == "file-per-sensor" or (is_open and self._are_sensors(len(files), sheet)):
+            self._survey_sensors()
+        else:
+            self._survey_columns()
+
+    def _read_heads(self, files: list[Path]) -> dict[Path, Table]:
+        """Only if no file can be read is that an error."""
+        heads, errors = dict[Path, Table](), []
+        # Unlike names in one folder may each be a sensor, and then none must be missed.
+        may_be_sensors = len({path.parent for path in files}) == 1 and len(set(map(family, files))) > 3
+        for path in files[:_MOST_SENSORS] if may_be_sensors else _spread(files, _LOOKED_AT):
+            try:
+                table = next(stream_rows(path, self._options, _HEAD_ROWS, MAX_SAMPLES_IN_ROW))
+                heads[path] = replace(table.head(_HEAD_ROWS), waveforms={})
+            except InputError as error:
+                errors.append(error)
+        if not heads:
+            raise errors[0]
+        return heads
+
+    def _are_sensors(self, count: int, sheet: Table | None) -> bool:
+        """Whether each row is a cycle: the files are wide, or as long as the sheet, and no columns have names."""
+        widest, head = max(self.heads.items(), key=lambda each: len(each[1].columns))
+        names = {re.sub("[0-9.]+", "", name) for name in head.columns[1:]}
+        if len(names) != 1 or is_labview(widest) or (sheet and len(sheet) == count):
+            return False
+        if sheet and len(sheet) == sum(map(len, table_parts(widest, self._options, MAX_SAMPLES_IN_ROW))):
+            return True
+        is_series = len(set(map(family, self.heads))) == 1
+        return len(head.columns) >= (3 * _WIDE if is_series else _WIDE)
+
+    def _survey_sensors(self) -> None:
+        """A folder with a file for each sensor. Those of different rates have widths that divide."""
+        samples = {path: split_ids(head)[1] for path, head in self.heads.items()}
+        uses = Counter(len(table.columns) for table in samples.values())
+        usual, channels = max(uses, key=lambda width: (width >= _WIDE, uses[width], width)), {}
+        for path, table in samples.items():
+            name, width = bare_name(path), len(table.columns)
+            if width != usual and (width < 10 or max(width, usual) % min(width, usual)):
+                del self.heads[path]
+                continue
+            channels[name] = column = FoundColumn(name, name, samples=width)
+            with suppress(InputError):  # with a damaged row it stays a signal
+                rows = (row[np.isfinite(row)] for row in table.head(_CYCLES).matrix())
+                if cycles := list(filter(len, rows)):
+                    column.kind = guess.kind_of_numbers(column, cycles, width)
+        self.columns = self.channels = list(channels.values())
+        self.keys["layout"] = "file-per-sensor"
+
+    def _survey_columns(self) -> None:
+        """Files with a column or a tag for each sensor, and one cycle or many."""
+        middle = self._keep_commonest()
+        typical = self._read(middle)
+        if export := _find_export(typical, self._wishes.cycle_key):
+            self._export, self.keys["tags"] = export, export.spec.model_dump(exclude_defaults=True)
+            typical = self._read(middle)
+        self.columns = guess.named_columns(typical, self._wishes.channels)
+        key = self._find_key(typical)
+        log_keys = [column.heading for column in key if column.heading]
+        cycles = _log_cycles(typical, log_keys) if log_keys else self._whole_files({middle: typical})
+        usual = sorted(cycles, key=len)[len(cycles) // 2] if log_keys else typical
+        time, others = self._find_time(usual, [column for column in self.columns if column not in key])
+        of_cycle = [each for each in others if log_keys and _is_cycle_column(each, cycles, self._wishes)]
+        for column in (column for column in others if column not in of_cycle):
+            if why := guess.examine(column, _spread(cycles, _CYCLES)):
+                self.keys["left_out"][column.name] = why
+            else:
+                self.channels.append(column)
+        if not self.channels and (fault := next(filter(None, map(usual.fault, usual.columns)), None)):
+            raise InputError(f"{usual.source}: {fault}")
+        layout = self._wishes.layout or ("long-log" if key else "file-per-cycle")
+        self.keys |= {
+            "layout": layout,
+            "cycle_key": ([column.name for column in key] or [BLANK]) if layout == "long-log" else [],
+            "cycle_columns": [column.name for column in of_cycle],
+            "column_count": None if typical.has_header else len(typical.columns),
+            "column_places": {
+                each.name: each.source for each in key + of_cycle if isinstance(each.source, int)
+            },
+            "units": {column.name: column.unit for column in of_cycle if column.unit},
+        }
+        if time:
+            self._survey_clock(time, usual, cycles)
+            self.clock_runs_on &= not (log_keys and self._restarts(time))
+        else:
+            guess.set_steady_rates(self.channels, usual, None)
+
+    def _keep_commonest(self) -> Path:
+        """Keep the files with the commonest columns. Gives the one of middle size, the least likely to be damaged."""
+        heads, sizes = self.heads, {path: path.stat().st_size for path in self.heads}
+        shapes = {path: tuple(sorted(map(fold, head.columns))) for path, head in heads.items()}
+        uses = Counter(shapes.values())
+        best = max(heads, key=lambda path: (uses[shapes[path]], len(heads[path]), sizes[path]))
+        self.heads = {path: head for path, head in heads.items() if shapes[path] == shapes[best]}
+        return sorted(self.heads, key=sizes.__getitem__)[len(self.heads) // 2]
+
+    def _read(self, path: Path) -> Stretch:
+        """The beginning of a file; or a whole export, with a column for each tag."""
+        if self._export is None:
+            return joined(list(islice(stream_rows(path, self._options), _STRETCHES)))
+        stretch = tags.tags_as_columns(stream_rows(path, self._options), *self._export)
+        # The export's other columns describe a row's tag, unless they hold a value for each cycle.
+        kept = stretch.columns if self._export.keys else [self._export.time, *stretch.tags]
+        return replace(stretch, cells=stretch.cells.select(kept))
+
+    def _whole_files(self, found: dict[Path, Stretch]) -> list[Stretch]:
+        """Those that are `found` already and some more, in their order, as far as they can be read."""
+        cells = 0
+        for path in _spread(list(self.heads), _CYCLES):
+            if path not in found and cells < _CELLS:
+                with suppress(InputError):
+                    found[path] = stretch = self._read(path)
+                    cells += len(stretch) * len(stretch.columns)
+        return [found[path] for path in self.heads if path in found]
+
+    def _find_key(self, table: Table) -> list[FoundColumn]:
+        """The columns that name a cycle: as the user said, or else those that are called like an id and repeat it."""
+        columns, layout = self.columns, self._wishes.layout
+        if self._wishes.cycle_key:
+            known = {each.heading: each for each in columns} | {fold(each.name): each for each in columns}
+            # A name that is no column may still be the file, a folder or part of the file's name.
+            return [
+                known.get(fold(name)) or known.get(table.find(name) or "") or FoundColumn(name, "")
+                for name in self._wishes.cycle_key
+            ]
+        key = [
+            each for each in columns if is_id(each.name) and 0 < 4 * _count_values(table, each) <= len(table)
+        ]
+        changes = any(_count_values(table, column) > 1 for column in key)
+        if not key or not (layout == "long-log" or (not layout and changes)):
+            return []
+        return [FoundColumn(FILE, ""), *key] if self._restarts(key[0]) else key
+
+    def _restarts(self, column: FoundColumn) -> bool:
+        """Whether a column begins with the same value in each file."""
+        heads = [head for head in self.heads.values() if column.heading in head.columns]
+        return len(self.heads) > 1 and len({head.text(column.heading)[0] for head in heads}) == 1
+
+    def _find_time(
+        self, cycle: Stretch, columns: list[FoundColumn]
+    ) -> tuple[FoundColumn | None, list[FoundColumn]]:
+        """The best clock, and the columns that tell no time. Further clocks are left out."""
+        units = {cycle.find(name): unit for name, unit in self._wishes.units.items()}
+        for column in columns:
+            column.unit = column.unit or units.get(column.heading, "")
+        time = guess.mark_times(cycle, columns, named_by_user=bool(self._wishes.channels))
+        time = next((each for each in columns if self._export and each.heading == self._export.time), time)
+        columns = [column for column in columns if column is not time]
+        self.keys["left_out"] |= {column.name: "time" for column in columns if column.kind == "time"}
+        others = [column for column in columns if column.kind != "time"]
+        used = {column.heading for column in others} - set(map(cycle.find, self._wishes.ignored))
+        if not cycle.tags and not cycle.waveforms:
+            _require_one_series(cycle, time, used)
+        return time, others
+
+    def _survey_clock(self, time: FoundColumn, usual: Stretch, cycles: list[Stretch]) -> None:
+        """Find the rates, and the keys that say how to read the clock."""
+        timed = [cycle for cycle in _spread(cycles, _CYCLES) if time.heading in cycle.columns]
+        # If only a few cycles are uneven, that is damage.
+        on_change = 2 * sum(guess.is_on_change(self.channels, cycle, time) for cycle in timed) > len(timed)
+        if on_change or self._export:
+            guess.set_held_rates(self.channels, usual, time, on_change, self._wishes.rates.get(""))
+        else:
+            guess.set_steady_rates(self.channels, usual, time)
+        # A time can do without a unit, except where values hold from one row to the next.
+        holds = on_change or (self._export and any(column.kind != "signal" for column in self.channels))
+        self.keys |= {"time": time.source, "time_unit": time.unit or (BLANK if holds else None)}
+        order = _date_order([*self.heads.values(), *cycles], time.heading)
+        self.keys |= {"on_change": on_change, "date_order": order}
+        self.clock_runs_on = guess.runs_on(time, timed)
 
 
 def _spread(things: list, most: int) -> list:
@@ -131,159 +276,8 @@ def _spread(things: list, most: int) -> list:
     return things[:: max(1, math.ceil(len(things) / most))]
 
 
-def _are_sensors(heads: _Heads, count: int, sheet: Table | None, options: ReadOptions) -> bool:
-    """Whether each row is a cycle: the files are wide, or as long as the sheet, and no columns have names."""
-    widest = max(heads, key=lambda path: len(heads[path].columns))
-    names = {re.sub("[0-9.]+", "", name) for name in heads[widest].columns[1:]}
-    if len(names) != 1 or is_labview(widest) or (sheet is not None and len(sheet) == count):
-        return False
-    if sheet is not None and len(sheet) == sum(map(len, table_parts(widest, options, MAX_SAMPLES_IN_ROW))):
-        return True
-    is_series = len(set(map(family, heads))) == 1
-    return len(heads[widest].columns) >= (3 * _WIDE if is_series else _WIDE)
-
-
-def _survey_sensors(heads: _Heads) -> RecordingSurvey:
-    """A folder with a file for each sensor. Those of different rates have widths that divide."""
-    samples = {path: split_ids(head)[1] for path, head in heads.items()}
-    uses = Counter(len(table.columns) for table in samples.values())
-    usual = max(uses, key=lambda width: (width >= _WIDE, uses[width], width))
-    files, channels = [], {}
-    for path, table in samples.items():
-        name, width = bare_name(path), len(table.columns)
-        if width == usual or (width >= 10 and max(width, usual) % min(width, usual) == 0):
-            files.append(path)
-            channels[name] = FoundColumn(name, name, samples=width)
-            with suppress(InputError):  # with a damaged row it stays a signal
-                if cycles := [
-                    known for row in table.head(_CYCLES).matrix() if len(known := row[~np.isnan(row)])
-                ]:
-                    channels[name].kind = guess.kind_of_numbers(channels[name], cycles, width)
-    columns = list(channels.values())
-    return RecordingSurvey(files, columns, columns, {"layout": "file-per-sensor"})
-
-
-def _survey_columns(heads: _Heads, wishes: Wishes, options: ReadOptions) -> RecordingSurvey:
-    """Files with a column or a tag for each sensor, and one cycle or many."""
-    # The file of middle size is the least likely to be damaged.
-    middle = sorted(heads, key=lambda path: path.stat().st_size)[len(heads) // 2]
-    typical = _read(middle, None, options)
-    if export := _find_export(typical, wishes.cycle_key):
-        typical = _read(middle, export, options)
-    columns = guess.named_columns(typical, wishes.channels)
-    key = _find_key(typical, columns, heads, wishes)
-    log_keys = [column.heading for column in key if column.heading]
-    cycles = (
-        _log_cycles(typical, log_keys)
-        if log_keys
-        else _whole_files(heads, {middle: typical}, export, options)
-    )
-    usual = sorted(cycles, key=len)[len(cycles) // 2] if log_keys else typical
-
-    others = [column for column in columns if column not in key]
-    units = {typical.find(name): unit for name, unit in wishes.units.items()}
-    for column in others:
-        column.unit = column.unit or units.get(column.heading, "")
-    time = guess.mark_times(usual, others, named_by_user=bool(wishes.channels))
-    time = next((column for column in others if export and column.heading == export.time), time)
-    left_out = {column.name: "time" for column in others if column.kind == "time" and column is not time}
-    others = [column for column in others if column.kind != "time" and column is not time]
-    _require_one_series(usual, time, {each.heading for each in others} - set(map(usual.find, wishes.ignored)))
-
-    channels, of_cycle, looked_at = [], [], _spread(cycles, _CYCLES)
-    for column in others:
-        if log_keys and _is_cycle_column(column, cycles, wishes.settings):
-            of_cycle.append(column)
-        elif why := guess.examine(column, looked_at):
-            left_out[column.name] = why
-        else:
-            channels.append(column)
-    if not channels and (fault := next(filter(None, map(usual.fault, usual.columns)), None)):
-        raise InputError(f"{usual.source}: {fault}")
-
-    layout = wishes.layout or ("long-log" if key else "file-per-cycle")
-    keys: RecipeKeys = {
-        "layout": layout,
-        "cycle_key": ([column.name for column in key] or [BLANK]) if layout == "long-log" else [],
-        "cycle_columns": [column.name for column in of_cycle],
-        "column_count": None if typical.has_header else len(typical.columns),
-        "column_places": {each.name: each.source for each in key + of_cycle if isinstance(each.source, int)},
-        "tags": export and export.spec.model_dump(exclude_defaults=True),
-        "units": {column.name: column.unit for column in of_cycle if column.unit},
-        "left_out": left_out,
-    }
-    survey = RecordingSurvey(list(heads), columns, channels, keys)
-    if time is None:
-        guess.set_steady_rates(channels, usual, time)
-        return survey
-    timed = [cycle for cycle in looked_at if time.heading in cycle.columns]
-    # If only a few cycles are uneven, that is damage.
-    on_change = 2 * sum(guess.is_on_change(channels, cycle, time) for cycle in timed) > len(timed)
-    if on_change or export:
-        guess.set_held_rates(channels, usual, time, on_change, wishes.rates.get(""))
-    else:
-        guess.set_steady_rates(channels, usual, time)
-    # A time can do without a unit, except where values hold from one row to the next.
-    holds = on_change or (export and any(column.kind != "signal" for column in channels))
-    keys |= {
-        "time": time.source,
-        "time_unit": time.unit or (BLANK if holds else None),
-        "on_change": on_change,
-    }
-    keys["date_order"] = _date_order([*heads.values(), *cycles], time.heading)
-    survey.clock_runs_on = guess.runs_on(time, timed) and not (log_keys and _restarts(heads, time.heading))
-    return survey
-
-
-def _read(path: Path, export: _Export | None, options: ReadOptions) -> Stretch:
-    """The beginning of a file; or a whole export, with a column for each tag."""
-    if export is None:
-        return joined(list(islice(stream_rows(path, options), _STRETCHES)))
-    stretch = tags.tags_as_columns(stream_rows(path, options), *export)
-    # The export's other columns describe a row's tag, unless they hold a value for each cycle.
-    return (
-        stretch if export.keys else replace(stretch, cells=stretch.cells.select([export.time, *stretch.tags]))
-    )
-
-
-def _whole_files(
-    heads: _Heads, found: dict[Path, Stretch], export: _Export | None, options: ReadOptions
-) -> list[Stretch]:
-    """Those that are `found` already and some more, in their order, as far as they can be read."""
-    cells = 0
-    for path in _spread(list(heads), _CYCLES):
-        if path not in found and cells < _CELLS:
-            with suppress(InputError):
-                found[path] = stretch = _read(path, export, options)
-                cells += len(stretch) * len(stretch.columns)
-    return [found[path] for path in heads if path in found]
-
-
-def _find_key(table: Table, columns: list[FoundColumn], heads: _Heads, wishes: Wishes) -> list[FoundColumn]:
-    """The columns that name a cycle: as the user said, or else those that are called like an id and repeat it."""
-    if wishes.cycle_key:
-        known = {each.heading: each for each in columns} | {fold(each.name): each for each in columns}
-        # A name that is no column may still be the file, a folder or part of the file's name.
-        return [
-            known.get(fold(name)) or known.get(table.find(name) or "") or FoundColumn(name, "")
-            for name in wishes.cycle_key
-        ]
-    counts = {each.heading: _count_values(table, each) for each in columns if is_id(each.name)}
-    key = [column for column in columns if 0 < 4 * counts.get(column.heading, 0) <= len(table)]
-    changes = any(counts[column.heading] > 1 for column in key)
-    if not key or not (wishes.layout == "long-log" or (not wishes.layout and changes)):
-        return []
-    return [FoundColumn(FILE, ""), *key] if _restarts(heads, key[0].heading) else key
-
-
 def _count_values(table: Table, column: FoundColumn) -> int:
     return len(set(table.text(column.heading)) - {"", tags.BAD})
-
-
-def _restarts(heads: _Heads, heading: str) -> bool:
-    """Whether a column begins with the same value in each file."""
-    firsts = {head.text(heading)[0] for head in heads.values() if heading in head.columns}
-    return len(heads) > 1 and len(firsts) == 1
 
 
 def _log_cycles(log: Stretch, keys: list[str]) -> list[Stretch]:
@@ -303,8 +297,6 @@ def _date_order(tables: list[Table], time: str) -> str:
 
 
 def _require_one_series(cycle: Stretch, time: FoundColumn | None, headings: set[str]) -> None:
-    if cycle.tags or cycle.waveforms:
-        return
     times = tags.row_times(cycle, time.heading) if time else np.arange(len(cycle), dtype=float)
     if further := tags.further_series(cycle, None, times, set(cycle.columns) - headings):
         raise InputError(
@@ -314,13 +306,11 @@ def _require_one_series(cycle: Stretch, time: FoundColumn | None, headings: set[
         )
 
 
-def _is_cycle_column(column: FoundColumn, cycles: list[Stretch], settings: Sequence[str]) -> bool:
+def _is_cycle_column(column: FoundColumn, cycles: list[Stretch], wishes: Wishes) -> bool:
     """Whether a log's column has one value in each cycle. Unless its name says otherwise, it may be a label."""
-    if column.words & (guess.USAGE_WORDS | guess.SETPOINT_WORDS) and fold(column.name) not in map(
-        fold, settings
-    ):
-        return False
-    return all(_count_values(cycle, column) <= 1 for cycle in cycles)
+    is_setting = fold(column.name) in map(fold, wishes.settings)
+    may_be_label = is_setting or not column.words & (guess.USAGE_WORDS | guess.SETPOINT_WORDS)
+    return may_be_label and all(_count_values(cycle, column) <= 1 for cycle in cycles)
 
 
 def _find_export(table: Stretch, cycle_key: Sequence[str]) -> _Export | None:
