@@ -1,8 +1,8 @@
 """The operator's card: what the screen at the machine will say and when, on one sheet to print."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 import numpy as np
@@ -14,30 +14,18 @@ from knowledge.base.wording import brief, count, exact, listed, printable
 from knowledge.policy.inputs import InputValues
 from knowledge.policy.lives.past import Past
 from knowledge.policy.model import Model
-from knowledge.policy.pages import Page, feared
+from knowledge.policy.pages import Page
 from knowledge.policy.policy import Policy
 from knowledge.policy.promise import NO_LIMIT
 from knowledge.policy.run import run
-from knowledge.reports.document import (
-    Block,
-    Cells,
-    Document,
-    Figure,
-    Figures,
-    Section,
-    Span,
-    Table,
-    filled,
-    plain,
-)
+from knowledge.reports.document import Block, Document, Figure, Figures, Section, Span, Table, filled, plain
 from knowledge.reports.plain_words import WHAT_TO_DO, in_plain_words, plain_names
 from knowledge.rules.printing import bounds
 
 _COMPARISONS = {">=": "is at least", ">": "is above", "<=": "is at most", "<": "is below", "=": "is"}
 _OTHER_SIDE = {">=": "below", ">": "up to", "<=": "above", "<": "from"}
-_SIGNS = {"stop": "■", "check": "▲", "ok": "✓"}
-_MOST_MARGINS, _MOST_BANDS = 2, 12
-_STEPS = 400
+_HEADINGS = {"stop": "■ STOP", "check": "▲ CHECK", "ok": "✓ OK"}
+_MOST_MARGINS, _MOST_BANDS, _STEPS = 2, 12, 400
 
 
 @dataclass(frozen=True)
@@ -77,53 +65,36 @@ def _implies(strict: Condition, wide: Condition) -> bool:
 
 def card_document(policy: Policy, facts: str = "", decision: str | None = None) -> Document:
     """The card of all that has a part in the verdict, or of one decision."""
-    model, settings, names = Model(policy), policy.settings, plain_names(policy.settings)
-    chosen = [settings.decision(decision)] if decision else policy.pages
-    pages = [policy.pages[name] for name in chosen if not policy.pages[name].decision.only_informs]
-    usual = _usual_cycle(model, pages)
+    chosen = [policy.pages[policy.settings.decision(decision)]] if decision else policy.pages.values()
+    card = _Card(policy, pages := [page for page in chosen if not page.decision.only_informs])
     found = [line for page in pages for line in _page_lines(policy, page)]
-    found += [] if decision else [*_normal_lines(model), *_size_lines(policy)]
-    found += [line for page in pages for line in _tried_lines(model, page, usual)]
+    found += [] if decision else [*_normal_lines(policy, card.units), *_size_lines(policy)]
+    found += [line for page in pages for line in card.tried_lines(page)]
     lines: list[CardLine] = []
     for line in found:
         if not any(kept.replaces(line) for kept in lines):
             lines = [*(kept for kept in lines if not line.replaces(kept)), line]
-
-    def table(shown: Iterable[CardLine], title: str = "") -> Table:
-        rows = [_row(model, line, names) for line in sorted(shown, key=lambda line: not line.conditions)]
-        return Table(["", ""], rows, title=title, most=len(rows))
-
-    def section(verdict: str, *blocks: Block) -> Section:
-        return Section(f"{_SIGNS[verdict]} {verdict.upper()}: {WHAT_TO_DO[verdict]}", blocks, tone=verdict)
-
-    needed, among = settings.lives.confirm
-    wear = "For wear" + f", once {needed} of the last {among} cycles show it (until then, CHECK)" * (
-        needed > 1
-    )
-    stops, checks = ([line for line in lines if line.level == level] for level in (STOP, CHECK))
-    blocks: list[Block] = [
-        Figures(figures)
-        if (figures := [*_dressing(policy), *_margins(model, lines, usual, names)])
-        else None,
-        section(
-            "stop",
-            table((line for line in stops if not line.waits), "At once" * any(line.waits for line in stops)),
-            table((line for line in stops if line.waits), f"{wear}. It holds until the wheel is dressed."),
-        ),
-        section(
-            "check",
-            table(checks),
-            table(chain(*map(_loose_instructions, pages)), "At CHECK or STOP, do also what fits here"),
-        ),
-        section(
-            "ok",
+    needed, among = policy.settings.lives.confirm
+    once = f", once {needed} of the last {among} cycles show it (until then, CHECK)" if needed > 1 else ""
+    at_once, for_wear = [x for x in lines if x.level == STOP and not x.waits], [x for x in lines if x.waits]
+    tables: dict[str, list[Block]] = {
+        "stop": [
+            card.table(at_once, "At once" if for_wear else ""),
+            card.table(for_wear, f"For wear{once}. It holds until the wheel is dressed."),
+        ],
+        "check": [
+            card.table(line for line in lines if line.level == CHECK),
+            card.table(_loose_instructions(pages), "At CHECK or STOP, do also what fits here"),
+        ],
+        "ok": [
             f"When nothing above fits. {policy.promise}",
-            table(chain(*map(_exceptions, pages)), "The expert's exceptions"),
-        ),
-    ]
-    return Document(
-        "Operator's card" + f", {decision} only" * bool(decision), blocks, facts, settings.simulated
-    )
+            card.table(_exceptions(pages), "The expert's exceptions"),
+        ],
+    }
+    blocks: list[Block] = [Figures([*_dressing(policy), *card.margins(lines)])]
+    blocks += [Section(f"{_HEADINGS[each]}: {WHAT_TO_DO[each]}", tables[each], tone=each) for each in tables]
+    title = f"Operator's card, {decision} only" if decision else "Operator's card"
+    return Document(title, blocks, facts, policy.settings.simulated)
 
 
 def card_text(card: Document) -> str:
@@ -137,14 +108,12 @@ def card_text(card: Document) -> str:
                 yield from (f"{each.label} {each.value} ({each.note})" for each in block.figures)
             elif isinstance(block, Table):
                 yield from filter(None, [block.title])
-                yield from (
-                    "- " + ": ".join(plain(cell) for cell in row if isinstance(cell, tuple))
-                    for row in block.rows
-                )
+                for row in block.rows:
+                    yield "- " + ": ".join(plain(cell) for cell in row if isinstance(cell, tuple))
             else:
                 yield str(block)
 
-    title = f"{card.title}: {card.facts}" + ", learned from simulated data" * card.simulated
+    title = f"{card.title}: {card.facts}" + (", learned from simulated data" if card.simulated else "")
     return "".join(printable(line.replace("\n", " ")) + "\n" for line in (title, *lines(card.blocks)))
 
 
@@ -158,21 +127,16 @@ def _page_lines(policy: Policy, page: Page) -> Iterator[CardLine]:
         if rule.relation in ("<=", "=") and warns and (entry.by_expert or (is_informed and not can_outvote)):
             is_sure = rule.written or not can_outvote
             level = int(page.verdict_levels[rule.rank]) if is_sure else CHECK
-            yield CardLine(
-                level,
-                f"{page.name} {'is' if is_sure else 'may be'} {classes[rule.rank]}",
-                rule.conditions,
-                "" if rule.conditions else "always",
-                entry.instruction,
-                waits=level == STOP and wears and not rule.written,
-                origin="written" if rule.written else "learned",
-            )
+            meaning = f"{page.name} {'is' if is_sure else 'may be'} {classes[rule.rank]}"
+            line = CardLine(level, meaning, rule.conditions, "always", entry.instruction)
+            waits = level == STOP and wears
+            yield replace(line, origin="written") if rule.written else replace(line, waits=waits)
     if promise is None:
         return
     if not is_informed or promise.threshold == -NO_LIMIT:
         yield CardLine(CHECK, f"too little was learned about {page.name}", words="always")
         return
-    doubt = f"{page.name} may be {_feared_text(page)}"
+    doubt = f"{page.name} may be {page.feared_text}"
     yield from (CardLine(CHECK, doubt, wider) for wider in page.margins(promise).values())
     for rank in np.flatnonzero(page.verdict_levels).tolist():
         level, meaning = int(page.verdict_levels[rank]), f"{page.name} is {classes[rank]}"
@@ -183,27 +147,24 @@ def _page_lines(policy: Policy, page: Page) -> Iterator[CardLine]:
         yield CardLine(CHECK, doubt, words="the values together look like a bad part's")
 
 
-def _feared_text(page: Page) -> str:
-    return " or ".join(np.array(page.decision.classes)[feared(page.decision)])
+def _exceptions(pages: Sequence[Page]) -> Iterator[CardLine]:
+    for page in pages:
+        for entry, conclusion in zip(page.book.entries, page.conclusions, strict=True):
+            if entry.rule.written and entry.rule.relation in (">=", "!="):
+                meaning = f"{page.name} counts as {conclusion}; a learned STOP becomes CHECK"
+                yield CardLine(OK, meaning, entry.rule.conditions, instruction=entry.instruction)
 
 
-def _exceptions(page: Page) -> Iterator[CardLine]:
-    for entry, conclusion in zip(page.book.entries, page.conclusions, strict=True):
-        if entry.rule.written and entry.rule.relation in (">=", "!="):
-            meaning = f"{page.name} counts as {conclusion}; a learned STOP becomes CHECK"
-            yield CardLine(OK, meaning, entry.rule.conditions, instruction=entry.instruction)
-
-
-def _loose_instructions(page: Page) -> Iterator[CardLine]:
+def _loose_instructions(pages: Sequence[Page]) -> Iterator[CardLine]:
     """Those of learned rules that can be outvoted, and so have no line."""
-    for entry, warns in zip(page.book.entries, page.warns, strict=True):
-        if page.base.form.can_outvote and warns and entry.instruction and not entry.by_expert:
-            yield CardLine(CHECK, page.name, entry.rule.conditions, instruction=entry.instruction)
+    for page in pages:
+        for entry, warns in zip(page.book.entries, page.warns, strict=True):
+            if page.base.form.can_outvote and warns and entry.instruction and not entry.by_expert:
+                yield CardLine(CHECK, page.name, entry.rule.conditions, instruction=entry.instruction)
 
 
-def _normal_lines(model: Model) -> Iterator[CardLine]:
+def _normal_lines(policy: Policy, units: Mapping[str, str]) -> Iterator[CardLine]:
     """A person's limits; and the first learned bands, where nothing else judges a cycle."""
-    policy = model.policy
     for band in (band for band in policy.bands if band.rule):
         for side, end in (("<", band.low), (">", band.high)):
             # A limit that belongs to the bad side is stored as the nearest number inside the band.
@@ -215,7 +176,7 @@ def _normal_lines(model: Model) -> Iterator[CardLine]:
     for band in learned[:_MOST_BANDS] if policy.normal.is_alone else ():
         sides = (("below", band.low), ("above", band.high))
         ends = " or ".join(f"{side} {exact(end)}" for side, end in sides if np.isfinite(end))
-        words = f"{band.attribute} is {ends}{_unit(model, band.attribute)}"
+        words = f"{band.attribute} is {ends}{units[band.attribute]}"
         yield CardLine(CHECK, "unusual", words=words, instruction=band.instruction)
     yield from _page_lines(policy, policy.own_rules) if policy.own_rules else ()
     yield CardLine(CHECK, "look at the sensor too", words="a value that matters is missing, stuck or unusual")
@@ -240,77 +201,6 @@ def _size_lines(policy: Policy) -> Iterator[CardLine]:
         yield CardLine(STOP, "the wheel is used up", words="the screen says to dress now")
 
 
-def _levels(model: Model, pages: Sequence[Page], values: np.ndarray) -> np.ndarray:
-    assessment = run(model, InputValues(values, past=Past()), rules_only=True, what_if=True)
-    return np.asarray(np.max([assessment.level_of(page.name) for page in pages], axis=0))
-
-
-def _made_up_cycles(model: Model) -> np.ndarray:
-    """Rows in which each input is spread as it was in learning, and none is missing."""
-    cycles = model.inputs.sample[:: len(model.inputs.sample) // _STEPS + 1]
-    return pd.DataFrame(cycles).ffill().to_numpy()
-
-
-def _usual_cycle(model: Model, pages: Sequence[Page]) -> np.ndarray | None:
-    """The middle one of the made-up cycles that the pages pass; None if they pass none."""
-    cycles = _made_up_cycles(model)
-    passed = cycles[_levels(model, pages, cycles) == OK] if pages else cycles
-    return passed[len(passed) // 2] if len(passed) else None
-
-
-def _tried_lines(model: Model, page: Page, usual: np.ndarray | None) -> Iterator[CardLine]:
-    """Where no rule states the verdict's limits: where it changes as one input moves away from a usual cycle."""
-    if usual is None or not (page.base.form.can_outvote or page.name in model.risk_predictors):
-        return
-    inputs, limits = model.inputs, [each for rule in page.base.rules for each in rule.conditions]
-    for name in (each.name for each in page.attributes if each.name in inputs.names):
-        (column,) = inputs.columns([name])
-        known = np.array(model.policy.inputs[column].quantiles)
-        if inputs.levels[column] or np.isnan(known).all():
-            continue
-        steps = np.linspace(np.nanmin(known), np.nanmax(known), _STEPS)
-        decimals = 2 - int(np.floor(np.log10(np.ptp(steps) or 1)))
-        steps = np.union1d(steps.round(decimals), [each.value for each in limits if each.attribute == name])
-        cycles = np.where(np.arange(len(usual)) == column, steps[:, None], usual)
-        levels = _levels(model, [page], cycles)
-        for level in (STOP, CHECK) if page.base.form.can_outvote else (CHECK,):
-            meaning = f"{page.name} {'is' if level == STOP else 'may be'} {_feared_text(page)}"
-            waits = level == STOP and page.name in model.lives.wearing
-            above, below = (
-                steps[(levels >= level) & side] for side in (steps > usual[column], steps < usual[column])
-            )
-            found = [Condition(name, ">=", float(each)) for each in above[:1]]
-            for each in found + [Condition(name, "<=", float(each)) for each in below[-1:]]:
-                yield CardLine(level, meaning, (each,), waits=waits, origin="tried")
-
-
-def _row(model: Model, line: CardLine, names: dict[str, str]) -> Cells:
-    """When the line holds; then what it means, the inputs' names in the study, and what to do."""
-    tests, logged = [], []
-    for part in bounds(line.conditions):
-        name, comparison = part[0].attribute, "is from" if part[1:] else _COMPARISONS[part[0].operator]
-        values = " to ".join(
-            each.value if isinstance(each.value, str) else exact(each.value) for each in part
-        )
-        tests.append(f"{in_plain_words(name, names)} {comparison} {values}{_unit(model, name)}")
-        logged += [name] if in_plain_words(name, names) != name else []
-    when = (
-        Span(" and ".join(tests), "strong") if tests else in_plain_words(line.words, names),
-        ", with all else as usual" * (line.origin == "tried"),
-    )
-    names_as_logged = Span(f" ({', '.join(logged)})" if logged else "", "quiet")
-    return [
-        when,
-        (line.meaning, names_as_logged, Span(line.instruction and f"\n→ {line.instruction}", "strong")),
-    ]
-
-
-def _unit(model: Model, name: str) -> str:
-    """With a space before it, if there is one."""
-    units = dict(zip(model.inputs.attributes, model.inputs.units, strict=True))
-    return f" {units.get(name, '')}".rstrip()
-
-
 def _dressing(policy: Policy) -> Iterator[Figure]:
     if countdown := policy.lives.countdown:
         interval = f"every {count(countdown.fixed_count, 'cycle')}"
@@ -319,29 +209,78 @@ def _dressing(policy: Policy) -> Iterator[Figure]:
         yield Figure("Dress the wheel", "at a STOP", "too few wheels have worn out to give an interval")
 
 
-def _margins(
-    model: Model, lines: Sequence[CardLine], usual: np.ndarray | None, names: dict[str, str]
-) -> list[Figure]:
-    """How far a usual cycle is from the first limit on an input, for the inputs with the least room."""
-    if usual is None:
-        return []
-    inputs, found = model.inputs, []
-    spread, values = inputs.with_quantities(_made_up_cycles(model)), inputs.with_quantities(usual[None])[0]
-    for (limit,) in (line.conditions for line in lines if len(line.conditions) == 1):
-        if (
-            limit.attribute in inputs.attributes
-            and not isinstance(limit.value, str)
-            and limit.operator != "="
-        ):
-            (column,), unit = inputs.columns([limit.attribute]), _unit(model, limit.attribute)
-            margin = abs(limit.value - values[column])
-            figure = Figure(
-                f"Keep {in_plain_words(limit.attribute, names)}",
-                f"{_OTHER_SIDE[limit.operator]} {exact(limit.value)}{unit}",
-                f"usually {brief(values[column])}{unit}: a margin of {brief(margin, 2)}{unit}",
-            )
-            found.append((margin / (np.std(spread[:, column]) or 1), figure))
-    nearest: dict[str, Figure] = {}
-    for _, figure in sorted(found, key=lambda each: each[0]):
-        nearest.setdefault(figure.label, figure)
-    return list(nearest.values())[:_MOST_MARGINS]
+class _Card:
+    """Words for the lines, and what trying some pages on made-up cycles shows."""
+
+    def __init__(self, policy: Policy, pages: Sequence[Page]) -> None:
+        self._model, self._names = Model(policy), plain_names(policy.settings)
+        inputs = self._inputs = self._model.inputs
+        units = {name: f" {inputs.units[column]}".rstrip() for name, column in inputs.column.items()}
+        self.units, sample = defaultdict(str, units), inputs.sample[:: len(inputs.sample) // _STEPS + 1]
+        # Each input is spread as it was in learning, and none is missing.
+        cycles = self._cycles = pd.DataFrame(sample).ffill().to_numpy()
+        passed = cycles[self._levels(pages, cycles) == OK]
+        self._usual = passed[len(passed) // 2] if len(passed) else None
+
+    def table(self, lines: Iterable[CardLine], title: str = "") -> Table:
+        """When each line holds; then what it means, the inputs' names in the study, and what to do."""
+        rows = []
+        for line in sorted(lines, key=lambda line: not line.conditions):
+            tests = " and ".join(map(self._test, bounds(line.conditions)))
+            when = Span(tests, "strong") if tests else in_plain_words(line.words, self._names)
+            names = dict.fromkeys(each.attribute for each in line.conditions)
+            logged = ", ".join(name for name in names if in_plain_words(name, self._names) != name)
+            to_do = Span(line.instruction and f"\n→ {line.instruction}", "strong")
+            proviso = ", with all else as usual" if line.origin == "tried" else ""
+            rows.append([(when, proviso), (line.meaning, Span(logged and f" ({logged})", "quiet"), to_do)])
+        return Table(["", ""], rows, title=title, most=len(rows))
+
+    def tried_lines(self, page: Page) -> Iterator[CardLine]:
+        """Where no rule states the verdict's limits: where it changes as one input moves away from a usual cycle."""
+        model, usual, can_outvote = self._model, self._usual, page.base.form.can_outvote
+        if usual is None or not (can_outvote or page.name in model.risk_predictors):
+            return
+        conditions = [each for rule in page.base.rules for each in rule.conditions]
+        for name in (each.name for each in page.attributes if each.name in self._inputs.names):
+            known = np.array(model.policy.inputs[column := self._inputs.column[name]].quantiles)
+            if self._inputs.levels[column] or np.isnan(known).all():
+                continue
+            steps = np.linspace(np.nanmin(known), np.nanmax(known), _STEPS)
+            limits = [each.value for each in conditions if each.attribute == name]
+            steps = np.union1d(steps.round(2 - int(np.floor(np.log10(np.ptp(steps) or 1)))), limits)
+            levels = self._levels([page], np.where(np.arange(len(usual)) == column, steps[:, None], usual))
+            for level in (STOP, CHECK) if can_outvote else (CHECK,):
+                meaning = f"{page.name} {'is' if level == STOP else 'may be'} {page.feared_text}"
+                waits, flagged = level == STOP and page.name in model.lives.wearing, steps[levels >= level]
+                above = [Condition(name, ">=", each) for each in flagged[flagged > usual[column]].tolist()]
+                below = [Condition(name, "<=", each) for each in flagged[flagged < usual[column]].tolist()]
+                for nearest in above[:1] + below[-1:]:
+                    yield CardLine(level, meaning, (nearest,), waits=waits, origin="tried")
+
+    def margins(self, lines: Sequence[CardLine]) -> list[Figure]:
+        """How far a usual cycle is from the first limit on an input, for the inputs with the least room."""
+        if self._usual is None:
+            return []
+        inputs, nearest = self._inputs, dict[str, tuple[float, Figure]]()
+        spread, usual = inputs.with_quantities(self._cycles), inputs.with_quantities(self._usual[None])[0]
+        for (limit,) in (line.conditions for line in lines if len(line.conditions) == 1):
+            name, column = limit.attribute, inputs.column.get(limit.attribute)
+            if column is None or isinstance(limit.value, str) or limit.operator == "=":
+                continue
+            margin, unit = abs(limit.value - usual[column]), self.units[name]
+            room = margin / (np.std(spread[:, column]) or 1)
+            if name not in nearest or room < nearest[name][0]:
+                side = f"{_OTHER_SIDE[limit.operator]} {exact(limit.value)}{unit}"
+                note = f"usually {brief(usual[column])}{unit}: a margin of {brief(margin, 2)}{unit}"
+                nearest[name] = room, Figure(f"Keep {in_plain_words(name, self._names)}", side, note)
+        return [figure for _, figure in sorted(nearest.values(), key=lambda each: each[0])[:_MOST_MARGINS]]
+
+    def _levels(self, pages: Sequence[Page], values: np.ndarray) -> np.ndarray:
+        said = run(self._model, InputValues(values, past=Past()), rules_only=True, what_if=True)
+        return said.level_of(*(page.name for page in pages))
+
+    def _test(self, ends: Sequence[Condition]) -> str:
+        """One condition in words, or the two ends of a range."""
+        name, comparison = ends[0].attribute, "is from" if ends[1:] else _COMPARISONS[ends[0].operator]
+        values = (each.value if isinstance(each.value, str) else exact(each.value) for each in ends)
+        return f"{in_plain_words(name, self._names)} {comparison} {' to '.join(values)}{self.units[name]}"

@@ -15,7 +15,7 @@ from knowledge.analysis.scoring.score import NothingMeasuredError, Score
 from knowledge.analysis.scoring.verdict_files import holds_verdicts, read_any_table
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
-from knowledge.base.verdict import GRAVEST_FIRST, OK, STOP, VERDICTS
+from knowledge.base.verdict import GRAVEST_FIRST, STOP
 from knowledge.base.wording import some
 from knowledge.batch.offline import diagnose_files, require_replaceable, write_results
 from knowledge.learning.snapshot import Snapshot
@@ -26,7 +26,7 @@ from knowledge.policy.run import run
 from knowledge.reports.cycle import Background, cycle_document
 from knowledge.reports.document import Document
 from knowledge.reports.lives import LifeTrace, LifeTraces
-from knowledge.reports.summary import Chunk
+from knowledge.reports.summary import Chunk, gravity
 from knowledge.study import Study
 from knowledge.workflows.window import machine_advice
 
@@ -93,19 +93,15 @@ class DiagnosedBatch:
         self, study: Study, snapshot: Snapshot, files: CycleFiles, progress: Progress = quiet
     ) -> None:
         self.study, self.snapshot, self.files, self.model = study, snapshot, files, snapshot.model
-        self.remarks, self._traces, sheet = list[str](), LifeTraces(self.model), files.sheet
-        chunks = diagnose_files(
-            self.model, [files.cycles], settings=sheet, progress=progress, remark=self.remarks.append
-        )
-        self._chunks = list(chunks)
-        self._starts = np.cumsum([0, *(len(chunk.rows) for chunk in self._chunks)])
-        for chunk in self._chunks:
+        self.remarks, self._traces, self._chunks = list[str](), LifeTraces(self.model), list[Chunk]()
+        paths, sheet, remark = [files.cycles], files.sheet, self.remarks.append
+        for chunk in diagnose_files(self.model, paths, settings=sheet, progress=progress, remark=remark):
+            self._chunks.append(chunk)
             self._traces.add(chunk)
-        rows = pd.concat([chunk.rows[[CYCLE, "verdict", "cause"]] for chunk in self._chunks])
-        self.cycles, self.verdicts, self.causes = (rows[name].array for name in rows)
-        by_verdict = {verdict: np.flatnonzero(self.verdicts == verdict) for verdict in GRAVEST_FIRST}
-        self.counts = {verdict: len(found) for verdict, found in by_verdict.items() if len(found)}
-        self._by_verdict = np.concatenate(list(by_verdict.values()))
+        self._starts = np.cumsum([0, *(len(chunk.rows) for chunk in self._chunks)])
+        rows = self._rows = pd.concat(chunk.rows for chunk in self._chunks)
+        self.cycles, self.verdicts, self.causes = (rows[name].array for name in (CYCLE, "verdict", "cause"))
+        self.counts = {each: n for each in GRAVEST_FIRST if (n := int((self.verdicts == each).sum()))}
         self._set_against_measurements()
 
     def with_measurements(self, path: Path) -> "DiagnosedBatch":
@@ -120,13 +116,11 @@ class DiagnosedBatch:
         """How the verdicts did; None if no cycle is measured."""
         self.deserved = np.full(len(self.cycles), -1)
         """The level of the verdict that each cycle's measurements call for; -1 where it has none."""
-        self.score_remarks: list[str] = []
+        self.score_remarks = self.score.remarks if self.score else []
         if self.score:
             self.deserved[self.score.cycles.rows.index] = self.score.cycles.deserved
-            self.score_remarks = self.score.remarks
-        order = self._by_verdict
-        escaped = ((self.deserved == STOP) & (self.verdicts == VERDICTS[OK]))[order]
-        self.worst_first = np.concatenate([order[escaped], order[~escaped]])
+        has_escaped = (self.deserved == STOP) & (self.verdicts == "ok")
+        self.worst_first = np.lexsort((gravity(self._rows), ~has_escaped))
         """Bad cycles that got ok, and then the others by their verdict."""
 
     def _score(self) -> Score | None:
@@ -139,7 +133,7 @@ class DiagnosedBatch:
                 raise InputError(f"{files.measurements} holds verdicts, which are no measurements")
         if not tables:
             return None
-        verdicts = Table.from_frame(pd.concat([chunk.rows for chunk in self._chunks]), files.cycles.name)
+        verdicts = Table.from_frame(self._rows, files.cycles.name)
         try:
             return Score.of(verdicts, tables, {self.snapshot.number: self.snapshot})
         except InputError as error:
@@ -151,8 +145,7 @@ class DiagnosedBatch:
 
     def _own_outcomes(self) -> list[Table]:
         """The table or the sheet that was diagnosed, if it has a column of labels or measurements."""
-        settings = self.snapshot.settings
-        path = self.files.sheet or self.files.cycles
+        settings, path = self.snapshot.settings, self.files.sheet or self.files.cycles
         if path.is_dir() and not is_parquet_folder(path):
             return []
         try:
@@ -207,4 +200,4 @@ class DiagnosedBatch:
         """The verdicts as logged, in the order of the files; no "what if" is among them."""
         self.require_saved()
         self.require_free(output)
-        write_results(self.model, iter(self._chunks), output, title=self.study.folder.resolve().name)
+        write_results(self.model, self._chunks, output, title=self.study.folder.resolve().name)
