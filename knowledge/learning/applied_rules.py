@@ -12,6 +12,7 @@ from drsa_expert.table import DecisionTable
 from features.signals.formula import parse_formula
 from knowledge.data.quantities import quantity_values
 from knowledge.learning.problem import Problem
+from knowledge.learning.risk import Risks, page_risks
 from knowledge.policy.pages import Page, classify
 from knowledge.rules.book import RuleBook
 from knowledge.rules.printing import classes_text, rule_text
@@ -64,12 +65,8 @@ def values_of(base: RuleBase, table: DecisionTable) -> np.ndarray:
 
 def alarms(problem: Problem, actual: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which cycles are missed alarms (a flagged class called ok), and which are false ones."""
-    flagged, said, classified = (
-        problem.verdict_levels[actual] > 0,
-        problem.verdict_levels[given] > 0,
-        given >= 0,
-    )
-    return flagged & ~said & classified, ~flagged & said & classified
+    flagged, said = problem.verdict_levels[actual] > 0, problem.verdict_levels[given] > 0
+    return flagged & ~said & (given >= 0), ~flagged & said & (given >= 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,11 +115,14 @@ class AppliedRules:
         """What the rules say of the learning cycles."""
         return classify(self.base, self.base.table.values, self.problem.verdict_levels)
 
-    @property
-    def learned_inputs(self) -> np.ndarray:
-        """The learning cycles on the attributes that the learned rules test."""
-        table = self.base.table
-        return table.values[:, [table.position[name] for name in attributes_in(self.base.learned_rules)]]
+    @cached_property
+    def risks(self) -> Risks:
+        """The risks that the learned rules give the learning cycles."""
+        return page_risks(self.base, self.base.table.values, self.problem, self.classification)
+
+    def fires(self, rules: np.ndarray) -> np.ndarray:
+        """For each learning cycle, whether any of these rules fires."""
+        return self.classification.fired @ rules
 
     @cached_property
     def uncovered(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Learning all models of a snapshot. `learn` and each fold of `evaluate` take this one road."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,22 +8,13 @@ from knowledge.base.progress import Progress, quiet
 from knowledge.learning.applied_rules import AppliedRules
 from knowledge.learning.assembly import with_normal
 from knowledge.learning.induction import learn_rules, require_learnable, without_learned_rules
-from knowledge.learning.lives.choice import wearing_sensors, with_chosen_features
-from knowledge.learning.lives.cycles_left import learn_cycles_left
-from knowledge.learning.lives.endings import find_endings
-from knowledge.learning.lives.following import (
-    counter_start,
-    fresh_values,
-    learn_freshness,
-    side_by_side,
-    tune_feedback,
-)
+from knowledge.learning.lives.choice import with_chosen_features
+from knowledge.learning.lives.following import learn_lives
 from knowledge.learning.prediction import require_trainable, train_predictors
-from knowledge.learning.problem import Problem
 from knowledge.learning.promises import decision_promise
-from knowledge.learning.risk import train_risk_predictor
+from knowledge.learning.risk import HeldOutRisks, train_risk_predictor
 from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.policy import LifeModels, Predictor
+from knowledge.policy.policy import Predictor
 from knowledge.policy.promise import Promise
 from knowledge.rules.book import RuleBook
 from knowledge.settings.sections import NORMAL_PAGE
@@ -59,48 +50,36 @@ def learn_models(
     if snapshot.settings.life_features:
         progress("Trying the life features and usual values", 0, 0)
         snapshot = replace(snapshot, settings=with_chosen_features(snapshot.settings, snapshot.cases))
-    learned, risk_predictors = {}, {}
+    learned, held_out, finer = {}, {}, {}
     for name, problem in snapshot.problems.items():
-        book = books.get(name, RuleBook())
-        learned[name] = learn_rules(
-            problem, book, afresh=afresh, progress=partial(progress, f"Learning the rules of {name}")
-        )
-        if problem.decision.only_informs:
-            continue
-        promise_with = partial(
-            decision_promise,
-            AppliedRules(problem, learned[name].book),
-            learned[name].held_out,
-            problem.settings.escape_rate(name),
-        )
-        if problem.faults < _FEWEST_FAULTS and not promise_with().informed:
-            learned[name] = without_learned_rules(problem, book)
-        elif predictor := _finer_risk(
-            problem, promise_with, partial(progress, f"Trying a predictor for {name}")
-        ):
-            risk_predictors[name] = predictor
-    result = replace(
-        snapshot,
-        books={name: rules.book for name, rules in learned.items()},
-        held_out={name: rules.held_out for name, rules in learned.items()},
-        risk_predictors=risk_predictors,
-        normal_book=books.get(NORMAL_PAGE, RuleBook()),
+        book, steps = books.get(name, RuleBook()), partial(progress, f"Learning the rules of {name}")
+        rules, held_out[name] = learn_rules(problem, book, afresh=afresh, progress=steps)
+        if not problem.decision.only_informs:
+            promise = decision_promise(rules, held_out[name], snapshot.settings.escape_rate(name))
+            if problem.faults < _FEWEST_FAULTS and not promise.informed:
+                rules, held_out[name] = without_learned_rules(problem, book)
+            elif predictor := _finer_risk(rules, held_out[name], promise, progress):
+                finer[name] = predictor
+        learned[name] = rules.book
+    normal_book = books.get(NORMAL_PAGE, RuleBook())
+    snapshot = snapshot.replaced(
+        books=learned, held_out=held_out, risk_predictors=finer, normal_book=normal_book
     )
-    return with_predictors(result, known, progress)
+    return with_predictors(snapshot, known, progress)
 
 
 def _finer_risk(
-    problem: Problem, promise_with: Callable[..., Promise], progress: Callable[[int, int], None]
+    rules: AppliedRules, known: HeldOutRisks, by_page: Promise, progress: Progress
 ) -> Predictor | None:
     """A predictor of the risk, if it keeps the rate at a clearly lower price than the page on held-out cycles."""
-    by_page = promise_with()
+    problem = rules.problem
     if len(problem.rows) < _FEWEST_CYCLES or not by_page.bad_cycles or by_page.good_not_ok is None:
         return None
     price_to_beat = by_page.good_not_ok - max(_LEAST_GAIN, _GAIN_BY_LUCK / by_page.bad_cycles)
     if price_to_beat <= 0:
         return None
-    predictor = train_risk_predictor(problem, progress)
-    finer = promise_with(predictor)
+    predictor = train_risk_predictor(problem, partial(progress, f"Trying a predictor for {problem.name}"))
+    finer = decision_promise(rules, known, by_page.rate, predictor)
     # It needs more inputs than the page, and so may have been tried on fewer cycles that have them all.
     is_shown = 2 * finer.bad_cycles >= by_page.bad_cycles
     return predictor if is_shown and (finer.good_not_ok or 0.0) < price_to_beat else None
@@ -110,27 +89,8 @@ def with_predictors(
     snapshot: Snapshot, known: Sequence[Predictor] = (), progress: Progress = quiet
 ) -> Snapshot:
     """The snapshot with all that is learned but the rules, and with its promises."""
-    settings, cases = snapshot.settings, snapshot.cases
-    predictors = train_predictors(settings, cases, known, progress)
-    lives, life_predictor = LifeModels(), None
-    if settings.data.life:
-        endings, sensors = find_endings(settings, cases), wearing_sensors(settings, cases)
-        life_predictor, countdown = learn_cycles_left(settings, cases, endings, sensors, known, progress)
-        lives = LifeModels(
-            lives=endings.lives.max() + 1,
-            ended=len(endings.lengths),
-            wearing=endings.wearing,
-            countdown=countdown,
-            freshness=learn_freshness(settings, cases, endings, sensors),
-            fresh_values=fresh_values(settings, cases, endings),
-            counts_from=counter_start(settings, cases, endings),
-            side_by_side=side_by_side(settings, cases, endings),
-        )
-    if settings.has_feedback:
-        feedback = {
-            name: tune_feedback(settings, cases, each, name) for each in predictors for name in each.targets
-        }
-        lives = lives.model_copy(update={"feedback": feedback})
+    predictors = train_predictors(snapshot.settings, snapshot.cases, known, progress)
+    lives, counting = learn_lives(snapshot.settings, snapshot.cases, predictors, known, progress)
     return with_normal(
-        replace(snapshot, predictors=predictors, lives=lives, life_predictor=life_predictor)
+        snapshot.replaced(predictors=predictors, lives=lives, life_predictor=counting)
     ).calibrated()

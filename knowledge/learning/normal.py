@@ -7,7 +7,7 @@ no more than the false alarm rate of the held-out cycles lie outside any.
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,53 +61,38 @@ def learn_normal(
     numbers = [name for name in names if name in learned]
     sensors = [name for name in numbers if name in settings.sensors]
     free = [name for name in sensors if is_alone or name not in judged]
-    columns = (
-        {name: settings.feature_of(name, "minus_usual") for name in sensors} if settings.has_usual else {}
-    )
-    layout = _Layout.of(settings, cases, numbers, free, columns, wanted)
+    layout = _Layout(settings, cases, numbers, free, wanted)
     size = min(len(cases), max(_SAMPLE, int(20 / rate)))
     rows = np.sort(np.random.default_rng(0).choice(len(cases), size, replace=False))
-    values = cases.matrix(layout.names)[rows]
-    for column, name in enumerate(numbers):
-        values[(values[:, column] < learned[name][0]) | (values[:, column] > learned[name][1]), column] = (
-            np.nan
-        )
-    groups = cases.groups(settings)
-    fit = _calibrated(
-        layout,
-        values,
-        folds_for(settings, cases, rows, count=5),
-        rate,
-        1 if groups is None else groups.max() + 1,
-    )
+    values, groups = cases.matrix(layout.names)[rows], cases.groups(settings)
+    for own, name in zip(values.T, numbers, strict=False):
+        own[(own < learned[name][0]) | (own > learned[name][1])] = np.nan
+    folds = folds_for(settings, cases, rows, count=5)
+    fit = _calibrated(layout, values, folds, rate, 1 if groups is None else groups.max() + 1)
 
     bands = [Band(name, *accepted[name]) for name in numbers if name not in free]
-    for name, low, high in zip(free, fit.low.tolist(), fit.high.tolist(), strict=False):
-        floor, ceiling = (-np.inf, np.inf) if columns else accepted[name]
+    for name, column, low, high in zip(
+        free, layout.banded, fit.low.tolist(), fit.high.tolist(), strict=False
+    ):
+        floor, ceiling = (-np.inf, np.inf) if settings.has_usual else accepted[name]
         low = -np.inf if name in settings.shapes else max(low, floor)
-        bands.append(Band(columns.get(name, name), low, min(high, ceiling)))
+        bands.append(Band(layout.names[column], low, min(high, ceiling)))
     # Beside models that judge, a relation is kept if it can tell whether one of their inputs is wrong.
-    vouched = [
-        each.columns
-        for each in fit.relations.values()
-        if settings.sources_of(each.columns[0]) <= {*wanted, *learned_rows}
-    ]
-    worth_keeping, relations = {name for columns in vouched for name in columns}, {}
-    for index, error in enumerate(fit.high[len(free) :].tolist()):
-        relation = fit.relations.get(layout.subjects[index])
-        if relation and (is_alone or relation.columns[0] in worth_keeping):
-            (name,) = settings.sources_of(relation.columns[0])
+    vouched = (
+        each for name, each in fit.relations.items() if settings.sources_of(name) <= {*wanted, *learned_rows}
+    )
+    worth_keeping, relations = {name for each in vouched for name in each.columns}, {}
+    for subject, error in zip(layout.subjects, fit.high[len(free) :].tolist(), strict=True):
+        if (relation := fit.relations.get(subject)) and (is_alone or subject in worth_keeping):
+            (name,) = settings.sources_of(subject)
             relations[name] = replace(relation, error=error)
             ends = (math.exp(-error), math.exp(min(error, 99))) if relation.by_ratio[0] else (-error, error)
             bands.append(Band(expected_name(name, relation.by_ratio[0]), *ends))
-    in_order = cases.matrix(sensors)[cases.order(settings)]
-    repeats = {
-        name: _longest_repeat(own, name in learned_rows)
-        for name, own in zip(sensors, in_order.T, strict=True)
-    }
-    repeats[""] = _longest_repeat(in_order.sum(axis=1), True)
-    wiring = Wiring(settings)
     bands.sort(key=lambda band: names.index(min(settings.sources_of(band.attribute))))
+
+    in_order, wiring = cases.matrix(sensors)[cases.order(settings)], Wiring(settings)
+    repeats = {n: _longest_repeat(own, n in learned_rows) for n, own in zip(sensors, in_order.T, strict=True)}
+    repeats[""] = _longest_repeat(in_order.sum(axis=1), True)
     return Normal(
         learned,
         accepted,
@@ -174,96 +159,51 @@ def _rounded(band: Band) -> Band:
     return Band(band.attribute, low, high)
 
 
-@dataclass(frozen=True, eq=False)
 class _Layout:
-    """The columns that are learned from: the inputs, then their differences from their usual values."""
+    """The columns that are learned from: the `numbers`, then the sensors' differences from their usual values.
 
-    names: list[str]
-    banded: list[int]
-    finest: np.ndarray
-    """For each of those: the least difference between two values of its input."""
-    is_shape: np.ndarray
-    """For each band, of a column or of a relation."""
-    subjects: list[str]
-    """Those that may get a relation."""
-    witnesses: np.ndarray
-    """Subjects × columns: which may tell of which."""
-    sources: np.ndarray
-    """For each column: that of its input, which may be itself."""
-    is_wanted: np.ndarray
-    """For each subject, as is the next."""
-    is_judged: np.ndarray
+    The `free` inputs get a band of their own. A judged one keeps its relation in raw values, so that a rescaled
+    sensor can't become the usual.
+    """
 
-    @classmethod
-    def of(
-        cls,
-        settings: Settings,
-        cases: Cases,
-        numbers: list[str],
-        free: list[str],
-        differences: dict[str, str],
-        wanted: Collection[str],
-    ) -> "_Layout":
-        """A judged input keeps its relation in raw values, so that a rescaled sensor can't become the usual."""
-        names, curves = [*numbers, *differences.values()], settings.shapes
-        inputs = [
-            name
-            for name in numbers
-            if name in wanted
-            or (
-                name in settings.sensors
-                and name not in curves
-                and len(np.unique(cases.column(name))) > FEW_VALUES
-            )
-        ]
+    def __init__(
+        self, settings: Settings, cases: Cases, numbers: list[str], free: list[str], wanted: Collection[str]
+    ) -> None:
+        curves, sensors = settings.shapes, [name for name in numbers if name in settings.sensors]
+        differences = {
+            name: settings.feature_of(name, "minus_usual") for name in sensors if settings.has_usual
+        }
+        self.names = names = [*numbers, *differences.values()]
+        self.sources = np.array([names.index(name) for name in (*numbers, *differences)], int)
+        """For each column: that of its input, which may be itself."""
+        self.is_raw = np.arange(len(names)) < len(numbers)
+        self.banded = [names.index(differences.get(name, name)) for name in free]
+        self.finest = np.array([_finest(cases.column(name)) for name in free])
+
+        varied = {name for name in sensors if len(np.unique(cases.column(name))) > FEW_VALUES} - {*curves}
+        inputs = [name for name in numbers if name in wanted or name in varied]
         inputs = sorted(inputs, key=lambda name: name in free and name not in wanted)[:_MOST_RELATIONS]
-        subjects = [differences.get(name, name) if name in free else name for name in inputs]
-        is_raw = np.arange(len(names)) < len(numbers)
-        witnesses = is_raw == is_raw[[names.index(name) for name in subjects], None]
-        witnesses &= ~np.isin([*numbers, *differences], curves)
-        finest = np.array([_finest(cases.column(name)) for name in free])
-        banded = [names.index(differences.get(name, name)) for name in free]
-        return cls(
-            names,
-            banded,
-            finest,
-            np.isin([*free, *inputs], curves),
-            subjects,
-            witnesses,
-            np.array([names.index(name) for name in (*numbers, *differences)], int),
-            np.isin(inputs, list(wanted)),
-            ~np.isin(inputs, free),
+        self.subjects = [differences.get(name, name) if name in free else name for name in inputs]
+        """Those that may get a relation. The next four have an entry for each."""
+        self.columns = np.array([names.index(name) for name in self.subjects], int)
+        self.is_wanted, self.is_judged = np.isin(inputs, list(wanted)), ~np.isin(inputs, free)
+        self.witnesses = (self.is_raw == self.is_raw[self.columns, None]) & ~np.isin(
+            [*numbers, *differences], curves
         )
+        """Which columns may tell of it."""
+        self.is_shape = np.isin([*free, *inputs], curves)
+        """For each band, of a column or of a relation."""
 
 
-@dataclass(frozen=True, eq=False)
 class _Fit:
-    """Bands on the banded columns and then on each subject's residual, which is NaN where it has no relation."""
+    """The middle 90 % of the banded columns, and then of each subject's residual, which is NaN without a relation.
 
-    layout: _Layout
-    relations: dict[str, Relation]
-    low: np.ndarray
-    high: np.ndarray
-    tails: np.ndarray
-    """Below and above: the length of each tail."""
+    The relations are those of the `core` of the values.
+    """
 
-    @classmethod
-    def of(cls, layout: _Layout, values: np.ndarray) -> "_Fit":
-        """The middle 90 % of all but the oddest cycles.
-
-        A few odd cycles bend a relation until they fit it. So they are sought by a fit to the core of the others.
-        """
-        kept = np.ones(len(values), bool)
-        for odd_share in (1 - _CORE, _ODD_SHARE):
-            steps = cls._of_all(layout, values, values[kept], 0).steps(values)
-            oddness = np.fmax.reduce(steps, axis=1, initial=-1.0)
-            kept = oddness <= np.quantile(oddness, 1 - odd_share, method="higher")
-        return cls._of_all(layout, values[kept], values[kept], _LONGEST_TAIL)
-
-    @classmethod
-    def _of_all(cls, layout: _Layout, values: np.ndarray, core: np.ndarray, longest_tail: float) -> "_Fit":
-        relations, direct = _find_relations(layout, core), len(layout.banded)
-        ordered = np.sort(_quantities(layout, relations, values), axis=0)
+    def __init__(self, layout: _Layout, values: np.ndarray, core: np.ndarray, longest_tail: float) -> None:
+        self.layout, self.relations, direct = layout, _find_relations(layout, core), len(layout.banded)
+        ordered = np.sort(self._banded(values), axis=0)
         known = np.count_nonzero(~np.isnan(ordered), axis=0)
         cut = (_TAIL * known).astype(int)
         low, high = np.take_along_axis(ordered, np.array([cut, np.maximum(known - 1 - cut, 0)]), axis=0)
@@ -272,28 +212,35 @@ class _Fit:
         tails = np.nansum(beyond, axis=1) / np.maximum(_TAIL * known, 1) + _TAIL * (high - low)
         # The next value that a coarse sensor can show is no surprise. One that never changed may not change.
         tails[:, :direct] = 1.5 * np.maximum(tails[:, :direct], layout.finest / 2)
-        least = [relations[name].error if name in relations else 0 for name in layout.subjects]
+        least = [self.relations[name].error if name in self.relations else 0 for name in layout.subjects]
         tails[:, direct:] = np.maximum(tails[1, direct:], least)
-        return cls(layout, relations, low, high, np.maximum(tails, 1e-9 * np.maximum(np.abs(high), 1e-9)))
+        self.low, self.high, self.tails = low, high, np.maximum(tails, 1e-9 * np.maximum(np.abs(high), 1e-9))
 
     def steps(self, values: np.ndarray) -> np.ndarray:
         """By how many tail lengths each cycle lies outside each band."""
-        own = _quantities(self.layout, self.relations, values)
-        return np.asarray(np.maximum((self.low - own) / self.tails[0], (own - self.high) / self.tails[1]))
+        own = self._banded(values)
+        return np.maximum((self.low - own) / self.tails[0], (own - self.high) / self.tails[1])
+
+    def _banded(self, values: np.ndarray) -> np.ndarray:
+        residuals = np.full((len(values), len(self.layout.subjects)), np.nan)
+        has_one = [name in self.relations for name in self.layout.subjects]
+        residuals[:, has_one] = Relations(self.relations, self.layout.names).residuals(values)
+        return np.hstack([values[:, self.layout.banded], np.abs(residuals)])
 
 
-def _quantities(layout: _Layout, relations: dict[str, Relation], values: np.ndarray) -> np.ndarray:
-    residuals = np.full((len(values), len(layout.subjects)), np.nan)
-    residuals[:, np.isin(layout.subjects, list(relations))] = Relations(relations, layout.names).residuals(
-        values
-    )
-    return np.hstack([values[:, layout.banded], np.abs(residuals)])
+def _without_the_oddest(layout: _Layout, values: np.ndarray) -> _Fit:
+    """A few odd cycles bend a relation until they fit it. So they are sought by a fit to the core of the others."""
+    kept = values
+    for odd_share in (1 - _CORE, _ODD_SHARE):
+        oddness = np.fmax.reduce(_Fit(layout, values, kept, 0).steps(values), axis=1, initial=-1.0)
+        kept = values[oddness <= np.quantile(oddness, 1 - odd_share, method="higher")]
+    return _Fit(layout, kept, kept, _LONGEST_TAIL)
 
 
 def _calibrated(layout: _Layout, values: np.ndarray, folds: Folds, rate: float, groups: int) -> _Fit:
     """The bands, so wide that `rate` of the held-out cycles lie outside one or more."""
-    fit = _Fit.of(layout, values)
-    held_out = [_Fit.of(layout, values[learning]).steps(values[held]) for learning, held in folds]
+    fit = _without_the_oddest(layout, values)
+    held_out = [_without_the_oddest(layout, values[learning]).steps(values[held]) for learning, held in folds]
     steps = np.nan_to_num(np.vstack(held_out or [fit.steps(values)]), nan=-1.0)
     # One input that differs from group to group, or counts up, must not widen the bands of all others.
     stretch = np.maximum(np.quantile(steps, 1 - _TAIL, axis=0) / _USUAL_STEPS, 1)
@@ -312,7 +259,8 @@ def _calibrated(layout: _Layout, values: np.ndarray, folds: Folds, rate: float, 
         widths[kind] *= min(widening, widest) * (_spell(own) if folds.forward else 1)
     direct = len(layout.banded)
     widths[direct:] = np.where(layout.is_judged, np.maximum(widths, _USUAL_STEPS)[direct:], widths[direct:])
-    return replace(fit, low=fit.low - widths * fit.tails[0], high=fit.high + widths * fit.tails[1])
+    fit.low, fit.high = fit.low - widths * fit.tails[0], fit.high + widths * fit.tails[1]
+    return fit
 
 
 def _spell(oddness: np.ndarray) -> float:
@@ -327,14 +275,11 @@ def _spell(oddness: np.ndarray) -> float:
 
 def _find_relations(layout: _Layout, values: np.ndarray) -> dict[str, Relation]:
     """The relations that explain at least half of their input's variance."""
-    is_raw = layout.sources == np.arange(len(layout.sources))
-    by_ratio = is_raw & ~(values <= 0).any(axis=0)
+    by_ratio = layout.is_raw & ~(values <= 0).any(axis=0)
     scaled = np.log(values, out=values.copy(), where=by_ratio)
     known = ~np.isnan(scaled)
     centred = np.where(known, scaled - np.nansum(scaled, axis=0) / np.maximum(known.sum(axis=0), 1), 0.0)
-    subjects = np.array([layout.names.index(name) for name in layout.subjects], int)
-    most = min(_MOST_WITNESSES, len(values) // _CYCLES_PER_WITNESS)
-    relations = {}
+    subjects, most, relations = layout.columns, min(_MOST_WITNESSES, len(values) // _CYCLES_PER_WITNESS), {}
     for index, witnesses in enumerate(_best_witnesses(centred.T @ centred, subjects, layout.witnesses, most)):
         columns = [subjects[index], *witnesses]
         rows = known[:, columns].all(axis=1) & known[:, layout.sources[columns]].all(axis=1)
@@ -343,18 +288,17 @@ def _find_relations(layout: _Layout, values: np.ndarray) -> dict[str, Relation]:
             continue
         others, own = np.column_stack([table[:, 1:], np.ones(len(table))]), table[:, 0]
         coefficients, spread = np.linalg.lstsq(others, own)[0], own.std()
-        if layout.is_wanted[index] or np.var(own - others @ coefficients) < _MOST_UNEXPLAINED * spread**2:
-            relations[layout.subjects[index]] = relation = Relation(
-                tuple(layout.names[column] for column in columns),
-                tuple(by_ratio[columns].tolist()),
-                tuple(coefficients.tolist()),
-                _LEAST_ERROR * spread,
-            )
-            if not is_raw[subjects[index]]:
-                raw = layout.sources[columns]
-                constant = np.median(values[:, raw][rows] @ [1, *-coefficients[:-1]])
-                names = tuple(layout.names[column] for column in raw)
-                relations[layout.subjects[index]] = replace(relation, raw=names, raw_constant=float(constant))
+        if not (
+            layout.is_wanted[index] or np.var(own - others @ coefficients) < _MOST_UNEXPLAINED * spread**2
+        ):
+            continue
+        names, logs = tuple(layout.names[column] for column in columns), tuple(by_ratio[columns].tolist())
+        relation = Relation(names, logs, tuple(coefficients.tolist()), _LEAST_ERROR * spread)
+        if not layout.is_raw[columns[0]]:
+            raw = layout.sources[columns]
+            constant = float(np.median(values[:, raw][rows] @ [1, *-coefficients[:-1]]))
+            relation = replace(relation, raw=tuple(layout.names[each] for each in raw), raw_constant=constant)
+        relations[names[0]] = relation
     return relations
 
 
@@ -389,10 +333,8 @@ def _longest_repeat(values: np.ndarray, matters: bool) -> int:
     """
     values = values[~np.isnan(values)]
     firsts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
-    spells, counts = (
-        np.sort(np.diff(firsts, append=len(values))),
-        np.unique(values[firsts], return_counts=True)[1],
-    )
+    spells = np.sort(np.diff(firsts, append=len(values)))
+    counts = np.unique(values[firsts], return_counts=True)[1]
     if len(counts) <= FEW_VALUES:
         return 0
     alike = (counts * (counts - 1)).sum() / (len(firsts) * (len(firsts) - 1))

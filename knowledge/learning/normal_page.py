@@ -38,13 +38,9 @@ class NormalProblem(Problem):
     @classmethod
     def of(cls, settings: Settings, cases: Cases, normal: Normal) -> "NormalProblem":
         """With each input's distance from what is expected of it among the columns."""
-        names = list(
-            dict.fromkeys(name for each in normal.relations.values() for name in (*each.columns, *each.raw))
-        )
-        relations = Relations(normal.relations, names)
-        estimates = relations.estimates(
-            cases.matrix(list(normal.relations)), relations.residuals(cases.matrix(names))
-        )
+        names = list({name for each in normal.relations.values() for name in (*each.columns, *each.raw)})
+        relations, subjects = Relations(normal.relations, names), cases.matrix(list(normal.relations))
+        estimates = relations.estimates(subjects, relations.residuals(cases.matrix(names)))
         expected, columns = dict(zip(normal.relations, estimates.T, strict=True)), {}
         with np.errstate(all="ignore"):
             for attribute, (name, is_ratio) in settings.against_expected.items():
@@ -99,12 +95,9 @@ def with_learned_bands(book: RuleBook, normal: Normal) -> RuleBook:
     earlier = {band_end(entry.rule): entry for entry in book.entries if not entry.by_expert}
     entries, next_id = [], book.next_id
     for band in normal.bands:
-        for condition in (
-            Condition(band.attribute, "<", band.low),
-            Condition(band.attribute, ">", band.high),
-        ):
-            rule = Rule((condition,), "<=", UNUSUAL)
-            if math.isfinite(float(condition.value)) and band_end(rule) not in taken:
+        for end in (Condition(band.attribute, "<", band.low), Condition(band.attribute, ">", band.high)):
+            rule = Rule((end,), "<=", UNUSUAL)
+            if math.isfinite(float(end.value)) and band_end(rule) not in taken:
                 entries.append(replace(earlier.get(band_end(rule)) or Entry(f"R{next_id}", rule), rule=rule))
                 next_id += band_end(rule) not in earlier
     return replace(book, entries=(*own, *entries), otherwise=NORMAL, next_id=next_id)
@@ -123,33 +116,24 @@ def bands_and_other_rules(book: RuleBook, settings: Settings, normal: Normal) ->
     """A page as it runs: its bands, and those of a person's rules that are no end of a band."""
     expected, bands, others = settings.against_expected, dict[tuple[str, str], Band](), []
     if book.entries and (book.intercepts is not None or book.otherwise != NORMAL):
-        raise InputError(
-            f'the page of what is normal has no weights, and ends in OTHERWISE {NORMAL_PAGE} is "normal"'
-        )
+        ending = f'OTHERWISE {NORMAL_PAGE} is "normal"'
+        raise InputError(f"the page of what is normal has no weights, and ends in {ending}")
     for entry in book.active:
         name, side = band_end(entry.rule) or ("", "")
-        if name in expected and expected[name][0] not in normal.relations:
+        if name in expected and (sensor := expected[name][0]) not in normal.relations:
             raise InputError(
-                f"{entry.id}: nothing is expected of `{expected[name][0]}`, since no other input tells of it"
+                f"{entry.id}: nothing is expected of `{sensor}`, since no other input tells of it"
             )
-        if (
-            name in settings.inputs
-            or name in expected
-            or (name in settings.life_features and settings.against_usual(name))
-        ):
+        is_against_usual = name in settings.life_features and settings.against_usual(name)
+        if name in settings.inputs or name in expected or is_against_usual:
             condition, rule = entry.rule.conditions[0], entry.id if entry.by_expert else ""
             limit = float(condition.value)
-            limit = (
-                limit
-                if condition.operator == side
-                else math.nextafter(limit, math.inf if side == "<" else -math.inf)
-            )
+            if condition.operator != side:  # A band includes its ends, and this rule fires on its own.
+                limit = math.nextafter(limit, math.inf if side == "<" else -math.inf)
             band = bands.get((name, rule)) or Band(name, -math.inf, math.inf, rule, entry.rule.rank == BAD)
             band = replace(band, instruction=entry.instruction or band.instruction)
             bands[name, rule] = replace(band, low=limit) if side == "<" else replace(band, high=limit)
-        elif used := [
-            each for each in expected if any(each in tested for tested in attributes_in([entry.rule]))
-        ]:
+        elif used := [each for each in expected for tested in attributes_in([entry.rule]) if each in tested]:
             raise InputError(f"{entry.id}: `{used[0]}` can only stand alone, in a rule with one limit")
         else:
             others.append(entry)

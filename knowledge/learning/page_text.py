@@ -3,14 +3,11 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from drsa_expert.core.rules import Rule
 from knowledge.base.verdict import Verdict
 from knowledge.base.wording import count, percent, rate_text
 from knowledge.learning import normal_page
 from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.pages import feared
 from knowledge.policy.promise import NO_LIMIT, promise_sentence
 from knowledge.policy.reasons import about_classes
 from knowledge.rules.printing import premise_text, quoted
@@ -34,42 +31,35 @@ def verdict_remarks(snapshot: Snapshot, decision: str) -> list[str]:
     ]
     if spec.only_informs:
         classes = ", ".join(map(quoted, spec.classes))
-        return [
-            *remarks,
-            f"Classes, in no order: {classes}. They only inform, and have no part in the verdict.",
-        ]
+        remarks.append(f"Classes, in no order: {classes}. They only inform, and have no part in the verdict.")
+        return remarks
     marked = zip(spec.classes, spec.verdicts, strict=True)
     classes = ", ".join(f"{quoted(name)} ({verdict})" for name, verdict in marked)
     remarks.append(f"Classes, {'worst to best' if spec.ordered else 'in no order'}: {classes}.")
-    promise = snapshot.promises[decision]
-    can_be_outvoted = applied.book.form.can_outvote or (applied.page.written & ~applied.page.warns).any()
-    applies: dict[object, object] = {
+    promise, page, form = snapshot.promises[decision], applied.page, applied.book.form
+    overrules, binds = (page.written & ~page.warns).any(), (page.binding & ~page.written).any()
+    applies = {
         about_classes.nothing_learned: not promise.informed,
-        about_classes.no_class: not applied.book.form.gives_chances,
-        about_classes.experts_rule_fires: can_be_outvoted
-        and (applied.page.binding & ~applied.page.written).any(),
-        about_classes.overruled_by_written_rule: (applied.page.written & ~applied.page.warns).any(),
+        about_classes.no_class: not form.gives_chances,
+        about_classes.experts_rule_fires: binds and (form.can_outvote or overrules),
+        about_classes.overruled_by_written_rule: overrules,
     }
     remarks += [f"Check also: {reason.__doc__}" for reason, holds in applies.items() if holds]
     if promise.informed:
         remarks += [f"Check also {limit}." for limit in check_limits(snapshot, decision)]
         if promise.written_rules_clear:
             remarks.append("A WRITTEN rule for good cycles lifts that check where it fires.")
-        if (
-            Verdict.STOP in spec.strict_verdicts
-        ):  # The price is the whole version's, and has no place in one file.
+        # The price is the whole version's, and has no place in one file.
+        if Verdict.STOP in spec.strict_verdicts:
             remarks.append(promise_sentence({decision: promise}))
     return remarks
 
 
 def margin_rules(snapshot: Snapshot, decision: str) -> dict[str, Rule]:
     """On a plain page, by id: each rule widened by the margin within which a cycle gets check."""
-    applied, promise = snapshot.rules[decision], snapshot.promises.get(decision)
-    margins = applied.page.margins(promise)
-    entries = applied.book.active
-    return {
-        entries[index].id: replace(entries[index].rule, conditions=wider) for index, wider in margins.items()
-    }
+    page = snapshot.rules[decision].page
+    margins = page.margins(snapshot.promises.get(decision)).items()
+    return {page.ids[index]: replace(page.base.rules[index], conditions=wider) for index, wider in margins}
 
 
 def check_limits(snapshot: Snapshot, decision: str) -> list[str]:
@@ -77,7 +67,7 @@ def check_limits(snapshot: Snapshot, decision: str) -> list[str]:
     applied, threshold = snapshot.rules[decision], snapshot.promises[decision].threshold
     if threshold == -NO_LIMIT:
         return ["for every other cycle: the rules miss too many bad ones"]
-    bad, rules = _feared_text(snapshot, decision), margin_rules(snapshot, decision).items()
+    bad, rules = applied.page.feared_text, margin_rules(snapshot, decision).items()
     limits = [f"near {name}: IF {premise_text(rule, applied.problem.vocabulary)}" for name, rule in rules]
     if threshold < NO_LIMIT:
         limits.append(applied.book.form.threshold_text(threshold, decision, bad))
@@ -118,11 +108,5 @@ def _promise_reason(snapshot: Snapshot, name: str) -> str:
 
 def promise_change(old: Snapshot, new: Snapshot) -> str:
     """The promise of a snapshot, with that of an earlier one if it was another."""
-    return (
-        f"As before: {new.promise}" if old.promise == new.promise else f"{new.promise} Before: {old.promise}"
-    )
-
-
-def _feared_text(snapshot: Snapshot, decision: str) -> str:
-    problem = snapshot.problems[decision]
-    return " or ".join(np.array(problem.decision.classes, dtype=object)[feared(problem.decision)])
+    now, before = new.promise, old.promise
+    return f"As before: {now}" if now == before else f"{now} Before: {before}"

@@ -1,9 +1,10 @@
 """The predictors of a study's targets: which rows and inputs each learns from."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from knowledge.base.files import FORMAT, digest
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, some
 from knowledge.data.cases import Cases
-from knowledge.learning.folds import FOLDS, folds_for
+from knowledge.learning.folds import FOLDS, Folds, folds_for
 from knowledge.policy.policy import Predictor
 from knowledge.settings.schema import Settings
 from predictor import MIN_ROWS
@@ -45,15 +46,19 @@ def is_trainable(settings: Settings, cases: Cases, target: str) -> bool:
     return int((~np.isnan(values)).any(axis=1).sum()) >= MIN_ROWS
 
 
-def held_out_values(predictor: Predictor, target: str | None = None, count: int = 0) -> np.ndarray:
-    """What each learning cycle was predicted when it was held out; NaN where it never was.
-
-    A predictor of format 1 did not keep these, and gives `count` times NaN.
-    """
+def held_out_values(predictor: Predictor, target: str, count: int) -> np.ndarray:
+    """What each of its `count` learning cycles was predicted when it was held out; NaN where it never was."""
     held_out = predictor.ensemble.held_out
-    if held_out is None:
-        return np.full(count, np.nan)
-    return held_out[0, :, predictor.targets.index(target) if target else 0]
+    return np.full(count, np.nan) if held_out is None else held_out[0, :, predictor.targets.index(target)]
+
+
+def sizes_and_estimates(
+    settings: Settings, cases: Cases, predictor: Predictor, target: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each cycle, counted from its middle: the measured size, and its held-out prediction. Either may be NaN."""
+    predicted, rows = np.full(len(cases), np.nan), measured_rows(cases, target)
+    predicted[rows] = held_out_values(predictor, target, len(rows))
+    return cases.column(target) - cases.middles(settings, target), predicted
 
 
 def predictor_inputs(cases: Cases, rows: np.ndarray, names: Sequence[str]) -> Cases:
@@ -74,35 +79,49 @@ def train_predictors(
     for target in settings.targets:
         key = measured_rows(cases, target).tobytes(), tuple(settings.target_attributes(target))
         sets.setdefault(key, []).append(target)
-    return tuple(_train(settings, cases, tuple(targets), known, progress) for targets in sets.values())
+    predictors = []
+    for (_, names), targets in sets.items():
+        if not is_trainable(settings, cases, targets[0]):
+            raise InputError(
+                f"the cycles on which `{targets[0]}` is measured have no input values to learn from"
+            )
+        rows, related = measured_rows(cases, targets[0]), cases.related(settings)
+        sizes = {name: (cases.column(name) - cases.middles(settings, name))[rows] for name in targets}
+        groups, folds = (
+            None if related is None else related[rows],
+            folds_for(settings, cases, rows, count=FOLDS),
+        )
+        steps = partial(progress, f"Training the predictor of {some(targets, 3)}")
+        predictors.append(trained(predictor_inputs(cases, rows, names), sizes, groups, folds, known, steps))
+    return tuple(predictors)
 
 
-def _train(
-    settings: Settings, cases: Cases, targets: tuple[str, ...], known: Sequence[Predictor], progress: Progress
+def trained(
+    inputs: Cases,
+    outcomes: dict[str, np.ndarray],
+    groups: np.ndarray | None,
+    folds: Folds | None,
+    known: Sequence[Predictor],
+    progress: Callable[[int, int], None],
+    **sizes: Any,
 ) -> Predictor:
-    rows = measured_rows(cases, targets[0])
-    inputs = predictor_inputs(cases, rows, settings.target_attributes(targets[0]))
-    measured = np.column_stack(
-        [(cases.column(name) - cases.middles(settings, name))[rows] for name in targets]
-    )
-    related, folds = cases.related(settings), folds_for(settings, cases, rows, count=FOLDS)
-    groups = None if related is None else related[rows]
-    held_out = [held.tolist() for _, held in folds]
-    about = json.dumps(
-        [FORMAT, targets, inputs.fingerprint, held_out, None if groups is None else groups.tolist()]
-    )
-    learned_from = digest(about.encode() + measured.tobytes())
+    """A predictor of some outcomes: a `known` one that has learned from just the same, or else a new one."""
+    values, held_out = np.column_stack(list(outcomes.values())), [held.tolist() for _, held in folds or ()]
+    about = [
+        FORMAT,
+        list(outcomes),
+        inputs.fingerprint,
+        held_out,
+        None if groups is None else groups.tolist(),
+    ]
+    learned_from = digest(json.dumps(about).encode() + values.tobytes())
     for predictor in known:
         if predictor.learned_from == learned_from:
             return predictor
-    if not is_trainable(settings, cases, targets[0]):
-        raise InputError(f"the cycles on which `{targets[0]}` is measured have no input values to learn from")
     from predictor import BaggedGAELM  # Here, so that a diagnosis never waits for scikit-learn to load.
 
-    report = partial(progress, f"Training the predictor of {some(targets, 3)}")
-    regressor = BaggedGAELM(random_state=0).fit(
-        inputs.frame, measured, groups=groups, folds=folds.pairs, progress=report
-    )
-    return Predictor(
-        targets, replace(regressor.model_, calibration=f"held out: {folds.scheme}"), learned_from
-    )
+    regressor, pairs = BaggedGAELM(random_state=0, **sizes), folds.pairs if folds is not None else None
+    ensemble = regressor.fit(inputs.frame, values, groups=groups, folds=pairs, progress=progress).model_
+    if folds is not None:
+        ensemble = replace(ensemble, calibration=f"held out: {folds.scheme}")
+    return Predictor(tuple(outcomes), ensemble, learned_from)

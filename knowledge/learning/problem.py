@@ -70,12 +70,8 @@ class Problem:
             else:
                 categories = column.is_text and not column.order
                 usual = Attribute(name, "nominal" if categories else "unknown", unit=bracketed_unit(name))
-            attributes[name] = Attribute(
-                name,
-                preferences.get(name, usual.preference),
-                self.cases.facts.levels.get(name, ()),
-                column.unit or usual.unit,
-            )
+            levels, unit = self.cases.facts.levels.get(name, ()), column.unit or usual.unit
+            attributes[name] = Attribute(name, preferences.get(name, usual.preference), levels, unit)
         return Vocabulary(
             self.name,
             self.decision.classes,

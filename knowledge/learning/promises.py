@@ -8,7 +8,6 @@ are too few to show the rate, none of them may pass, and the cycles that were ne
 """
 
 import math
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,12 +17,11 @@ from drsa_expert.core.shares import share_below
 from knowledge.base.verdict import OK, Verdict
 from knowledge.data.cases import Cases
 from knowledge.data.shares import effective_count, fair_weights
-from knowledge.learning.applied_rules import AppliedRules
+from knowledge.learning.applied_rules import AppliedRules, attributes_in
 from knowledge.learning.folds import forward_times
-from knowledge.learning.prediction import held_out_values, measured_rows
-from knowledge.learning.risk import HeldOutRisks, Risks, page_risks
+from knowledge.learning.prediction import held_out_values, sizes_and_estimates
+from knowledge.learning.risk import HeldOutRisks, Risks
 from knowledge.policy.findings import levels
-from knowledge.policy.pages import feared
 from knowledge.policy.policy import Predictor
 from knowledge.policy.promise import NO_LIMIT, Promise, passing, tolerance_risk
 from knowledge.policy.run import replay
@@ -40,48 +38,40 @@ _STANDARD_ERRORS = 2.0
 _BETTER_THAN_MEDIAN = 0.98
 
 
-@dataclass(frozen=True, eq=False)
 class Evidence:
-    """The held-out bad cycles of a decision or target, and what they can show."""
+    """The held-out bad cycles of a decision or target, and what they can show.
 
-    rate: float
-    weights: np.ndarray
-    worth: float
-    """How many independent cycles would show as much."""
-    periods: np.ndarray | None
-    """With a clock: each cycle's period. All have equally many bad cycles, and enough to show the rate."""
+    The arrays are over all cycles. `bad` marks the held-out bad ones; `risk` is NaN for one never held out.
+    """
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         rate: float,
         risk: np.ndarray,
         bad: np.ndarray,
         weights: np.ndarray,
         groups: np.ndarray | None = None,
         times: np.ndarray | None = None,
-    ) -> "Evidence":
-        """From arrays over all cycles. `bad` marks the held-out bad ones; `risk` is NaN for one never held out."""
-        weights, ranks = weights[bad], share_below(risk[bad], risk[bad])
-        worth = min(float(weights.sum()), effective_count(ranks, _some(groups, bad), weights))
-        if times is None or not bad.any():
-            return cls(rate, weights, worth, None)
-        stretches = (share_below(times[bad], times[~np.isnan(risk)]) * _STRETCHES).astype(int)
-        count = min(_PERIODS, int(weights.sum() * rate))
-        periods = (share_below(times[bad], times[bad]) * count).astype(int)
-        return cls(rate, weights, min(worth, effective_count(ranks, stretches, weights)), periods)
-
-    @property
-    def escapes(self) -> float:
+    ) -> None:
+        self.rate, self.weights, ranks = rate, weights[bad], share_below(risk[bad], risk[bad])
+        self.worth = min(float(self.weights.sum()), effective_count(ranks, _some(groups, bad), self.weights))
+        """How many independent cycles would show as much."""
+        self.periods = np.empty(0, int)
+        """With a clock: each one's period. All have equally many bad cycles, and enough to show the rate."""
+        if times is not None and bad.any():
+            stretches = (share_below(times[bad], times[~np.isnan(risk)]) * _STRETCHES).astype(int)
+            self.worth = min(self.worth, effective_count(ranks, stretches, self.weights))
+            count = min(_PERIODS, int(self.weights.sum() * rate))
+            self.periods = (share_below(times[bad], times[bad]) * count).astype(int)
+        self.escapes = max(rate, 1 / (round(self.worth, 6) + 1))
         """The share that can be promised. A new bad cycle is as likely as each known one to have the lowest risk."""
-        return max(self.rate, 1 / (round(self.worth, 6) + 1))
 
     def threshold(self, risk: np.ndarray) -> float:
         """The threshold for these risks of the bad cycles. With too few to show the rate, it is the lowest."""
         if not self.worth:
             return math.inf
         limits = [_risk_at(max(self.rate * (self.worth + 1) - 1, 0) / self.worth, risk, self.weights)]
-        for period in () if self.periods is None else np.unique(self.periods):
+        for period in np.unique(self.periods):
             own = self.periods == period
             limits.append(_risk_at(self.rate, risk[own], self.weights[own]))
         return min(limits)
@@ -113,114 +103,114 @@ def decision_promise(
     With a `predictor`, the risk is that one's. `earlier` is the promise before the edits.
     """
     if known is None:  # Nothing has been learned yet.
-        return Evidence(rate, np.empty(0), 0.0, None).promise(-math.inf, informed=False)
-    problem, page = applied.problem, applied.page
-    table, has_stop = problem.whole_table, Verdict.STOP in problem.decision.strict_verdicts
+        return Evidence(rate, np.empty(0), np.empty(0, bool), np.empty(0)).promise(-math.inf, informed=False)
+    problem, page, table = applied.problem, applied.page, applied.problem.whole_table
     weights = fair_weights(problem.cases, problem.decision.column)[problem.rows]
-    predicted = None if predictor is None else held_out_values(predictor)
-    risk = known.held_out.risk if predicted is None else predicted
-    tried, good = ~np.isnan(risk), problem.verdict_levels[table.ranks] == OK
-    bad = (
-        tried
-        & has_stop
-        & feared(problem.decision)[table.ranks]
-        & _is_complete(applied, predictor)
-        & (weights > 0)
+    predicted, has_stop = (
+        _predicted_risk(applied, predictor),
+        Verdict.STOP in problem.decision.strict_verdicts,
     )
-    evidence = Evidence.of(rate, risk, bad, weights, table.groups, problem.times)
+    risk = known.held_out.risk if predicted is None else predicted
+    tried, good, is_feared = (
+        ~np.isnan(risk),
+        problem.verdict_levels[table.ranks] == OK,
+        page.feared[table.ranks],
+    )
+    # A cycle that is held back for a missing value proves nothing.
+    used = predictor.ensemble.inputs if predictor else attributes_in(applied.base.learned_rules)
+    source = table if predictor else applied.base.table
+    complete = ~np.isnan(source.values[:, [source.position[name] for name in used]]).any(axis=1)
+    bad = tried & has_stop & is_feared & complete & (weights > 0)
+    evidence = Evidence(rate, risk, bad, weights, table.groups, problem.times)
 
     # Edits were made with these cycles in view. So what they lose counts, and what they catch proves nothing.
     now, learned = _with_experts_rules(applied), known.learned
     weakened = Risks(np.minimum(now.risk, learned.risk), now.flagged & learned.flagged)
-    held_out, own = _effective(known.moved_to(weakened), predicted), _effective(weakened, predicted)
+    held_out = known.moved_to(weakened).effective(predicted)
     # Nor is a page promised to do better on new cycles than on its own.
-    threshold = min(evidence.threshold(held_out[bad]), evidence.threshold(own[bad]))
-    if (
-        has_stop
-        and evidence.escapes > rate
-        and (stand_ins := tried & ~good & ~feared(problem.decision)[table.ranks]).any()
-    ):
+    threshold = min(evidence.threshold(held_out[bad]), evidence.threshold(weakened.effective(predicted)[bad]))
+    if has_stop and evidence.escapes > rate and (stand_ins := tried & ~good & ~is_feared).any():
         threshold = min(threshold, float(np.quantile(held_out[stand_ins], 0.5, method="higher")))
 
-    is_cleared = applied.classification.fired[:, page.clearing].any(axis=1)
-    is_cleared &= ~feared(problem.decision)[applied.classification.scored]
+    is_cleared = applied.fires(page.clearing) & ~page.feared[applied.classification.scored]
     with_clearing = evidence.threshold(np.where(is_cleared, -np.inf, held_out)[bad])
-    clears = bool(page.clearing.any()) and with_clearing > -math.inf
-    threshold = min(threshold, with_clearing) if clears else threshold
-    if earlier and earlier.rate == rate and (_effective(weakened) < _effective(learned)).any():
+    if clears := bool(page.clearing.any()) and with_clearing > -math.inf:
+        threshold = min(threshold, with_clearing)
+    if earlier and earlier.rate == rate and (weakened.effective() < learned.effective()).any():
         threshold = min(threshold, earlier.limit)  # Else a stricter rule could turn a check into an ok.
 
     is_telling = known.is_blank or _separates(risk[tried], ~good[tried], _some(table.groups, tried))
-    ceiling = (
-        log_odds(problem.settings.verdict.chance) if has_stop and page.book.form.has_weights else math.inf
-    )
+    is_weighted = has_stop and page.book.form.has_weights
+    ceiling = float(log_odds(problem.settings.verdict.chance)) if is_weighted else math.inf
     promise = evidence.promise(
-        float(ceiling) if predictor else min(threshold, float(ceiling)),
+        ceiling if predictor else min(threshold, ceiling),
         informed=earlier.informed if earlier else is_telling,
         predictor_threshold=_finite(threshold) if predictor else None,
         written_rules_clear=clears,
     )
     views = [_held_out_passes(applied, known, promise, predictor), _passes(applied, now, promise, None)]
-    return _priced(promise, views, _priced_cycles(good & tried, weights, problem.times))
+    return promise.model_copy(update={"good_not_ok": _price(views, good & tried, weights, problem.times)})
 
 
-def _is_complete(applied: AppliedRules, predictor: Predictor | None) -> np.ndarray:
-    """Whether each cycle has all that its risk rests on. One that is held back for a gap proves nothing."""
+def _predicted_risk(applied: AppliedRules, predictor: Predictor | None) -> np.ndarray | None:
     problem = applied.problem
-    used = (
-        applied.learned_inputs
-        if predictor is None
-        else problem.cases.matrix(predictor.ensemble.inputs)[problem.rows]
-    )
-    return np.asarray(~np.isnan(used).any(axis=1))
+    return None if predictor is None else held_out_values(predictor, problem.name, len(problem.rows))
+
+
+def _with_experts_rules(applied: AppliedRules) -> Risks:
+    """The page's risks on its own cycles. Where a person's rule for a bad class fires, the cycle can't pass."""
+    bound = applied.fires(applied.page.binding)
+    return Risks(np.where(bound, np.inf, applied.risks.risk), applied.risks.flagged | bound)
+
+
+def _passes(
+    applied: AppliedRules, risks: Risks, promise: Promise, predicted: np.ndarray | None
+) -> np.ndarray:
+    """Whether each labelled cycle, with these risks, gets ok from the decision."""
+    passes = passing(risks.effective(), promise.threshold)
+    if predicted is not None:
+        passes &= passing(predicted, promise.limit)
+    if promise.written_rules_clear:
+        passes |= applied.fires(applied.page.clearing) & ~applied.fires(applied.page.binding)
+    return passes & promise.informed
 
 
 def _held_out_passes(
     applied: AppliedRules, known: HeldOutRisks, promise: Promise, predictor: Predictor | None
 ) -> np.ndarray:
     """For each labelled cycle: 1 if the decision passed it when it was held out, 0 if not, and NaN if it never was."""
-    risks = known.moved_to(
-        page_risks(applied.base, applied.base.table.values, applied.problem, applied.classification)
-    )
+    risks, predicted = known.moved_to(applied.risks), _predicted_risk(applied, predictor)
     newly_flagged = _with_experts_rules(applied).flagged & ~known.learned.flagged
-    predicted = None if predictor is None else held_out_values(predictor)
     passes = _passes(applied, Risks(risks.risk, risks.flagged | newly_flagged), promise, predicted)
     return np.where(np.isnan(risks.risk if predicted is None else predicted), np.nan, passes)
 
 
 def target_promise(
     settings: Settings, cases: Cases, predictor: Predictor, target: str, rate: float
-) -> Promise | None:
-    """The promise for parts out of tolerance; None without a tolerance."""
-    if not settings.targets[target].has_tolerance:
-        return None
-    rows, risk = measured_rows(cases, target), _target_risks(settings, cases, predictor, target)
-    low, high = cases.tolerance(settings, target)
-    excess, weights = tolerance_risk(cases.column(target), low, high)[rows], fair_weights(cases, target)[rows]
-    complete = ~np.isnan(cases.matrix(predictor.ensemble.inputs)[rows]).any(axis=1)
-    tried, times = ~np.isnan(risk), _some(forward_times(settings, cases), rows)
+) -> Promise:
+    """The promise for parts out of tolerance."""
+    risk, weights = _target_risks(settings, cases, predictor, target), fair_weights(cases, target)
+    excess = tolerance_risk(cases.column(target), *cases.tolerance(settings, target))
+    complete = ~np.isnan(cases.matrix(predictor.ensemble.inputs)).any(axis=1)
+    tried, times = ~np.isnan(risk), forward_times(settings, cases)
     bad, good = tried & complete & (excess > 0) & (weights > 0), tried & (excess <= 0)
-    evidence = Evidence.of(rate, risk, bad, weights, _some(cases.related(settings), rows), times)
+    evidence = Evidence(rate, risk, bad, weights, cases.related(settings), times)
     threshold = min(evidence.threshold(risk[bad]), 0.0)
     if evidence.escapes > rate and good.any():
         # For the bad parts that are lacking, the good ones nearest to a limit stand in, as if they lay outside it.
         nearest = np.argsort(-excess[good], kind="stable")[: math.ceil(1 / rate - 1 - evidence.worth)]
         usual_excess = np.median(excess[bad]) if bad.any() else 0.0
-        threshold = min(threshold, float((risk[good] - excess[good])[nearest].min() + usual_excess))
-    measured = (cases.column(target) - cases.middles(settings, target))[rows]
-    informed = not (excess[tried] > 0).any() or _beats_median(
-        measured[tried], held_out_values(predictor, target, len(rows))[tried]
-    )
-    promise = evidence.promise(threshold, informed)
-    return _priced(promise, [passing(risk, promise.threshold)], _priced_cycles(good, weights, times))
+        threshold = min(threshold, float((risk - excess)[good][nearest].min() + usual_excess))
+    measured, predicted = (each[tried] for each in sizes_and_estimates(settings, cases, predictor, target))
+    promise = evidence.promise(threshold, not (excess[tried] > 0).any() or _beats_median(measured, predicted))
+    price = _price([passing(risk, promise.threshold)], good, weights, times)
+    return promise.model_copy(update={"good_not_ok": price})
 
 
 def _target_risks(settings: Settings, cases: Cases, predictor: Predictor, target: str) -> np.ndarray:
-    """The held-out risk of each measured part; NaN where it was never held out, or has no tolerance."""
-    rows = measured_rows(cases, target)
-    low, high = cases.tolerance(settings, target)
-    predicted = held_out_values(predictor, target, len(rows)) + cases.middles(settings, target)[rows]
-    risk = tolerance_risk(predicted, low[rows], high[rows])
+    """Each cycle's held-out risk; NaN where it was never held out, or has no tolerance."""
+    predicted = sizes_and_estimates(settings, cases, predictor, target)[1] + cases.middles(settings, target)
+    risk = tolerance_risk(predicted, *cases.tolerance(settings, target))
     return np.where(np.isfinite(risk), risk, np.nan)
 
 
@@ -236,79 +226,43 @@ def price_of(snapshot: "Snapshot") -> float | None:
     for own, (name, promise) in zip(passes, snapshot.promises.items(), strict=False):
         if name in predictors:
             risk = _target_risks(settings, cases, predictors[name], name)
-            own[measured_rows(cases, name)] = np.where(
-                np.isnan(risk), np.nan, passing(risk, promise.threshold)
-            )
+            own[:] = np.where(np.isnan(risk), np.nan, passing(risk, promise.threshold))
         elif name in snapshot.held_out:
             rules, predictor = snapshot.rules[name], snapshot.risk_predictors.get(name)
             own[rules.problem.rows] = _held_out_passes(rules, snapshot.held_out[name], promise, predictor)
     good = (snapshot.deserved == OK) & (~np.isnan(passes).all(axis=0) | _has_gaps(snapshot))
-    weights = _priced_cycles(good, fair_weights(cases), forward_times(settings, cases))
-    if not weights.any():
+    if not good.any():
         return None
     ran = replay(snapshot.model, cases, with_measurements=False, from_the_start=True)
-    passes[-1] = (
-        levels([each for each in ran.findings if each.subject not in snapshot.promises], len(cases)) == OK
+    others = [each for each in ran.findings if each.subject not in snapshot.promises]
+    passes[-1] = levels(others, len(cases)) == OK
+    return _price(
+        [np.fmin.reduce(passes), ran.level == OK], good, fair_weights(cases), forward_times(settings, cases)
     )
-    return _highest_price([np.fmin.reduce(passes), ran.level == OK], weights)
 
 
 def _has_gaps(snapshot: "Snapshot") -> np.ndarray:
     """Which cycles lack a value that the version needs, from the time when its last sensor was fitted."""
-    order, needed = (
-        snapshot.cases.order(snapshot.settings),
-        [each.name for each in snapshot.policy.inputs if each.required],
-    )
+    order = snapshot.cases.order(snapshot.settings)
+    needed = [each.name for each in snapshot.policy.inputs if each.required]
     missing, has_gaps = np.isnan(snapshot.cases.matrix(needed))[order], np.zeros(len(order), bool)
     fitted = missing.argmin(axis=0).max(initial=0)
     has_gaps[order[fitted:]] = missing[fitted:].any(axis=1)
     return has_gaps
 
 
-def _priced_cycles(good: np.ndarray, weights: np.ndarray, times: np.ndarray | None) -> np.ndarray:
-    """How much each cycle counts towards a price: the held-out `good` ones or, with a clock, their later half.
+def _price(
+    views: list[np.ndarray], good: np.ndarray, weights: np.ndarray, times: np.ndarray | None
+) -> float | None:
+    """The largest share of the `good` cycles that does not pass in any one of the views.
 
-    The earlier half was judged by models that knew far less than the version does.
+    With a clock, only their later half counts. The earlier was judged by models that knew far less.
     """
     if times is not None and good.any():
         good = good & (times >= np.median(times[good]))
-    return weights * good
-
-
-def _priced(promise: Promise, views: list[np.ndarray], weights: np.ndarray) -> Promise:
-    return promise.model_copy(update={"good_not_ok": _highest_price(views, weights)})
-
-
-def _highest_price(views: list[np.ndarray], weights: np.ndarray) -> float | None:
-    """The largest share of the weight that does not pass in any one of the views."""
-    if not weights.any():
+    if not weights[good].any():
         return None
-    return max(float(1 - np.average(np.nan_to_num(passes), weights=weights)) for passes in views)
-
-
-def _with_experts_rules(applied: AppliedRules) -> Risks:
-    """The page's risks on its own cycles. Where a person's rule for a bad class fires, the cycle can't pass."""
-    risks = page_risks(applied.base, applied.base.table.values, applied.problem, applied.classification)
-    bound = applied.classification.fired[:, applied.page.binding].any(axis=1)
-    return Risks(np.where(bound, np.inf, risks.risk), risks.flagged | bound)
-
-
-def _effective(risks: Risks, predicted: np.ndarray | None = None) -> np.ndarray:
-    """A flagged cycle can't escape, so it counts as one of the highest risk."""
-    return np.where(risks.flagged, np.inf, risks.risk if predicted is None else predicted)
-
-
-def _passes(
-    applied: AppliedRules, risks: Risks, promise: Promise, predicted: np.ndarray | None
-) -> np.ndarray:
-    """Whether each labelled cycle, with these risks, gets ok from the decision."""
-    passes = passing(_effective(risks), promise.threshold)
-    if predicted is not None:
-        passes &= passing(predicted, promise.limit)
-    if promise.written_rules_clear:
-        fired, page = applied.classification.fired, applied.page
-        passes |= fired[:, page.clearing].any(axis=1) & ~fired[:, page.binding].any(axis=1)
-    return passes & promise.informed
+    return max(float(1 - np.average(np.nan_to_num(passes), weights=weights * good)) for passes in views)
 
 
 def _risk_at(share: float, risk: np.ndarray, weights: np.ndarray) -> float:

@@ -17,7 +17,6 @@ from knowledge.learning.prediction import predictor_inputs
 from knowledge.learning.problem import Problem
 from knowledge.policy.pages import classify, feared
 from knowledge.policy.policy import Predictor
-from predictor import Ensemble
 
 _SAMPLE = 1500
 """The most cycles of the worst class, and of all the others, that one predictor of the risk learns from."""
@@ -35,6 +34,10 @@ class Risks:
     flagged: np.ndarray
     """Whether the cycle's class keeps it from being ok, whatever its risk."""
 
+    def effective(self, predicted: np.ndarray | None = None) -> np.ndarray:
+        """The risks, or `predicted` ones in their place. A flagged cycle can't escape, so it has the highest."""
+        return np.where(self.flagged, np.inf, self.risk if predicted is None else predicted)
+
 
 @dataclass(frozen=True, eq=False)
 class HeldOutRisks:
@@ -49,9 +52,8 @@ class HeldOutRisks:
     @classmethod
     def blank(cls, kind: Kind, cycles: int) -> "HeldOutRisks":
         """For a decision that has no bad cycles to learn from yet."""
-        return cls(
-            kind, *(Risks(np.full(cycles, risk), np.zeros(cycles, bool)) for risk in (np.nan, -np.inf))
-        )
+        none = np.zeros(cycles, bool)
+        return cls(kind, Risks(np.full(cycles, np.nan), none), Risks(np.full(cycles, -np.inf), none))
 
     @property
     def is_blank(self) -> bool:
@@ -72,12 +74,8 @@ class HeldOutRisks:
 
     def columns(self) -> dict[str, np.ndarray]:
         """The four arrays by name, as they are stored."""
-        return {
-            "held_out_risk": self.held_out.risk,
-            "held_out_flagged": self.held_out.flagged,
-            "learned_risk": self.learned.risk,
-            "learned_flagged": self.learned.flagged,
-        }
+        parts = {"held_out": self.held_out, "learned": self.learned}
+        return {f"{part}_{name}": each for part, risks in parts.items() for name, each in vars(risks).items()}
 
     @property
     def fingerprint(self) -> str:
@@ -121,7 +119,11 @@ def train_risk_predictor(problem: Problem, progress: Callable[[int, int], None])
         held_out[:, held, 0] = np.where(own.isna().any(axis=1), np.nan, predictor.predict(own))
     progress(len(problem.folds), len(problem.folds) + 1)
     ensemble = fitted(np.arange(len(table))).model_
-    usual = _usual_of_good_cycles(ensemble, problem, levels == OK)
+    # A reason compares a cycle with each number's median among the good cycles, and with the commonest category.
+    good = np.ma.masked_invalid(problem.cases.matrix(ensemble.inputs)[problem.rows[levels == OK]])
+    assert ensemble.usual is not None
+    is_text = [name in ensemble.levels for name in ensemble.inputs]
+    usual = np.where(is_text, ensemble.usual, np.ma.median(good, axis=0).filled(np.nan))
     ensemble = replace(ensemble, held_out=held_out, usual=usual, calibration=problem.folds.scheme)
     return Predictor((problem.name,), ensemble, problem.cases.fingerprint)
 
@@ -150,11 +152,3 @@ def _telling_columns(values: np.ndarray, badness: np.ndarray, cycles: np.ndarray
     order = np.argsort(-importance, kind="stable")
     needed = np.searchsorted(importance[order].cumsum(), _TOLD) + 1
     return np.sort(order[: min(needed, _MOST_INPUTS)])
-
-
-def _usual_of_good_cycles(ensemble: Ensemble, problem: Problem, good: np.ndarray) -> np.ndarray:
-    """What a reason compares a cycle with: each number's median among the good cycles, and the commonest category."""
-    values = np.ma.masked_invalid(problem.cases.matrix(ensemble.inputs)[problem.rows[good]])
-    is_text = [name in ensemble.levels for name in ensemble.inputs]
-    assert ensemble.usual is not None
-    return np.where(is_text, ensemble.usual, np.ma.median(values, axis=0).filled(np.nan))

@@ -69,10 +69,7 @@ class Snapshot:
     @cached_property
     def rules(self) -> dict[str, AppliedRules]:
         """Each decision's rules applied to its learning cycles."""
-        return {
-            name: AppliedRules(problem, self.books.get(name, RuleBook()))
-            for name, problem in self.problems.items()
-        }
+        return {n: AppliedRules(each, self.books.get(n, RuleBook())) for n, each in self.problems.items()}
 
     @property
     def deserved_by_name(self) -> dict[str, np.ndarray]:
@@ -112,7 +109,7 @@ class Snapshot:
 
     def with_stored(self, policy: Policy) -> "Snapshot":
         """The snapshot as a saved version, whose policy is never put together again."""
-        saved = self._replaced(number=policy.version, digest=policy.digest)
+        saved = self.replaced(number=policy.version, digest=policy.digest)
         vars(saved)["policy"] = policy
         return saved
 
@@ -124,12 +121,9 @@ class Snapshot:
                 known, predictor = self.held_out.get(name), self.risk_predictors.get(name)
                 promises[name] = decision_promise(rules, known, rate or settings.escape_rate(name), predictor)
         for predictor in self.predictors:
-            for name in predictor.targets:
-                promise = target_promise(
-                    settings, self.cases, predictor, name, rate or settings.escape_rate(name)
-                )
-                if promise:
-                    promises[name] = promise
+            for name in (name for name in predictor.targets if settings.targets[name].has_tolerance):
+                own_rate = rate or settings.escape_rate(name)
+                promises[name] = target_promise(settings, self.cases, predictor, name, own_rate)
         return promises
 
     def promise_after(self, edited: AppliedRules, rate: float | None = None) -> Promise:
@@ -140,43 +134,34 @@ class Snapshot:
 
     def calibrated(self) -> "Snapshot":
         """The snapshot with its promises worked out anew."""
-        return self._replaced(promises=self.promises_at())
+        return self.replaced(promises=self.promises_at())
 
     def with_books(self, books: dict[str, RuleBook]) -> "Snapshot":
         """An unsaved snapshot with other rules on some pages, and the promises that those can keep."""
         books = dict(books)
         normal_book = books.pop(NORMAL_PAGE, self.normal_book)
-        changed = [
-            name for name, book in books.items() if not book.reads_like(self.books.get(name, RuleBook()))
-        ]
+        changed = [name for name in books if not books[name].reads_like(self.books.get(name, RuleBook()))]
         held_out, promises = dict(self.held_out), dict(self.promises)
         for name in changed:
             if name not in held_out or held_out[name].kind != books[name].kind:
                 held_out[name] = held_out_risks(self.problems[name], books[name].kind)
                 promises.pop(name, None)
-        edited = self._replaced(
-            books=self.books | books,
-            normal_book=normal_book,
-            held_out=held_out,
-            promises=promises,
-            number=0,
-            digest="",
-        )
+        unsaved = self.replaced(books=self.books | books, normal_book=normal_book, number=0, digest="")
+        edited = unsaved.replaced(held_out=held_out, promises=promises)
         deciding = [name for name in changed if not self.settings.decisions[name].only_informs]
         anew = {name: edited.promise_after(edited.rules[name]) for name in deciding}
-        return edited._replaced(promises=self.promises | anew)
+        return edited.replaced(promises=self.promises | anew)
 
-    def _replaced(self, **changes: object) -> "Snapshot":
+    def replaced(self, **changes: object) -> "Snapshot":
         """A copy on the same settings and cycles, which shares the work already done on them."""
         copy = replace(self, **changes)  # type: ignore[arg-type]
-        same = {name: rules for name, rules in self.rules.items() if rules.book is copy.books.get(name)}
-        rules = {
-            name: same.get(name) or AppliedRules(problem, copy.books.get(name, RuleBook()))
-            for name, problem in self.problems.items()
-        }
-        vars(copy).update(problems=self.problems, rules=rules)
-        if "pages" in vars(self):
-            page = self.pages[NORMAL_PAGE]
-            page = page if page.book is copy.normal_book else AppliedRules(page.problem, copy.normal_book)
-            vars(copy)["pages"] = rules | {NORMAL_PAGE: page}
+        books = copy.all_books
+
+        def with_its_book(rules: AppliedRules) -> AppliedRules:
+            book = books.get(rules.problem.name, RuleBook())
+            return rules if rules.book is book else AppliedRules(rules.problem, book)
+
+        vars(copy).update(problems=self.problems, rules={n: with_its_book(r) for n, r in self.rules.items()})
+        if "pages" in vars(self) and copy.normal is self.normal:
+            vars(copy)["pages"] = copy.rules | {NORMAL_PAGE: with_its_book(self.pages[NORMAL_PAGE])}
         return copy

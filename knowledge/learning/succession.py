@@ -34,10 +34,8 @@ def with_new_rules(problem: Problem, book: RuleBook, page: RuleBook) -> RuleBook
     for index, entry in enumerate(new):
         if index in lineage.continues:
             ancestor = earlier[lineage.continues[index]]
-            note, instruction = (
-                tidy_note(entry.note) or ancestor.note,
-                entry.instruction or ancestor.instruction,
-            )
+            note = tidy_note(entry.note) or ancestor.note
+            instruction = entry.instruction or ancestor.instruction
             new[index] = replace(entry, id=ancestor.id, note=note, instruction=instruction)
         else:
             new[index] = replace(entry, id=f"R{next_id}", note=tidy_note(entry.note))
@@ -71,18 +69,14 @@ def _reasons(
     problem: Problem, lineage: Lineage, earlier: Sequence[Entry], new: Sequence[Entry], changed_kind: str
 ) -> Iterator[tuple[str, str]]:
     """For each rule that came or went, its id and why."""
+    left_out = problem.vocabulary.attributes.keys() - problem.attributes
     for index, change in lineage.came.items():
         if change.other is None:
             yield new[index].id, changed_kind or f"the cycles call for it: {_record(change)}"
         else:
             yield new[index].id, f"it takes the place of {earlier[change.other].id}"
     for index, change in lineage.went.items():
-        tested = attributes_in([earlier[index].rule])
-        if unused := [
-            name
-            for name in tested
-            if name in problem.vocabulary.attributes and name not in problem.attributes
-        ]:
+        if unused := [name for name in attributes_in([earlier[index].rule]) if name in left_out]:
             yield earlier[index].id, f"{unused[0]} is not among the inputs to learn from"
         elif change.other is not None:
             yield earlier[index].id, f"{new[change.other].id} takes its place"
@@ -100,6 +94,9 @@ def _record(change: RuleChange) -> str:
 def carried_over(book: RuleBook, old: Vocabulary, new: Vocabulary) -> RuleBook:
     """A book to learn from again, in the words of changed settings. None of the expert's rules is dropped."""
 
+    # Naming or unnaming a unit leaves a rule as it is; changing one does not.
+    spelling = new.with_units({name: unit for name, unit in old.units.items() if new.units.get(name)})
+
     def translated(entry: Entry) -> Entry | None:
         label = old.classes[entry.rule.rank]
         try:
@@ -107,7 +104,7 @@ def carried_over(book: RuleBook, old: Vocabulary, new: Vocabulary) -> RuleBook:
                 raise RuleError(f"no class `{label}`")
             conditions = [replace(c, attribute=new.require(c.attribute)) for c in entry.rule.conditions]
             rule = replace(entry.rule, conditions=tuple(conditions), rank=new.classes.index(label))
-            read = parse_rule(rule_text(rule, _with_old_units(old, new)), new).rule
+            read = parse_rule(rule_text(rule, spelling), new).rule
         except InputError as error:
             if entry.by_expert:
                 problem = error.problem if isinstance(error, RuleError) else error
@@ -120,27 +117,16 @@ def carried_over(book: RuleBook, old: Vocabulary, new: Vocabulary) -> RuleBook:
 
     entries = [(entry, translated(entry)) for entry in book.entries]
     notes = [_orphan(entry, old) for entry, kept in entries if (entry.note or entry.instruction) and not kept]
+    keeps_order = new.ordered and [name for name in new.classes if name in old.classes] == list(old.classes)
+    otherwise = book.otherwise if keeps_order else None
     return replace(
         book,
         entries=tuple(kept for _, kept in entries if kept),
         retired=tuple(filter(None, map(translated, book.retired))),
-        otherwise=_carried_class(book.otherwise, old, new),
+        otherwise=None if otherwise is None else new.classes.index(old.classes[otherwise]),
         intercepts=book.intercepts if old.classes == new.classes and old.ordered == new.ordered else None,
         note="\n".join(filter(None, [book.note, *notes])),
     )
-
-
-def _carried_class(rank: int | None, old: Vocabulary, new: Vocabulary) -> int | None:
-    """The rank of a class under other settings; None where the classes have changed their order."""
-    kept = [name for name in new.classes if name in old.classes]
-    if rank is None or not new.ordered or kept != list(old.classes):
-        return None
-    return new.classes.index(old.classes[rank])
-
-
-def _with_old_units(old: Vocabulary, new: Vocabulary) -> Vocabulary:
-    """The words in which to spell an old rule. Naming or unnaming a unit leaves it as it is; changing one does not."""
-    return new.with_units({name: unit for name, unit in old.units.items() if new.units.get(name)})
 
 
 def _orphan(entry: Entry, vocabulary: Vocabulary) -> str:

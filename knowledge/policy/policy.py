@@ -150,7 +150,6 @@ class UsualStart(_Stored):
 class LifeModels(_Stored):
     """What was learned about lives and the gauge. It is empty in a study without lives or times."""
 
-    lives: int = 0
     ended: int = 0
     """How many of the learning lives showed their end."""
     wearing: tuple[str, ...] = ()

@@ -37,15 +37,15 @@ class CurrentState:
     @property
     def is_learned(self) -> bool:
         """Whether the latest version was learned from these very settings and cycles."""
-        return (
-            self.saved is not None
-            and self.saved.cases.fingerprint == self.snapshot.cases.fingerprint
-            and all(
-                rows.items() <= self.snapshot.settings.drawings.get(name, {}).items()
-                for name, rows in self.saved.settings.drawings.items()
-            )
-            and settings_file.parse(self.saved.settings_text)
-            == settings_file.parse(self.snapshot.settings_text)
+        saved, now = self.saved, self.snapshot
+        if saved is None or saved.cases.fingerprint != now.cases.fingerprint:
+            return False
+        drawings = saved.settings.drawings.items()
+        keeps_limits = all(
+            rows.items() <= now.settings.drawings.get(name, {}).items() for name, rows in drawings
+        )
+        return keeps_limits and settings_file.parse(saved.settings_text) == settings_file.parse(
+            now.settings_text
         )
 
 
@@ -54,20 +54,9 @@ def current_state(study: Study, progress: Progress = quiet) -> CurrentState:
     return _read_state(study, study.latest, progress)
 
 
-def _state_despite_damage(study: Study, progress: Progress) -> CurrentState:
-    """Learning needs only the rules of the latest version, so it goes on where a larger part is damaged."""
-    try:
-        return current_state(study, progress)
-    except DamagedError as error:
-        work = _read_state(study, lambda: None, progress)
-        remarks = [*work.remarks, f"{error} The new version does not need it."]
-        return CurrentState(work.snapshot, study.rules_alone(work.snapshot.cases), remarks, is_damaged=True)
-
-
 def _read_state(study: Study, latest: Callable[[], Snapshot | None], progress: Progress) -> CurrentState:
     text = study.settings_text()
-    settings = settings_file.parse(text, study.folder / settings_file.SETTINGS_FILE)
-    saved = latest()
+    settings, saved = settings_file.parse(text, study.folder / settings_file.SETTINGS_FILE), latest()
     settings = with_drawings(settings, study.folder, saved.settings if saved else None)
     data = read_learning_data(study.folder, settings, saved, progress)
     return CurrentState(Snapshot(settings, text, data.cases(settings, once=True)), saved, data.remarks)
@@ -87,9 +76,13 @@ def learn(
 
     Learning starts from the present rules, unless it is `afresh`. The expert's own stay either way.
     """
-    work = _state_despite_damage(study, progress)
-    snapshot = work.snapshot
-    options = {"method": method, "max_rules": max_rules, "consistency": consistency}
+    try:
+        work = current_state(study, progress)
+    except DamagedError as error:  # Learning needs only the rules of the latest version.
+        work = _read_state(study, lambda: None, progress)
+        remarks = [*work.remarks, f"{error} The new version does not need it."]
+        work = CurrentState(work.snapshot, study.rules_alone(work.snapshot.cases), remarks, is_damaged=True)
+    snapshot, options = work.snapshot, {"method": method, "max_rules": max_rules, "consistency": consistency}
     for name, decision in snapshot.settings.decisions.items():
         given = {key: value for key, value in options.items() if value is not None}
         if method == "plain" and not decision.ordered:
@@ -100,7 +93,8 @@ def learn(
     books = {name: _starting_book(study, snapshot, work.saved, name) for name in snapshot.pages}
     known = [*work.saved.predictors, *filter(None, [work.saved.life_predictor])] if work.saved else []
     learned = learn_models(snapshot, books, afresh=afresh, known=known, progress=progress)
-    return _save(study, learned, work, message or "Learned"), [*work.remarks, *_remarks(learned, work.saved)]
+    saved = _save(study, learned, work, message or "Learned")
+    return saved, [*work.remarks, *_remarks(saved, work.saved)]
 
 
 def train(study: Study, progress: Progress = quiet) -> Snapshot:
@@ -115,21 +109,20 @@ def unlearned(study: Study, progress: Progress = quiet) -> Snapshot:
     """An unsaved first version with no learned rules, for imported ones to go into."""
     snapshot = current_state(study, progress).snapshot
     require_trainable(snapshot.settings, snapshot.cases)
-    books = {name: _starting_book(study, snapshot, None, name) for name in snapshot.problems}
-    normal_book = _starting_book(study, snapshot, None, NORMAL_PAGE)
-    return with_predictors(replace(snapshot, books=books, normal_book=normal_book), (), progress).calibrated()
+    books = {name: _starting_book(study, snapshot, None, name) for name in snapshot.pages}
+    return with_predictors(snapshot.replaced(normal_book=books.pop(NORMAL_PAGE), books=books), (), progress)
 
 
 def _starting_book(study: Study, snapshot: Snapshot, saved: Snapshot | None, decision: str) -> RuleBook:
     vocabulary, path = snapshot.pages[decision].problem.vocabulary, study.folder / rule_path(decision)
-    if saved and (earlier := earlier_name(snapshot.settings, saved.settings, decision)):
+    if saved and (earlier := _earlier_name(snapshot.settings, saved.settings, decision)):
         return carried_over(saved.all_books[earlier], saved.pages[earlier].problem.vocabulary, vocabulary)
     if path.exists():  # The expert wrote rules before anything was learned.
         return RuleBook().retyped(parse_book(read_rule_text(path), vocabulary, str(path)))
     return RuleBook()
 
 
-def earlier_name(new: Settings, old: Settings, decision: str) -> str | None:
+def _earlier_name(new: Settings, old: Settings, decision: str) -> str | None:
     """A decision keeps its rules when it is renamed."""
     if decision in (*old.decisions, NORMAL_PAGE):
         return decision
@@ -138,15 +131,19 @@ def earlier_name(new: Settings, old: Settings, decision: str) -> str | None:
 
 
 def _remarks(learned: Snapshot, saved: Snapshot | None) -> Iterator[str]:
-    yield from weaknesses(learned)
     settings, cases = learned.settings, learned.cases
+    if saved and saved.digest == learned.digest:
+        yield f"Nothing has changed since version {saved.number}, so this version judges just as that one does."
+    yield from weaknesses(learned)
     for name, target in settings.targets.items():
+        if not target.has_tolerance and not (saved and name in saved.settings.targets):
+            yield f"`{name}` has no tolerance, so its prediction never stops a cycle. Give it `low` or `high`."
         lacking = cases.frame.loc[np.isnan(cases.middles(settings, name)), list(target.drawn_by)]
         if len(lacking):
             parts = some(" ".join(row) for row in lacking.drop_duplicates().to_numpy(str))
             yield f"{settings.data.tolerances} has no limits of {name} for {parts}, so those sizes are left out."
     if saved:
-        continued = {earlier_name(learned.settings, saved.settings, name) for name in learned.books}
+        continued = {_earlier_name(settings, saved.settings, name) for name in learned.books}
         for name in saved.books.keys() - continued:
             yield f"`{name}` is no longer a decision. Its rules are kept in version {saved.number}."
 

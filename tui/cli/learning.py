@@ -1,8 +1,9 @@
 """`learn`, `evaluate` and `features`."""
 
 import json
+import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -42,23 +43,12 @@ def learn(
     shared.announce_compiling()
     study = shared.open_study(folder)
     with progress_bar() as progress:
+        options: dict[str, Any] = {"method": method, "max_rules": max_rules, "consistency": consistency}
         snapshot, remarks = learning.learn(
-            study,
-            method=method,
-            max_rules=max_rules,
-            consistency=consistency,
-            afresh=afresh,
-            message=message,
-            progress=progress,
+            study, **options, afresh=afresh, message=message, progress=progress
         )
-    show(
-        Document(
-            f"Saved version {snapshot.number}",
-            learned_blocks(snapshot, folder),
-            "",
-            snapshot.settings.simulated,
-        )
-    )
+    blocks = learned_blocks(snapshot, folder)
+    show(Document(f"Saved version {snapshot.number}", blocks, "", snapshot.settings.simulated))
     shared.note_release(study)
     remark(remarks)
     say(f"\nNext: judge new cycles with `drsa-expert diagnose {folder} CYCLES -o report.html`,")
@@ -111,8 +101,6 @@ def features(
     \b
     Example: drsa-expert features line-4 -o table.csv
     """
-    import sys
-
     from knowledge.workflows.exchange import write_cases
     from knowledge.workflows.learn import current_state
 

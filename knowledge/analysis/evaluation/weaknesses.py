@@ -83,17 +83,9 @@ def _suspects(problem: Problem) -> list[str]:
 def weaknesses(learned: Snapshot) -> Iterator[str]:
     """A sentence for each, with what to do about it."""
     yield from caveats(learned)
-    for name, problem in learned.problems.items():
+    for problem in learned.problems.values():
         yield from rare_classes(problem)
         yield from _gaps(problem)
-        if retired := learned.books[name].retired:
-            yield (
-                f"`{name}`: {count(len(retired), 'rule')} that you deleted or changed stayed out, "
-                "though other rules may draw the same line. To allow them again, restore an earlier version."
-            )
-    for name, target in learned.settings.targets.items():
-        if not target.has_tolerance:
-            yield f"`{name}` has no tolerance, so its prediction never stops a cycle. Give it `low` or `high`."
     if learned.settings.data.life:
         yield from _returning_lives(learned)
     if strays := list(_strays(learned)):

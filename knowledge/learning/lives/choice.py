@@ -51,10 +51,8 @@ def moving_sensors(settings: Settings, cases: Cases) -> dict[str, str]:
     for name in settings.sensors:
         values, usual = cases.matrix([name, settings.feature_of(name, "usual")])[settled].T
         values, usual = values[~np.isnan(values - usual)], usual[~np.isnan(values - usual)]
-        if (
-            len(values)
-            and usual.var() > _LEAST_MOVE * np.clip(values, *np.quantile(values, [0.01, 0.99])).var()
-        ):
+        spread = np.clip(values, *np.quantile(values, [0.01, 0.99])).var() if len(values) else 0.0
+        if len(values) and usual.var() > _LEAST_MOVE * spread:
             is_clear = usual.min() > 2 * np.quantile(np.abs(values - usual), 0.9)
             moving[name] = settings.feature_of(name, "to_usual" if is_clear else "minus_usual")
     return moving
@@ -79,10 +77,11 @@ def with_chosen_features(settings: Settings, cases: Cases) -> Settings:
     chosen, replaced = {}, {}
     for name, attributes, outcome in _learners(choosing({}, {}), cases):
         added: list[str] = []
-        if settings.data.life:
-            offered = features_of(settings, [sensor for sensor in wearing if sensor in attributes])
-            if _life_pays(cases.matrix(attributes), cases.matrix(offered), outcome, cases.lives(settings)):
-                added = offered
+        offered = features_of(settings, [sensor for sensor in wearing if sensor in attributes])
+        if offered and _life_pays(
+            cases.matrix(attributes), cases.matrix(offered), outcome, cases.lives(settings)
+        ):
+            added = offered
         if own := {sensor: feature for sensor, feature in moving.items() if sensor in attributes}:
             raw = [*attributes, *added]
             options = [raw, [own.get(each, each) for each in raw], [*raw, *own.values()]]
@@ -99,10 +98,8 @@ def _learners(settings: Settings, cases: Cases) -> Iterator[tuple[str, list[str]
     """Each decision and target whose inputs are left to us, with those, and with a number to predict."""
     for name, decision in settings.decisions.items():
         if decision.attributes is None and not decision.only_informs:
-            ranks = cases.ranks(settings, name)
-            numbers = (
-                ranks if decision.ordered else -np.array([each.level for each in decision.verdicts])[ranks]
-            )
+            ranks, levels = cases.ranks(settings, name), np.array([each.level for each in decision.verdicts])
+            numbers = ranks if decision.ordered else -levels[ranks]
             yield name, settings.attributes(name), np.where(ranks < 0, np.nan, numbers)
     for name, target in settings.targets.items():
         if target.attributes is None:
@@ -111,12 +108,19 @@ def _learners(settings: Settings, cases: Cases) -> Iterator[tuple[str, list[str]
 
 def _life_pays(raw: np.ndarray, offered: np.ndarray, outcome: np.ndarray, lives: np.ndarray) -> bool:
     """Whether the offered columns cut a small forest's error on held-out lives, clearly and in most of them."""
+    from sklearn.ensemble import ExtraTreesRegressor  # Here, so that a diagnosis never waits for it.
+
     rows = _sample(outcome, _MOST_ROWS)
     lives = np.unique(lives[rows], return_inverse=True)[1]
     if lives.max(initial=0) + 1 < FEWEST_LIVES or not raw.shape[1]:
         return False
     folds = make_folds(np.zeros(len(rows)), lives, count=_FOLDS)
-    before, after = (_errors(each[rows], outcome[rows], folds) for each in (raw, np.hstack([raw, offered])))
+    outcome, errors = outcome[rows], np.zeros((2, len(rows)))
+    for own, values in zip(errors, (raw[rows], np.hstack([raw, offered])[rows]), strict=True):
+        for learning, held in folds:
+            forest = ExtraTreesRegressor(12, min_samples_leaf=2, random_state=0)
+            own[held] = forest.fit(values[learning], outcome[learning]).predict(values[held]) - outcome[held]
+    before, after = errors**2 / (outcome.var() or 1.0)
     return _is_clearly_less(after, before, lives)
 
 
@@ -140,7 +144,7 @@ def _best_later(
     is_both = both.mean() < (1 - _GAIN_IN_TIME) * min(raw.mean(), instead.mean())
     if instead.mean() < (1 - _LEAST_GAIN) * raw.mean():
         # The raw values mislead, and will on the next machine too. So luck must not be what keeps them.
-        is_both &= _is_clearly_less(both, instead, blocks, _GAIN_IN_TIME, standard_errors=1.0)
+        is_both &= _is_clearly_less(both, instead, blocks, _GAIN_IN_TIME, errors=1.0)
     best = both if is_both else instead
     if settings.data.life:
         pays = _is_clearly_less(best, raw, blocks)
@@ -178,28 +182,11 @@ def _sample(outcome: np.ndarray, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, size, replace=False, p=weights / weights.sum()))
 
 
-def _errors(values: np.ndarray, outcome: np.ndarray, folds: Folds) -> np.ndarray:
-    """A small forest's squared error on each held-out row, as a share of the variance."""
-    from sklearn.ensemble import ExtraTreesRegressor  # Here, so that a diagnosis never waits for it.
-
-    errors = np.empty(len(outcome))
-    for learning, held in folds:
-        forest = ExtraTreesRegressor(12, min_samples_leaf=2, random_state=0)
-        errors[held] = forest.fit(values[learning], outcome[learning]).predict(values[held]) - outcome[held]
-    return np.asarray(errors[folds.held_out] ** 2 / (outcome.var() or 1.0))
-
-
 def _is_clearly_less(
-    after: np.ndarray,
-    before: np.ndarray,
-    groups: np.ndarray,
-    by: float = _LEAST_GAIN,
-    standard_errors: float = 2.0,
+    after: np.ndarray, before: np.ndarray, groups: np.ndarray, by: float = _LEAST_GAIN, errors: float = 2.0
 ) -> bool:
-    """Whether errors have fallen by some share, and by more than luck among the groups explains."""
+    """Whether losses have fallen `by` some share, and by so many standard `errors` among the groups."""
     before, after = (np.bincount(groups, each) / np.bincount(groups) for each in (before, after))
     gains = before - after
-    return bool(
-        gains.mean()
-        > max(_NEGLIGIBLE, by * before.mean(), standard_errors * gains.std(ddof=1) / len(gains) ** 0.5)
-    )
+    by_luck = errors * gains.std(ddof=1) / len(gains) ** 0.5
+    return bool(gains.mean() > max(_NEGLIGIBLE, by * before.mean(), by_luck))

@@ -1,19 +1,32 @@
-"""Where each learning life ended, if it did."""
+"""Where each learning life ended, and what a count of the cycles left is worth on held-out lives."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from features.lives.history import COUNTDOWN_WIDTH, count_down
 from features.tables import fold
+from knowledge.base.progress import Progress
 from knowledge.base.verdict import STOP
 from knowledge.base.wording import count
 from knowledge.data.cases import Cases
 from knowledge.data.tally import UNKNOWN, deserved_levels
+from knowledge.learning.lives.choice import FEWEST_LIVES
+from knowledge.learning.prediction import FEWEST_CYCLES, held_out_values, predictor_inputs, trained
+from knowledge.policy.policy import Countdown, Predictor
+from knowledge.settings.life_features import CYCLES_LEFT
 from knowledge.settings.schema import Settings
 
 _LASTING = 3
 """A stop lasts if so many known cycles in a row deserve it, or all that are left of the life."""
+_HORIZON = 2 / 3
+"""As a share of the usual life."""
+_SHORTEST_HORIZON, _MOST_ROWS = 10, 8_000
+_KNOTS, _NEAREST = 21, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,3 +96,67 @@ def _lasting_stops(levels: np.ndarray, lives: np.ndarray, ages: np.ndarray) -> n
     lasting = np.zeros(len(levels), bool)
     lasting[rows] = np.all([stops.shift(-ahead, fill_value=True) for ahead in range(_LASTING)], axis=0)
     return lasting
+
+
+def learn_cycles_left(
+    settings: Settings,
+    cases: Cases,
+    endings: Endings,
+    names: list[str],
+    known: Sequence[Predictor],
+    progress: Progress,
+) -> tuple[Predictor, Countdown] | tuple[None, None]:
+    """A predictor from the inputs with these `names`; nothing, where too few lives have ended."""
+    lengths = endings.lengths
+    if len(lengths) < FEWEST_LIVES or lengths.sum() < FEWEST_CYCLES:
+        return None, None
+    horizon = round(max(_HORIZON * np.median(lengths), min(lengths.max(), _SHORTEST_HORIZON)))
+    left = endings.left_up_to(horizon)
+    rows = np.lexsort((endings.ages, endings.lives))
+    rows = rows[~np.isnan(left[rows]) & ~(endings.left[rows] < -settings.lives.smoothing)]
+    # Neighbouring cycles say much the same. Counted from the end, each life keeps its last cycle but one.
+    stride = math.ceil(len(rows) / _MOST_ROWS)
+    rows = rows[(np.nan_to_num(endings.ends[rows]) - endings.ages[rows] - 1) % stride == 0]
+    inputs, steps = predictor_inputs(cases, rows, names), partial(progress, "Learning the cycles left")
+    # Smaller than a target's, as it runs on every cycle of a batch, and the count averages its noise away.
+    small = {"n_learners": 5, "n_neurons": 48, "n_trees": 2}
+    predictor = trained(inputs, {CYCLES_LEFT: left[rows]}, endings.lives[rows], None, known, steps, **small)
+    return predictor, _calibrate(settings, endings, rows, predictor, horizon)
+
+
+def _calibrate(
+    settings: Settings, endings: Endings, rows: np.ndarray, predictor: Predictor, horizon: int
+) -> Countdown:
+    """Count each held-out life down as the line would, and compare the count with what was truly left."""
+    estimates = np.full(len(endings.ages), np.nan)
+    estimates[rows] = held_out_values(predictor, CYCLES_LEFT, len(rows))
+    order = np.lexsort((endings.ages, endings.lives))
+    lives, left = endings.lives[order], endings.left[order]
+    filled = pd.Series(estimates[order]).groupby(lives).ffill().to_numpy()
+    counts = count_down(lives, filled, np.zeros((lives.max() + 1, COUNTDOWN_WIDTH)), float(horizon))
+    tried = (left >= 0) & ~np.isnan(counts)
+    counts, left, ended = counts[tried], left[tried], len(endings.lengths)
+
+    # The cycles of a life repeat each other, so the margin for a small sample goes by the number of lives.
+    tail = max((1 - settings.verdict.interval) / 2 * (ended + 1) - 1, 0) / ended
+    lows, highs = [], []
+    for knot in np.linspace(0, horizon, _KNOTS):
+        distances = np.abs(counts - knot)
+        near = distances <= max(horizon / _KNOTS, np.sort(distances)[:_NEAREST].max())
+        low, high = np.quantile((left - counts)[near], [tail, 1 - tail]) * (1 + 1 / ended)
+        lows.append(max(knot + low, 0.0))
+        highs.append(knot + high)
+    rate = settings.verdict.escape_rate
+    last_chances = counts[left == 1] if (left == 1).any() else counts[left == 0]
+    return Countdown(
+        horizon=horizon,
+        lows=tuple(np.minimum.accumulate(lows[::-1])[::-1].tolist()),
+        highs=tuple(np.maximum.accumulate(highs).tolist()),
+        change_at=int(-_safe_least(-last_chances, rate)),
+        fixed_count=int(_safe_least(endings.lengths, rate)) - 1,
+    )
+
+
+def _safe_least(values: np.ndarray, rate: float) -> float:
+    """The value below which a new life falls with a chance of `rate`; with too few lives, the least."""
+    return float(np.sort(values)[max(int(rate * (len(values) + 1)) - 1, 0)])

@@ -9,21 +9,60 @@ from drsa_expert.core.rules import Condition
 from features.lives.feedback import PARTS_WIDTH, corrections
 from features.lives.history import first_cycles
 from features.tables.times import read_times
+from knowledge.base.progress import Progress
 from knowledge.data.cases import Cases
 from knowledge.data.lives import UsualValues
-from knowledge.learning.lives.cycles_left import number_settings
-from knowledge.learning.lives.endings import Endings
-from knowledge.learning.prediction import held_out_values, measured_rows
-from knowledge.policy.policy import Feedback, Freshness, Known, Predictor, UsualStart
+from knowledge.learning.lives.choice import features_of, wearing_sensors
+from knowledge.learning.lives.endings import Endings, find_endings, learn_cycles_left
+from knowledge.learning.prediction import sizes_and_estimates
+from knowledge.policy.policy import Feedback, Freshness, Known, LifeModels, Predictor, UsualStart
 from knowledge.settings.schema import Settings
 
-_FEWEST_LIVES = 3
-_FOLDS = 5
-_NEAR = 0.5
-_RIDGE = 0.05
-_SPREADS = 2.5
+_FEWEST_LIVES, _FOLDS, _RIDGE, _SPREADS = 3, 5, 0.05, 2.5
 _UNDER_WAY = 0.5
 """As a share of the life."""
+_FADINGS = (0.5, 0.65, 0.8)
+_COURSES = [
+    (gain, trust, drift)
+    for gain, drift in ((0.35, 0.0), (0.6, 0.0), (1.0, 0.0), (1.0, 0.3), (1.0, 0.7))
+    for trust in (0.0, 0.2, 0.5)
+]
+_CLEARLY_BETTER = 0.85
+_MEASURED_EVERY = (4, 10)
+_FEWEST_CYCLES, _MOST_CYCLES = 30, 5_000
+
+
+def learn_lives(
+    settings: Settings,
+    cases: Cases,
+    predictors: Sequence[Predictor],
+    known: Sequence[Predictor],
+    progress: Progress,
+) -> tuple[LifeModels, Predictor | None]:
+    """What a version knows of lives and of the gauge, and the predictor of the cycles left if there can be one."""
+    gauged = predictors if settings.has_feedback else ()
+    feedback = {name: _best_feedback(settings, cases, each, name) for each in gauged for name in each.targets}
+    if not settings.data.life:
+        return LifeModels(feedback=feedback), None
+    endings, sensors = find_endings(settings, cases), wearing_sensors(settings, cases)
+    names = [*_number_settings(settings), *features_of(settings, sensors)]
+    predictor, countdown = learn_cycles_left(settings, cases, endings, names, known, progress)
+    is_fresh = endings.ages <= first_cycles(settings.lives.smoothing)
+    lives = LifeModels(
+        ended=len(endings.lengths),
+        wearing=endings.wearing,
+        countdown=countdown,
+        freshness=learn_freshness(settings, cases, endings, sensors),
+        fresh_values=cases.frame.loc[is_fresh, list(settings.sensors)].median().dropna().to_dict(),
+        counts_from=_counter_start(settings, cases, endings),
+        side_by_side=side_by_side(settings, cases, endings),
+        feedback=feedback,
+    )
+    return lives, predictor
+
+
+def _number_settings(settings: Settings) -> list[str]:
+    return [name for name, each in settings.inputs.items() if each.role == "setting" and not each.is_text]
 
 
 def learn_freshness(
@@ -34,7 +73,7 @@ def learn_freshness(
     count = lives.max() + 1
     if count < _FEWEST_LIVES or not sensors:
         return None
-    names = [*number_settings(settings), *sensors]
+    names = [*_number_settings(settings), *sensors]
     frame = pd.DataFrame(cases.matrix(names), columns=names).dropna(axis=1, how="all")
     frame = frame.clip(frame.quantile(0.001), frame.quantile(0.999), axis=1)
     centres, spreads = frame.mean(), frame.std().fillna(1.0).replace(0.0, 1.0)
@@ -59,13 +98,7 @@ def learn_freshness(
     )
 
 
-def fresh_values(settings: Settings, cases: Cases, endings: Endings) -> dict[str, float]:
-    """Each sensor's median over the first cycles of all lives."""
-    first = endings.ages <= first_cycles(settings.lives.smoothing)
-    return dict(cases.frame.loc[first, list(settings.sensors)].median().dropna().to_dict())
-
-
-def counter_start(settings: Settings, cases: Cases, endings: Endings) -> float | None:
+def _counter_start(settings: Settings, cases: Cases, endings: Endings) -> float | None:
     """The count of a life's first cycle: by the counter, or by a time column that just counts each life's cycles."""
     if counter := settings.data.counter:
         return float(np.nanmin(read_times(cases.frame[counter].to_numpy())))
@@ -78,7 +111,7 @@ def counter_start(settings: Settings, cases: Cases, endings: Endings) -> float |
 
 def side_by_side(settings: Settings, cases: Cases, endings: Endings) -> int:
     """The most lives that were under way at one time on one machine."""
-    is_timed = counter_start(settings, cases, endings) is None
+    is_timed = _counter_start(settings, cases, endings) is None
     places = pd.Series(np.argsort(cases.order(settings)) if is_timed else np.arange(len(cases)))
     machines = cases.frame[settings.data.machine] if settings.data.machine else np.zeros(len(cases))
     most = 1
@@ -94,7 +127,7 @@ def usual_start(
 ) -> UsualStart:
     """What a version knows of each machine and part number, with the usual values of some sensors.
 
-    No step becomes the usual that comes near a limit on the usual value which a person has `written`.
+    No step becomes the usual that goes halfway to a limit on the usual value which a person has `written`.
     """
     if not settings.has_usual:
         return UsualStart()
@@ -105,22 +138,18 @@ def usual_start(
         if sensor in leeways and not isinstance(condition.value, str):
             typical = np.nanmedian(cases.column(sensor))
             limit = typical * condition.value if is_ratio else typical + condition.value
-            step, leeway = _NEAR * float(leeways[sensor].change(typical, limit)), leeways[sensor]
+            step, leeway = float(leeways[sensor].change(typical, limit)) / 2, leeways[sensor]
             nearer = {"rise": min(leeway.rise, step)} if step > 0 else {"fall": min(leeway.fall, -step)}
             leeways[sensor] = leeway._replace(**nearer)  # type: ignore[arg-type]
     ends = {name: usual.at_the_ends(name, leeway) for name, leeway in leeways.items()}
     times, cycles = cases.times(settings), np.bincount(codes + 1)[1:]
-    midways = (
-        pd.Series(np.full(len(cases), -np.inf) if times is None else times)
-        .groupby(codes)
-        .quantile(0.5, "lower")
-    )
+    midways = {} if times is None else pd.Series(times).groupby(codes).quantile(0.5, "lower")
     known = {
         key: Known(
             cycles=cycles[code],
             last={name: tuple(last[code].tolist()) for name, (_, last) in ends.items()},
             first={name: first[code] for name, (first, _) in ends.items()},
-            midway=midways[code],
+            midway=midways.get(code, -np.inf),
         )
         for code, key in enumerate(keys)
     }
@@ -134,41 +163,29 @@ def _ridge(values: np.ndarray, outcome: np.ndarray) -> tuple[np.ndarray, float]:
     return weights, float(outcome.mean() - values.mean(axis=0) @ weights)
 
 
-_FADINGS = (0.5, 0.65, 0.8)
-_COURSES = [
-    (gain, trust, drift)
-    for gain, drift in ((0.35, 0.0), (0.6, 0.0), (1.0, 0.0), (1.0, 0.3), (1.0, 0.7))
-    for trust in (0.0, 0.2, 0.5)
-]
-_CLEARLY_BETTER = 0.85
-_MEASURED_EVERY = (4, 10)
-_FEWEST_CYCLES, _MOST_CYCLES = 30, 5_000
-
-
-def tune_feedback(settings: Settings, cases: Cases, predictor: Predictor, target: str) -> Feedback:
+def _best_feedback(settings: Settings, cases: Cases, predictor: Predictor, target: str) -> Feedback:
     """The best offset, unless following the measurements' own course does clearly better.
 
     There is always one: even where learning saw no drift, a new one must be corrected.
     """
-    measured = cases.column(target) - cases.middles(settings, target)
-    reach = float(np.nanstd(measured)) or 1.0
-    plain = Feedback(reach=reach, gate=gate_of(settings, cases, predictor, target))
-    predicted = _held_out(cases, predictor, target)
+    measured, predicted = sizes_and_estimates(settings, cases, predictor, target)
+    plain = Feedback(
+        reach=float(np.nanstd(measured)) or 1.0, gate=gate_of(settings, cases, predictor, target)
+    )
     order = cases.order(settings)
     series = cases.lives(settings) if settings.data.life else cases.combinations(settings) + 1
     order = order[np.argsort(series[order], kind="stable")]
     places = np.flatnonzero(~np.isnan(predicted[order]))[-_MOST_CYCLES:]
     if len(places) < _FEWEST_CYCLES:
         return plain
-    rows = order[places]
-    slots, predicted, measured = series[rows], predicted[rows], measured[rows]
+    slots, predicted, measured = (each[order[places]] for each in (series, predicted, measured))
 
-    def error(way: Feedback) -> float:
+    def error(feedback: Feedback) -> float:
         total = 0.0
         for every in _MEASURED_EVERY:
-            shown = np.where(np.arange(len(rows)) % every == 0, measured, np.nan)
+            shown = np.where(np.arange(len(places)) % every == 0, measured, np.nan)
             table = np.zeros((slots.max() + 1, PARTS_WIDTH))
-            offsets = corrections(slots, places + 1.0, predicted, shown, table, *way.way)[0]
+            offsets = corrections(slots, places + 1.0, predicted, shown, table, *feedback.way)[0]
             total += np.abs(predicted + offsets - measured).mean()
         return total
 
@@ -179,15 +196,8 @@ def tune_feedback(settings: Settings, cases: Cases, predictor: Predictor, target
 
 def gate_of(settings: Settings, cases: Cases, predictor: Predictor, target: str) -> float:
     """How far a reading may miss the prediction before it is queried: twice what one held-out part in 20 did."""
-    measured = cases.column(target) - cases.middles(settings, target)
-    misses = np.abs(measured - _held_out(cases, predictor, target))
-    if np.isnan(misses).all():
-        misses = np.abs(measured - np.nanmedian(measured))
+    measured, predicted = sizes_and_estimates(settings, cases, predictor, target)
+    misses = np.abs(
+        measured - (np.nanmedian(measured) if np.isnan(measured - predicted).all() else predicted)
+    )
     return 2 * float(np.nanquantile(misses, 0.95)) or np.inf
-
-
-def _held_out(cases: Cases, predictor: Predictor, target: str) -> np.ndarray:
-    """Each cycle's prediction by learners that did not see it; NaN where there is none."""
-    predicted, rows = np.full(len(cases), np.nan), measured_rows(cases, target)
-    predicted[rows] = held_out_values(predictor, target, len(rows))
-    return predicted

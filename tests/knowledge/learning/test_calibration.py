@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knowledge import Draft
+from knowledge import Draft, learn
 from knowledge.base.verdict import OK, STOP
 from knowledge.data.cases import Cases
 from knowledge.data.neighbours import originals
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("a_small_predictor")
 def threshold(risk, weights=None, **related):
     risk = np.asarray(risk, float)
     weights = np.ones(len(risk)) if weights is None else weights
-    return Evidence.of(0.05, risk, np.ones(len(risk), bool), weights, **related).threshold(risk)
+    return Evidence(0.05, risk, np.ones(len(risk), bool), weights, **related).threshold(risk)
 
 
 def test_one_more_bad_cycle_is_counted_as_escaping():
@@ -40,7 +40,7 @@ def test_bad_cycles_of_two_spells_show_little():
     rng, times = np.random.default_rng(0), np.arange(6000.0)
     risk, spread = rng.normal(size=6000), times % 20 == 0
     spells = (times < 150) | (times >= 5850)
-    escapes = [Evidence.of(0.05, risk, bad, np.ones(6000), times=times).escapes for bad in (spread, spells)]
+    escapes = [Evidence(0.05, risk, bad, np.ones(6000), times=times).escapes for bad in (spread, spells)]
     assert escapes[0] == 0.05 and escapes[1] > 0.1
 
 
@@ -216,3 +216,7 @@ def test_bad_cycles_that_a_written_rule_clears_use_up_the_rate(study):
     )
     before, after = (decision_promise(each.rules["burn"], known, 0.1) for each in (snapshot, draft.snapshot))
     assert after.written_rules_clear and after.threshold == before.threshold - 1
+
+
+def test_learning_again_from_the_same_says_that_nothing_has_changed(tmp_path):
+    assert learn(make_study(tmp_path, cycles(60)))[1][0].startswith("Nothing has changed since version 1,")

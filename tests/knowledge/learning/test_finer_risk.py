@@ -41,7 +41,7 @@ def study(tmp_path_factory):
 
 def test_the_predictor_keeps_the_rate_at_a_lower_price_which_is_stated(study):
     snapshot, ok = study.snapshot(1), judged(study.model(1)).level == OK
-    page_alone = snapshot._replaced(risk_predictors={}).calibrated()
+    page_alone = snapshot.replaced(risk_predictors={}).calibrated()
     assert ok[BAD].mean() < 0.09
     assert ok[~BAD].mean() > (judged(page_alone.model).level == OK)[~BAD].mean() + 0.05
     assert abs(snapshot.price - (~ok)[~BAD].mean()) < 0.06
