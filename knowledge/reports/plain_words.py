@@ -85,13 +85,10 @@ def _from_recordings(recipe: Recipe) -> dict[str, str]:
     channels = {name: words for preset in presets for name, words in preset.channels.items()}
     names = {}
     for name, feature in needs.features.items():
+        channel = channels.get(feature.channel, feature.channel)
+        form = _STATISTICS.get(feature.statistic, feature.statistic + " of {}")
         # `Fn`, the mean of the channel of that name, is just the normal force.
-        form = (
-            "{}"
-            if name == feature.channel
-            else _STATISTICS.get(feature.statistic, feature.statistic + " of {}")
-        )
-        names[name] = form.format(channels.get(feature.channel, feature.channel))
+        names[name] = channel if name == feature.channel else form.format(channel)
         for span, unit in ((feature.band, "Hz"), (feature.window, "s"), (feature.points, "samples")):
             names[name] += f" at {exact(span[0])}–{exact(span[1])} {unit}" if span else ""
         if feature.phase and feature.phase in name:

@@ -190,14 +190,13 @@ class Subsets(Widget):
     def list_trials(self, panel: str, trials: Sequence[Trial]) -> None:
         """Show the proposed trials, or the log."""
 
-        def figure(heading: str) -> ListColumn:
-            return ListColumn(heading, lambda trial: trial.cells[TRIAL_HEADINGS.index(heading)], right=True)
+        def column(heading: str) -> ListColumn:
+            at, wide = TRIAL_HEADINGS.index(heading), heading == "attributes"
+            return ListColumn(heading, lambda trial: trial.cells[at], right=not wide, stretch=wide, least=30)
 
-        columns = [
-            *map(figure, TRIAL_HEADINGS[:-1]),
-            ListColumn(TRIAL_HEADINGS[-1], lambda trial: trial.cells[-1], stretch=True, least=20),
-            ListColumn("tested", lambda trial: (f"{trial.method}, {trial.scheme}", QUIET)),
-        ]
+        # In a narrow window, those that come last are out of sight.
+        columns = [*map(column, (*TRIAL_HEADINGS[:3], "sensors", "attributes", "rules", "quality"))]
+        columns.append(ListColumn("tested", lambda trial: (f"{trial.method}, {trial.scheme}", QUIET)))
         self.listing(panel).show(columns, trials, 0, "Nothing has been tried yet.")
 
     def list_sensors(self, known: Known) -> None:

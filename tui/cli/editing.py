@@ -158,6 +158,8 @@ def bands(
             say(name, "bold")
         for each in found:
             say(f"  {_in_words(each)}")
+    if not cycle and not any(each.limits for found in pages.values() for each in found):
+        say("No value alone changes that cycle's verdict. --cycle ID starts from one nearer to a fault.")
 
 
 def _in_words(bands: "Bands") -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from knowledge.base.errors import InputError
-from knowledge.reports.document import Table
+from knowledge.reports.document import Span, Table
 from tui.cli import shared
 from tui.cli.output import say, show, warn
 
@@ -57,13 +57,13 @@ def diff(
     from knowledge.workflows.versions import version_difference
 
     study = shared.open_study(folder)
-    after = study.snapshot(new)
-    if old is None and after.number == 1:
+    new = study.snapshot(new).number
+    if old is None and new == 1:
         say("Version 1 is the first, so there is nothing to compare it with.")
         return
-    before = study.snapshot(after.number - 1 if old is None else old)
-    say(f"From version {before.number} to version {after.number}", "bold")
-    show(difference_blocks(version_difference(study, before.number, after.number)))
+    old = new - 1 if old is None else old
+    changes = difference_blocks(version_difference(study, old, new))
+    show([Span(f"From version {old} to version {new}", "strong"), *changes])
 
 
 def restore(
