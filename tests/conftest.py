@@ -1,8 +1,10 @@
+import gc
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
+import typer
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -14,6 +16,18 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+gc.set_threshold(200_000)  # As a command does in a process of its own.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The libraries are loaded by now, and hold no garbage.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def building_the_commands_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("typer.main.get_command", cache(typer.main.get_command))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,20 @@
 """A small generated grinding table, and a study of it, for the tests of every layer above the engine."""
 
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import pandas as pd
 
-from knowledge import learn
+import predictor
+from knowledge import Study, learn
 from knowledge.workflows.create.create import create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
 
 BURN = ("severe", "slight", "none")
+KEPT, MADE = TemporaryDirectory(), {}
+"""Copies of the studies that were made, and the folder of each by what it was made from."""
 
 
 def cycles(count=120, seed=0):
@@ -29,7 +36,7 @@ def cycles(count=120, seed=0):
 
 
 def make_study(folder, frame=None, *, method="compact", target=False, learned=True, **plan):
-    """The study `folder`/study, with its data in `folder`/cycles.csv."""
+    """The study `folder`/study, with its data in `folder`/cycles.csv. The same study is learned only once."""
     data = folder / "cycles.csv"
     (cycles() if frame is None else frame).to_csv(data, index=False)
     usual = {
@@ -39,7 +46,11 @@ def make_study(folder, frame=None, *, method="compact", target=False, learned=Tr
         "group": ("wheel",),
         "units": {"Fn": "N"},
     }
+    key = data.read_bytes(), repr(usual | plan), method, learned, isinstance(predictor.BaggedGAELM, type)
+    if key in MADE:
+        return Study(shutil.copytree(MADE[key], folder / "study"))
     study = create_study(folder / "study", Plan(data, **(usual | plan))).study
     if learned:
         learn(study, method=method)
+    MADE[key] = shutil.copytree(study.folder, Path(KEPT.name) / str(len(MADE)))
     return study

@@ -1,4 +1,3 @@
-import gc
 import shutil
 
 import pytest
@@ -14,15 +13,6 @@ PARSED = {}
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(autouse=True)
-def collecting_seldom():
-    """As the app does when it runs for real."""
-    usual = gc.get_threshold()
-    gc.set_threshold(20_000, 20, 100)
-    yield
-    gc.set_threshold(*usual)
 
 
 @pytest.fixture(autouse=True)
