@@ -67,9 +67,7 @@ class Body:
                 if row.line not in self.misplaced:
                     continue
             elif not any(row.cells) and not row.error:
-                self._rows_counted += (
-                    len(row.cells) > 1
-                )  # `,,,` holds a cycle's place, and a blank line doesn't
+                self._rows_counted += len(row.cells) > 1  # `,,,` holds a cycle's place; a blank line doesn't
                 continue
             elif self._is_note(row) or (self._take_heading(row) and not self._refusal):
                 continue
@@ -88,13 +86,11 @@ class Body:
         unnamed = (cells.column(at) for at in range(self.width) if at not in self.names)
         if any(column.null_count < len(column) for column in unnamed):
             return None
-        if any(
-            self._is_note(row) or self._is_units(row) or self._is_header(row) for row in self._suspects(cells)
-        ):
-            return None
-        columns = [
-            pa.nulls(len(cells), pa.string()) if at is None else cells.column(at) for at in self._places
-        ]
+        for row in self._suspects(cells):
+            if self._is_note(row) or self._is_units(row) or self._is_header(row):
+                return None
+        lacking = pa.nulls(len(cells), pa.string())
+        columns = [lacking if at is None else cells.column(at) for at in self._places]
         cells, lines = pa.table(columns, list(self.units)), np.arange(first_line, first_line + len(cells))
         empty = _empty_rows(cells)
         counted = ~empty
@@ -161,18 +157,14 @@ class Body:
         first = row.cells[0]
         if row.filled == 1 < self.width and END_MARKER.fullmatch(first):
             return True
-        is_annotation = (
-            first[:1] == "#" and first[1:].isalpha()
-        )  # `#datatype` may have other values each time
-        return any(
-            note.cells[0] == first and (is_annotation or note.cells == row.cells) for note in self.notes
-        )
+        alike = [note.cells for note in self.notes if note.cells[0] == first]
+        # An annotation such as `#datatype` may have other values each time.
+        return row.cells in alike or bool(alike and re.fullmatch("#[A-Za-z]+", first))
 
     def _is_units(self, row: TextRow) -> bool:
         """Whether a row gives the units: below a later header, or in files joined without their first lines."""
-        if not self._follows_header and (
-            row.error or not any(self.units.values()) or not row.units(self.numeric)
-        ):
+        is_repeat = not row.error and any(self.units.values()) and row.units(self.numeric)
+        if not self._follows_header and not is_repeat:
             return False
         # Some names are units too, such as `part` and `Ft`.
         return self.units.keys().isdisjoint(row.cells) and row.is_units(self.numeric)
@@ -185,10 +177,8 @@ class Body:
             # Values can equal names, as the grades A and B do under the columns A and B. So all must fit.
             has_fewer = own <= known and len(own) == len(row.cells) > 1
             return len(own) == row.filled and bool(known) and (known <= own or has_fewer)
-        shared = known & own
-        if shared & name_stems(self.names[at] for at in self.numeric) and len(shared) >= min(
-            2, len(self.units)
-        ):
+        shared, of_numbers = known & own, name_stems(self.names[at] for at in self.numeric)
+        if shared & of_numbers and len(shared) >= min(2, len(self.units)):
             return True
         is_ample = bool(shared) or (self.has_header and len(self.numeric) > 1)
         return is_ample and len(row.cells) == self.width and row.is_all_names(self.numeric)
@@ -240,10 +230,8 @@ class Body:
             if name in self._new_columns:
                 self.units[name] = unit
             elif unit_key(unit) != unit_key(known):
-                before = f"in {shown(known)}" if known else "without a unit"
-                return self._refuse(
-                    f"row {row.line} gives {shown(name)} in {shown(unit)}, and above it is {before}"
-                )
+                before = shown(known) if known else "no unit"
+                self._refuse(f"row {row.line} gives {shown(name)} in {shown(unit)}; above it has {before}")
 
     def _refuse(self, cause: str) -> None:
         self._refusal = f"{cause}. Move the rows from there on to a file of their own."

@@ -37,16 +37,17 @@ _LETTERS_PER_COLUMN = 2_000
 _QUOTED = re.compile(r'(?<![^\s;|,])"[^"]*(?:""[^"]*)*"')
 _COMMA_NUMBER = re.compile(r"(?<![^\s;|])[-+]?[\d.]+,\d+(?:[eE][-+]?\d+)?(?![^\s;|])")
 _NOT_COMMA_SEPARATED = re.compile(r"[\t;|]|^[-+\d,eE]+(?: +[-+\d,eE]+)+$")
+_ONE_OR_TWO_NUMBERS = re.compile(r"[-+]?\d+(,\d+)?")
 _FORMULA_GUARD = r"'('*\s*[-+=@＝＋－＠])"
 _DAMAGED = f"the row holds bytes that are not text. Mend or remove it. {ENCODING_REMEDY}"
 _BAD_QUOTE = 'a quote (") in the row is not closed, or a cell is too long. Mend or remove the row.'
 
 
-def delimited_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
+def delimited_tables(path: Path, options: ReadOptions) -> Iterator[Table]:
     """The rows of a text file, a block at a time."""
     text = blocks(path, options.code_page)
     first = next(text, "")
-    reader = TextReader(str(path), first, options, max_columns)
+    reader = TextReader(str(path), first, options)
     first = without_lines(first, reader.line - 1)
     reader.look_for_mark(chain([first], islice(blocks(path, options.code_page), 1, None)))
     body, previous, left = reader.body, list[Table](), ""
@@ -64,23 +65,17 @@ def delimited_tables(path: Path, options: ReadOptions, max_columns: int) -> Iter
 class TextReader:
     """All that must be remembered of a text table in order to read on from `line`."""
 
-    def __init__(
-        self, source: str, text: str, options: ReadOptions, max_columns: int, is_whole: bool = True
-    ) -> None:
+    def __init__(self, source: str, text: str, options: ReadOptions, is_whole: bool = True) -> None:
         """`text` are the file's first lines. `is_whole` is false for a file that is still being written."""
         lines_above = max(0, (options.header_row or 0) - 1)
         head = head_of(text.removeprefix("\ufeff"), lines_above)
         self.separator = _find_separator(without_lines(head, lines_above), options.decimal)
         rows, _ = _split_rows(head, self.separator, 1, is_last=is_whole)
-        self.body = find_body(source, rows, options, max_columns)
+        self.body = find_body(source, rows, options)
         self.line = min([self.body.first_line, *self.body.misplaced])
         top = without_lines(head, self.body.first_line - 1)
         is_settled = self.body.has_header or options.decimal or len(options.columns) == 2
-        if (
-            not is_settled
-            and "," in top
-            and all(re.fullmatch(r"[-+]?\d+(,\d+)?", row) for row in top.split())
-        ):
+        if not is_settled and "," in top and all(map(_ONE_OR_TWO_NUMBERS.fullmatch, top.split())):
             raise InputError(
                 f"{source}, row {self.body.first_line}: the comma could part two columns or be a decimal comma. "
                 f'Name the decimal mark: {setting("decimal", ",")} or ".".'
@@ -218,8 +213,6 @@ def _split_regular(block: str, separator: str, width: int) -> pa.Table | None:
 
 def _is_plainly_quoted(block: str, separator: str) -> bool:
     """Whether all quotes enclose whole cells on one line."""
-    escaped = f"\\x{ord(separator):02x}"
-    cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{escaped}]*)'
-    return (
-        separator != _BLANKS and pc.match_substring_regex(block, f"^{cell}(?:[\\n{escaped}]{cell})*$").as_py()
-    )
+    ends = f"\\n\\x{ord(separator):02x}"
+    cell = f'(?:"(?:[^"\\n]|"")*"|[^"{ends}]*)'
+    return separator != _BLANKS and pc.match_substring_regex(block, f"^{cell}(?:[{ends}]{cell})*$").as_py()

@@ -13,7 +13,7 @@ from features.errors import InputError, NoRowsError
 from features.tables.body import END_MARKER, with_total_marked
 from features.tables.decoding import LINE_TOO_LONG, encoding_of, opening
 from features.tables.delimited import TextReader, head_of, without_lines
-from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_LINE, ReadOptions
+from features.tables.options import DEFAULTS, MAX_LINE, ReadOptions, check_width
 from features.tables.reading import format_of, table_parts
 from features.tables.table import Table, joined
 from features.tables.units import is_unit
@@ -68,10 +68,8 @@ def read_new_rows(path: Path, position: Position | None = None, options: ReadOpt
         lines = _whole_lines(file, position, options.code_page)
         # Reading all again is slow, and a file that only grows never needs it.
         checks_all = position.offset < _ALWAYS_CHECKED or lines.ends[-1] <= position.offset
-        restarted = _edges(file, position.offset) != position.edges or (
-            checks_all and _checksum(file, 0, position.offset) != position.checksum
-        )
-        if restarted:
+        is_overwritten = bool(checks_all) and _checksum(file, 0, position.offset) != position.checksum
+        if restarted := is_overwritten or _edges(file, position.offset) != position.edges:
             position = Position()
             lines = _whole_lines(file, position, options.code_page)
         table, reader, left = _read(str(path), lines, position, options)
@@ -81,12 +79,10 @@ def read_new_rows(path: Path, position: Position | None = None, options: ReadOpt
         since = position if position.offset <= offset else Position()
         checksums = _edges(file, offset), _checksum(file, since.offset, offset, since.checksum)
     table = table and _below(table, position.last_line)
+    table = with_total_marked(table) if table else None
     last_line = int(table.lines[-1]) if table else position.last_line
     position = Position(offset, *checksums, last_line, lines.encoding, reader)
-    unfinished = not lines.more and offset < lines.stop
-    return NewRows(
-        with_total_marked(table) if table else None, position, bool(restarted), lines.more, unfinished
-    )
+    return NewRows(table, position, restarted, lines.more, unfinished=not lines.more and offset < lines.stop)
 
 
 def read_unfinished_rows(path: Path, position: Position, options: ReadOptions = DEFAULTS) -> Table | None:
@@ -145,26 +141,21 @@ def _read(
 ) -> tuple[Table | None, TextReader | None, str]:
     """The rows, the reader if its header is settled, and the text of an unfinished quoted row."""
     try:
-        reader = deepcopy(position.reader) or TextReader(
-            source, lines.text, options, MAX_COLUMNS, is_whole=False
-        )
+        reader = deepcopy(position.reader) or TextReader(source, lines.text, options, is_whole=False)
     except NoRowsError:
         if lines.more:
             raise
         return None, None, ""
     text = lines.text if position.reader else without_lines(lines.text, reader.line - 1)
     reader.body.source = source  # it may have been renamed
+    check_width(source, len(reader.body.names))
     reader.look_for_mark([text])
     table, left = reader.read(text, is_last=False)
     if position.reader or lines.more or head_of(text) != text:
         return table, reader, left
     # The only row so far may prove to hold units, once there are numbers below it.
-    is_alone = len(table) == 1 and not reader.body.numeric
-    return (
-        None if is_alone and any(is_unit(table.text(name)[0]) for name in table.columns) else table,
-        None,
-        left,
-    )
+    cells = [table.text(name)[0] for name in table.columns if len(table) == 1 and not reader.body.numeric]
+    return None if any(map(is_unit, cells)) else table, None, left
 
 
 def _checksum(file: BinaryIO, start: int, stop: int, checksum: int = 0) -> int:

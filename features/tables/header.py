@@ -11,7 +11,7 @@ from features.errors import InputError, NoRowsError
 from features.tables.body import Body
 from features.tables.cells import is_failure, is_number, is_word
 from features.tables.names import check_distinct, fold, setting
-from features.tables.options import ReadOptions, check_width
+from features.tables.options import MAX_SAMPLES_IN_ROW, ReadOptions, check_width
 from features.tables.rows import EXAMINED_COLUMNS, TextRow, has_digit, name_stems
 from features.tables.units import bare_unit, is_unit, split_unit
 
@@ -21,12 +21,12 @@ _SAMPLE_ROWS = 12
 _BESIDE_NAMES = re.compile(r"start|increment|.+=.+", re.IGNORECASE)
 
 
-def find_body(source: str, first_rows: Sequence[TextRow], options: ReadOptions, max_columns: int) -> Body:
+def find_body(source: str, first_rows: Sequence[TextRow], options: ReadOptions) -> Body:
     """What a table's columns are and where its data begins, from its first rows."""
     rows = [row for row in first_rows if row.filled and row.line >= (options.header_row or 0)]
     if not rows:
         raise NoRowsError(source)
-    check_width(source, max(row.filled for row in rows), max_columns)
+    check_width(source, max(row.filled for row in rows), MAX_SAMPLES_IN_ROW)
     head = _Head(source, _first_section(rows))
     if options.header_row == 0:
         body = _under_names(head, head.rows, options.columns)
@@ -36,7 +36,6 @@ def find_body(source: str, first_rows: Sequence[TextRow], options: ReadOptions, 
         body = _under(head, rows[0], ())
     else:
         raise InputError(f"{source}, row {options.header_row}: no header is here. Correct header_row.")
-    check_width(source, len(body.names), max_columns)
     titles = [row for row in first_rows if row.filled and row.line < (body.header_line or body.first_line)]
     return replace(body, preamble=(*(tuple(row.cells) for row in titles), *body.preamble))
 
@@ -157,7 +156,7 @@ def _find_header(head: _Head, given: Sequence[str]) -> TextRow | None:
     `given` are the user's names for the columns of a file without a header.
     """
     headings: list[TextRow] = []
-    doubtful = None
+    doubtful, is_named = None, False
     for row in head.rows:
         bare = row.without_comment_mark(head.width)
         states_a_value = bare.numbers or any(re.search("[=:]", cell) for cell in bare.cells)
@@ -167,11 +166,11 @@ def _find_header(head: _Head, given: Sequence[str]) -> TextRow | None:
             return row if set(map(fold, given)) <= set(map(fold, bare.cells)) else None
         words, numbers = (sum(test(bare.at(at)) for at in head.numeric) for test in (is_word, is_number))
         has_fraction = any(is_number(cell) and re.search("[.,]", cell) for cell in bare.cells)
-        is_named = any(map(head.could_be_header, headings))
         if is_named and row.is_units(head.numeric) and (len(headings) == 1 or not row.is_labelled_units):
             break
         if words > numbers and not has_fraction and not head.starts_like_data(bare):
             headings.append(row)
+            is_named = is_named or head.could_be_header(row)
         elif is_named and not head.is_note(row):
             break
         elif head.is_full(bare) and (words or numbers) and not head.is_key_and_value(row):
@@ -191,10 +190,8 @@ def _find_header(head: _Head, given: Sequence[str]) -> TextRow | None:
 
 def _best_header(head: _Head, headings: Sequence[TextRow]) -> TextRow:
     """The first heading, unless it is a title or a note: one that a later heading outdoes."""
-    rivals = [
-        headings[0],
-        *(row for row in headings[1:] if head.could_be_header(row) and head.is_no_data(row)),
-    ]
+    first, *later = headings
+    rivals = [first, *(row for row in later if head.could_be_header(row) and head.is_no_data(row))]
     fullest = max(row.filled for row in rivals)
 
     def merits(row: TextRow) -> tuple[int, ...]:
@@ -221,9 +218,8 @@ def _short_header(head: _Head, short: Sequence[TextRow]) -> TextRow | None:
 def _header_below_data(head: _Head) -> TextRow | None:
     """The header of a file that begins with rows of data, as one does that lost its top."""
     rows = dropwhile(lambda row: not head.is_like_data(row), head.rows[:-1])
-    return next(
-        (row for row in rows if row.filled > 1 and head.is_full(row) and row.is_all_names(head.numeric)), None
-    )
+    names = (row for row in rows if row.filled > 1 and head.is_full(row) and row.is_all_names(head.numeric))
+    return next(names, None)
 
 
 def _under(head: _Head, header: TextRow | None, given: Sequence[str]) -> Body:
@@ -233,17 +229,13 @@ def _under(head: _Head, header: TextRow | None, given: Sequence[str]) -> Body:
     if body := _under_scope_header(head, header):
         return body
     rows = [row for row in head.rows if row.line > header.line]
-    while (
-        head.numeric and rows and _is_same_header(header, rows[0])
-    ):  # a logger restarted before its first cycle
+    while head.numeric and rows and _is_same_header(header, rows[0]):  # The logger restarted at once.
         header = rows.pop(0)
     place = f"{head.source}, row {header.line}"
     if header.error:
         raise InputError(f"{place}: {header.error}")
-    header, above = (
-        header.without_comment_mark(head.width),
-        [row for row in head.rows if row.line < header.line],
-    )
+    header = header.without_comment_mark(head.width)
+    above = [row for row in head.rows if row.line < header.line]
     further = _further_header_rows(head, rows)
     if not (data := rows[len(further) :]):
         raise NoRowsError(head.source)
@@ -384,9 +376,6 @@ def _under_pairs(head: _Head) -> Body | None:
         return None
     if head.width == 2 and (len(values) == 2 or data[0].line == head.notes[-1].next_line):
         return None  # these may be any notes
-    signals = values["name"]
-    names = [
-        name for at, signal in enumerate(signals) for name in (f"{signal} time" if at else "time", signal)
-    ]
-    units = dict(zip(signals, map(bare_unit, values.get("unit", [])), strict=False))
-    return replace(_under_names(head, data, names), has_header=True, units=units)
+    names = [name for signal in values["name"] for name in (f"{signal} time", signal)]
+    units = dict(zip(values["name"], map(bare_unit, values.get("unit", [])), strict=False))
+    return replace(_under_names(head, data, ["time", *names[1:]]), has_header=True, units=units)

@@ -41,9 +41,8 @@ def is_parquet_folder(path: TablePath) -> bool:
             or any((path / name).exists() for name in ("_SUCCESS", "_metadata"))
         )
         parts = _parts(path) if is_one_table else []
-        return bool(parts) and all(
-            part.suffix.lower() in PARQUET_SUFFIXES or first_bytes(part) == PARQUET_START for part in parts
-        )
+        others = (part for part in parts if part.suffix.lower() not in PARQUET_SUFFIXES)
+        return bool(parts) and all(first_bytes(part) == PARQUET_START for part in others)
     except OSError:
         return False
 
@@ -88,9 +87,7 @@ def _batches(path: Path, max_columns: int) -> Iterator[tuple[int, dict[str, pa.A
             indexes = _range_indexes(reader.schema_arrow, reader.metadata.num_rows)
             for batch in reader.iter_batches(batch_size=_BATCH):
                 batch.validate(full=True)
-                columns = {
-                    name: pa.array(islice(ids, len(batch)), pa.int64()) for name, ids in indexes.items()
-                }
+                columns = {name: pa.array(islice(ids, len(batch))) for name, ids in indexes.items()}
                 columns |= {name: typed_cells(batch.column(name)) for name in names}
                 for name, value in _partition_values(path).items():
                     columns.setdefault(name, pa.repeat(pa.scalar(value, pa.string()), len(batch)))

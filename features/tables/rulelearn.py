@@ -38,14 +38,14 @@ class _Attribute(BaseModel, defer_build=True):
         return Declaration(role, self.preferenceType, levels)
 
 
-def text_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
+def text_tables(path: Path, options: ReadOptions) -> Iterator[Table]:
     """Delimited text or JSON, with ruleLearn's attributes if a file of them belongs to it. `path` may be either."""
     cases, attributes = _pair_up(path, options)
     declared = _read_attributes(attributes, options.code_page) if attributes else {}
     if declared:
         options = options.model_copy(update={"columns": tuple(declared)})
     is_json = cases.name.lower().endswith((".json", ".json.gz"))
-    for part in [_json_cases(cases, options)] if is_json else delimited_tables(cases, options, max_columns):
+    for part in [_json_cases(cases, options)] if is_json else delimited_tables(cases, options):
         # A file with its own header doesn't belong to attributes that merely lie beside it.
         if declared and (options.metadata or cases != path or is_json or not part.has_header):
             found = {column: each for name, each in declared.items() if (column := part.find(name))}
@@ -62,9 +62,7 @@ def _load(path: Path, code_page: str) -> list[dict[str, Any]]:
     except RecursionError:
         items = None
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise InputError(
-            f"{path} is no JSON table, which is a list of objects: cases, or ruleLearn's attributes."
-        )
+        raise InputError(f"{path} is not a table. In JSON, a table is a list with an object for each case.")
     return items
 
 
@@ -88,11 +86,8 @@ def _read_attributes(path: Path, code_page: str) -> dict[str, Declaration]:
             key, why = error.errors()[0]["loc"][0], error.errors()[0]["msg"]
             raise InputError(f"{path}, attribute {number}, `{key}`: {why}. Correct it.") from None
         if isinstance(item.get("valueType"), list):
-            raise InputError(
-                f"{path}: {shown(item['name'])} holds pairs. Give a table with a row for each case."
-            )
+            raise InputError(f"{path}: {shown(item['name'])} holds pairs. Give a row for each case instead.")
     names = [trim(attribute.name) for attribute in attributes]
-    check_width(str(path), len(names))
     check_distinct(names, str(path))
     return {name: attribute.declaration() for name, attribute in zip(names, attributes, strict=True)}
 
@@ -128,8 +123,7 @@ def _json_cases(path: Path, options: ReadOptions) -> Table:
     names = list(dict.fromkeys([*options.columns, *(key for case in cases for key in case)]))
     check_width(str(path), len(names))
     try:
-        return Table.from_columns(
-            str(path), names, [text_cells(as_text(case.get(name)) for case in cases) for name in names]
-        )
+        columns = [text_cells(as_text(case.get(name)) for case in cases) for name in names]
     except UnicodeEncodeError:
         raise InputError(f"{path} holds half of a \\u pair, which is no letter. Mend the JSON.") from None
+    return Table.from_columns(str(path), names, columns)

@@ -101,9 +101,7 @@ def table_path(
         if found := pattern.search(text):
             text, password = pattern.sub(r"\1", text), unquote(found[2])
     if re.search(r"\b(pwd|password) *=", unquote(text).replace("+", " "), re.IGNORECASE):
-        raise InputError(
-            f"Take the password out of the database's URL, and put it in the variable {PASSWORD}."
-        )
+        raise InputError(f"Take the password out of the database's URL. Put it in the variable {PASSWORD}.")
     url, _, own_table = text.partition("#")
     source = SqlTable(url.rstrip("?&"), own_table or table or "", password)
     return source.in_file(base / source.file) if source.file else source
@@ -166,12 +164,8 @@ def find_sql_table(connection: sa.Connection, source: SqlTable) -> tuple[sa.Tabl
     found = [name for name in names if not wanted or fold(name) == fold(wanted)]
     name = wanted if wanted in names or len(found) != 1 else found[0]
     if name not in names:
-        lacking = (
-            f"has no table {shown(name)}{did_you_mean(name, names) or '.'}" if name else "is a database."
-        )
-        raise InputError(
-            f"{source.url} {lacking} Name a table with --table. It has {listed(names) or 'none'}."
-        )
+        why = f"has no table {shown(name)}{did_you_mean(name, names) or '.'}" if name else "is a database."
+        raise InputError(f"{source.url} {why} Name a table with --table. It has {listed(names) or 'none'}.")
     columns = [sa.ColumnClause[Any](column["name"]) for column in inspector.get_columns(name, schema)]
     key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
     return sa.table(name, *columns, schema=schema), key
@@ -179,9 +173,8 @@ def find_sql_table(connection: sa.Connection, source: SqlTable) -> tuple[sa.Tabl
 
 def sql_rows(source: SqlTable, names: Sequence[str], rows: Sequence[Sequence[Any]], first: int = 1) -> Table:
     """Some rows that a database gave, as a table whose rows are counted from `first`."""
-    return Table.from_columns(
-        str(source), names, [_cells([row[at] for row in rows]) for at in range(len(names))], first
-    )
+    columns = [_cells([row[place] for row in rows]) for place in range(len(names))]
+    return Table.from_columns(str(source), names, columns, first)
 
 
 def _cells(values: list[Any]) -> pa.Array:

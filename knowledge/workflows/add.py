@@ -73,7 +73,7 @@ def add(
     folder, settings, saved = study.folder, study.settings(), study.latest()
     settings = with_drawings(settings, folder, saved.settings if saved else None)
     data = read_learning_data(folder, settings, saved, progress)
-    options = options or settings.data.options_for_new_files
+    settings, options = data.settings, options or settings.data.options_for_new_files
     new = read_new_cycles(folder, settings, data.baseline, paths, sheet, options, progress)
     if new.verdicts is not None:
         _require_source(study, new, new.verdicts, settings)
@@ -104,9 +104,8 @@ def add(
         for _, merged in intake.pieces
         for each in merged.changes
     ]
-    records = (
-        {name: rule_records(saved.rules[name], settings, cases) for name in saved.books} if saved else {}
-    )
+    pages = saved.rules if saved else {}
+    records = {name: rule_records(applied, settings, cases) for name, applied in pages.items()}
     known = len(names) - len(fresh) - len(measured)
     return Added(len(fresh), len(measured), known, changed, remarks, records, score)
 
@@ -199,9 +198,8 @@ def _differing(logged: pd.DataFrame, again: pd.DataFrame, version: Snapshot) -> 
     """Row by row: whether two diagnoses differ in a class or a prediction."""
     classes, targets = list(version.settings.decisions), list(version.settings.targets)
     other_class = logged[classes].to_numpy() != again[classes].to_numpy()
-    same_value = np.isclose(
-        logged[targets].to_numpy(float), again[targets].to_numpy(float), rtol=1e-3, equal_nan=True
-    )
+    sizes = logged[targets].to_numpy(float), again[targets].to_numpy(float)
+    same_value = np.isclose(*sizes, rtol=1e-3, equal_nan=True)
     return other_class.any(axis=1) | ~same_value.all(axis=1)
 
 

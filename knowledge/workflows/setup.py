@@ -164,10 +164,8 @@ class StudySetup(ColumnRoles):
         if name != before.name and before.decision:
             decisions[name] = decisions.pop(before.name)
             _move_corrections(document, before.name, name)
-        fields, values = (
-            decision_fields(Plan(Path(), {column: after.decision}), self.table)[column],
-            {"column": column},
-        )
+        fields = decision_fields(Plan(Path(), {column: after.decision}), self.table)[column]
+        values = {"column": column}
         for key in _DECISION_KEYS:
             default = Decision.model_fields[key].default
             if key in decisions.get(name, ()) or fields.get(key, default) != default:
@@ -192,14 +190,12 @@ class StudySetup(ColumnRoles):
         if role in LIFE_ROLES and not was_life:
             outcomes = set(map(self.table.find, self.having("decision", "cut", "target")))
             candidates = [name for name in self.table.columns if name not in outcomes]
-            set_values(
-                data, (), {"counter": counter_column(self.table, column, data.get("machine"), candidates)}
-            )
+            counter = counter_column(self.table, column, data.get("machine"), candidates)
+            set_values(data, (), {"counter": counter})
         if role in LIFE_ROLES and "lives" not in document:
             length = life_length(self.table, column, data.get("machine"), data.get("counter"))
-            set_values(
-                document, ("lives",), LifeSettings.for_length(length, False).model_dump(exclude_defaults=True)
-            )
+            fitting = LifeSettings.for_length(length, run_to_end=False)
+            set_values(document, ("lives",), fitting.model_dump(exclude_defaults=True))
         if (role in LIFE_ROLES or was_life) and "lives" in document:
             document["lives"]["run_to_end"] = role == "whole life"
 
@@ -297,11 +293,8 @@ def _forget_lost_inputs(document: Any) -> None:
             spec.pop(key, None)
     settings = validated(fields)
     for spec in [*document.get("decisions", {}).values(), *document.get("targets", {}).values()]:
-        for key in _LISTS_OF_INPUTS:
-            if spec.get(key):
-                set_values(
-                    spec, (), {key: [name for name in spec[key] if name in settings.conditions] or None}
-                )
+        for key in filter(spec.get, _LISTS_OF_INPUTS):
+            set_values(spec, (), {key: [name for name in spec[key] if name in settings.conditions] or None})
         # A direction may stay for a column that is still listed, and holds again if that becomes an input.
         for name in list(spec.get("preferences", {})):
             if name not in settings.conditions and name not in settings.columns:
