@@ -33,6 +33,8 @@ class Field:
     """Numbers, texts, or positions in `labels` with NaN for none."""
     unit: str = ""
     labels: tuple[str, ...] = ()
+    title: str = ""
+    """Its plain name, where the study gives one."""
 
     @property
     def is_number(self) -> bool:
@@ -42,7 +44,8 @@ class Field:
     @property
     def heading(self) -> str:
         """The name, with the unit unless the name has it."""
-        return f"{self.name} [{self.unit}]" if self.unit and not bracketed_unit(self.name) else self.name
+        name = self.title or self.name
+        return f"{name} [{self.unit}]" if self.unit and not bracketed_unit(name) else name
 
     def shown(self, row: int) -> str:
         """One cell as text."""
@@ -105,10 +108,11 @@ class CycleTable:
         }
         labels = {decision.column for decision in settings.decisions.values() if not decision.limits}
         names = dict.fromkeys([*settings.data.group, *settings.targets, *settings.inputs, *cases.frame])
+        titles, levels = {name: each.label for name, each in settings.columns.items()}, cases.facts.levels
         self.others = {
-            name: Field(name, _values(snapshot, name), settings.unit(name), cases.facts.levels.get(name, ()))
-            for name in names
-            if name not in labels
+            n: Field(n, _values(snapshot, n), settings.unit(n), levels.get(n, ()), titles.get(n, ""))
+            for n in names
+            if n not in labels
         }
         self.fields = [self.id, *self.classes.values(), *self.others.values()]
         self._corrections = {(each.decision, each.cycle): each for each in settings.corrections}
@@ -141,6 +145,7 @@ class CycleTable:
 
     def _field(self, typed: str) -> Field:
         for spelling in (str, fold, lambda name: fold(name.rpartition("[")[0] or name)):
-            if found := [field for field in self.fields if spelling(field.name) == spelling(typed)]:
-                return found[0]
+            for field in self.fields:
+                if spelling(typed) in map(spelling, filter(None, [field.name, field.title])):
+                    return field
         raise InputError(f"no column `{typed}`{did_you_mean(typed, [field.name for field in self.fields])}")

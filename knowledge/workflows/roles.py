@@ -146,6 +146,8 @@ class StudyOutline(ColumnRoles):
         self.uses |= {
             name: Use("decision", each) for name, each in proposed.decisions.items() if each.classes
         }
+        self.unordered = [name for name, each in proposed.decisions.items() if not each.classes]
+        """The columns that look like a decision, and whose classes only the user can put in order."""
         for name, declared in decision_fields(base, table).items():
             self.uses[name] = Use("decision", DecisionPlan(declared["classes"], declared["ordered"]))
         self.original = dict(self.uses)

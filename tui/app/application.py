@@ -20,8 +20,7 @@ from knowledge.base.progress import Progress
 from knowledge.study import Study
 from knowledge.workflows.workspace import Workspace, read
 from tui.app import looks
-from tui.app.handlers import Guarded, flow, reporting
-from tui.app.jobs import OPENING, WRITING, Jobs
+from tui.app.handlers import OPENING, WRITING, Guarded, Jobs, flow, reporting
 from tui.app.parts.frame import Help, described_keys
 from tui.app.setup import RolesScreen
 from tui.app.start import StartScreen, StudyChosen

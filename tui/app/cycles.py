@@ -1,29 +1,34 @@
-"""Cycles: the table that everything is learned from, and the signals of one cycle."""
+"""Cycles: the table that everything is learned from, and the signals and conflicts of one cycle."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle as endlessly
+from operator import itemgetter
 from typing import ClassVar
 
 import numpy as np
+from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
 from textual.widgets import Input, TabPane
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
 from features.recordings import Signals
 from knowledge.base.progress import Progress
 from knowledge.base.undo import UndoHistory
-from knowledge.base.wording import brief
+from knowledge.base.wording import brief, count, some
+from knowledge.learning.problem import Problem
 from knowledge.reports.cycle_table import CycleTable, Field
 from knowledge.reports.distributions import outline
-from knowledge.workflows.labels import Label
+from knowledge.workflows.labels import Label, cones, conflicts_of
+from knowledge.workflows.select.choices import needs_directions
 from knowledge.workflows.workspace import cycle_signals
-from tui.app.conflicts import ConflictList, Dominance, PairList, label_cell
-from tui.app.handlers import FAILURES, explain, flow, on
-from tui.app.looks import QUIET, Part, both_names, dotted, marked, so_many, text
-from tui.app.parts.dialogs import Blank, Choice, Form, ask
+from tui.app.handlers import flow, on
+from tui.app.looks import QUIET, Part, dotted, marked, so_many, text
+from tui.app.parts.dialogs import Choice, ask, ask_text
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Filter, Note, Panels, entitle
 from tui.app.view import CyclesPicked, InStudy, View
@@ -75,15 +80,16 @@ class SignalPane(InStudy, can_focus=True):
     @flow
     async def show(self, table: CycleTable, row: int) -> None:
         """Read a cycle's recording, and plot it."""
-        read = partial(cycle_signals, self.workspace.study, table.settings, table.ids[row])
-        try:
-            self.signals = await self.jobs.run(self, "Reading the recording", lambda _: read())
-        except FAILURES as error:
-            self.signals = None
-            self._draw(explain(error))
-        else:
-            self.cycle = table.ids[row]
-            self._draw()
+        cycle = table.ids[row]
+        read = partial(cycle_signals, self.workspace.study, table.settings, cycle)
+        signals = await self.jobs.run(self, "Reading the recording", lambda _: read(), self._say)
+        self.cycle, self.signals = cycle, signals
+        self._draw()
+
+    def _say(self, words: str) -> None:
+        self.signals = None
+        self.query_one(SignalPlot).clear()
+        self.query_one(Note).say((words, QUIET))
 
     @on(events.Click)
     def turn(self) -> None:
@@ -92,12 +98,12 @@ class SignalPane(InStudy, can_focus=True):
             self.channel = names[(names.index(self.channel) + 1) % len(names)]
             self._draw()
 
-    def _draw(self, failure: str = "") -> None:
+    def _draw(self) -> None:
+        if not self.signals or not (channels := self.signals.channels):
+            self._say(f"{self.cycle} has no readable signal.")
+            return
         plot = self.query_one(SignalPlot)
         plot.clear()
-        if not self.signals or not (channels := self.signals.channels):
-            self.query_one(Note).say((failure or f"{self.cycle} has no readable signal.", QUIET))
-            return
         self.channel = self.channel if self.channel in channels else next(iter(channels))
         channel, phases = channels[self.channel], self.signals.phases
         times, values = outline(channel)
@@ -112,6 +118,125 @@ class SignalPane(InStudy, can_focus=True):
         title = f"{self.channel} [{channel.unit}]" if channel.unit else self.channel
         place = f" {list(channels).index(self.channel) + 1}/{len(channels)}"
         self.query_one(Note).say(dotted(self.cycle, text((title, "bold"), (place, QUIET)), text(*legend)))
+
+
+def label_cell(table: CycleTable, decision: str, row: int) -> Text:
+    """The class with the sign of its verdict, and a star if it has been corrected."""
+    field, spec = table.classes[decision], table.settings.decisions[decision]
+    is_corrected, rank = table.correction(decision, row) is not None, field.values[row]
+    if math.isnan(rank):
+        return text(("left out *" if is_corrected else "–", QUIET))
+    label = f"{field.shown(row)} *" if is_corrected else field.shown(row)
+    return marked(label, spec.shown_verdicts[int(rank)])
+
+
+_NO_DIRECTIONS = " Few cycles can be compared until attributes have a direction; give them one in Attributes."
+
+
+class PairList(InStudy):
+    """A list whose items begin with the rows of two cycles, and the values of the pair under its cursor."""
+
+    problem: Problem | None = None
+    """What the pairs are found for."""
+
+    def compose(self) -> ComposeResult:
+        yield Note()
+        with Horizontal():
+            yield Listing(fixed=2, classes="pairs")
+            yield Listing(fixed=3, classes="values")
+
+    def _say(self, words: str) -> None:
+        self.query_one(Note).say((words, QUIET))
+        self.query_one(".pairs", Listing).say("")
+        self.query_one(".values").display = False
+
+    def _list(self, table: CycleTable, words: Part, columns: list, pairs: list, none: str) -> None:
+        assert self.problem
+        self.table, self._decision, self._attributes = table, self.problem.name, self.problem.attributes
+        advice = _NO_DIRECTIONS if needs_directions(self.problem) else ""
+        self.query_one(Note).say(words)
+        self.query_one(".pairs", Listing).show(columns, pairs, 0, none + advice)
+        self.query_one(".values").display = bool(pairs)
+
+    def _short(self, row: int) -> str:
+        """Where four ids must share a narrow line, their ends tell them apart."""
+        cycle = self.table.ids[row]
+        return cycle if len(cycle) <= 8 or self.app.has_class("-wide") else f"…{cycle[-6:]}"
+
+    def _cycle(self, side: int, pair: tuple[int, ...]) -> Part:
+        return text(self._short(pair[side]), " ", label_cell(self.table, self._decision, pair[side]))
+
+    @on(Listing.Moved, ".pairs")
+    def _compare(self, event: Listing.Moved) -> None:
+        columns = [ListColumn("", lambda field: field.heading, stretch=True)]
+        columns += [
+            ListColumn(self._short(row), partial(Field.shown, row=row), True) for row in event.item[:2]
+        ]
+        fields = [self.table.others[name] for name in self._attributes if name in self.table.others]
+        self.query_one(".values", Listing).show(columns, fields)
+
+
+class ConflictList(PairList):
+    """The pairs of cycles whose labels contradict each other."""
+
+    HELP = """
+    ## Conflicts
+    Two cycles conflict when one is no worse on any attribute in use, yet has the worse class. Either a label
+    is wrong, or the attributes miss what told the two apart. Enter goes to the cycle, to correct it.
+
+    The cycles to **measure again** are the fewest without which no conflict is left. In the theory, a conflict
+    breaks the *dominance principle*, and both cycles lie in the *boundary* of their classes.
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("m", "remeasure", "To measure", tooltip="Show the cycles worth measuring again in the table")
+    ]
+
+    _remeasure: Sequence[str] = ()
+
+    def action_remeasure(self) -> None:
+        if self._remeasure:
+            self.post_message(CyclesPicked("To measure again", list(self._remeasure)))
+
+    @flow
+    async def show(self, table: CycleTable, row: int) -> None:
+        if (problem := self.workspace.problem) is self.problem:
+            return
+        self.problem, self._remeasure, ids = problem, (), problem.ids
+        self._say("Looking for conflicts…")
+        found = await self.jobs.run(self, "Looking for conflicts", lambda _: conflicts_of(problem), self._say)
+        self._remeasure, about = ids[found.remeasure].tolist(), "" if found.exact else "about "
+        again = f". Measure {about}{len(found.remeasure):,} again: {some(self._remeasure, 12)}"
+        words = text((f"{count(found.count, 'pair')} in conflict", "bold"), again if found.count else "")
+        columns = [
+            ListColumn("this one", partial(self._cycle, 0)),
+            ListColumn("looks no worse than", partial(self._cycle, 1), stretch=True),
+        ]
+        pairs = [tuple(table.positions(ids[list(pair)].tolist())) for pair in found.pairs]
+        self._list(table, words, columns, pairs, "No label contradicts another.")
+
+
+class Dominance(PairList):
+    """The cycles that are better, or worse, than one cycle on every attribute."""
+
+    HELP = """
+    ## Better and worse
+    The cycles that are at least as good as this one on every attribute in use, and those that are at most as
+    good. The first should have no worse a class than this cycle, and the second no better.
+
+    In the theory these are the cycle's *dominating* and *dominated sets*, or *dominance cones*.
+    """
+
+    @flow
+    async def show(self, table: CycleTable, row: int) -> None:
+        self.problem = problem = self.workspace.problem
+        cycle = table.ids[row]
+        better, worse = await self.jobs.run(self, "Comparing", lambda _: cones(problem, cycle), self._say)
+        pairs = [(other, row, "as good or better") for other in table.positions(better)]
+        pairs += [(other, row, "as bad or worse") for other in table.positions(worse)]
+        words = f": {len(better):,} as good or better on every attribute, {len(worse):,} as bad or worse"
+        columns = [ListColumn("cycle", partial(self._cycle, 0)), ListColumn("is", itemgetter(2))]
+        none = "No other labelled cycle is as good, or as bad, on every attribute."
+        self._list(table, text((cycle, "bold"), words), columns, pairs, none)
 
 
 _LEFT_OUT, _AS_IN_THE_DATA = "leave it out", "as in the data"
@@ -194,12 +319,9 @@ class CyclesView(View):
             table = known or CycleTable(snapshot)
             return table, table.rows(query, by, falling, among or None)
 
-        try:
-            table, rows = await self.jobs.run(self, "Sorting the cycles", work)
-        except FAILURES as error:
-            self.query_one(".objection", Note).show_if_any(explain(error))
-            return
-        self.query_one(".objection", Note).show_if_any("")
+        objection = self.query_one(".objection", Note)
+        table, rows = await self.jobs.run(self, "Sorting the cycles", work, objection.show_if_any)
+        objection.show_if_any("")
         self.table = table
         at = np.flatnonzero(np.isin(rows, table.positions([self._wanted])))
         self._wanted = ""
@@ -211,10 +333,8 @@ class CyclesView(View):
 
     def _fields(self, table: CycleTable) -> list[Field]:
         """The decision in view comes first, then the column that the table is sorted by."""
-        return sorted(
-            table.fields,
-            key=lambda f: (f is not table.id, f.name != self.workspace.decision, f.name != self._by),
-        )
+        first = table.id.name, self.workspace.decision, self._by
+        return sorted(table.fields, key=lambda field: [field.name != name for name in first])
 
     def _column(self, table: CycleTable, field: Field) -> ListColumn:
         heading = field.heading
@@ -233,7 +353,7 @@ class CyclesView(View):
         panels = self.query_one(Panels)
         if self.table and self.listing.item is not None and panels.display:
             pane = self.query_one(f"#{panels.active} > *")
-            assert isinstance(pane, SignalPane | PairList)
+            assert isinstance(pane, SignalPane | ConflictList | Dominance)
             pane.show(self.table, self.listing.item)
 
     @on(Listing.Chosen, ".pairs")
@@ -264,10 +384,8 @@ class CyclesView(View):
     @flow
     async def action_sort(self) -> None:
         if self.table:
-            options = {field.name: field.unit for field in self.table.fields}
-            self._sort(
-                await ask(Choice("Sort by", options, self._by, partial(both_names, self.table.settings)))
-            )
+            options = {field.name: field.title for field in self.table.fields}
+            self._sort(await ask(Choice("Sort by", options, self._by)))
 
     @on(Listing.HeadingClicked, "#table")
     def _heading_clicked(self, event: Listing.HeadingClicked) -> None:
@@ -294,12 +412,9 @@ class CyclesView(View):
         chosen = await ask(Choice(heading, options, now, lambda each: names.get(each, str(each))))
         label = Label(problem.name, cycle)
         if chosen != _AS_IN_THE_DATA:
-            note = await ask(
-                Form("Why?", [Blank("A note for whoever comes later", note, "measured again")], str)
-            )
-            label = Label.corrected(
-                problem, cycle, classes[chosen] if isinstance(chosen, int) else None, note
-            )
+            note = await ask_text("Why?", "A note for whoever comes later", note, "measured again")
+            right = classes[chosen] if isinstance(chosen, int) else None
+            label = Label.corrected(problem, cycle, right, note)
         self.announce(await self.change("Correcting the label", lambda _: label.write(study)))
         self._history.record(before)
 

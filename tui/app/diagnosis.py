@@ -29,8 +29,7 @@ from knowledge.workflows.diagnosed_batch import CycleFiles, DiagnosedBatch, tell
 from knowledge.workflows.measure import parts_to_measure, require_new_list, write_list
 from knowledge.workflows.score import require_report, write_report
 from knowledge.workflows.window import machine_advice
-from tui.app.handlers import FAILURES, explain, flow, on
-from tui.app.jobs import OPENING
+from tui.app.handlers import OPENING, flow, on
 from tui.app.looks import KEY, QUIET, Part, both_names, dotted, labels, marked, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, DocumentDialog, Form, Question, ask
 from tui.app.parts.listing import ListColumn, Listing
@@ -65,14 +64,11 @@ class ExplanationPane(DocumentPane):
     """What has been found out so far about the cycle on show."""
 
     @flow
-    async def explain(
-        self, batch: DiagnosedBatch, position: int, logged: Diagnosis, shown: Diagnosis
-    ) -> None:
+    async def explain(self, batch: DiagnosedBatch, row: int, logged: Diagnosis, shown: Diagnosis) -> None:
         """Show a cycle as logged, or with other values. What takes a moment to find out follows."""
-        snapshot, life, measured = batch.snapshot, batch.life_of(logged), batch.findings(position)
-        was = (
-            None if shown is logged else ("As logged it is ", Span(logged.verdict, logged.verdict), ". Now:")
-        )
+        snapshot, life, measured = batch.snapshot, batch.life_of(logged), batch.findings(row)
+        as_logged = "As logged it is ", Span(logged.verdict, logged.verdict), ". Now:"
+        was = None if shown is logged else as_logged
 
         def draw(background: Background) -> None:
             self.background, names = background, labels(snapshot.settings)
@@ -152,9 +148,7 @@ class DiagnosisView(View):
         Binding("e", "what_if", "Edit", tooltip="What if: edit a value, and see the verdict move"),
         Binding("O", "measurements", "Lab file", tooltip="Open the measurements of these cycles"),
         Binding("a", "add", "Add", tooltip="Add these cycles and their measurements to the study, and learn"),
-        Binding(
-            "j", "choose_version", "Judge by", tooltip="Judge by another version, or by the unsaved rules"
-        ),
+        Binding("j", "choose_version", "Judge by", tooltip="Judge by another version, or by unsaved rules"),
         Binding("x", "export", "Export", tooltip="Export the verdicts as a table or a report"),
         Binding("c", "score", "Compare", tooltip="Compare the verdicts with the measurements"),
         Binding("m", "name_parts", "To measure", tooltip="Name the parts that are worth measuring"),
@@ -215,11 +209,7 @@ class DiagnosisView(View):
             snapshot = study.in_force(wanted)
             return DiagnosedBatch(study, snapshot.with_books(edits) if edits else snapshot, files, progress)
 
-        try:
-            batch = await self.jobs.run(self, "Diagnosing", work)
-        except FAILURES as error:
-            self.show_empty(explain(error), *_OPEN)
-            return
+        batch = await self.jobs.run(self, "Diagnosing", work, lambda words: self.show_empty(words, *_OPEN))
         self._list(batch, 0)
         if batch.remarks:
             self.announce(" ".join(batch.remarks[:3]))
@@ -301,9 +291,8 @@ class DiagnosisView(View):
             value, settings = self._shown.values[name], self._batch.snapshot.settings
             now = exact(value) if isinstance(value, float) else value or ""
             blank = Blank(f"{both_names(settings, name)} {settings.unit(name)}", now, "missing")
-            self._explain(
-                await ask(Form("What if?", [blank], lambda typed: self._judged_with({name: typed})))
-            )
+            form = Form("What if?", [blank], lambda typed: self._judged_with({name: typed}))
+            self._explain(await ask(form))
 
     def action_try_clearing(self) -> None:
         clearing = self.query_one(ExplanationPane).background.clearing
@@ -315,10 +304,8 @@ class DiagnosisView(View):
     @flow
     async def action_open(self) -> None:
         start = str(self._files.cycles) if self._files else ""
-        self._files, self._asked = (
-            await ask_for_cycles("Open logged cycles", self.workspace.settings, start),
-            (),
-        )
+        self._files = await ask_for_cycles("Open logged cycles", self.workspace.settings, start)
+        self._asked = ()
         self.draw()
 
     @flow
@@ -336,9 +323,8 @@ class DiagnosisView(View):
         names = {_AS_ON_THE_LINE: "as on the line", _UNSAVED: "unsaved rules"}
         options = {_AS_ON_THE_LINE: "the released one, else the latest", _UNSAVED: "with the edits in Rules"}
         options |= dict.fromkeys(reversed(self.workspace.study.history.numbers()), "")
-        self._choice = await ask(
-            Choice("Judge by", options, self._choice, lambda n: names.get(n, f"version {n}"))
-        )
+        choice = Choice("Judge by", options, self._choice, lambda n: names.get(n, f"version {n}"))
+        self._choice = await ask(choice)
         self.draw()
 
     @property
@@ -361,16 +347,13 @@ class DiagnosisView(View):
         await ask(DocumentDialog(document, x="Export"))
         check = partial(require_report, study, inputs=batch.files.all)
         where = PathDialog("Export the score", "An .html report, with control charts.", "score.html", check)
-        await write_file(
-            self, where, lambda path: write_report(study, score_document(score, in_full=True), path)
-        )
+        in_full = partial(score_document, score, in_full=True)
+        await write_file(self, where, lambda path: write_report(study, in_full(), path))
 
     @flow
     async def action_name_parts(self) -> None:
         snapshot, files = self._saved_batch.snapshot, self._batch.files
-        words = (
-            "The list has flagged parts, and some that passed, picked at random so that escapes can be seen."
-        )
+        words = "The list has flagged parts, and some that passed, picked at random so that escapes show."
         blank = Blank("How many parts can be measured?", str(_USUAL_BUDGET))
         budget = await ask(Form("Which parts to measure", [blank], _budget, words))
         choose = partial(parts_to_measure, snapshot, [files.cycles], budget, files.sheet)
@@ -389,9 +372,7 @@ class DiagnosisView(View):
             f"The study keeps a copy of what is in {listed([path.name for path in files.all])}. Learning takes in "
             "the cycles that are measured, and saves a new version. A released version stays on the line."
         )
-        answer = await ask(
-            Question("Add these cycles to the study?", words, "Add and learn", "Add", "Cancel")
-        )
+        answer = await ask(Question("Add these cycles?", words, "Add and learn", "Add", "Cancel"))
         if answer == "Cancel":
             return
         if answer == "Add and learn":

@@ -1,12 +1,16 @@
-"""Handlers that may wait for dialogs and jobs, and whose failures become messages while the app lives on."""
+"""Handlers that wait for dialogs and for jobs in threads. Their failures become messages, and the app lives on."""
 
+import asyncio
 import functools
 import inspect
 import traceback
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Hashable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from time import monotonic
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from weakref import WeakValueDictionary
 
 import textual
 from textual.app import App
@@ -17,16 +21,32 @@ from textual.message_pump import MessagePump
 from textual.notifications import SeverityLevel
 
 from knowledge.base.errors import InputError
+from knowledge.base.progress import Progress
 from knowledge.base.wording import printable
-from tui.app.jobs import Cancelled, Jobs
 
-FAULT = "A fault in the program"
-FAILURES = (InputError, OSError, Cancelled)
-"""What may happen in ordinary use. Any other error is the program's own fault."""
-
+T = TypeVar("T")
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 Node = TypeVar("Node", bound=DOMNode)
 P = ParamSpec("P")
+Work = Callable[[Progress], T]
+
+FAULT = "A fault in the program"
+WRITING = "writing"
+"""The key of every job that changes the study. Such jobs never replace each other."""
+OPENING = "opening"
+"""The key of a short job that a dialog needs. Keys that are typed meanwhile wait for the dialog."""
+
+
+class Cancelled(Exception):
+    """The user has stopped a job."""
+
+
+class Abandoned(asyncio.CancelledError):
+    """Ends a flow without a word: its dialog was left, or its job is no longer wanted."""
+
+
+FAILURES = (InputError, OSError, Cancelled)
+"""What may happen in ordinary use. Any other error is the program's own fault."""
 
 
 def explain(error: BaseException) -> str:
@@ -50,6 +70,84 @@ def reporting(app: App) -> Iterator[None]:
         app.clear_notifications()  # Three of them fill a small terminal.
         title = "That can't be done" if isinstance(error, FAILURES) else FAULT
         app.notify(printable(explain(error)), title=title, severity="error", timeout=12, markup=False)
+
+
+@dataclass(eq=False)
+class BackgroundJob:
+    """How far one piece of work has come."""
+
+    stage: str
+    steps: tuple[int, int] = (0, 0)
+    began: float = field(default_factory=monotonic)
+    cancelled: bool = False
+    """It is asked to stop. If it ends well all the same it may have written, so its result still counts."""
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        """The work calls this as it goes, and is stopped here when it is cancelled."""
+        if self.cancelled:
+            raise Cancelled("Cancelled.")
+        self.stage, self.steps = stage or self.stage, (done, total)
+
+
+class Jobs:
+    """Each key has one job whose result is wanted, and one thread: a new job waits for the old to give up."""
+
+    def __init__(self) -> None:
+        self.wanted: dict[Hashable, BackgroundJob] = {}
+        self._turns = WeakValueDictionary[Hashable, asyncio.Lock]()
+
+    @property
+    def idle(self) -> bool:
+        """Whether no thread is at work."""
+        return not self.wanted and not any(turn.locked() for turn in self._turns.values())
+
+    @property
+    def writing(self) -> BackgroundJob | None:
+        """The job that is changing the study."""
+        return self.wanted.get(WRITING)
+
+    @property
+    def foremost(self) -> BackgroundJob | None:
+        """The job on show, which Escape cancels: the one that writes, else the newest."""
+        return self.writing or max(self.wanted.values(), key=lambda job: job.began, default=None)
+
+    def require_not_writing(self) -> None:
+        """Refuse to go on while the study is being changed."""
+        if job := self.writing:
+            raise InputError(f"{job.stage} is still under way. Wait for it, or press Escape to cancel it.")
+
+    async def run(self, key: Hashable, stage: str, work: Work[T], failed: Callable | None = None) -> T:
+        """The result of `work`, done in a thread. If a newer job takes the key, the flow is abandoned.
+
+        An ordinary failure ends the flow too. It pops up as a message, unless `failed` shows its words in place.
+        """
+        if key == WRITING:
+            self.require_not_writing()
+        self.drop(key)
+        job = self.wanted[key] = BackgroundJob(stage)
+        try:
+            async with self._turns.setdefault(key, asyncio.Lock()):
+                job.progress(stage, 0, 0)  # It may have been cancelled while it waited.
+                return await asyncio.to_thread(work, job.progress)
+        except FAILURES as error:
+            if failed is None or self.wanted.get(key) is not job:
+                raise
+            failed(explain(error))
+            raise Abandoned from error
+        finally:
+            if self.wanted.get(key) is not job:
+                raise Abandoned
+            self.drop(key)
+
+    def drop(self, key: Hashable) -> None:
+        """Stop a job, and hear no more of it."""
+        if job := self.wanted.pop(key, None):
+            job.cancelled = True
+
+    def drop_all(self) -> None:
+        """Stop every job."""
+        for key in list(self.wanted):
+            self.drop(key)
 
 
 def flow(method: Callable[Concatenate[Node, P], Coroutine]) -> Callable[Concatenate[Node, P], None]:

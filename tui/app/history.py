@@ -21,8 +21,7 @@ from knowledge.study.version import Version
 from knowledge.workflows.compare import compare
 from knowledge.workflows.score import require_report, write_report
 from knowledge.workflows.versions import restore, version_difference
-from tui.app.handlers import flow, on
-from tui.app.jobs import OPENING
+from tui.app.handlers import OPENING, flow, on
 from tui.app.looks import KEY, QUIET
 from tui.app.parts.dialogs import Dialog, DocumentDialog, Question, ask, confirm
 from tui.app.parts.listing import ListColumn, Listing
@@ -44,9 +43,9 @@ class ReleaseDialog(Dialog[tuple[str, str]]):
     def body(self) -> ComposeResult:
         yield DocumentPane(self.lead, classes="lead")
         yield Note(("Why? It is kept in the history", QUIET))
-        yield TextField(placeholder="as in: agreed at the Monday meeting")
+        yield TextField(example="as in: agreed at the Monday meeting")
         yield Note(("Approved by" if self.needs_approver else "Approved by, if anyone", QUIET))
-        yield TextField(placeholder="a name")
+        yield TextField(example="a name")
 
     def answer(self) -> tuple[str, str]:
         message, approver = (line.value.strip() for line in self.query(Input))

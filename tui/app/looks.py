@@ -123,9 +123,3 @@ def marked(label: str, mark: str) -> Text:
 def verdict(name: str) -> Text:
     """A verdict in bold, with its sign and colour."""
     return text((f"{SIGNS[name]} {name}", f"bold {COLOURS[name]}"))
-
-
-def bar(share: float, width: int, style: str) -> Text:
-    """A share as a bar that is filled so far."""
-    filled = round(min(max(share, 0), 1) * width)
-    return text(("━" * filled, style), ("─" * (width - filled), QUIET))

@@ -8,6 +8,7 @@ from typing import ClassVar, get_args
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
+from textual.events import ScreenResume
 from textual.message import Message
 from textual.screen import Screen
 
@@ -21,19 +22,18 @@ from knowledge.settings.schema import read_options
 from knowledge.study import Study
 from knowledge.workflows.create.create import CreatedStudy, create_study, settle_suspect
 from knowledge.workflows.create.plan import Fields, Plan
-from knowledge.workflows.create.proposal import free_folder, likely_sheets
+from knowledge.workflows.create.proposal import free_folder, is_long_log, likely_sheets
 from knowledge.workflows.demo import create_demo, unused_folder
 from knowledge.workflows.learn import learn
-from knowledge.workflows.roles import StudyOutline, typed_number
-from tui.app.handlers import Guarded, flow, reporting
-from tui.app.jobs import WRITING, Jobs
-from tui.app.looks import KEY, QUIET, Part, dotted, text, verdict
+from knowledge.workflows.roles import StudyOutline, Use, typed_number
+from tui.app.handlers import WRITING, Guarded, Jobs, flow, on, reporting
+from tui.app.looks import KEY, QUIET, dotted, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, Form, Question, ask, confirm
 from tui.app.parts.frame import Keys, StatusBar
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note
 from tui.app.parts.paths import PathDialog, is_study, places
-from tui.app.setup import ROLES_HELP, RolesScreen
+from tui.app.setup import ROLES_HELP, ClassOrder, RolesScreen
 
 _FORMAT_LABELS = {
     "worksheet": "Worksheet",
@@ -65,9 +65,7 @@ class DataQuestions:
         """Read the data. While that fails, say why and ask again."""
         while True:
             try:
-                return await self.jobs.run(
-                    self, f"Reading {self.data.name}", lambda _: StudyOutline(self.plan)
-                )
+                return await self.jobs.run(self, "Reading the data", lambda _: StudyOutline(self.plan))
             except InputError as error:
                 await ask_again(str(error))
 
@@ -98,13 +96,9 @@ class DataQuestions:
 
         def take(*typed: str) -> Plan:
             rates, layout, preset, cycle_key, sheet_id, constants = self._typed = typed
-            said: Fields = {
-                "sheet": self._sheet,
-                "sheet_id": _names(sheet_id),
-                "cycle_key": _names(cycle_key),
-            }
+            said: Fields = {"sheet": self._sheet, "sheet_id": _names(sheet_id), "presets": [preset]}
             said |= {"rates": _named_numbers(rates), "constants": _named_numbers(constants)}
-            said |= {"presets": [preset], "layout": None if layout == _AS_FOUND else layout}
+            said |= {"cycle_key": _names(cycle_key), "layout": None if layout == _AS_FOUND else layout}
             return replace(self.plan, recordings=said)
 
         rates, layout, preset, cycle_key, sheet_id, constants = self._typed
@@ -146,15 +140,22 @@ class ColumnsScreen(RolesScreen[StudyOutline, Study]):
         super().__init__(outline)
         self.questions = questions
 
-    def heading(self) -> Part:
-        return dotted(("New study", "bold"), self.roles.base.data.name, count(len(self.roles.table), "cycle"))
+    def on_mount(self) -> None:
+        self._show(self.roles)
 
-    def lead(self) -> list[Part]:
-        how = " gives a column its role. With nothing to judge, all cycles count as good."
-        blanks = [
-            text((f"{blank} ", "yellow"), ("H", KEY), " asks again.") for blank in self.roles.blanks[:1]
-        ]
-        return [text(("Enter", KEY), how), *blanks, *((line, QUIET) for line in self.roles.summary)]
+    @flow
+    async def _show(self, outline: StudyOutline) -> None:
+        """List the columns, and ask what `init` would ask. Escape leaves them as they are listed."""
+        heading = dotted(("New study", "bold"), outline.base.data.name, count(len(outline.table), "cycle"))
+        how = text(("Enter", KEY), " gives a column its role. With none to judge, all cycles count as good.")
+        blanks = [text((f"{blank} ", "yellow"), ("H", KEY), " asks again.") for blank in outline.blanks[:1]]
+        self.show_roles(outline, heading, how, *blanks, *((line, QUIET) for line in outline.summary))
+        if not outline.of_recordings and is_long_log(outline.table):
+            self._show(await self.questions.as_recordings("The file has many rows for each cycle."))
+            return
+        for name in outline.unordered:
+            outline.assign([name], Use("decision", await ask(ClassOrder(name, outline.classes(name)))))
+            self.list_columns()
 
     @property
     def _warning(self) -> str:
@@ -163,31 +164,25 @@ class ColumnsScreen(RolesScreen[StudyOutline, Study]):
     @flow
     async def action_format(self) -> None:
         await self.questions.ask_format(self._warning)
-        self.show_roles(await self.questions.read(self.questions.ask_format))
+        self._show(await self.questions.read(self.questions.ask_format))
 
     @flow
     async def action_recordings(self) -> None:
-        self.show_roles(await self.questions.as_recordings(self._warning))
+        self._show(await self.questions.as_recordings(self._warning))
 
     @flow
     async def action_finish(self) -> None:
         outline, plan = self.roles, self.roles.plan()
         if outline.blanks:
-            words = (
-                f"{outline.blanks[0]} The study can't be opened until that is filled in, in its study.toml."
-            )
+            words = f"{outline.blanks[0]} The study can't be opened until that is filled in, in study.toml."
             await confirm("The recordings leave something open", words, "Create it anyway")
-        folder = await ask(
-            PathDialog("Create the study", "A new folder for it.", str(free_folder(plan.data)), Path)
-        )
+        where = PathDialog("Create the study", "A new folder for it.", str(free_folder(plan.data)), Path)
+        folder = await ask(where)
         made = await self.jobs.run(WRITING, "Creating the study", lambda _: create_study(folder, plan))
         await self._ask_about_suspects(made)
         for name in outline.having("feature"):
             if why := made.left_out.get(name):
-                words = (
-                    f"{name} is left out: {why}, so rules on it would tell nothing. Setup can bring it back."
-                )
-                self.announce(words, "warning")
+                self.announce(f"{name} is left out: {why}. Setup can bring it back.", "warning")
         self.dismiss(made.study)
 
     async def _ask_about_suspects(self, made: CreatedStudy) -> None:
@@ -245,9 +240,10 @@ class StartScreen(Guarded, Screen[None]):
         yield StatusBar()
         yield Keys()
 
-    def on_screen_resume(self) -> None:
+    @on(ScreenResume)
+    def _list(self) -> None:
         ways = dict[str | Path, tuple[str, str, str]](_WAYS.items())
-        studies = filter(is_study, [Path.cwd(), *(place.path for place in places("") if place.is_folder)])
+        studies = filter(is_study, [Path.cwd(), *map(Path, places(""))])
         ways |= {path: ("", path.name, "a study in this folder") for path in studies}
         columns = [
             ListColumn("", lambda way: (ways[way][0], KEY)),
@@ -279,9 +275,8 @@ class StartScreen(Guarded, Screen[None]):
 
     @flow
     async def action_new(self) -> None:
-        data = await ask(
-            PathDialog("New study", "A table with a row for each cycle, or a folder of recordings.")
-        )
+        words = "A table with a row for each cycle, or a folder of recordings."
+        data = await ask(PathDialog("New study", words))
         questions = DataQuestions(self.jobs, data)
         if data.is_dir() and not is_parquet_folder(data):
             outline = await questions.as_recordings()

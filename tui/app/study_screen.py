@@ -1,7 +1,6 @@
 """An open study: the tab bar, the six views, and the changes that concern them all."""
 
-from collections.abc import Callable
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -22,9 +21,8 @@ from tui.app.attributes import AttributesView
 from tui.app.cycles import CyclesView
 from tui.app.diagnosis import DiagnosisView
 from tui.app.evaluation import EvaluationView
-from tui.app.handlers import FAILURES, Guarded, explain, flow, on, reporting
+from tui.app.handlers import FAILURES, WRITING, Abandoned, Guarded, T, Work, explain, flow, on, reporting
 from tui.app.history import HistoryView
-from tui.app.jobs import WRITING, Abandoned
 from tui.app.looks import KEY, QUIET, dotted, text
 from tui.app.parts.dialogs import Choice, Question, ask
 from tui.app.parts.frame import Keys, StatusBar
@@ -34,7 +32,6 @@ from tui.app.setup import SetupScreen
 from tui.app.view import CyclesPicked, View
 from tui.app.window import show_window
 
-T = TypeVar("T")
 VIEWS: dict[str, type[View]] = {
     "cycles": CyclesView,
     "attributes": AttributesView,
@@ -158,9 +155,7 @@ class StudyScreen(Guarded, Screen[None]):
         if workspace.unsaved:
             return _step(f"Unsaved edits to {some(workspace.unsaved)}", "^s", "in Rules saves them")
         if workspace.tried:
-            return _step(
-                f"Trying other attributes for {some(workspace.tried)}", "l", "adopts them and learns"
-            )
+            return _step(f"Trying other attributes for {some(workspace.tried)}", "l", "adopts and learns")
         if not workspace.state.is_learned:
             why = "Settings or cycles have changed" if workspace.saved else "Nothing is learned yet"
             return _step(why, "l", "learns")
@@ -178,7 +173,7 @@ class StudyScreen(Guarded, Screen[None]):
         cycles.pick(event)
         self.redraw("cycles")
 
-    async def change(self, stage: str, work: Callable[[Progress], T]) -> T:
+    async def change(self, stage: str, work: Work[T]) -> T:
         """Let `work` write to the study, and show the study as it is then."""
         self.jobs.require_not_writing()
         with reporting(self.app):
@@ -292,9 +287,8 @@ class StudyScreen(Guarded, Screen[None]):
         if not losses:
             return
         later = ["Keep the edits for later"] if workspace.unsaved else []
-        answer = await ask(
-            Question("Leave unsaved work?", " ".join(losses), "Stay", *later, "Discard and leave")
-        )
+        question = Question("Leave unsaved work?", " ".join(losses), "Stay", *later, "Discard and leave")
+        answer = await ask(question)
         if answer == "Stay":
             raise Abandoned
         if answer == "Discard and leave":

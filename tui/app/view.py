@@ -1,8 +1,7 @@
 """What the six views have in common, and the messages by which they tell the screen what happened."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.app import ComposeResult
 from textual.containers import Center, Vertical
@@ -10,15 +9,13 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Button
 
-from knowledge.base.progress import Progress
 from knowledge.workflows.workspace import Workspace
-from tui.app.handlers import Guarded
+from tui.app.handlers import Guarded, T, Work
 from tui.app.parts.panes import DocumentPane, Filter, Note, Panels
 
 if TYPE_CHECKING:
     from tui.app.study_screen import StudyScreen
 
-T = TypeVar("T")
 NOT_LEARNED = "Nothing has been learned yet.", "Learn now", "screen.learn"
 NO_DECISION = (
     "This study has no column to judge, so there are no attributes to choose. Setup (ctrl+e) names one.",
@@ -47,7 +44,7 @@ class InStudy(Guarded, Widget):
         """The study, with the work in hand."""
         return cast("StudyScreen", self.screen).workspace
 
-    async def change(self, stage: str, work: Callable[[Progress], T]) -> T:
+    async def change(self, stage: str, work: Work[T]) -> T:
         """Let `work` write to the study, and show the study as it is then."""
         return await cast("StudyScreen", self.screen).change(stage, work)
 

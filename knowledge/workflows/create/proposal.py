@@ -79,12 +79,17 @@ def propose(plan: Plan, folder: Path) -> tuple[Plan, Table]:
     """A plan for data of which the user has not said what to judge, and the columns to choose from."""
     if isinstance(plan.data, Path) and plan.data.is_file() and not plan.recordings:
         table = preview(plan, folder)[0]
-        cells = table.text("cycle") if table.find("cycle") else np.empty(0)
-        if not 1 < np.count_nonzero(cells[1:] != cells[:-1]) < len(cells) / _SAMPLES_IN_A_CYCLE:
+        if not is_long_log(table):
             return proposal_for(plan, table), table
         plan = replace(plan, recordings={"cycle_key": [table.find("cycle")]})
     plan, table = with_sheet(plan, folder) or (plan, preview(plan, folder)[0])
     return proposal_for(plan, table), table
+
+
+def is_long_log(table: Table) -> bool:
+    """Whether a table has many rows for each cycle, which are then the samples of its recording."""
+    cells = table.text("cycle") if table.find("cycle") else np.empty(0)
+    return bool(1 < np.count_nonzero(cells[1:] != cells[:-1]) < len(cells) / _SAMPLES_IN_A_CYCLE)
 
 
 def proposal_for(plan: Plan, table: Table) -> Plan:

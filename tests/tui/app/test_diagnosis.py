@@ -176,3 +176,18 @@ async def test_what_if_keeps_a_cycle_on_its_machine(tmp_path):
         user.sees("Fn_usual", "✓ ok")
         await user.type("400")
         user.sees("■ stop", "above its usual")
+
+
+@in_the_app
+async def test_a_column_is_shown_by_its_plain_name(study):
+    study.set(("columns", "Fn"), {"label": "grinding force"})
+    Path("today.csv").write_text("cycle,Fn,vib,coolant\nhot,178,0.2,oil\n", encoding="utf-8")
+    async with sitting(study.folder) as user:
+        await user.press("l", "slash")
+        await user.enter("grinding force > 170")
+        user.sees("grinding force [N]", f"{(cycles().Fn > 170).sum()} of 120 cycles")
+        await user.press("3", "b")
+        user.sees("Limits of grinding force (Fn)")
+        await user.press("escape", "5", "o")
+        await user.enter("today.csv")
+        user.sees("R1: grinding force 178 N", "grinding force N", "IF Fn >=")

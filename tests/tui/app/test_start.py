@@ -158,3 +158,30 @@ async def test_the_demo_opens_on_its_fresh_cycles(monkeypatch):
     async with sitting() as user:
         await user.press("D")
         user.sees("demo · simulated · version 1 · 30 cycles", "3 cycles, worst first", "simulated-1-0003")
+
+
+@in_the_app
+async def test_a_likely_decision_of_unknown_order_is_asked_about():
+    frame = cycles(30).replace({"severe": "C", "slight": "B", "none": "A"})
+    frame.rename(columns={"burn": "grade"}).drop(columns="Fn").to_csv("line.csv", index=False)
+    async with sitting(size=SMALL) as user:
+        await user.press("n", "down", "enter")
+        user.sees("The classes of grade", "on the worst class")
+        await user.press("end", "enter", "end", "enter", "enter")
+        user.sees("■ C  ▲ B  ✓ A")
+
+
+@in_the_app
+async def test_a_long_log_is_read_as_recordings_with_the_sheet_beside_it():
+    sheet = pd.DataFrame({"cycle": range(1, 9), "result": ["ok", "nok"] * 4})
+    sheet.to_csv("sheet.csv", index=False)
+    log = sheet[["cycle"]].merge(pd.DataFrame({"torque": range(40)}), how="cross")
+    log.assign(torque=log.torque * log.cycle).to_csv("log.csv", index=False)
+    async with sitting(size=SMALL) as user:
+        await user.press("n")
+        await user.enter("log.csv")
+        user.sees("Which sheet", "sheet.csv")
+        await user.press("enter")
+        await user.type("100")
+        await user.click("OK")
+        user.sees("8 cycles", "■ nok  ✓ ok")

@@ -11,10 +11,10 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 from textual.widgets import Button, Input, Select
+from textual.widgets.button import ButtonVariant
 
 from knowledge.reports.document import Document, Span
-from tui.app.handlers import FAILURES, Guarded, explain, on
-from tui.app.jobs import Abandoned
+from tui.app.handlers import FAILURES, Abandoned, Guarded, explain, on
 from tui.app.looks import QUIET, Part, text
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import DocumentPane, Note, TextField, entitle
@@ -52,8 +52,8 @@ class Dialog(Guarded, ModalScreen[T | None]):
             yield Note(classes="objection")
             with Horizontal(id="buttons"):
                 for label, action in self.buttons.items():
-                    is_main = action == "accept"
-                    yield Button(label, "primary" if is_main else "default", name=action, compact=True)
+                    variant: ButtonVariant = "primary" if action == "accept" else "default"
+                    yield Button(label, variant, action=f"screen.{action}", compact=True)
 
     def body(self) -> ComposeResult:
         """The widgets above the buttons."""
@@ -66,9 +66,6 @@ class Dialog(Guarded, ModalScreen[T | None]):
     def object(self, words: str = "") -> None:
         """Say what is wrong with the input; with no words, that nothing is."""
         self.query_one(".objection", Note).show_if_any(words)
-
-    async def on_button_pressed(self, event: Button.Pressed) -> None:
-        await self.run_action(str(event.button.name))
 
     @on(Input.Submitted)
     def _submitted(self) -> None:
@@ -124,8 +121,8 @@ class Choice(Dialog[T]):
         self.options, self.now, self.name_of = options, now, name
 
     def body(self) -> ComposeResult:
-        yield TextField(placeholder="Type to narrow, ↑ ↓ to choose")
-        yield Listing(fixed=2, header=False, height=min(len(self.options), 12))
+        yield TextField(example="Type to narrow, ↑ ↓ to choose")
+        yield Listing(fixed=2, header=False)
 
     @on(events.Mount)
     @on(Input.Changed)
@@ -136,6 +133,7 @@ class Choice(Dialog[T]):
         columns = [ListColumn("", self.name_of), ListColumn("", lambda k: (options[k], QUIET), stretch=True)]
         index = keys.index(self.now) if self.now in keys and not typed else 0
         self.query_one(Listing).show(columns, keys, index, "Nothing is called that.")
+        self.query_one(Listing).styles.height = min(len(options), 12)
 
     def action_move(self, by: int) -> None:
         self.query_one(Listing).action_move(by)
@@ -191,6 +189,11 @@ class Form(Dialog[T]):
     def answer(self) -> T:
         fields: Iterable[Any] = self.query(".blank")
         return self.read(*(field.value for field in fields))
+
+
+async def ask_text(heading: str, label: str, value: str = "", example: str = "") -> str:
+    """Ask for one line of text."""
+    return await ask(Form(heading, [Blank(label, value, example)], str.strip))
 
 
 class DocumentDialog(Dialog[str]):

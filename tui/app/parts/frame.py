@@ -6,7 +6,6 @@ from time import monotonic
 from typing import ClassVar
 
 from rich.text import Text
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
@@ -16,7 +15,7 @@ from textual.widget import Widget
 from textual.widgets import Markdown
 
 from tui.app.handlers import Guarded
-from tui.app.looks import KEY, QUIET, bar, shortened, text
+from tui.app.looks import KEY, QUIET, shortened, text
 from tui.app.parts.dialogs import Dialog
 from tui.app.parts.panes import Note
 
@@ -51,7 +50,9 @@ class StatusBar(Guarded, Widget):
         if job is None or monotonic() - job.began < _UNNOTICED:
             return None
         done, total = job.steps
-        steps = text(bar(done / total, 14, "blue"), f" {100 * done // total:>3} %  ") if total else ""
+        filled = 14 * done // max(total, 1)
+        bar = ("━" * filled, "blue"), ("─" * (14 - filled), QUIET)
+        steps = text(*bar, f" {100 * done // total:>3} %  ") if total else ""
         end = text(("cancelling…", QUIET)) if job.cancelled else text(("esc", KEY), (" cancels", QUIET))
         stage = shortened(text(job.stage), max(self.size.width - 38, 10))
         return text((_SPINNER[int(monotonic() * 10) % len(_SPINNER)], "blue"), " ", stage, "  ", steps, end)
@@ -63,33 +64,24 @@ class Keys(Widget):
     ALLOW_SELECT = False
 
     def on_mount(self) -> None:
+        self.auto_links = False
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
-    def _fitting(self) -> list[tuple[str, Text]]:
-        """Each key with its label, to the full width."""
-        gap, labels = " " * (1 + (self.size.width >= 110)), dict[str, tuple[str, Text]]()
-        for _, binding, enabled, _ in self.screen.active_bindings.values():
-            if binding.show and enabled:
-                label = text(" ", (self.app.get_key_display(binding), KEY), f" {binding.description}{gap}")
-                labels.setdefault(binding.action, (binding.key, label))
-        last = [("ctrl+q", text(("q", KEY), f" Quit {gap}")), ("f1", text(("?", KEY), " Help "))]
-        shown, room = [], self.size.width - sum(label.cell_len for _, label in last)
-        for key, label in labels.values():
-            if label.cell_len > room:
-                break
-            shown.append((key, label))
-            room -= label.cell_len
-        return [*shown, ("", Text(" " * room)), *last]
-
     def render(self) -> Text:
-        return text(*(label for _, label in self._fitting()))
+        gap, labels = "  " if self.app.has_class("-wide") else " ", dict[str, Text]()
 
-    def on_click(self, event: events.Click) -> None:
-        start = 0
-        for key, label in self._fitting():
-            if key and start <= event.x < start + label.cell_len:
-                self.app.simulate_key(key)
-            start += label.cell_len
+        def label(key: str, shown: str, words: str) -> Text:
+            return text(" ", (shown, KEY), f" {words}{gap}").on(click=f"app.simulate_key({key!r})")
+
+        for _, binding, enabled, _ in self.screen.active_bindings.values():
+            if binding.show and enabled and binding.action not in labels:
+                key = self.app.get_key_display(binding)
+                labels[binding.action] = label(binding.key, key, binding.description)
+        last = text(label("ctrl+q", "q", "Quit"), label("f1", "?", "Help"))
+        room, shown = self.size.width - last.cell_len, list(labels.values())
+        while sum(each.cell_len for each in shown) > max(room, 0):
+            shown.pop()
+        return text(*shown, " " * (room - text(*shown).cell_len), last)
 
 
 def described_keys(screen: Screen) -> Iterator[tuple[DOMNode, Binding]]:

@@ -89,18 +89,9 @@ class Listing(Guarded, Widget, can_focus=True):
         Binding("right", "slide(1)", show=False),
     ]
 
-    def __init__(
-        self,
-        id: str | None = None,
-        *,
-        fixed: int = 1,
-        classes: str = "",
-        header: bool = True,
-        height: int = 0,
-    ) -> None:
-        """The first `fixed` columns stay when the others slide sideways. Without a `height`, it fills its place."""
+    def __init__(self, id: str | None = None, fixed: int = 1, classes: str = "", header: bool = True) -> None:
+        """The first `fixed` columns stay when the others slide sideways."""
         super().__init__(id=id, classes=classes)
-        self.styles.height = height or None
         self.items: Sequence[Any] = ()
         self.index = 0
         self._columns: Sequence[ListColumn] = ()

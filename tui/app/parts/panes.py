@@ -12,7 +12,7 @@ from textual.widget import Widget
 from textual.widgets import Input, TabbedContent, TabPane, Tabs
 
 from knowledge.base.wording import printable
-from knowledge.reports.document import Block, Document
+from knowledge.reports.document import Block
 from tui.app.handlers import Guarded
 from tui.app.looks import Part, lines, shortened
 from tui.drawing import drawn
@@ -58,16 +58,14 @@ class DocumentPane(Guarded, VerticalScroll):
         Binding("y", "unfold", "Why", show=False, tooltip="Show the reasoning, or fold it away")
     ]
 
-    def __init__(
-        self, content: Document | Sequence[Block] = (), *, id: str | None = None, classes: str = ""
-    ) -> None:
+    def __init__(self, content: Sequence[Block] = (), *, id: str | None = None, classes: str = "") -> None:
         super().__init__(id=id, classes=classes)
         self._content, self._is_unfolded = content, False
 
     def compose(self) -> ComposeResult:
         yield Note()
 
-    def show(self, content: Document | Sequence[Block]) -> None:
+    def show(self, content: Sequence[Block]) -> None:
         """Draw another document, from its top."""
         self._content = content
         self.scroll_home(animate=False)
@@ -108,10 +106,8 @@ class Panels(TabbedContent):
 class TextField(Input):
     """An Input passes control characters on to the terminal, whether pasted or put there."""
 
-    def __init__(
-        self, value: str = "", placeholder: str = "", *, classes: str = "", select: bool = True
-    ) -> None:
-        super().__init__(value, placeholder, classes=classes, compact=True, select_on_focus=select)
+    def __init__(self, value: str = "", example: str = "", classes: str = "", select: bool = True) -> None:
+        super().__init__(value, example, classes=classes, compact=True, select_on_focus=select)
 
     def validate_value(self, value: str) -> str:
         return "".join(character if character.isprintable() else " " for character in value)
@@ -126,7 +122,7 @@ class Filter(TextField):
     ]
 
     def __init__(self, example: str) -> None:
-        super().__init__(placeholder=f"Filter, as in: {example}")
+        super().__init__(example=f"Filter, as in: {example}")
         self.display = False
 
     def open(self) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -21,7 +21,7 @@ from knowledge.workflows.create.proposal import likely_sheets
 from knowledge.workflows.diagnosed_batch import CycleFiles
 from knowledge.workflows.exchange import FORMATS, export
 from tui.app.handlers import Guarded, on
-from tui.app.looks import QUIET
+from tui.app.looks import QUIET, Part
 from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, confirm
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, TextField
@@ -29,16 +29,9 @@ from tui.app.parts.panes import Note, TextField
 T = TypeVar("T")
 
 
-class Place(NamedTuple):
-    """A file or a folder that a dialog lists."""
-
-    path: Path
-    is_folder: bool
-
-
-def is_study(folder: Path) -> bool:
+def is_study(folder: str | Path) -> bool:
     """Whether a folder holds a study. One that can't be read does not."""
-    return os.path.isfile(folder / SETTINGS_FILE)  # noqa: PTH113 (never raises)
+    return os.path.isfile(Path(folder, SETTINGS_FILE))  # noqa: PTH113 (never raises)
 
 
 def typed_path(text: str) -> Path:
@@ -55,26 +48,24 @@ def existing(path: Path) -> Path:
     return path
 
 
-def places(typed: str) -> list[Place]:
-    """What a half-typed path could lead to: folders first, hidden ones only when asked for."""
+def places(typed: str) -> list[str]:
+    """What a half-typed path could lead to: first folders, which end in a slash. Hidden ones must be asked for."""
     folder, begun = os.path.split(typed_path(typed + "*"))
     begun = begun.removesuffix("*").casefold()
     try:
         with os.scandir(folder or ".") as entries:
             found = [
-                Place(Path(folder, entry.name), entry.is_dir())
+                str(Path(folder, entry.name)) + (os.sep if entry.is_dir() else "")
                 for entry in entries
                 if entry.name.casefold().startswith(begun) and (begun or not entry.name.startswith("."))
             ]
     except (OSError, ValueError):
         return []
-    return sorted(found, key=lambda place: (not place.is_folder, place.path.name.casefold()))
+    return sorted(found, key=lambda place: (not place.endswith(os.sep), place.casefold()))
 
 
-_COLUMNS = [
-    ListColumn("", lambda p: (p.path.name + os.sep, "blue") if p.is_folder else p.path.name, stretch=True),
-    ListColumn("", lambda p: ("study" if is_study(p.path) else "", QUIET)),
-]
+def _name(place: str) -> Part:
+    return (Path(place).name + os.sep, "blue") if place.endswith(os.sep) else Path(place).name
 
 
 class PathDialog(Dialog[Path]):
@@ -93,21 +84,22 @@ class PathDialog(Dialog[Path]):
     def body(self) -> ComposeResult:
         yield Note(self.words, classes="lead")
         yield TextField(self.start, "Type a path, or choose below")
-        yield Listing(header=False, height=8)
+        yield Listing(header=False)
 
     @on(events.Mount)
     @on(Input.Changed)
     def _list(self) -> None:
         self.object()
         typed = self.query_one(Input).value
-        up = Place(Path(os.path.dirname(typed), ".."), True)  # noqa: PTH120 (pathlib drops a closing slash)
-        self.query_one(Listing).show(_COLUMNS, [*places(typed), up], 0)
+        up = str(Path(os.path.dirname(typed), "..")) + os.sep  # noqa: PTH120 (pathlib drops a closing slash)
+        remark = ListColumn("", lambda place: ("study" if is_study(place) else "", QUIET))
+        self.query_one(Listing).show([ListColumn("", _name, stretch=True), remark], [*places(typed), up], 0)
 
     def on_listing_chosen(self, event: Listing.Chosen) -> None:
-        line, place = self.query_one(Input), event.item
-        line.value = os.path.normpath(place.path) + (os.sep if place.is_folder else "")
+        line, is_folder = self.query_one(Input), event.item.endswith(os.sep)
+        line.value = os.path.normpath(event.item) + (os.sep if is_folder else "")
         line.cursor_position = len(line.value)
-        if not place.is_folder or (is_study(place.path) and self.check is Study):
+        if not is_folder or (is_study(event.item) and self.check is Study):
             self.action_accept()
 
     def answer(self) -> Path:

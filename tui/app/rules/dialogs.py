@@ -11,12 +11,15 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Input
 
 from drsa_expert.core.rules import Condition
+from knowledge.analysis.editing.bands import Bands, Limit
+from knowledge.analysis.editing.preview import Preview
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.progress import Progress
 from knowledge.base.wording import count
 from knowledge.policy.result import Diagnosis
 from knowledge.reports.distributions import Distribution
-from knowledge.reports.rules import try_values
+from knowledge.reports.document import Span
+from knowledge.reports.rules import BandChart, try_values
 from knowledge.reports.versions import effect_sentences
 from knowledge.rules.book import RuleBook
 from knowledge.rules.parsing import Completion, completions
@@ -28,7 +31,7 @@ from tui.app.looks import QUIET, Part, both_names, marked, text, verdict
 from tui.app.parts.dialogs import Dialog
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, TextField
-from tui.app.parts.spread import SpreadPlot, spelled
+from tui.app.parts.spread import BandCurve, SpreadPlot, bands_in_words, spelled
 
 T = TypeVar("T")
 
@@ -45,10 +48,8 @@ class TryingDialog(Dialog[T]):
         """Show what a fork with one edited rule does."""
         before = self.draft.fork()
         preview = await self.jobs.run(self, "Trying the edit", lambda _: tried.preview(before))
-        record = tried.applied.statistics[rule_id]
-        support = (
-            f"{count(record.support, 'cycle')} for this rule, {record.covered - record.support:,} against"
-        )
+        rule = tried.applied.statistics[rule_id]
+        support = f"{count(rule.support, 'cycle')} for this rule, {rule.covered - rule.support:,} against"
         self.query_one("#tried", Note).show([support, *effect_sentences(preview)])
 
 
@@ -136,6 +137,85 @@ class ThresholdDialog(MovingDialog):
         return tried.book
 
 
+class LimitDialog(MovingDialog):
+    """Moves the limits of one attribute, in all rules that draw them."""
+
+    PLOT = BandCurve
+
+    hint = "← → move · shift faster · ↑ ↓ other limit · or drag, or type"
+
+    def __init__(self, draft: Draft, curve: BandChart) -> None:
+        super().__init__(f"Limits of {both_names(draft.base.settings, curve.bands.attribute.name)}", draft)
+        self.curve, self.limit, self._goal = curve, curve.bands.limits[0], curve.bands.limits[0].value
+        self._start, self.bands = draft, curve.bands
+        """The rules before the present limit was moved, and their bands."""
+        self._moved: tuple[Draft, Bands] | None = None
+        """What has come of the typed value; None while it is worked out, or if it is refused."""
+
+    def action_turn(self, by: int) -> None:
+        position = self.bands.limits.index(self.limit) + by
+        if self._moved and self._moved[1].limits:
+            self._start, self.bands = self._moved  # The move that was made so far stays.
+        limit = self.bands.limits[position % len(self.bands.limits)]
+        self._move(limit, limit.value)
+
+    def action_move(self, steps: int) -> None:
+        self._move(self.limit, self.curve.spread.moved(self._goal, steps))
+
+    def on_band_curve_dropped(self, event: BandCurve.Dropped) -> None:
+        if self._moved and event.limit in self._moved[1].limits:
+            self._start, self.bands = self._moved
+        self._move(event.limit if event.limit in self.bands.limits else self.limit, event.value)
+
+    def _move(self, limit: Limit, goal: float | str) -> None:
+        self.limit, self._goal, self._moved = limit, goal, None
+        drawn_by = "the escape rate's margin" if limit.is_margin else ", ".join(limit.rules)
+        self.query_one("#attribute", Note).say(text(verdict(limit.verdict), " limit "))
+        was = f"was {limit.shown} · {drawn_by}", QUIET
+        self.query_one("#unit", Note).say(text(f" {self.bands.unit}  ", was))
+        plot = self.query_one(BandCurve)
+        plot.show_bands(plot.bands or self.bands, self.curve.spread, goal)
+        self.put(goal)
+
+    def on_input_changed(self) -> None:
+        self._try(then_accept=False)
+
+    def action_accept(self) -> None:
+        """Enter may come before the move is worked out, and then waits for it."""
+        if self._moved:
+            self.action_leave(self._moved[0].book)
+        else:
+            self._try(then_accept=True)
+
+    @flow
+    async def _try(self, then_accept: bool) -> None:
+        typed, limit, name = self.query_one(Input).value, self.limit, self.bands.attribute.name
+        tried, before, self._moved = self._start.fork(), self.draft.fork(), None
+
+        def work(_: Progress) -> tuple[Bands, Preview]:
+            if typed != spelled(limit.value):
+                tried.move_limit(name, limit, typed, self.curve.held)
+            return tried.bands(name, self.curve.held)[0], tried.preview(before)
+
+        bands, preview = await self.jobs.run(self, "Moving the limit", work, self._refuse)
+        self._moved = tried, bands
+        moved = (each for each in bands.limits if each not in self.bands.limits)
+        new = [each.value for each in moved if each.verdict == limit.verdict]
+        if new and self._goal not in new:
+            self._goal = new[0]  # It was typed, and the arrow keys go on from there.
+        self.object()
+        self.query_one("#text", Note).say(bands_in_words(bands, self.curve.held_text))
+        self.query_one(BandCurve).show_bands(bands, self.curve.spread)
+        self.query_one("#tried").display = True
+        self.query_one("#tried", Note).show([*effect_sentences(preview), Span(preview.promise, "quiet")])
+        if then_accept:
+            self.action_accept()
+
+    def _refuse(self, words: str) -> None:
+        self.query_one("#tried").display = False
+        self.object(words)
+
+
 def _mistake(typed: str, error: RuleError, has_offers: bool) -> tuple[Part, Part]:
     """The typed text with its wrong word marked, and what is wrong. A rule that is only unfinished is not."""
     at = error.column - 1
@@ -171,7 +251,7 @@ class RuleDialog(TryingDialog[str]):
             yield Note("A rule that you write holds whatever the learned rules say.", classes="lead")
         yield TextField(start, select=False)
         yield Note(id="mistake")
-        words = Listing(header=False, height=6)
+        words = Listing(header=False)
         words.can_focus = False
         yield words
         yield Note(id="tried")
@@ -233,9 +313,7 @@ class ValuesDialog(TryingDialog[None]):
         yield Note("A value that you leave empty is that of a usual good cycle.", classes="lead")
         with VerticalScroll(can_focus=False):
             for name, value in self.usual.items():
-                yield Horizontal(
-                    Note(both_names(self.draft.base.settings, name)), TextField(placeholder=value)
-                )
+                yield Horizontal(Note(both_names(self.draft.base.settings, name)), TextField("", value))
         yield Note(id="tried")
 
     @on(events.Mount)

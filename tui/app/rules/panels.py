@@ -1,9 +1,7 @@
-"""The panes of Rules: the list, one rule in full, its evidence, the checks, and the effect of edits."""
-
-from collections.abc import Sequence
+"""The panes of Rules: the list, the bands, one rule in full, its evidence, the checks, and the effect of edits."""
 
 from textual.app import ComposeResult
-from textual.containers import Horizontal
+from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
 from knowledge.analysis.editing.preview import Preview
@@ -13,14 +11,14 @@ from knowledge.base.progress import Progress
 from knowledge.base.wording import exact, percent
 from knowledge.learning.problem import Problem
 from knowledge.reports.cycle_table import Field
-from knowledge.reports.rules import RuleDetail, RuleRow, arranged
+from knowledge.reports.rules import BandChart, RuleDetail, RuleRow, arranged, curves
 from knowledge.study import audit
 from knowledge.study.draft import Draft
 from tui.app.handlers import Guarded, flow, on
-from tui.app.looks import QUIET, Part, both_names, marked, so_many, text
+from tui.app.looks import QUIET, Part, both_names, labels, marked, so_many, text
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, Panels, entitle
-from tui.app.parts.spread import SpreadPlot
+from tui.app.parts.spread import BandCurve, SpreadPlot, bands_in_words
 from tui.app.view import CyclesPicked, InStudy
 
 _ORDER_OF_COLUMN = ("id", "id", "conclusion", "cycles", "right", "weight")
@@ -30,6 +28,10 @@ def _premise(row: RuleRow) -> Part:
     signs = [*row.entry.flags, *"✎" * bool(row.entry.note), *"!" * bool(row.entry.instruction)]
     flags = "".join(f"{sign} " for sign in signs)
     return text((flags, "italic magenta"), (row.premise, f"strike {QUIET}" if row.entry.disabled else ""))
+
+
+def _right(row: RuleRow) -> str:
+    return percent(row.statistics.confidence if row.statistics.covered else None)
 
 
 def _weight(row: RuleRow) -> str:
@@ -42,9 +44,7 @@ _COLUMNS = [
     ListColumn("if", _premise, stretch=True, least=24),
     ListColumn("then", lambda row: marked(row.conclusion, row.mark) if row.mark else f"  {row.conclusion}"),
     ListColumn("cycles", lambda row: f"{row.statistics.support:,}", right=True),
-    ListColumn(
-        "right", lambda row: percent(row.statistics.confidence) if row.statistics.covered else "–", True
-    ),
+    ListColumn("right", _right, right=True),
 ]
 _WEIGHT = ListColumn("weight", _weight, right=True)
 
@@ -52,19 +52,19 @@ _WEIGHT = ListColumn("weight", _weight, right=True)
 class RuleList(Listing):
     """The rules, filtered and sorted."""
 
-    rows: Sequence[RuleRow] = ()
+    rows: list[RuleRow]
     decision = _query = _by = ""
     _turned = False
 
     def turn_to(self, decision: str) -> None:
         """List nothing, until the rules of this decision come."""
-        self.decision, self.rows = decision, ()
+        self.decision, self.rows = decision, []
         self.say("")
 
-    def list_rules(self, rows: Sequence[RuleRow], rule_id: str = "") -> None:
+    def list_rules(self, rows: list[RuleRow], rule_id: str = "") -> None:
         """Show these rules, with the cursor on `rule_id`, or else on the rule where it was."""
         self.rows, rule_id = rows, rule_id or (self.item.entry.id if self.item else "")
-        shown = arranged(list(rows), self._query, self._by, self._turned)
+        shown = arranged(rows, self._query, self._by, self._turned)
         index = next((k for k, row in enumerate(shown) if row.entry.id == rule_id), None)
         nothing = "No rule passes this filter." if rows else "There is no rule. Press n to write one."
         is_weighted = any(row.entry.rule.weight is not None for row in rows)
@@ -85,6 +85,66 @@ class RuleList(Listing):
     @on(Listing.HeadingClicked)
     def _heading_clicked(self, event: Listing.HeadingClicked) -> None:
         self.sort_by(_ORDER_OF_COLUMN[event.item])
+
+
+class BandsPane(Guarded, Horizontal):
+    """The attributes that the rules test, and the curve of the one under the cursor."""
+
+    HELP = """
+    ## Bands
+    The verdict of these rules as one attribute changes, while all others are as in a usual good cycle. If that would
+    hide a rule with several conditions, its other inputs are as in a cycle that it covers, and are named. Under the
+    curve are the learning cycles of each class.
+
+    Drag a limit `●`, or press `b` to move it by keys. Every rule that draws the limit moves with it. A limit for
+    check may be the **margin** that the escape rate keeps; it can't be eased further than that rate allows.
+    """
+
+    def compose(self) -> ComposeResult:
+        yield Listing(header=False)
+        with Vertical():
+            yield Note()
+            yield BandCurve()
+
+    @property
+    def curve(self) -> BandChart | None:
+        """The one on show."""
+        return self.query_one(Listing).item
+
+    @flow
+    async def load(self, draft: Draft) -> None:
+        """Work out a draft's bands, and show them."""
+        if draft.problem.decision.only_informs:
+            self.clear("This decision only informs. It has no part in the verdict, and so no bands.")
+            return
+        found = await self.jobs.run(self, "Drawing the bands", lambda _: curves(draft), self.clear)
+        if not found:
+            self.clear("No rule tests an attribute.")
+            return
+        plain, listing = labels(draft.base.settings), self.query_one(Listing)
+
+        def title(curve: BandChart | None) -> str:
+            return plain.get(curve.spread.attribute, curve.spread.attribute) if curve else ""
+
+        column = ListColumn("", lambda c: (title(c), "" if c.bands.limits else QUIET), stretch=True, least=4)
+        titles, shown = list(map(title, found)), title(self.curve)
+        listing.styles.width = min(max(map(len, titles)) + 3, 22)
+        listing.show([column], found, titles.index(shown) if shown in titles else 0)
+
+    def clear(self, words: str = "") -> None:
+        """Show some words in place of any bands."""
+        self.jobs.drop(self)
+        self.query_one(Listing).say("")
+        self.query_one(Listing).styles.width = 1
+        self.query_one(Note).say((words, QUIET))
+        self.query_one(BandCurve).display = False
+
+    @on(Listing.Moved)
+    def _show_curve(self) -> None:
+        if self.curve:
+            self.query_one(Note).say(bands_in_words(self.curve.bands, self.curve.held_text))
+            self.query_one(BandCurve).display = True
+            self.query_one(BandCurve).show_bands(self.curve.bands, self.curve.spread)
 
 
 _MOST_PLOTS = 3
@@ -141,21 +201,16 @@ class EvidenceList(Listing):
         """Show the cycles of one rule, with their values."""
         self._problem, self._detail = problem, detail
         cases, decision, against = problem.cases, problem.decision, set(detail.cycles[: detail.opposing])
+        classes = list(map(marked, decision.classes, decision.shown_verdicts))
         heading = f"{detail.opposing:,} against, {len(detail.cycles) - detail.opposing:,} for"
-
-        def label(row: int) -> tuple[str, str]:
-            return decision.classes[problem.all_ranks[row]], decision.shown_verdicts[problem.all_ranks[row]]
-
-        fields = {
-            s.attribute: Field(s.attribute, cases.column(s.attribute), s.unit, s.levels)
-            for s in detail.spreads
-        }
         columns = [
             ListColumn(heading, lambda row: ("✗ against", "bold red") if row in against else ("for", QUIET)),
             ListColumn("cycle", lambda row: cases.ids[row]),
-            ListColumn(problem.name, lambda row: marked(*label(row))),
-            *(ListColumn(field.heading, field.shown, right=field.is_number) for field in fields.values()),
+            ListColumn(problem.name, lambda row: classes[problem.all_ranks[row]]),
         ]
+        for name, spread in {spread.attribute: spread for spread in detail.spreads}.items():
+            field = Field(name, cases.column(name), spread.unit, spread.levels)
+            columns.append(ListColumn(field.heading, field.shown, right=field.is_number))
         self.show(columns, detail.cycles, 0, f"No learning cycle meets the conditions of {detail.entry.id}.")
 
     @on(Listing.Chosen)

@@ -11,34 +11,22 @@ from textual.widgets import Input, TabPane
 from knowledge.analysis.editing.preview import Preview
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
+from knowledge.reports import rules as report
 from knowledge.reports.document import Block
-from knowledge.reports.rules import (
-    ORDERS,
-    RuleRow,
-    margin_texts,
-    page_ending,
-    rule_detail,
-    rule_rows,
-    usual_values,
-)
 from knowledge.reports.versions import effect_sentences, promise_document
 from knowledge.rules.book import Entry
 from knowledge.study.draft import Draft
-from tui.app.handlers import flow, on
-from tui.app.jobs import OPENING
-from tui.app.parts.dialogs import Blank, Choice, DocumentDialog, Form, ask, confirm
+from tui.app.handlers import OPENING, flow, on
+from tui.app.parts.dialogs import Choice, DocumentDialog, ask, ask_text, confirm
 from tui.app.parts.listing import Listing
 from tui.app.parts.panes import DocumentPane, Filter, Note, Panels
 from tui.app.parts.paths import export_rules
-from tui.app.parts.spread import SpreadPlot
-from tui.app.rules.bands import BandCurve, BandsPane, LimitDialog
-from tui.app.rules.dialogs import RuleDialog, ThresholdDialog, ValuesDialog
-from tui.app.rules.panels import Changes, Checks, EvidenceList, RuleList, RulePane
+from tui.app.parts.spread import BandCurve, SpreadPlot
+from tui.app.rules.dialogs import LimitDialog, RuleDialog, ThresholdDialog, ValuesDialog
+from tui.app.rules.panels import BandsPane, Changes, Checks, EvidenceList, RuleList, RulePane
 from tui.app.view import NOT_LEARNED, View, WorkEdited
 
-_NOTHING_TO_UNDO = (
-    "No unsaved edit is left to undo. To take back a save, restore an earlier version in History (6)."
-)
+_NOTHING_TO_UNDO = "No edit is left to undo. To take back a save, restore an earlier version in History (6)."
 
 
 class RulesView(View):
@@ -131,9 +119,9 @@ class RulesView(View):
             if draft.problem.decision.only_informs:
                 self.query_one(Panels).open("rule")
 
-        def work(_: Progress) -> tuple[list[RuleRow], Preview, list[Block], dict[str, str]]:
-            page = draft.snapshot, draft.decision
-            return rule_rows(draft.applied), draft.preview(), page_ending(*page), margin_texts(*page)
+        def work(_: Progress) -> tuple[list[report.RuleRow], Preview, list[Block], dict[str, str]]:
+            rows, page = report.rule_rows(draft.applied), (draft.snapshot, draft.decision)
+            return rows, draft.preview(), report.page_ending(*page), report.margin_texts(*page)
 
         rows, preview, ending, self._margins = await self.jobs.run(self, "Trying the rules", work)
         self.query_one("#effect", Note).show(effect_sentences(preview))
@@ -151,7 +139,7 @@ class RulesView(View):
         draft, entry, pane = self.workspace.draft, event.item.entry, self.query_one(RulePane)
         if draft and entry in draft.book.entries:
             applied = draft.applied
-            detail = await self.jobs.run(pane, "Plotting the rule", lambda _: rule_detail(applied, entry.id))
+            detail = await self.jobs.run(pane, "Plotting", lambda _: report.rule_detail(applied, entry.id))
             pane.show(applied.problem, detail, self._margins.get(entry.id, ""))
             self.query_one(EvidenceList).list_cycles(applied.problem, detail)
 
@@ -166,7 +154,7 @@ class RulesView(View):
 
     @flow
     async def action_sort(self) -> None:
-        self.query_one(RuleList).sort_by(await ask(Choice("Sort by", dict.fromkeys(ORDERS, ""))))
+        self.query_one(RuleList).sort_by(await ask(Choice("Sort by", dict.fromkeys(report.ORDERS, ""))))
 
     @on(Listing.Chosen, "Checks")
     def _show_issue(self, event: Listing.Chosen) -> None:
@@ -212,7 +200,7 @@ class RulesView(View):
     @flow
     async def action_try_values(self) -> None:
         draft = self.draft.fork()
-        usual = await self.jobs.run(OPENING, "Finding the usual values", lambda _: usual_values(draft))
+        usual = await self.jobs.run(OPENING, "Finding usual values", lambda _: report.usual_values(draft))
         if not usual:
             raise InputError("no rule tests an attribute, so there is no value to try")
         await ask(ValuesDialog(draft, usual))
@@ -252,15 +240,13 @@ class RulesView(View):
     @flow
     async def action_annotate(self) -> None:
         entry = self.entry
-        blank = Blank("It stays with the rule", " ".join(entry.note.split()))
-        note = await ask(Form(f"A note on {entry.id}", [blank], str))
+        note = await ask_text(f"A note on {entry.id}", "It stays with the rule", " ".join(entry.note.split()))
         self._edit(lambda draft: draft.annotate(entry.id, note))
 
     @flow
     async def action_instruct(self) -> None:
-        entry = self.entry
-        blank = Blank("The operator reads this when the rule fires", entry.instruction, "Dress the wheel")
-        words = await ask(Form(f"What to do on {entry.id}", [blank], str))
+        entry, label = self.entry, "The operator reads this when the rule fires"
+        words = await ask_text(f"What to do on {entry.id}", label, entry.instruction, "Dress the wheel")
         self._edit(lambda draft: draft.instruct(entry.id, words))
 
     def action_undo(self) -> None:
@@ -273,9 +259,7 @@ class RulesView(View):
     async def action_discard(self) -> None:
         if self.draft.dirty:
             name = self.draft.decision
-            await confirm(
-                "Discard the edits?", f"The rules of {name} go back to the saved version.", "Discard"
-            )
+            await confirm("Discard the edits?", f"The rules of {name} go back to the saved ones.", "Discard")
             self.jobs.require_not_writing()
             self.workspace.discard(name)
             self.post_message(WorkEdited())
@@ -285,11 +269,9 @@ class RulesView(View):
     @flow
     async def action_save(self) -> None:
         if not self.draft.dirty:
-            self.announce("There is nothing to save.")
-            return
-        draft = self.draft.fork()
-        blank = Blank("Why? It is kept in the history", example="left empty, the changes are listed")
-        message = await ask(Form(f"Save the rules of {draft.decision}", [blank], str.strip))
+            raise InputError("there is nothing to save")
+        draft, label = self.draft.fork(), "Why? It is kept in the history"
+        message = await ask_text(f"Save the rules of {draft.decision}", label, "", "or leave it empty")
         saved = await self.change("Saving", lambda _: draft.save(message))
         self.announce(f"Saved version {saved.number}.")
 
