@@ -43,11 +43,11 @@ _DAMAGED = f"the row holds bytes that are not text. Mend or remove it. {ENCODING
 _BAD_QUOTE = 'a quote (") in the row is not closed, or a cell is too long. Mend or remove the row.'
 
 
-def delimited_tables(path: Path, options: ReadOptions) -> Iterator[Table]:
+def delimited_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
     """The rows of a text file, a block at a time."""
     text = blocks(path, options.code_page)
     first = next(text, "")
-    reader = TextReader(str(path), first, options)
+    reader = TextReader(str(path), first, options, max_columns)
     first = without_lines(first, reader.line - 1)
     reader.look_for_mark(chain([first], islice(blocks(path, options.code_page), 1, None)))
     body, previous, left = reader.body, list[Table](), ""
@@ -65,13 +65,15 @@ def delimited_tables(path: Path, options: ReadOptions) -> Iterator[Table]:
 class TextReader:
     """All that must be remembered of a text table in order to read on from `line`."""
 
-    def __init__(self, source: str, text: str, options: ReadOptions, is_whole: bool = True) -> None:
+    def __init__(
+        self, source: str, text: str, options: ReadOptions, max_columns: int, is_whole: bool = True
+    ) -> None:
         """`text` are the file's first lines. `is_whole` is false for a file that is still being written."""
         lines_above = max(0, (options.header_row or 0) - 1)
         head = head_of(text.removeprefix("\ufeff"), lines_above)
         self.separator = _find_separator(without_lines(head, lines_above), options.decimal)
         rows, _ = _split_rows(head, self.separator, 1, is_last=is_whole)
-        self.body = find_body(source, rows, options)
+        self.body = find_body(source, rows, options, max_columns)
         self.line = min([self.body.first_line, *self.body.misplaced])
         top = without_lines(head, self.body.first_line - 1)
         is_settled = self.body.has_header or options.decimal or len(options.columns) == 2

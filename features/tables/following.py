@@ -13,7 +13,7 @@ from features.errors import InputError, NoRowsError
 from features.tables.body import END_MARKER, with_total_marked
 from features.tables.decoding import LINE_TOO_LONG, encoding_of, opening
 from features.tables.delimited import TextReader, head_of, without_lines
-from features.tables.options import DEFAULTS, MAX_LINE, ReadOptions, check_width
+from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_LINE, ReadOptions
 from features.tables.reading import format_of, table_parts
 from features.tables.table import Table, joined
 from features.tables.units import is_unit
@@ -141,14 +141,14 @@ def _read(
 ) -> tuple[Table | None, TextReader | None, str]:
     """The rows, the reader if its header is settled, and the text of an unfinished quoted row."""
     try:
-        reader = deepcopy(position.reader) or TextReader(source, lines.text, options, is_whole=False)
+        reader = deepcopy(position.reader)
+        reader = reader or TextReader(source, lines.text, options, MAX_COLUMNS, is_whole=False)
     except NoRowsError:
         if lines.more:
             raise
         return None, None, ""
     text = lines.text if position.reader else without_lines(lines.text, reader.line - 1)
     reader.body.source = source  # it may have been renamed
-    check_width(source, len(reader.body.names))
     reader.look_for_mark([text])
     table, left = reader.read(text, is_last=False)
     if position.reader or lines.more or head_of(text) != text:

@@ -11,7 +11,7 @@ from features.errors import InputError, NoRowsError
 from features.tables.body import Body
 from features.tables.cells import is_failure, is_number, is_word
 from features.tables.names import check_distinct, fold, setting
-from features.tables.options import MAX_SAMPLES_IN_ROW, ReadOptions, check_width
+from features.tables.options import ReadOptions, check_width
 from features.tables.rows import EXAMINED_COLUMNS, TextRow, has_digit, name_stems
 from features.tables.units import bare_unit, is_unit, split_unit
 
@@ -21,12 +21,12 @@ _SAMPLE_ROWS = 12
 _BESIDE_NAMES = re.compile(r"start|increment|.+=.+", re.IGNORECASE)
 
 
-def find_body(source: str, first_rows: Sequence[TextRow], options: ReadOptions) -> Body:
+def find_body(source: str, first_rows: Sequence[TextRow], options: ReadOptions, max_columns: int) -> Body:
     """What a table's columns are and where its data begins, from its first rows."""
     rows = [row for row in first_rows if row.filled and row.line >= (options.header_row or 0)]
     if not rows:
         raise NoRowsError(source)
-    check_width(source, max(row.filled for row in rows), MAX_SAMPLES_IN_ROW)
+    check_width(source, max(row.filled for row in rows), max_columns)
     head = _Head(source, _first_section(rows))
     if options.header_row == 0:
         body = _under_names(head, head.rows, options.columns)
@@ -36,6 +36,7 @@ def find_body(source: str, first_rows: Sequence[TextRow], options: ReadOptions) 
         body = _under(head, rows[0], ())
     else:
         raise InputError(f"{source}, row {options.header_row}: no header is here. Correct header_row.")
+    check_width(source, len(body.names), max_columns)
     titles = [row for row in first_rows if row.filled and row.line < (body.header_line or body.first_line)]
     return replace(body, preamble=(*(tuple(row.cells) for row in titles), *body.preamble))
 

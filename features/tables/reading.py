@@ -11,7 +11,7 @@ from features.errors import NoRowsError
 from features.tables.body import with_total_marked
 from features.tables.decoding import GZIP_START, decode, first_bytes, opening
 from features.tables.isf import parse_isf
-from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_SAMPLES_IN_ROW, ReadOptions, check_width
+from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_SAMPLES_IN_ROW, ReadOptions
 from features.tables.parquet import PARQUET_START, PARQUET_SUFFIXES, is_parquet_folder, parquet_tables
 from features.tables.qdas import QdasFile
 from features.tables.rulelearn import text_tables
@@ -74,7 +74,6 @@ def table_parts(path: TablePath, options: ReadOptions, max_columns: int = MAX_CO
     held = next(parts, None)
     if held is None:
         raise NoRowsError(path)
-    check_width(str(path), len(held.columns), max_columns)
     for part in parts:
         yield held
         held = part
@@ -103,10 +102,10 @@ def _read(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]
             case "workbook":
                 from features.tables.workbook import workbook_tables  # slow to import
 
-                yield from workbook_tables(path, options)
+                yield from workbook_tables(path, options, max_columns)
             case "isf":
                 yield parse_isf(decode(path, options.code_page), str(path))
             case "qdas":
                 yield QdasFile(decode(path, options.code_page), str(path)).measurements()
             case _:
-                yield from text_tables(path, options)
+                yield from text_tables(path, options, max_columns)

@@ -38,14 +38,14 @@ class _Attribute(BaseModel, defer_build=True):
         return Declaration(role, self.preferenceType, levels)
 
 
-def text_tables(path: Path, options: ReadOptions) -> Iterator[Table]:
+def text_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
     """Delimited text or JSON, with ruleLearn's attributes if a file of them belongs to it. `path` may be either."""
     cases, attributes = _pair_up(path, options)
     declared = _read_attributes(attributes, options.code_page) if attributes else {}
     if declared:
         options = options.model_copy(update={"columns": tuple(declared)})
     is_json = cases.name.lower().endswith((".json", ".json.gz"))
-    for part in [_json_cases(cases, options)] if is_json else delimited_tables(cases, options):
+    for part in [_json_cases(cases, options)] if is_json else delimited_tables(cases, options, max_columns):
         # A file with its own header doesn't belong to attributes that merely lie beside it.
         if declared and (options.metadata or cases != path or is_json or not part.has_header):
             found = {column: each for name, each in declared.items() if (column := part.find(name))}

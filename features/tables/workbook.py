@@ -2,7 +2,6 @@
 
 import zipfile
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from features.tables.table import Table
 _BATCH = 5_000
 
 
-def workbook_tables(path: Path, options: ReadOptions) -> Iterator[Table]:
+def workbook_tables(path: Path, options: ReadOptions, max_columns: int) -> Iterator[Table]:
     """The rows of the chosen worksheet, a batch at a time."""
     check_size(path, path.stat().st_size)
     try:
@@ -35,7 +34,8 @@ def workbook_tables(path: Path, options: ReadOptions) -> Iterator[Table]:
         raise InputError(f"{path} has more than {MAX_SHEET_CELLS:,} cells in one worksheet. Save it as CSV.")
     marks = decide_marks(shown_mark(_typed_as_text(sheet), "\t"), "\t", options.decimal)
     head = islice((row for row in _rows(sheet, marks) if row.filled), HEAD_ROWS + (options.header_row or 0))
-    body, rows = replace(find_body(str(path), list(head), options), marks=marks), _rows(sheet, marks)
+    body, rows = find_body(str(path), list(head), options, max_columns), _rows(sheet, marks)
+    body.marks = marks
     while batch := list(islice(rows, _BATCH)):
         yield body.table(batch)
 
