@@ -6,6 +6,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 LOWEST := $(subst .venv,.venv-lowest,$(BIN))
+PYTEST := pytest -q -n auto --dist loadfile
+
+# uv installs in a quarter of pip's time, and can resolve the oldest versions.
+install = $(1)/python -m pip install -q "uv>=0.11" && $(1)/uv pip install -q --system-certs --python $(1)/python
+
+# The test install compiles nothing ahead, so Python has to keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
+# The tests have a process on each core, so more threads for matrices only get in the way.
+test test-lowest: export OMP_NUM_THREADS = 1
 
 .PHONY: demo lint test test-manual test-install test-line test-lowest
 
@@ -15,7 +24,7 @@ demo: .venv/installed
 # The manual's tests compile most kernels, once, while the linters have the other core.
 test: .venv/installed-dev
 	$(MAKE) -j2 lint test-manual
-	$(BIN)/pytest -q -n auto --dist loadfile --ignore tests/test_docs.py
+	$(BIN)/$(PYTEST) --ignore tests/test_docs.py
 
 test-manual: .venv/installed-dev
 	$(BIN)/pytest -q tests/test_docs.py
@@ -43,25 +52,18 @@ PEERS = chromium mosquitto openssl postgresql $(if $(shell command -v npm),,npm)
 test-install: .venv/installed
 	$(BIN)/python tests/install_check.py
 
-# The tests on the oldest versions that pyproject.toml allows. pip can't resolve those, so uv does.
+# The tests on the oldest versions that pyproject.toml allows.
 test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
-	$(LOWEST)/python -m pip install -q uv
-	$(LOWEST)/uv pip install -q --python $(LOWEST)/python --resolution lowest-direct -e ".[dev]"
-	$(LOWEST)/pytest -q -n auto --dist loadfile
-
-# pip compiles on one core, which takes longer than the rest of the install. A file that fails is no fault.
-INSTALL := $(BIN)/python -m pip install -q --no-compile -e
-COMPILE := -$(BIN)/python -m compileall -qq -j0 -x ".tests.test_" .venv drsa_expert features knowledge predictor tui
+	$(call install,$(LOWEST)) --resolution lowest-direct -e ".[dev]"
+	$(LOWEST)/$(PYTEST)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(INSTALL) .
-	$(COMPILE)
+	$(call install,$(BIN)) --compile-bytecode -e .
 	touch $@
 
 .venv/installed-dev: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(INSTALL) ".[dev]"
-	$(COMPILE)
+	$(call install,$(BIN)) -e ".[dev]"
 	touch $@ .venv/installed
