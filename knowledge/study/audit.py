@@ -40,7 +40,7 @@ def problems_of(study: "Study", snapshot: Snapshot) -> list[str]:
 
     issues = [issue for applied in snapshot.rules.values() for issue in check_rules(applied)]
     with suppress(InputError):  # Data that can't be read today says nothing against a saved version.
-        cases = read_learning_data(study.folder, snapshot.settings, snapshot).cases(snapshot.settings)
+        cases = read_learning_data(study.folder, snapshot.settings, snapshot).cases()
         today = Snapshot(snapshot.settings, snapshot.settings_text, cases)
         issues += [
             issue for name in snapshot.books for issue in falling_support(study, snapshot, today, name)

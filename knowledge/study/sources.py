@@ -21,6 +21,7 @@ from knowledge.data.cases import Cases
 from knowledge.data.columns import as_cases, number_columns, typed, typed_addition, with_stated_units
 from knowledge.data.merging import all_different, merge, without_repeats
 from knowledge.data.shares import VERDICT_WHEN_ADDED, with_weights
+from knowledge.data.tolerances import with_drawings
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
 from knowledge.study.stored_tables import Origin, StoredTable, additions, extract, recipe_digest
@@ -34,16 +35,16 @@ class LearningData:
     """A study's cycles as a typed frame, with what there is to say about reading them."""
 
     settings: Settings
-    """With the units that the tables state and study.toml doesn't."""
+    """With the file of tolerances, and the units that the tables state and study.toml doesn't."""
     frame: pd.DataFrame
     baseline: Baseline | None = None
     remarks: list[str] = field(default_factory=list)
     known_good: int = 0
     """So many of the first cycles count as good where they have no label."""
 
-    def cases(self, settings: Settings, *, once: bool = False) -> Cases:
+    def cases(self, *, once: bool = False) -> Cases:
         """The cycles, checked and ready to learn from. With `once`, copies of a row are left out, with a remark."""
-        frame = self.frame.copy(deep=False)
+        settings, frame = self.settings, self.frame.copy(deep=False)
         for decision in settings.decisions.values() if self.known_good else ():
             if decision.ordered and not decision.limits:
                 labels = frame[decision.column]
@@ -61,6 +62,7 @@ def read_learning_data(
     folder: Path, settings: Settings, saved: Snapshot | None = None, progress: Progress = quiet
 ) -> LearningData:
     """Every cycle of the study. Where the original files are gone, those of the `saved` version stand in."""
+    settings = with_drawings(settings, folder, saved.settings if saved else None)
     recipe = settings.recordings
     gone = [path for name in settings.sources if not (path := table_path(name, base=folder)).exists()]
     same_sources = saved and (saved.settings.sources, saved.settings.recordings) == (settings.sources, recipe)

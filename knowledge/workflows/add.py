@@ -20,7 +20,6 @@ from knowledge.base.progress import Progress, quiet
 from knowledge.base.verdict import Verdict
 from knowledge.base.wording import count, exact, some
 from knowledge.data.shares import VERDICT_WHEN_ADDED, WEIGHT_OF
-from knowledge.data.tolerances import with_drawings
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
 from knowledge.study import Study, transaction
@@ -70,10 +69,10 @@ def add(
     `paths` are, in any order: tables, recordings, files of ids and outcomes, and one file of verdicts.
     A cycle keeps a label that it has, unless `replace_labels` is given.
     """
-    folder, settings, saved = study.folder, study.settings(), study.latest()
-    settings = with_drawings(settings, folder, saved.settings if saved else None)
-    data = read_learning_data(folder, settings, saved, progress)
-    settings, options = data.settings, options or settings.data.options_for_new_files
+    folder, saved = study.folder, study.latest()
+    data = read_learning_data(folder, study.settings(), saved, progress)
+    settings = data.settings
+    options = options or settings.data.options_for_new_files
     new = read_new_cycles(folder, settings, data.baseline, paths, sheet, options, progress)
     if new.verdicts is not None:
         _require_source(study, new, new.verdicts, settings)
@@ -92,7 +91,7 @@ def add(
     given[:known_before] = ""
     earlier = intake.frame.get(VERDICT_WHEN_ADDED, pd.Series("", intake.frame.index)).to_numpy(object)
     data.frame = intake.frame.assign(**{VERDICT_WHEN_ADDED: np.where(given != "", given, earlier)})
-    cases = data.cases(settings)
+    cases = data.cases()
     if (cases.frame.filter(like=WEIGHT_OF).iloc[sorted(fresh | measured)] == 0).any(axis=None):
         remarks.append(
             "Some verdict has no measured part, so these cycles teach the rules but can't show how many bad "

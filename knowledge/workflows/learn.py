@@ -9,7 +9,6 @@ from knowledge.analysis.evaluation.weaknesses import weaknesses
 from knowledge.base.errors import ConflictError, DamagedError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import some
-from knowledge.data.tolerances import with_drawings
 from knowledge.learning.models import learn_models, require_enough_data, with_predictors
 from knowledge.learning.prediction import require_trainable
 from knowledge.learning.snapshot import Snapshot
@@ -57,9 +56,8 @@ def current_state(study: Study, progress: Progress = quiet) -> CurrentState:
 def _read_state(study: Study, latest: Callable[[], Snapshot | None], progress: Progress) -> CurrentState:
     text = study.settings_text()
     settings, saved = settings_file.parse(text, study.folder / settings_file.SETTINGS_FILE), latest()
-    settings = with_drawings(settings, study.folder, saved.settings if saved else None)
     data = read_learning_data(study.folder, settings, saved, progress)
-    return CurrentState(Snapshot(settings, text, data.cases(settings, once=True)), saved, data.remarks)
+    return CurrentState(Snapshot(data.settings, text, data.cases(once=True)), saved, data.remarks)
 
 
 def learn(

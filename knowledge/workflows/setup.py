@@ -12,7 +12,6 @@ from knowledge.analysis.evaluation.changes import setting_changes
 from knowledge.base.errors import ConflictError, InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.data.sensors import sensors_by_name
-from knowledge.data.tolerances import with_drawings
 from knowledge.learning.models import require_enough_data
 from knowledge.learning.snapshot import Snapshot
 from knowledge.learning.succession import carried_over
@@ -106,9 +105,8 @@ class StudySetup(ColumnRoles):
         """The change, once the data has been read with it and the expert's own rules are seen to fit."""
         text, settings = self._rewritten(self.uses)
         saved = self.study.latest()
-        settings = with_drawings(settings, self.study.folder, saved.settings if saved else None)
         data = read_learning_data(self.study.folder, settings, saved, progress)
-        snapshot = Snapshot(data.settings, text, data.cases(settings, once=True))
+        snapshot = Snapshot(data.settings, text, data.cases(once=True))
         require_enough_data(snapshot)
         lines = setting_changes(self.settings, data.settings)
         return SetupChange(self._text, text, lines + (_fate_of_rules(saved, snapshot) if saved else []))

@@ -251,7 +251,7 @@ def test_recordings_go_forward_in_time_by_the_log_s_own_clock(run, tmp_path, sta
     data = ("--data", tmp_path / "logs", "--sheet", tmp_path / "s.csv", "--rate", "1")
     run("init", tmp_path / "study", *data, "--decision", "state=bad,good", *options)
     settings = Study(tmp_path / "study").settings()
-    cases = read_learning_data(tmp_path / "study", settings).cases(settings)
+    cases = read_learning_data(tmp_path / "study", settings).cases()
     assert cases.ids[0] == "experiment_12" and cases.frame.state[0] == "good"
     assert (np.diff(cases.times(settings)) == 500).all()
 

@@ -137,3 +137,14 @@ def test_a_life_gets_its_counter_as_in_a_new_study(tmp_path):
     data = changed(study, since=Use("life")).data
     assert (data.life, data.counter) == ("since", "since")
     assert changed(study, since=Use("ignored")).data.counter is None
+
+
+def test_a_target_that_is_named_later_has_the_unit_of_its_table(tmp_path):
+    frame = cycles(48).astype(str)
+    frame.loc[-1] = ["mm" if name == "diameter" else "" for name in frame]
+    study = make_study(tmp_path, frame.sort_index(), learned=False, roles={"diameter": "ignored"})
+    study.set(("columns",), {"diameter": None})
+    study.set(("targets", "diameter"), {"high": 0})
+    assert current_state(study).snapshot.settings.unit("diameter") == "mm"
+    study.set(("targets",), {"diameter": None})
+    assert changed(study, diameter=target_use("", "0")).unit("diameter") == "mm"
