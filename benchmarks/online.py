@@ -15,7 +15,7 @@ import pandas as pd
 import psutil
 from common import best_time, demo_without_lives
 
-from features.simulator.sensors import SENSORS
+from features.simulator import SENSORS
 from knowledge import learn
 from knowledge.base.files import digest
 from knowledge.batch import diagnose_files

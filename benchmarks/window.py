@@ -13,7 +13,7 @@ from common import BENCHMARK
 from scipy.interpolate import LinearNDInterpolator
 from scipy.stats import spearmanr
 
-from features.simulator import DECISIONS, TARGETS, process
+from features.simulator import DECISIONS, LIVES, TARGETS, inspect, state_at
 from knowledge.analysis.window.experience import read_experience
 from knowledge.analysis.window.window import operating_window
 from knowledge.data.cases import Cases, CasesFacts
@@ -127,8 +127,8 @@ def ground(rng, lives):
     for life, (rate, ratio, cycles) in enumerate(lives):
         dressing = rng.normal(1, 0.03)
         for age in range(1, int(cycles) + 1):
-            state = process._state(rng, life, rate, ratio, age, dressing * age / cycles)
-            rows.append({"life": str(life), "Qw": rate, "q": ratio, "age": age} | process.inspect(state, rng))
+            state = state_at(rng, life, rate, ratio, age, dressing * age / cycles)
+            rows.append({"life": str(life), "Qw": rate, "q": ratio, "age": age} | inspect(state, rng))
     return snapshot_of(
         pd.DataFrame(rows),
         ["Qw", "q"],
@@ -140,14 +140,9 @@ def ground(rng, lives):
 
 def simulator(seed, repeats):
     """Between the settings that the simulator runs, a wheel's life is taken as linear between theirs."""
-    rng, run = np.random.default_rng(seed), np.array(process.LIVES, float)
+    rng, run = np.random.default_rng(seed), np.array(LIVES, float)
     life_at = LinearNDInterpolator(run[:, :2], run[:, 2], rescale=True)
-    points = (
-        operating_window(ground(rng, process.LIVES))
-        .grid.frame()
-        .query("tested")[["Qw", "q"]]
-        .drop_duplicates()
-    )
+    points = operating_window(ground(rng, LIVES)).grid.frame().query("tested")[["Qw", "q"]].drop_duplicates()
     lives = [(rate, ratio, round(float(life_at(rate, ratio)), 6)) for rate, ratio in points.to_numpy()]
     fresh = ground(rng, [life for life in lives if not np.isnan(life[2])] * 60)
     truth = (
@@ -158,7 +153,7 @@ def simulator(seed, repeats):
     for rounds in (1, 3, 10):
         results = []
         for _ in range(max(repeats // 5, 1)):
-            window = operating_window(ground(rng, process.LIVES * rounds))
+            window = operating_window(ground(rng, LIVES * rounds))
             grid = window.grid.frame().join(truth, on=["Qw", "q", "age"], how="inner")
             in_ranges = False
             if window.box:

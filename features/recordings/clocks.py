@@ -46,12 +46,13 @@ class Clock:
 
     def rate(self) -> float | None:
         """Rows per second, or per unit of time where that is unknown. None if the clock can't tell."""
-        known = np.isfinite(self.times)
+        if not (known := np.isfinite(self.times)).any():
+            return None
         first, last = int(known.argmax()), len(known) - 1 - int(known[::-1].argmax())
         span = self.times[last] - self.times[first]
         ticks = sum(np.count_nonzero(steps) for steps in map(time_steps, blocks(self.times, overlap=1)))
         # A clock that is coarser than the sampling gives a rate only once it has ticked often.
-        if not span > 0 or ticks + 1 < min(int(known.sum()), _TICKS_FOR_RATE):
+        if span <= 0 or ticks + 1 < min(int(known.sum()), _TICKS_FOR_RATE):
             return None
         return float((last - first) / span / SECONDS.get(self.unit, 1))
 

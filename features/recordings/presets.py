@@ -36,16 +36,14 @@ class Catalogue:
         """Add a feature, if its channel is there and long enough. `where` is its phase, points or band."""
         needed = _SPECTRUM_SAMPLES if "band" in where else STATISTICS[statistic].samples
         needed = where["points"][1] if "points" in where else needed
-        if channel in self.channels and (self.channels[channel].samples or needed) >= needed:
+        if channel in self.channels and needed <= (self.channels[channel].samples or math.inf):
             self.features[name] = FeatureSpec(channel=channel, statistic=statistic, **where)
 
     def derive(self, name: str, formula: str, sources: list[str], unit: str = "") -> None:
         """Add a formula, if the features that it rests on are there. Its unit holds for forces in newtons."""
         if all(source in self.features for source in sources):
-            self.formulas[name] = formula
-            self.units[name] = (
-                unit if all(self.channels[each].unit == "N" for each in sources if unit) else ""
-            )
+            in_newtons = all(self.channels[self.features[each].channel].unit == "N" for each in sources)
+            self.formulas[name], self.units[name] = formula, unit if in_newtons else ""
 
 
 @dataclass(frozen=True)

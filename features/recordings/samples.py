@@ -310,7 +310,8 @@ def _held(samples: Samples, recipe: Recipe, name: str) -> Channel:
 
 def _bridged(channel: Channel) -> Channel:
     """With the last good value in the place of each one of bad quality, if those are few."""
-    bad = channel.values == UNUSABLE
+    if not (bad := channel.values == UNUSABLE).any():
+        return channel
     if bad.mean() > _MOST_BRIDGED:
         raise Unavailable(f"is of bad quality for {bad.mean():.0%} of the cycle")
     last_good = np.maximum.accumulate(np.where(bad, bad.argmin(), np.arange(len(bad))))

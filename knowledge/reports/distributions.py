@@ -8,7 +8,7 @@ import numpy as np
 from drsa_expert.attributes import Attribute
 from drsa_expert.core.firing import interval
 from drsa_expert.core.rules import Condition, Rule
-from features.recordings import Channel
+from features.signals.channel import Channel
 from knowledge.learning.applied_rules import firing, with_quantities
 from knowledge.learning.problem import Problem
 

@@ -7,8 +7,8 @@ from pathlib import Path, PurePath
 import numpy as np
 import pandas as pd
 
-from features.recordings import CYCLE, Baseline, is_recording
-from features.recordings.files import distinct_ids
+from features.recordings import CYCLE, Baseline
+from features.recordings.files import distinct_ids, is_recording
 from features.tables import TABLE_SUFFIXES, ReadOptions, Table, TablePath, fold, is_parquet_folder
 from features.tables.times import read_times
 from knowledge.analysis.scoring.measurements import CycleFinder, holds_cycles, read_measurements

@@ -14,7 +14,7 @@ import pandas as pd
 from asyncua import ua
 from asyncua.sync import Server, ThreadLoop
 
-from features.simulator import process, sensors
+from features import simulator
 from knowledge.base.progress import Progress
 from knowledge.batch.connections import Sink
 from knowledge.batch.online import LOG_NAME, Watcher
@@ -39,10 +39,10 @@ def create_live_study(folder: Path, progress: Progress) -> Study:
     rng, rows = np.random.default_rng(0), []
     for number in range(1, _LEARNING_WHEELS + 1):
         burnt = 0
-        for state in process.wheel(rng):
-            found = process.inspect(state, rng)
+        for state in simulator.wheel(rng):
+            found = simulator.inspect(state, rng)
             outcomes = {"burn": found["burn"], "diameter": found["diameter_1"]}
-            rows.append({"wheel": f"old-{number}"} | sensors.summary(state, rng) | outcomes)
+            rows.append({"wheel": f"old-{number}"} | simulator.summary(state, rng) | outcomes)
             if (burnt := burnt + (found["burn"] == "severe")) == 3:
                 break
     (folder / "simulated").mkdir(parents=True)
@@ -111,10 +111,12 @@ class Grinder(Sink):
         rng, parts = np.random.default_rng(1), count(1)
         self._wait_for(self._nodes["heartbeat"].read_value, float("inf"))
         for number in count(1):
-            for state in process.wheel(rng):
+            for state in simulator.wheel(rng):
                 if self._wait_for(self._dressed.is_set, _SECONDS_FOR_A_PART):
                     break
-                if self._is_stopped({"wheel": f"wheel-{number}"} | sensors.summary(state, rng), next(parts)):
+                if self._is_stopped(
+                    {"wheel": f"wheel-{number}"} | simulator.summary(state, rng), next(parts)
+                ):
                     self._tell(
                         f"The grinder has stopped. Its wheel is dressed within {_SECONDS_TO_DRESS:g} s."
                     )

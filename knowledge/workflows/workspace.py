@@ -8,7 +8,8 @@ from secrets import token_hex
 
 from filelock import FileLock, Timeout
 
-from features.recordings import Signals, load_signals
+from features.recordings.extraction import load_signals
+from features.signals.channel import Signals
 from knowledge.base.errors import InputError
 from knowledge.base.files import Record, read_record, safe_name, store
 from knowledge.base.progress import Progress, quiet

@@ -16,7 +16,7 @@ from textual.containers import Horizontal
 from textual.widgets import Input, TabPane
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
-from features.recordings import Signals
+from features.signals.channel import Signals
 from knowledge.base.progress import Progress
 from knowledge.base.undo import UndoHistory
 from knowledge.base.wording import brief, count, some

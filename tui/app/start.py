@@ -12,7 +12,7 @@ from textual.events import ScreenResume
 from textual.message import Message
 from textual.screen import Screen
 
-from features.recordings import PRESETS
+from features.recordings.presets import PRESETS
 from features.recordings.recipe import Layout
 from features.tables import is_parquet_folder
 from knowledge.base.errors import InputError

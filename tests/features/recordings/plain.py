@@ -4,15 +4,9 @@ import numpy as np
 import pandas as pd
 import tomlkit
 
-from features.recordings import (
-    Baseline,
-    Recipe,
-    draft_recipe,
-    learning_table,
-    load_signals,
-    plan_jobs,
-    run_job,
-)
+from features.recordings import Baseline, Recipe, learning_table, plan_jobs, run_job
+from features.recordings.drafting.draft import draft_recipe
+from features.recordings.extraction import load_signals
 from features.tables.table import joined
 
 RATE = 100

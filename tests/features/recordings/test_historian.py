@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from features.errors import InputError
-from features.recordings import is_recording
+from features.recordings.files import is_recording
 from tests.features.recordings.plain import (
     diagnosed,
     drafted,
@@ -172,6 +172,13 @@ def test_a_day_s_export_is_cut_by_a_tag_and_values_hold_from_file_to_file(tmp_pa
     assert table.numbers("Fn_fine_mean") == pytest.approx(
         [logged(part).Fn[300:].mean() for part in range(1, 7)]
     )
+
+
+def test_a_tag_that_most_cycles_lack_gets_no_rate(tmp_path):
+    rows = plant()
+    is_late = rows.Timestamp >= stamps([2.4])[0]
+    rows[(rows.Tag != "vib") | is_late].to_csv(tmp_path / "a.csv", index=False)
+    assert drafted(tmp_path, rates={}).unrated == ["vib"]
 
 
 def test_two_machines_in_one_export_stay_apart(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from nptdms import ChannelObject, GroupObject, TdmsWriter
 
 from features.errors import InputError
-from features.recordings import load_signals
+from features.recordings.extraction import load_signals
 from tests.features.recordings.plain import diagnosed, drafted, ids, learned, logged, rates, samples_of
 
 FORCE = logged().Fn.to_numpy()

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from features.errors import InputError
-from features.recordings import describe, is_recording, learning_table, load_signals, plan_jobs
+from features.recordings import describe, learning_table, plan_jobs
+from features.recordings.extraction import load_signals
+from features.recordings.files import is_recording
 from tests.features.recordings.plain import RATE, diagnosed, drafted, ids, signals, write_cycles
 
 MEANS = [signals(number).force.mean() for number in range(1, 7)]

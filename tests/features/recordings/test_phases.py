@@ -7,7 +7,7 @@ import pytest
 from features.recordings import learning_table
 from features.signals.channel import Channel, Unavailable
 from features.signals.phases import phases_from_curve
-from features.simulator.process import states
+from features.simulator import states
 from tests.features.recordings.plain import RATE, drafted, signals
 
 STATES = list(islice(states(np.random.default_rng(1)), 0, 78, 3))

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from features.recordings import learning_table, load_signals
+from features.recordings import learning_table
+from features.recordings.extraction import load_signals
 from tests.features.recordings.plain import diagnosed, drafted, ids
 
 LABELS = ["cooler", "valve", "leak", "accumulator", "unsteady"]

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from features.recordings import learning_table, load_signals
-from features.simulator import DECISIONS, GROUP, TARGETS, simulate
-from features.simulator.process import inspect, states
+from features.recordings import learning_table
+from features.recordings.extraction import load_signals
+from features.simulator import DECISIONS, GROUP, TARGETS, inspect, simulate, states
 from tests.features.recordings.plain import as_recipe, diagnosed
 
 

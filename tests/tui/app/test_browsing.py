@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsa_expert.core.rules import Condition
-from features.recordings import Channel
+from features.signals.channel import Channel
 from knowledge import InputError, Study
 from knowledge.reports.cycle_table import CycleTable
 from knowledge.reports.distributions import Distribution, outline
@@ -94,8 +94,8 @@ def test_a_half_typed_path_lists_what_it_could_be():
     for name in ("logs/a.csv", "Line.csv", ".lock", "other.csv"):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).touch()
-    assert [place.path.name for place in places("l")] == ["logs", "Line.csv"]
-    assert [place.path for place in places("logs/")] == [Path("logs/a.csv")]
+    assert places("l") == ["logs/", "Line.csv"]
+    assert places("logs/") == ["logs/a.csv"]
     assert places("nowhere/x") == []
 
 

@@ -23,7 +23,7 @@ async def give_role(user, column, role):
 async def test_a_study_of_recordings_with_a_decision_cut_at_a_limit():
     made = simulator.simulate(Path("logged"), cycles=8)
     limit = round(float(made.truth.Ra.median()), 4)
-    rates = " ".join(f"{name}={rate}" for name, (rate, _, _) in simulator.sensors.SENSORS.items())
+    rates = " ".join(f"{name}={rate}" for name, (rate, _, _) in simulator.SENSORS.items())
     async with sitting(size=SMALL) as user:
         await user.press("n")
         await user.enter(made.recordings)
