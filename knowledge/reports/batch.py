@@ -17,11 +17,11 @@ from knowledge.policy.inputs import InputValues
 from knowledge.policy.model import Model
 from knowledge.policy.result import Diagnosis, FiredRule
 from knowledge.reports import document as doc
+from knowledge.reports.cycle import curve_plots
 from knowledge.reports.document import Block, Cells, Section, Span, Table
 from knowledge.reports.drift import Sample, drift_section
 from knowledge.reports.html import html_report
 from knowledge.reports.lives import LifeTraces, life_section
-from knowledge.reports.normal import curve_plots
 from knowledge.reports.plain_words import in_plain_words, plain_names
 from knowledge.reports.summary import Chunk, Summary, common_limits, gravity, middles
 from knowledge.settings.schema import Settings

@@ -1,17 +1,17 @@
 """Why one cycle got its verdict: the cause first, then what to do, then the evidence."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from knowledge.analysis.advice import Clearing, Neighbour, influences, similar_cycles, what_would_clear
 from knowledge.base.verdict import GRAVEST_FIRST
 from knowledge.base.wording import brief, percent
 from knowledge.learning.snapshot import Snapshot
+from knowledge.policy.doubts import CurveInBand
 from knowledge.policy.result import DecisionResult, Diagnosis, TargetResult
-from knowledge.reports.document import Block, Document, Meter, Section, Span, Table
+from knowledge.reports.document import Band, Block, Document, Limit, Line, Meter, Plot, Section, Span, Table
 from knowledge.reports.lives import LifeTrace, life_section
-from knowledge.reports.normal import curve_plots
 from knowledge.reports.rules import points_table
 from knowledge.settings.schema import Settings
 
@@ -162,3 +162,19 @@ def _meter(result: TargetResult) -> Meter | None:
     return Meter(
         place(result.low), place(result.high), place(result.value), tuple(map(place, limits)), result.verdict
     )
+
+
+def curve_plots(curves: Iterable[CurveInBand]) -> list[Plot]:
+    """Each curve with its band, and a mark where it has left it."""
+    return [
+        Plot(
+            f"{each.channel}{each.unit and f' ({each.unit})'} over the cycle's seconds",
+            [
+                Band(each.seconds, each.low, each.high, "ok"),
+                Line(each.seconds, each.values, "check" if each.has_left else ""),
+                *([Limit(each.seconds[each.worst], tone="check", upright=True)] if each.has_left else []),
+            ],
+            each.text if each.has_left else "within its band",
+        )
+        for each in curves
+    ]

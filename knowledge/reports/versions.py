@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from knowledge.analysis.editing.preview import Preview
 from knowledge.analysis.evaluation.differences import Difference
 from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS
-from knowledge.base.wording import count, listed, percent, some
+from knowledge.base.wording import count, listed, percent, rate_text, some
 from knowledge.learning.lives.choice import FEWEST_LIVES
 from knowledge.learning.lives.endings import find_endings, lives_text
+from knowledge.learning.normal_page import NormalProblem
 from knowledge.learning.page_text import promise_reasons
 from knowledge.learning.prediction import measured_rows
 from knowledge.learning.snapshot import Snapshot
 from knowledge.reports.document import Block, Document, Section, Span, Table, Words
-from knowledge.reports.normal import normal_lines
 from knowledge.rules.rulefile import rule_path
 from knowledge.settings.sections import NORMAL_PAGE
 
 _MOST_LINES = 300
+_FAR_OUTSIDE = 0.2
+"""In widths of a band. A cycle that is nearer is one of the false alarms that the rate allows."""
 
 
 def promise_document(snapshot: Snapshot, *more: Block) -> Document:
@@ -49,7 +53,7 @@ def learned_blocks(snapshot: Snapshot, folder: Path) -> list[Block]:
             lines[name].append(f"uses the distance from the usual value of {some(moving, 5)}")
     if settings.data.life:
         lines["cycles left"] = _lives_lines(snapshot)
-    first, *others = normal_lines(snapshot)
+    first, *others = _normal_lines(snapshot)
     lines["what is normal"] = [f"{first}, in {folder / rule_path(NORMAL_PAGE)}", *others]
     rows = [["" if k else f"  {name}:", line] for name, own in lines.items() for k, line in enumerate(own)]
     return [Span(snapshot.promise, "strong"), Table(["", ""], rows, most=len(rows))]
@@ -62,6 +66,27 @@ def _lives_lines(snapshot: Snapshot) -> list[str]:
         lines = [f"too few lives have ended ({lives.ended}) to tell the cycles left; it takes {FEWEST_LIVES}"]
     if lives.wearing:
         lines.append(f"a stop for {listed(lives.wearing)} is taken for wear, and holds until the life ends")
+    return lines
+
+
+def _normal_lines(snapshot: Snapshot) -> list[str]:
+    """What `learn` says of what is normal. Beside rules that judge, the first line is enough."""
+    normal, rate = snapshot.normal, rate_text(snapshot.settings.verdict.false_alarm_rate)
+    lines = [
+        f"limits for {count(len(normal.sensors), 'input')}, and {count(len(normal.relations), 'relation')} between them"
+    ]
+    if not normal.is_alone:
+        return lines
+    lines.append(f"An unusual cycle gets check; about {rate} of the good ones will.")
+    if not snapshot.predictors and not any(problem.faults for problem in snapshot.problems.values()):
+        lines[-1] += " Only your own rule stops the machine."
+    problem = snapshot.pages[NORMAL_PAGE].problem
+    assert isinstance(problem, NormalProblem)
+    odd = np.argsort(-problem.oddness, kind="stable")[: np.count_nonzero(problem.oddness > _FAR_OUTSIDE)]
+    if len(odd):
+        lines.append(
+            f"Odd among the learning cycles, the oddest first: {some(snapshot.cases.ids[odd], 12)}. Were they good?"
+        )
     return lines
 
 
