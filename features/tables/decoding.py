@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path
-from typing import IO, cast
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -56,9 +56,7 @@ def encoding_of(lines: bytes, code_page: str) -> str:
 def blocks(path: Path, code_page: str) -> Iterator[str]:
     """A file's text in blocks of whole lines, with "\\n" for every line break."""
     with opening(path), path.open("rb") as stored:
-        file = cast(
-            IO[bytes], gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(GZIP_START) else stored
-        )
+        file: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(GZIP_START) else stored
         # ASCII reads the same in all encodings, and UTF-16 needs an even number of bytes.
         while (sample := file.read(BLOCK) + file.readline(MAX_LINE)) and sample.isascii():
             pass

@@ -1,11 +1,11 @@
 """The .isf tables of jMAF, jRS and 4eMka."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import cast
+
+import pandas as pd
 
 from features.errors import InputError, NoRowsError
 from features.tables.body import Body, with_cut_marked
@@ -14,13 +14,11 @@ from features.tables.options import check_width
 from features.tables.rows import TextRow
 from features.tables.table import Declaration, Preference, Role, Table, with_declarations
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _ATTRIBUTE = re.compile(r"([-+])(.+):\s*(?:\(([\w ]+)\)|\[([^\[\]]*)\])([\w\s,()]*)")
 _PREFERENCES = ("gain", "cost", "none")
 _SECTIONS = ("attributes", "preferences", "examples", "end")
 _MAX_DECLARATION = 100_000
+_Lines = dict[int, str]  # by their numbers
 
 
 def parse_attributes(
@@ -30,10 +28,7 @@ def parse_attributes(
     return _declarations(dict(enumerate(map(str.strip, lines), first_line)), {}, source)
 
 
-def _declarations(
-    attributes: dict[int, str], preferences: dict[int, str], source: str
-) -> dict[str, Declaration]:
-    """From the lines of two sections, each by its number."""
+def _declarations(attributes: _Lines, preferences: _Lines, source: str) -> dict[str, Declaration]:
     declared: dict[str, Declaration] = {}
     statements = {}  # lines that name the decision or give a preference
     for number, line in attributes.items():
@@ -58,9 +53,7 @@ def _declaration(match: re.Match[str], place: str) -> Declaration:
     sign, _, _, values, rest = match.groups()
     words = re.findall(r"\w+", rest.lower())
     if "pair" in words:
-        raise InputError(
-            f"{place}: this is a table of pairwise comparisons. Give one with a row for each case."
-        )
+        raise InputError(f"{place}: this table has pairwise comparisons. Give one with a row for each case.")
     levels = tuple(value.strip() for value in values.split(",")) if values is not None else ()
     if "" in levels or len(set(levels)) < len(levels):
         raise InputError(f"{place}: a value is empty or repeated. List each once, as in [low, high].")
@@ -96,16 +89,14 @@ def _declared_name(declared: dict[str, Declaration], name: str, lead: str) -> st
     found = [name] if name in declared else [each for each in declared if fold(each) == fold(name)]
     if len(found) != 1:
         hint = did_you_mean(name, declared) or "."
-        raise InputError(
-            f"{lead} {shown(name)} is not among the attributes{hint} Declare it, or correct the name."
-        )
+        raise InputError(f"{lead} {shown(name)} is not among the attributes{hint} Declare it, or correct it.")
     return found[0]
 
 
-def _sections(text: str, source: str) -> dict[str, dict[int, str]]:
-    """The lines below each title such as **ATTRIBUTES, by their numbers."""
-    sections: dict[str, dict[int, str]] = {}
-    current: dict[int, str] = {}  # whatever stands above the first section is a remark
+def _sections(text: str, source: str) -> dict[str, _Lines]:
+    """The lines below each title such as **ATTRIBUTES."""
+    sections: dict[str, _Lines] = {}
+    current: _Lines = {}  # whatever stands above the first section is a remark
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line.startswith("**") and (title := line[2:].strip().lower()) in _SECTIONS:
             current = sections.setdefault(title, {})

@@ -30,6 +30,7 @@ _NATURAL_BOUNDARY = "2"  # the type of a limit that can't be passed, such as a r
 _DATE_ORDERS: dict[str, DateOrder] = {".": "dmy", "/": "mdy", "-": "ymd"}
 
 Keys = dict[int, str]
+_Row = dict[str, str]
 
 
 @dataclass
@@ -141,7 +142,7 @@ class QdasFile:
 
     def measurements(self) -> Table:
         """A row for each measured part, with its id, time and limits. A value marked as invalid is missing."""
-        rows: dict[object, dict[str, str]] = {}
+        rows: dict[object, _Row] = {}
         lines = []
         for part, own in self._by_part.items():
             values = [value for each in own for value in each.values]
@@ -164,16 +165,14 @@ class QdasFile:
             row["time"] = time
         return self._table(list(rows.values()), lines, self._units)
 
-    def _about(self, part: int) -> dict[str, str]:
+    def _about(self, part: int) -> _Row:
         keys = self._parts[0] | self._parts[part]
         about = {PART_NUMBER: keys.get(1001) or keys.get(1002, "")}
         for each in self._by_part[part]:
             about |= {f"{each.column}_low": each.limit(0), f"{each.column}_high": each.limit(1)}
         return about
 
-    def _table(
-        self, rows: list[dict[str, str]], lines: Sequence[int], measured: Collection[str] = ()
-    ) -> Table:
+    def _table(self, rows: list[_Row], lines: Sequence[int], measured: Collection[str] = ()) -> Table:
         limits = {f"{name}_{word}": unit for name, unit in self._units.items() for word in ("low", "high")}
         wanted = dict.fromkeys(["cycle", "time", PART_NUMBER, "batch", *self._units, *limits])
         names = [name for name in wanted if name in measured or any(row.get(name) for row in rows)]
@@ -187,7 +186,7 @@ class QdasFile:
         )
 
 
-def _fill(row: dict[str, str], column: str, value: Keys, id_key: int) -> None:
+def _fill(row: _Row, column: str, value: Keys, id_key: int) -> None:
     if value.get(_ATTRIBUTE, "").strip("0") == "":
         row[column] = (value.get(_VALUE) or value.get(_DEFECTS, "")).replace(",", ".")
     row["cycle"] = row["cycle"] or value.get(id_key, "")

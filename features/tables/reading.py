@@ -1,6 +1,5 @@
 """From a path to tables, whatever the format."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -15,7 +14,7 @@ from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_SAMPLES_IN_ROW, R
 from features.tables.parquet import PARQUET_START, PARQUET_SUFFIXES, is_parquet_folder, parquet_tables
 from features.tables.qdas import QdasFile
 from features.tables.rulelearn import text_tables
-from features.tables.sql import SqlTable, TablePath, sql_tables, table_path
+from features.tables.sql import SqlTable, TableName, TablePath, sql_tables, table_path
 from features.tables.table import Table, joined
 
 Format = Literal["text", "compressed text", "parquet", "workbook", "isf", "json", "qdas"]
@@ -27,14 +26,12 @@ _FORMAT_BY_SUFFIX: dict[str, Format] = {".isf": "isf", ".json": "json", ".dfq": 
 TABLE_SUFFIXES = (*_TEXT_SUFFIXES, ".dat", ".gz", *PARQUET_SUFFIXES, *_WORKBOOK_SUFFIXES, *_FORMAT_BY_SUFFIX)
 
 
-def read_table(path: str | os.PathLike[str] | SqlTable, options: ReadOptions = DEFAULTS) -> Table:
+def read_table(path: TableName, options: ReadOptions = DEFAULTS) -> Table:
     """A whole table, from a file or from a database's URL. A broken row is an error."""
     return joined([part.unbroken() for part in table_parts(table_path(path), options)])
 
 
-def stream_table(
-    path: str | os.PathLike[str] | SqlTable, options: ReadOptions = DEFAULTS, rows: int = 20_000
-) -> Iterator[Table]:
+def stream_table(path: TableName, options: ReadOptions = DEFAULTS, rows: int = 20_000) -> Iterator[Table]:
     """A table, `rows` rows at a time. A broken row keeps its place, and has an entry in `errors`."""
     if rows < 1:
         raise ValueError("rows must be at least 1")
@@ -51,15 +48,15 @@ def stream_table(
 
 
 def read_matrix(
-    path: str | os.PathLike[str], options: ReadOptions = DEFAULTS
+    path: TableName, options: ReadOptions = DEFAULTS
 ) -> tuple[list[str] | None, dict[str, str], np.ndarray]:
     """A table of numbers alone: its names (None if it has none), its units and its values."""
-    table = joined([part.unbroken() for part in table_parts(Path(path), options, MAX_SAMPLES_IN_ROW)])
+    table = joined(list(table_parts(table_path(path), options, MAX_SAMPLES_IN_ROW))).unbroken()
     is_named = table.has_header or options.columns or table.declared
     return table.columns if is_named else None, table.units, table.matrix()
 
 
-def read_tolerances(path: str | os.PathLike[str] | SqlTable, options: ReadOptions = DEFAULTS) -> Table:
+def read_tolerances(path: TableName, options: ReadOptions = DEFAULTS) -> Table:
     """A table of limits. Of a Q-DAS file, a row for each part number, whether parts were measured or not."""
     path = table_path(path)
     if isinstance(path, Path) and ".dfq" in map(str.lower, path.suffixes):

@@ -78,11 +78,11 @@ class SqlTable:
 
 
 TablePath = Path | SqlTable
+TableName = str | os.PathLike[str] | SqlTable
+"""What a user may give for a table: a path, or a database's URL."""
 
 
-def table_path(
-    given: str | os.PathLike[str] | SqlTable, table: str | None = None, base: Path = Path()
-) -> TablePath:
+def table_path(given: TableName, table: str | None = None, base: Path = Path()) -> TablePath:
     """What a user's words name: a file or folder, or a table of a database. Files are relative to `base`.
 
     `table` is the table's name, unless the URL ends in `#name`. An SQLite file needs no URL.

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,9 +19,6 @@ from features.errors import InputError
 from features.tables.cells import Marks, as_text, is_missing, is_number, parse_number, parse_numbers
 from features.tables.names import check_distinct, did_you_mean, fold, listed, shown, trim
 from features.tables.units import is_unit, split_unit, unit_key
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Role = Literal["condition", "decision", "ignored", "id"]
 Preference = Literal["gain", "cost", "none"]
@@ -67,27 +65,17 @@ class Table:
             self.row_numbers = self.lines
 
     @classmethod
-    def from_columns(
-        cls, source: str, names: Iterable[object], columns: Sequence[pa.Array], first: int = 1
-    ) -> Table:
+    def from_columns(cls, source: str, names: Iterable, columns: list[pa.Array], first: int = 1) -> Table:
         """A table from a format that has no lines. Its rows are counted from `first`."""
         trimmed = [trim(str(name)) for name in names]
         check_distinct(trimmed, source)
         return cls(source, pa.table(columns, trimmed), first + np.arange(max(map(len, columns), default=0)))
 
     @classmethod
-    def from_frame(
-        cls,
-        frame: pd.DataFrame,
-        source: str,
-        units: dict[str, str] | None = None,
-        errors: dict[int, str] | None = None,
-        notes: dict[tuple[int, str], str] | None = None,
-    ) -> Table:
+    def from_frame(cls, frame: pd.DataFrame, source: str, units: dict | None = None, **fields: Any) -> Table:
         """A table of a frame's columns (not its index), with rows counted from 1."""
         table = cls.from_columns(source, list(frame), [_series_cells(series) for _, series in frame.items()])
-        lines = np.arange(1, len(frame) + 1)
-        return cls(source, table.cells, lines, dict(units or {}), dict(errors or {}), dict(notes or {}))
+        return cls(source, table.cells, np.arange(1, len(frame) + 1), dict(units or {}), **fields)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -319,12 +307,10 @@ def _concatenated(parts: list[pa.Table]) -> pa.Table:
     if all(part.schema == parts[0].schema for part in parts):
         return pa.concat_tables(parts)
     kinds = Counter(name for name, _ in {(each.name, each.type) for part in parts for each in part.schema})
-    alike = [
-        part.cast(
-            pa.schema(each.with_type(pa.string()) if kinds[each.name] > 1 else each for each in part.schema)
-        )
-        for part in parts
-    ]
+    alike = []
+    for part in parts:
+        fields = (each.with_type(pa.string()) if kinds[each.name] > 1 else each for each in part.schema)
+        alike.append(part.cast(pa.schema(fields)))
     return pa.concat_tables(alike, promote_options="default")
 
 
@@ -334,18 +320,15 @@ def with_declarations(table: Table, declared: dict[str, Declaration]) -> Table:
     for name, declaration in declared.items():
         typed, levels = table.text(name), declaration.levels
         by_key = {_key(level): level for level in levels}
-        spelled = {
-            cell: cell if cell in levels or not levels else by_key.get(_key(cell)) for cell in set(typed)
-        }
-        for row, cell in enumerate(typed):
+        spelled = {cell: cell if cell in levels else by_key.get(_key(cell)) for cell in set(typed) if levels}
+        for row, cell in enumerate(typed if levels else ()):
             if spelled[cell] is None and not is_missing(cell) and row not in errors:
                 errors[row] = (
                     f"{shown(cell)} is not among the values declared for {shown(name)}: {listed(levels)}. "
                     "Correct it, or add it to the declaration."
                 )
-        table = table.with_column(
-            name, text_cells(None if cell == "?" else spelled[cell] or cell for cell in typed)
-        )
+        cells = text_cells(None if cell == "?" else spelled.get(cell) or cell for cell in typed)
+        table = table.with_column(name, cells)
     return replace(table, errors=errors, declared=declared)
 
 

@@ -30,7 +30,7 @@ _STAMP = (
 )
 _NUMBER = r"^\s*[-+]?\d*[.,]?\d+(?:[eE][-+]?\d+)?\s*$"
 _WITHOUT_COLONS = r"^([\d./-]{8,10})[ T_](\d\d)[.-]?(\d\d)[.-]?(\d\d)"  # as in the names of files
-_MONTHS = "jan|jän feb mar|mär|mrz apr may|mai jun jul aug sep oct|okt nov dec|dez"
+_MONTHS = "(j[aä]n)|(feb)|(m[aä]r|mrz)|(apr)|(ma[yi])|(jun)|(jul)|(aug)|(sep)|(o[ck]t)|(nov)|(de[cz])"
 _AMERICA = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5, "EDT": -4}
 _EUROPE = {"WEST": 1, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3}
 _PACIFIC = {"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
@@ -167,9 +167,7 @@ def _day(text: str, order: str) -> float:
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", re.sub(r"^\d{4}-\d\d$", r"\g<0>-01", text))
     parts = re.findall(r"\d+", text)
     words = re.findall(r"[a-zäöü]+", fold(text))
-    named = [
-        number for word in words for number, name in enumerate(_MONTHS.split(), 1) if re.match(name, word)
-    ]
+    named = [month.lastindex or 0 for word in words if (month := re.match(_MONTHS, word))]
     may_have_weekday = bool(re.match(r"[^\W\d]{2,}\.?,?[ #]", text))
     if len(parts) + len(named) != 3 or len(named) > 1 or len(words) > len(named) + may_have_weekday:
         return math.nan

@@ -70,9 +70,8 @@ def read_record(path: Path, kind: type[R]) -> R:
 def numbered_files(folder: Path, suffix: str = ".json") -> list[Path]:
     """A folder's files 000001-TAG.json, 000002-TAG.json, … in order. Those of format 1 have no tag."""
     name = re.compile(r"\d{6}(-[0-9a-f]+)?" + re.escape(suffix))
-    return sorted(
-        (path for path in folder.glob("*" + suffix) if name.fullmatch(path.name)), key=lambda p: p.stem
-    )
+    paths = (path for path in folder.glob("*" + suffix) if name.fullmatch(path.name))
+    return sorted(paths, key=lambda path: path.stem)
 
 
 def file_number(path: Path) -> int:

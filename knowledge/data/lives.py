@@ -87,9 +87,7 @@ class UsualValues:
         free = free if self._is_bad.any() else free._replace(lasting=RUN_IN // 2)
         course = self._follow(good, free)[0]
         wander, centres = self._wander(course, free), course.usual
-        if (
-            len(np.unique(good[~np.isnan(good)])) <= FEW_VALUES
-        ):  # Any step in a set value is somebody's choice.
+        if len(np.unique(good[~np.isnan(good)])) <= FEW_VALUES:  # A set value steps by somebody's choice.
             known, gross = _MARGIN * wander, np.inf
             # A return to the common setting is no step toward bad parts, whatever else went wrong just then.
             centres = pd.Series(good).groupby(self._slots).transform("median").to_numpy()
