@@ -11,8 +11,8 @@ import typer
 from knowledge.base.verdict import VERDICTS
 from knowledge.policy import assessment
 from knowledge.settings import file as settings_file
-from knowledge.settings.line import LineSettings
 from knowledge.settings.schema import Settings
+from knowledge.settings.sections import LineSettings
 from tui.cli import app
 
 ROOT = Path(__file__).parents[1]

@@ -23,7 +23,7 @@ from knowledge.batch import connections
 from knowledge.batch.connections import AT_ONCE, Address, Record, Rounds, Sink, Source, UnreachableError
 from knowledge.batch.journal import Log
 from knowledge.batch.runner import Cycles, Line, Reader
-from knowledge.settings.line import MqttSettings
+from knowledge.settings.sections import MqttSettings
 
 MOST_BYTES = 1_000_000
 _PATIENCE = 5

@@ -33,7 +33,7 @@ from knowledge.batch.connections import RETRY_SECONDS, Address, Rounds, Sink, So
 from knowledge.batch.identity import fingerprint
 from knowledge.batch.journal import Log
 from knowledge.batch.runner import Cycles, Line, Reader
-from knowledge.settings.line import OpcUaSettings
+from knowledge.settings.sections import OpcUaSettings
 
 CODES = {"ok": 1, "check": 2, "stop": 3, "error": 4}
 _POLICIES = (

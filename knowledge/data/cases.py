@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,6 @@ from features.tables.times import read_times, require_times, without_repeated_ho
 from knowledge.base.errors import InputError
 from knowledge.base.files import Record, digest
 from knowledge.data.labels import label_codes
-from knowledge.data.neighbours import neighbour_blocks, originals
 from knowledge.data.places import combinations, distinct_rows
 from knowledge.data.quantities import quantity_values
 from knowledge.data.tolerances import drawn_tolerances, limits_of, middles_of, tolerances_of
@@ -28,6 +28,14 @@ from knowledge.settings.sections import Decision, Tolerance
 UNLABELLED = -1
 _FEW_COPIES = 0.95
 """Copies flatter nothing while this share of the rows are originals."""
+_FEWEST_ROWS = 40
+_ALIKE = 0.5
+"""Neighbours are alike from this mean correlation of an input with its value in the next row."""
+_MOST_BLOCKS = 40
+_LEAST_BLOCK_ROWS = 8
+_BY_CHANCE = 0.01
+"""Rows are copies if chance explains no more than this share of the pairs with equal inputs."""
+_AGREEING = 0.9
 _FIRST_DATE = 5e8
 """In seconds since 1970. Smaller times are counts."""
 
@@ -125,7 +133,7 @@ class Cases:
         """A code per cycle, equal for cycles that must be held out together.
 
         These are the groups. Where there are not several, they are runs of rows that resemble each other, or
-        else the copies of a row under other ids.
+        else the copies of a row under other ids: a model that is tried on those has only to remember.
         """
         groups = self.groups(settings)
         if groups is not None and groups.max() > 0:
@@ -134,7 +142,7 @@ class Cases:
         first = next(iter(settings.decisions), None)
         classes = self.ranks(settings, first) if first else np.zeros(len(self))
         if (key := (*settings.inputs, *settings.outcomes, classes.tobytes())) not in self._known:
-            codes = neighbour_blocks(self.matrix(numbers), classes)
+            codes = _neighbour_blocks(self.matrix(numbers), classes)
             if codes is None:
                 copied = originals(self.frame[list(settings.inputs)], self.frame[settings.outcomes])
                 codes = copied if len(np.unique(copied)) < _FEW_COPIES * len(self) else None
@@ -242,3 +250,61 @@ def cut(values: np.ndarray, decision: Decision) -> np.ndarray:
     limits = np.array(decision.limits)
     good_side = values[:, None] <= limits if decision.worse == "above" else values[:, None] >= limits
     return np.where(np.isnan(values), np.nan, good_side.sum(axis=1))
+
+
+def originals(inputs: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """For each row, the first one that it is a copy of, as from overlapping exports; or else its own position.
+
+    Where inputs have few values, different cycles are often equal too. That shows in how likely equal inputs are,
+    and in their `others` columns, such as the class, which then sometimes differ. Such a table has no copies.
+    """
+    rows, same_inputs = np.arange(len(inputs)), _first_equal(inputs)
+    repeats = same_inputs != rows
+    if not repeats.any():
+        return rows
+    same_row = _first_equal(pd.concat([inputs, others], axis=1))
+    shares = (column.value_counts(normalize=True, dropna=False) for _, column in inputs[~repeats].items())
+    pairs_by_chance = np.prod([(each**2).sum() for each in shares]) * len(rows) ** 2
+    pairs = np.bincount(same_inputs) @ (np.bincount(same_inputs) - 1)
+    are_copies = pairs_by_chance <= _BY_CHANCE * pairs and (same_row != rows)[repeats].mean() >= _AGREEING
+    return same_row if are_copies else rows
+
+
+def _first_equal(frame: pd.DataFrame) -> np.ndarray:
+    """For each row, the position of the first that has the same values."""
+    if frame.empty:
+        return np.arange(len(frame))
+    hashes = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    _, firsts, distinct = np.unique(hashes, return_index=True, return_inverse=True)
+    return firsts[distinct]
+
+
+def _neighbour_blocks(values: np.ndarray, classes: np.ndarray) -> np.ndarray | None:
+    """A block number for each row if neighbouring rows resemble each other; else None.
+
+    `values` are the numeric inputs. Rows of one class resemble each other anyway, so in a table that is
+    merely sorted by `classes` that does not count.
+    """
+    if len(values) < _FEWEST_ROWS or not values.shape[1]:
+        return None
+    ranks = pd.DataFrame(values).rank(pct=True)
+    centred = (ranks - ranks.groupby(classes).transform("mean")).fillna(0.0).to_numpy()
+    variances = centred.var(axis=0)
+    varying = variances > 1e-12
+    if not varying.any():
+        return None
+    correlations = (centred[1:] * centred[:-1]).mean(axis=0)[varying] / variances[varying]
+    if correlations.mean() < _ALIKE:
+        return None
+    return _cut_at_jumps(np.abs(np.diff(ranks.fillna(0.5).to_numpy(), axis=0)).sum(axis=1))
+
+
+def _cut_at_jumps(jumps: np.ndarray) -> np.ndarray:
+    """Blocks of about equal length, each of which ends at the largest jump near its even end."""
+    rows = len(jumps) + 1
+    blocks = min(_MOST_BLOCKS, rows // _LEAST_BLOCK_ROWS)
+    windows = np.linspace(0, len(jumps), 2 * blocks + 1).astype(int)[1::2]
+    ends = np.array([start + jumps[start:end].argmax() for start, end in pairwise(windows)])
+    # A jump that is far smaller than the largest ones lies inside a run.
+    ends = ends[jumps[ends] >= 0.25 * np.quantile(jumps[ends], 0.9)]
+    return np.searchsorted(ends, np.arange(rows))

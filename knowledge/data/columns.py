@@ -13,10 +13,9 @@ from features.tables.units import is_unit, split_unit
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
-from knowledge.data.cases import Cases, CasesFacts
+from knowledge.data.cases import Cases, CasesFacts, originals
 from knowledge.data.labels import distinct_labels, label_codes
 from knowledge.data.lives import life_feature_values
-from knowledge.data.neighbours import originals
 from knowledge.data.quantities import quantity_values
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Column

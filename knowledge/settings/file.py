@@ -12,8 +12,8 @@ from features.tables import decode
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, require_format
-from knowledge.settings.line import LineSettings
 from knowledge.settings.schema import Settings, checked
+from knowledge.settings.sections import LineSettings
 
 SETTINGS_FILE = "study.toml"
 

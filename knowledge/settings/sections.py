@@ -1,6 +1,7 @@
 """The sections of `study.toml`, each checked by itself."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
@@ -20,6 +21,7 @@ NORMAL_PAGE = "cycle"
 """The name of the page of what is normal. It is a column of a diagnosis, so no decision can have it."""
 Share = Annotated[float, Field(gt=0, lt=1)]
 _SHORT_LIFE = 30
+_PASSWORD = re.compile(r"://[^/@]*:.*@|(password|passwd|pwd)(=|%3D)", re.IGNORECASE)
 
 
 class Section(BaseModel):
@@ -330,3 +332,49 @@ class Correction(Section):
     note: str = ""
     witness: dict[str, float] = {}
     """Where cycles are known by row number: some of the row's values, to notice when rows have moved."""
+
+
+class MqttSettings(Section):
+    """`[line.mqtt]`: files for `mqtts`, relative to the study."""
+
+    ca: str | None = None
+    """The authority that signed the broker's certificate, if the system does not know it."""
+    certificate: str | None = None
+    key: str | None = None
+    """Our own certificate and its key, for a broker that asks for one."""
+
+
+class OpcUaSettings(Section):
+    """`[line.opcua]`: the PLC's nodes, each written as `ns=3;s=name` or `ns=3;i=17`."""
+
+    counter: str | None = None
+    """The PLC counts it up when a cycle's values are complete."""
+    nodes: dict[str, str] = {}
+    """By the study's column."""
+    verdict: str | None = None
+    answered: str | None = None
+    heartbeat: str | None = None
+    security: Literal["encrypt", "none"] = "encrypt"
+    trust: str = ""
+    """The SHA-256 fingerprint of the server's certificate."""
+    keys: str = "~/.drsa-expert"
+    """The folder of our own certificate and key. It is outside the study, which may be shared."""
+
+
+class LineSettings(Section):
+    """`[line]`: what a watch is connected to, unless it is told otherwise. It is no part of a version."""
+
+    source: str | None = None
+    table: str | None = None
+    publish: tuple[str, ...] = ()
+    mqtt: MqttSettings = MqttSettings()
+    opcua: OpcUaSettings = OpcUaSettings()
+
+    @model_validator(mode="after")
+    def _refuse_passwords(self) -> Self:
+        if any(map(_PASSWORD.search, (self.source or "", *self.publish))):
+            raise ValueError(
+                "a URL here must hold no password. Put it in the environment, as DRSA_MQTT_PASSWORD, "
+                "DRSA_OPCUA_PASSWORD or DRSA_SQL_PASSWORD"
+            )
+        return self

@@ -8,8 +8,7 @@ import pytest
 
 from knowledge import Draft, learn
 from knowledge.base.verdict import OK, STOP
-from knowledge.data.cases import Cases
-from knowledge.data.neighbours import originals
+from knowledge.data.cases import Cases, originals
 from knowledge.learning.folds import make_folds
 from knowledge.learning.promises import Evidence, decision_promise, target_promise
 from knowledge.learning.risk import Risks
