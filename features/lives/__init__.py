@@ -30,7 +30,7 @@ def cycle_loop(loop: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
     def run(*arguments: Any) -> np.ndarray:
         if len(arguments[0]) < _FEW_CYCLES:
             return loop(*arguments)
-        # Each layout of an array, and a read-only one, would be compiled by itself.
+        # Each layout of an array, a read-only one and each kind of tuple would be compiled by itself.
         return compiled()(*(np.require(x, None, ["C", "W"]) if np.ndim(x) else x for x in arguments))
 
     return run

@@ -24,12 +24,7 @@ def corrections(
     predicted: np.ndarray,
     measured: np.ndarray,
     table: np.ndarray,
-    gate: float,
-    fading: float,
-    reach: float,
-    gain: float,
-    trust: float,
-    drift: float,
+    way: tuple[float, ...],
 ) -> np.ndarray:
     """Three rows: what to add to each prediction, how the cycle's own reading stands (0: there is none), and
     whether the latest reading so far is in doubt.
@@ -45,6 +40,7 @@ def corrections(
     A reading that misses the corrected prediction by more than `gate` is queried, and corrects nothing. A reading
     takes its place by its cycle's number, so one may come late, or in place of an earlier one.
     """
+    gate, fading, reach, gain, trust, drift = way
 
     def offset(parts: np.ndarray, number: float, own: float) -> float:
         total = weights = at = interval = slope = level = predicted_level = 0.0

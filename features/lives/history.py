@@ -65,9 +65,8 @@ def long_repeats(slots: np.ndarray, values: np.ndarray, table: np.ndarray, most:
         for column in range(width):
             value = values[row, column]
             length = table[slot, width + column] + 1 if value == table[slot, column] else 1.0
-            table[slot, column], table[slot, width + column] = (
-                (0.0, 0.0) if value != value else (value, length)
-            )
+            table[slot, column] = 0.0 if value != value else value  # A state can't hold NaN.
+            table[slot, width + column] = 0.0 if value != value else length
             together = min(together, length)
             if length > most[column]:
                 result[row, column] = length

@@ -95,14 +95,7 @@ class Memory:
     def dump(self, keys: Iterable[str] | None = None) -> Remembered:
         """What is remembered of some keys; by default, of all."""
         slots = self._slots if keys is None else {key: self._slots[key] for key in keys if key in self}
-        return {
-            key: {
-                topic: numbers
-                for topic, table in self._tables.items()
-                if slot < len(table) and any(numbers := table[slot].tolist())
-            }
-            for key, slot in slots.items()
-        }
+        return {key: self._rows(slot) for key, slot in slots.items()}
 
     def load(self, remembered: Mapping[str, Mapping[str, list[float]]]) -> None:
         """Take up what `dump` gave, in place of what is known of those keys."""
@@ -111,6 +104,10 @@ class Memory:
             for topic, numbers in topics.items():
                 self.table(topic, len(numbers))[slot] = numbers
         self.tidy()
+
+    def _rows(self, slot: int) -> Topics:
+        rows = {topic: table[slot].tolist() for topic, table in self._tables.items() if slot < len(table)}
+        return {topic: row for topic, row in rows.items() if any(row)}
 
     def _empty(self, slot: int) -> None:
         for table in self._tables.values():

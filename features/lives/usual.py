@@ -78,7 +78,7 @@ def usual_features(values: np.ndarray, usual: np.ndarray) -> dict[str, np.ndarra
 
 def follow_usual(slots: np.ndarray, values: np.ndarray, table: np.ndarray, leeway: Leeway) -> Course:
     """The usual value of one input, for cycles in order. A missing value changes nothing."""
-    return Course(*_follow(slots, values, table, *leeway[:6]))
+    return Course(*_follow(slots, values, table, leeway))
 
 
 def accept(rows: np.ndarray) -> None:
@@ -99,17 +99,8 @@ def count_shown(slots: np.ndarray, shows: np.ndarray, table: np.ndarray) -> np.n
 
 
 @cycle_loop
-def _follow(
-    slots: np.ndarray,
-    values: np.ndarray,
-    table: np.ndarray,
-    noise: float,
-    is_relative: bool,
-    fall: float,
-    rise: float,
-    move: float,
-    lasting: int,
-) -> np.ndarray:
+def _follow(slots: np.ndarray, values: np.ndarray, table: np.ndarray, leeway: Leeway) -> np.ndarray:
+    noise, is_relative, fall, rise, move, lasting = leeway[:6]
     result = np.full((4, len(slots)), np.nan)
     for row in range(len(slots)):
         slot, value = slots[row], values[row]

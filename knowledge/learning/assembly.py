@@ -47,18 +47,15 @@ def assemble(snapshot: "Snapshot") -> Policy:
     vital |= {name for name in normal.sensors if settings.inputs[name].role == "setting"}
     vital |= required & normal.seen.keys()
     # An edit may bring in a feature of a recording that learning left unwatched.
-    bands += [
-        Band(name, *ends) for name, ends in normal.accepted.items() if name in required - {*normal.sensors}
-    ]
+    unwatched = required - normal.sensors.keys()
+    bands += [Band(name, *ends) for name, ends in normal.accepted.items() if name in unwatched]
 
     features = settings.life_features.keys() & {*required, *counting}
     wanted = {*required, *normal.sensors, *features, *_sources(settings, features)}
     wanted.update((band.attribute for band in bands), *(each.columns for each in normal.relations.values()))
     if snapshot.lives.freshness and any(not settings.life_features[name].is_usual for name in features):
         wanted |= snapshot.lives.freshness.weights.keys()
-    compared = {
-        each.source for name, each in settings.life_features.items() if each.is_usual and name in wanted
-    }
+    compared = {each.source for n, each in settings.life_features.items() if each.is_usual and n in wanted}
     # Even where raw values are judged, a new machine whose sensors read otherwise must be noticed.
     followed = [name for name in settings.sensors if name in compared or (settings.data.per and name in used)]
     wanted |= {*followed, *(settings.feature_of(name, "usual") for name in followed)}
@@ -69,9 +66,8 @@ def assemble(snapshot: "Snapshot") -> Policy:
         quantiles = tuple(values[places].tolist())
         return Input(name, settings.unit(name), levels, name in required, name in vital, quantiles)
 
-    units = {
-        each.name: each.unit for rules in snapshot.rules.values() for each in rules.base.table.attributes
-    }
+    pages = {name: rules.page for name, rules in snapshot.rules.items()}
+    units = {each.name: each.unit for page in pages.values() for each in page.attributes}
     return Policy(
         settings=settings,
         version=snapshot.number,
@@ -86,7 +82,7 @@ def assemble(snapshot: "Snapshot") -> Policy:
         normal=normal,
         bands=tuple(bands),
         own_rules=AppliedRules(snapshot.pages[NORMAL_PAGE].problem, others).page if others.entries else None,
-        pages={name: rules.page for name, rules in snapshot.rules.items()},
+        pages=pages,
         predictors=snapshot.predictors,
         promises=snapshot.promises,
         risk_predictors=snapshot.risk_predictors,
@@ -124,9 +120,8 @@ def _is_alone(snapshot: "Snapshot", faults: int) -> bool:
     if settings.data.all_good and (faults + 1) * settings.verdict.escape_rate < 1:
         return True
     has_models = bool(deciding or settings.has_tolerances or settings.lives.run_to_end)
-    return not has_models or any(
-        snapshot.held_out[name].is_blank for name in snapshot.held_out.keys() & deciding
-    )
+    is_untaught = any(known.is_blank for name, known in snapshot.held_out.items() if name in deciding)
+    return is_untaught or not has_models
 
 
 def _uses(snapshot: "Snapshot") -> list[tuple[str, np.ndarray]]:
@@ -145,9 +140,8 @@ def _uses(snapshot: "Snapshot") -> list[tuple[str, np.ndarray]]:
 
 def _persons_rules(snapshot: "Snapshot") -> list[Rule]:
     """The rules for bad classes that a person wrote, changed or locked."""
-    rules = [
-        rule for each in snapshot.rules.values() for rule in compress(each.base.rules, each.page.binding)
-    ]
+    pages = (rules.page for rules in snapshot.rules.values())
+    rules = [rule for page in pages for rule in compress(page.base.rules, page.binding)]
     on_normal = (entry.rule for entry in snapshot.normal_book.active if entry.by_expert)
     return rules + [rule for rule in on_normal if rule.relation == "<="]
 

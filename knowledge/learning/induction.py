@@ -114,9 +114,8 @@ def induce(problem: Problem, table: DecisionTable, book: RuleBook, kind: Kind | 
     is_classic = problem.decision.method == "classic"
     folds = [] if kind or is_classic else list(make_folds(table.ranks, table.groups))
     # Without folds, a page is plain wherever it can be.
-    whole = _Learner(problem, table, book).pages(
-        folds, kind if kind == "weighted" and not is_classic else None
-    )[0]
+    insisted = kind if kind == "weighted" and not is_classic else None
+    whole = _Learner(problem, table, book).pages(folds, insisted)[0]
     written = [entry.rule for entry in book.active if entry.rule.written]
     return rule_base(table, [*written, *whole.rules], whole.intercepts, whole.otherwise)
 
@@ -175,31 +174,23 @@ class _Learner:
             by_risk=False,
             progress=progress,
         )
-        bases = [found.base, *(fold.base for fold in found.held_out)]
-        whole, *pages = (
-            rule_base(own, base.rules, base.intercepts, base.otherwise)
-            for base, own in zip(bases, [table, *(table.take(rows) for rows, _ in folds)], strict=False)
-        )
-        return (
-            whole,
-            pages,
-            {name: PageTrial(each.accuracy, each.rules) for name, each in found.trials.items()},
-        )
+        pages = [rule_base(table, found.base.rules, found.base.intercepts, found.base.otherwise)]
+        for (rows, _), (base, _) in zip(folds, found.held_out, strict=False):
+            pages.append(rule_base(table.take(rows), base.rules, base.intercepts, base.otherwise))
+        return pages[0], pages[1:], found.trials
 
     def _classic(self, table: DecisionTable, progress: Steps = None) -> RuleBase:
         decision = self.problem.decision
-        base = induce_classic(
-            table.project(self.problem.attributes), decision.consistency, decision.possible, progress
-        )
+        own = table.project(self.problem.attributes)
+        base = induce_classic(own, decision.consistency, decision.possible, progress)
         kept = (replace(rule, weight=None) for rule in self.kept)
         return rule_base(table, [*kept, *filter(self._admits, base.rules)], None)
 
     def _admits(self, rule: Rule) -> bool:
         """Whether a rule rests on no extra attribute, and is no refused one come back with a threshold moved."""
+        known = [*self.table.position, *self.extra] if self.extra else []
         for name in set(attributes_in([rule])) - set(self.problem.attributes) if self.extra else ():
-            parts = (
-                () if name in self.extra else parse_formula(name, [*self.table.position, *self.extra]).names
-            )
+            parts = () if name in self.extra else parse_formula(name, known).names
             if not {name, *parts}.isdisjoint(self.extra):
                 return False
         if not (rivals := self.refused.get(shape(rule))):

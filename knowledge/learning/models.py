@@ -61,11 +61,8 @@ def learn_models(
             elif predictor := _finer_risk(rules, held_out[name], promise, progress):
                 finer[name] = predictor
         learned[name] = rules.book
-    normal_book = books.get(NORMAL_PAGE, RuleBook())
-    snapshot = snapshot.replaced(
-        books=learned, held_out=held_out, risk_predictors=finer, normal_book=normal_book
-    )
-    return with_predictors(snapshot, known, progress)
+    snapshot = snapshot.replaced(books=learned, held_out=held_out, risk_predictors=finer)
+    return with_predictors(snapshot.replaced(normal_book=books.get(NORMAL_PAGE, RuleBook())), known, progress)
 
 
 def _finer_risk(
@@ -91,6 +88,5 @@ def with_predictors(
     """The snapshot with all that is learned but the rules, and with its promises."""
     predictors = train_predictors(snapshot.settings, snapshot.cases, known, progress)
     lives, counting = learn_lives(snapshot.settings, snapshot.cases, predictors, known, progress)
-    return with_normal(
-        snapshot.replaced(predictors=predictors, lives=lives, life_predictor=counting)
-    ).calibrated()
+    snapshot = snapshot.replaced(predictors=predictors, lives=lives, life_predictor=counting)
+    return with_normal(snapshot).calibrated()

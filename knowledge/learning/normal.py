@@ -71,16 +71,13 @@ def learn_normal(
     fit = _calibrated(layout, values, folds, rate, 1 if groups is None else groups.max() + 1)
 
     bands = [Band(name, *accepted[name]) for name in numbers if name not in free]
-    for name, column, low, high in zip(
-        free, layout.banded, fit.low.tolist(), fit.high.tolist(), strict=False
-    ):
+    for name, column, low, high in zip(free, layout.banded, fit.low, fit.high, strict=False):
         floor, ceiling = (-np.inf, np.inf) if settings.has_usual else accepted[name]
         low = -np.inf if name in settings.shapes else max(low, floor)
-        bands.append(Band(layout.names[column], low, min(high, ceiling)))
+        bands.append(Band(layout.names[column], float(low), float(min(high, ceiling))))
     # Beside models that judge, a relation is kept if it can tell whether one of their inputs is wrong.
-    vouched = (
-        each for name, each in fit.relations.items() if settings.sources_of(name) <= {*wanted, *learned_rows}
-    )
+    in_use = {*wanted, *learned_rows}
+    vouched = (each for name, each in fit.relations.items() if settings.sources_of(name) <= in_use)
     worth_keeping, relations = {name for each in vouched for name in each.columns}, {}
     for subject, error in zip(layout.subjects, fit.high[len(free) :].tolist(), strict=True):
         if (relation := fit.relations.get(subject)) and (is_alone or subject in worth_keeping):
@@ -170,9 +167,8 @@ class _Layout:
         self, settings: Settings, cases: Cases, numbers: list[str], free: list[str], wanted: Collection[str]
     ) -> None:
         curves, sensors = settings.shapes, [name for name in numbers if name in settings.sensors]
-        differences = {
-            name: settings.feature_of(name, "minus_usual") for name in sensors if settings.has_usual
-        }
+        followed = sensors if settings.has_usual else ()
+        differences = {name: settings.feature_of(name, "minus_usual") for name in followed}
         self.names = names = [*numbers, *differences.values()]
         self.sources = np.array([names.index(name) for name in (*numbers, *differences)], int)
         """For each column: that of its input, which may be itself."""
@@ -187,9 +183,8 @@ class _Layout:
         """Those that may get a relation. The next four have an entry for each."""
         self.columns = np.array([names.index(name) for name in self.subjects], int)
         self.is_wanted, self.is_judged = np.isin(inputs, list(wanted)), ~np.isin(inputs, free)
-        self.witnesses = (self.is_raw == self.is_raw[self.columns, None]) & ~np.isin(
-            [*numbers, *differences], curves
-        )
+        is_curve = np.isin([*numbers, *differences], curves)
+        self.witnesses = (self.is_raw == self.is_raw[self.columns, None]) & ~is_curve
         """Which columns may tell of it."""
         self.is_shape = np.isin([*free, *inputs], curves)
         """For each band, of a column or of a relation."""
@@ -288,9 +283,8 @@ def _find_relations(layout: _Layout, values: np.ndarray) -> dict[str, Relation]:
             continue
         others, own = np.column_stack([table[:, 1:], np.ones(len(table))]), table[:, 0]
         coefficients, spread = np.linalg.lstsq(others, own)[0], own.std()
-        if not (
-            layout.is_wanted[index] or np.var(own - others @ coefficients) < _MOST_UNEXPLAINED * spread**2
-        ):
+        is_telling = np.var(own - others @ coefficients) < _MOST_UNEXPLAINED * spread**2
+        if not (is_telling or layout.is_wanted[index]):
             continue
         names, logs = tuple(layout.names[column] for column in columns), tuple(by_ratio[columns].tolist())
         relation = Relation(names, logs, tuple(coefficients.tolist()), _LEAST_ERROR * spread)

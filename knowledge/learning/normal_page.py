@@ -39,8 +39,7 @@ class NormalProblem(Problem):
     def of(cls, settings: Settings, cases: Cases, normal: Normal) -> "NormalProblem":
         """With each input's distance from what is expected of it among the columns."""
         names = list({name for each in normal.relations.values() for name in (*each.columns, *each.raw)})
-        relations, subjects = Relations(normal.relations, names), cases.matrix(list(normal.relations))
-        estimates = relations.estimates(subjects, relations.residuals(cases.matrix(names)))
+        estimates = Relations(normal.relations, names).estimates(cases.matrix(names))
         expected, columns = dict(zip(normal.relations, estimates.T, strict=True)), {}
         with np.errstate(all="ignore"):
             for attribute, (name, is_ratio) in settings.against_expected.items():
@@ -121,9 +120,7 @@ def bands_and_other_rules(book: RuleBook, settings: Settings, normal: Normal) ->
     for entry in book.active:
         name, side = band_end(entry.rule) or ("", "")
         if name in expected and (sensor := expected[name][0]) not in normal.relations:
-            raise InputError(
-                f"{entry.id}: nothing is expected of `{sensor}`, since no other input tells of it"
-            )
+            raise InputError(f"{entry.id}: nothing is expected of `{sensor}`, as no other input tells of it")
         is_against_usual = name in settings.life_features and settings.against_usual(name)
         if name in settings.inputs or name in expected or is_against_usual:
             condition, rule = entry.rule.conditions[0], entry.id if entry.by_expert else ""
@@ -163,9 +160,8 @@ def remarks(settings: Settings, normal: Normal, book: RuleBook) -> Iterator[str]
 
 def _relation_text(relation: Relation) -> str:
     """`Fn ≈ 3 + 2.4 * Ft`, or `log(Fn) ≈ 0.9 + 0.98 * log(Ft)`"""
-    name, *others = (
-        f"log({each})" if log else each for each, log in zip(relation.columns, relation.by_ratio, strict=True)
-    )
+    columns = zip(relation.columns, relation.by_ratio, strict=True)
+    name, *others = (f"log({each})" if by_ratio else each for each, by_ratio in columns)
     *factors, constant = map(brief, relation.coefficients)
     terms = [constant, *(f"{factor} * {other}" for factor, other in zip(factors, others, strict=True))]
     return f"{name} ≈ {' + '.join(terms).replace('+ -', '- ')}"

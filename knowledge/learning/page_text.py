@@ -26,9 +26,8 @@ def verdict_remarks(snapshot: Snapshot, decision: str) -> list[str]:
         return [*remarks, *normal_page.remarks(snapshot.settings, snapshot.normal, snapshot.normal_book)]
     spec, applied = snapshot.settings.decisions[decision], snapshot.rules[decision]
     features = snapshot.settings.life_features
-    remarks += [
-        f"{name} is {features[name].meaning}." for name in applied.base.table.position if name in features
-    ]
+    tested = filter(features.__contains__, applied.base.table.position)
+    remarks += [f"{name} is {features[name].meaning}." for name in tested]
     if spec.only_informs:
         classes = ", ".join(map(quoted, spec.classes))
         remarks.append(f"Classes, in no order: {classes}. They only inform, and have no part in the verdict.")

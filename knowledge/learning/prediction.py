@@ -82,15 +82,11 @@ def train_predictors(
     predictors = []
     for (_, names), targets in sets.items():
         if not is_trainable(settings, cases, targets[0]):
-            raise InputError(
-                f"the cycles on which `{targets[0]}` is measured have no input values to learn from"
-            )
+            raise InputError(f"the cycles on which `{targets[0]}` is measured have no inputs to learn from")
         rows, related = measured_rows(cases, targets[0]), cases.related(settings)
         sizes = {name: (cases.column(name) - cases.middles(settings, name))[rows] for name in targets}
-        groups, folds = (
-            None if related is None else related[rows],
-            folds_for(settings, cases, rows, count=FOLDS),
-        )
+        groups = None if related is None else related[rows]
+        folds = folds_for(settings, cases, rows, count=FOLDS)
         steps = partial(progress, f"Training the predictor of {some(targets, 3)}")
         predictors.append(trained(predictor_inputs(cases, rows, names), sizes, groups, folds, known, steps))
     return tuple(predictors)
@@ -107,13 +103,8 @@ def trained(
 ) -> Predictor:
     """A predictor of some outcomes: a `known` one that has learned from just the same, or else a new one."""
     values, held_out = np.column_stack(list(outcomes.values())), [held.tolist() for _, held in folds or ()]
-    about = [
-        FORMAT,
-        list(outcomes),
-        inputs.fingerprint,
-        held_out,
-        None if groups is None else groups.tolist(),
-    ]
+    related = None if groups is None else groups.tolist()
+    about = [FORMAT, list(outcomes), inputs.fingerprint, held_out, related]
     learned_from = digest(json.dumps(about).encode() + values.tobytes())
     for predictor in known:
         if predictor.learned_from == learned_from:

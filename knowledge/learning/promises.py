@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drsa_expert.core.kinds import log_odds
-from drsa_expert.core.shares import share_below
+from drsa_expert.core.kinds import log_odds, share_below
 from knowledge.base.verdict import OK, Verdict
 from knowledge.data.cases import Cases
 from knowledge.data.shares import effective_count, fair_weights
@@ -106,16 +105,11 @@ def decision_promise(
         return Evidence(rate, np.empty(0), np.empty(0, bool), np.empty(0)).promise(-math.inf, informed=False)
     problem, page, table = applied.problem, applied.page, applied.problem.whole_table
     weights = fair_weights(problem.cases, problem.decision.column)[problem.rows]
-    predicted, has_stop = (
-        _predicted_risk(applied, predictor),
-        Verdict.STOP in problem.decision.strict_verdicts,
-    )
+    predicted = _predicted_risk(applied, predictor)
+    has_stop = Verdict.STOP in problem.decision.strict_verdicts
     risk = known.held_out.risk if predicted is None else predicted
-    tried, good, is_feared = (
-        ~np.isnan(risk),
-        problem.verdict_levels[table.ranks] == OK,
-        page.feared[table.ranks],
-    )
+    good, is_feared = problem.verdict_levels[table.ranks] == OK, page.feared[table.ranks]
+    tried = ~np.isnan(risk)
     # A cycle that is held back for a missing value proves nothing.
     used = predictor.ensemble.inputs if predictor else attributes_in(applied.base.learned_rules)
     source = table if predictor else applied.base.table
@@ -236,9 +230,8 @@ def price_of(snapshot: "Snapshot") -> float | None:
     ran = replay(snapshot.model, cases, with_measurements=False, from_the_start=True)
     others = [each for each in ran.findings if each.subject not in snapshot.promises]
     passes[-1] = levels(others, len(cases)) == OK
-    return _price(
-        [np.fmin.reduce(passes), ran.level == OK], good, fair_weights(cases), forward_times(settings, cases)
-    )
+    views = [np.fmin.reduce(passes), ran.level == OK]
+    return _price(views, good, fair_weights(cases), forward_times(settings, cases))
 
 
 def _has_gaps(snapshot: "Snapshot") -> np.ndarray:
@@ -277,10 +270,8 @@ def _separates(risk: np.ndarray, faulty: np.ndarray, groups: np.ndarray | None) 
     if faulty.all() or not faulty.any():
         return len(risk) > 0
     area = share_below(risk[faulty], risk[~faulty]).mean()
-    counts = [
-        effective_count(share_below(risk[side], risk[side]), _some(groups, side))
-        for side in (faulty, ~faulty)
-    ]
+    sides = (faulty, ~faulty)
+    counts = [effective_count(share_below(risk[side], risk[side]), _some(groups, side)) for side in sides]
     error = math.sqrt((sum(counts) + 1) / (12 * math.prod(counts)))
     return bool(area >= min(_CLEAR_SEPARATION, 0.5 + _STANDARD_ERRORS * error))
 

@@ -121,7 +121,6 @@ def train_risk_predictor(problem: Problem, progress: Callable[[int, int], None])
     ensemble = fitted(np.arange(len(table))).model_
     # A reason compares a cycle with each number's median among the good cycles, and with the commonest category.
     good = np.ma.masked_invalid(problem.cases.matrix(ensemble.inputs)[problem.rows[levels == OK]])
-    assert ensemble.usual is not None
     is_text = [name in ensemble.levels for name in ensemble.inputs]
     usual = np.where(is_text, ensemble.usual, np.ma.median(good, axis=0).filled(np.nan))
     ensemble = replace(ensemble, held_out=held_out, usual=usual, calibration=problem.folds.scheme)

@@ -45,9 +45,8 @@ class Opinions:
     def _findings_about(self, name: str) -> list[Finding]:
         read, life = self.read, self.life
         if name in self.predictions:
-            found = TARGET_REASONS.findings(
-                name, self.predictions[name], self.promises.get(name), read.places
-            )
+            promise = self.promises.get(name)
+            found = TARGET_REASONS.findings(name, self.predictions[name], promise, read.places)
         elif self.classes[name].page.decision.only_informs:
             return []
         else:
@@ -85,10 +84,8 @@ class Assessment(Opinions):
         findings, past, measured = list(self._findings_unmeasured), self.facts.past, self.read.places.measured
         for name in filter(measured.__contains__, self.predictions):
             # In a run-in, a prediction is no ground to doubt the gauge.
-            queried = past.queried.get(name, False) & ~past.is_in_run_in
-            findings += MEASURED_REASONS.findings(
-                f"measured {name}", self.predictions[name], measured[name], queried
-            )
+            size, queried = self.predictions[name], past.queried.get(name, False) & ~past.is_in_run_in
+            findings += MEASURED_REASONS.findings(f"measured {name}", size, measured[name], queried)
         return findings
 
     @cached_property
@@ -142,17 +139,15 @@ class Assessment(Opinions):
 
     def _instructed(self, only_a_persons: bool = False) -> Iterator[tuple[str, np.ndarray]]:
         """Each instruction and where its rule objects: limits first, and then rules for the worst class."""
+        bands = self.facts.normal.bands
         for index, finding in self.facts.left_bands.items():
-            if (text := self.facts.normal.bands[index].instruction) and (
-                finding.by_person or not only_a_persons
-            ):
+            if (text := bands[index].instruction) and (finding.by_person or not only_a_persons):
                 yield text, finding.holds
         for outcome in filter(None, [self.facts.own_rules, *self.classes.values()]):
             page, entries = outcome.page, outcome.page.book.entries
             rules = np.flatnonzero(page.binding if only_a_persons else page.warns).tolist()
-            for index in sorted(
-                (at for at in rules if entries[at].instruction), key=lambda at: entries[at].rule.rank
-            ):
+            instructed = (index for index in rules if entries[index].instruction)
+            for index in sorted(instructed, key=lambda index: entries[index].rule.rank):
                 objects = outcome is self.facts.own_rules or self.level_of(page.name) != OK
                 yield entries[index].instruction, outcome.result.fired[:, index] & objects
 
@@ -171,7 +166,7 @@ class Assessment(Opinions):
     def _ok_words(self, name: str, rows: np.ndarray) -> np.ndarray:
         if name in self.classes:
             return (f"{name} is " + self.classes[name].page.labels)[self.classes[name].ranks[rows]]
-        ending = ", within tolerance" if self.inputs.settings.targets[name].has_tolerance else ""
+        ending = ", within tolerance" if name in self.promises else ""
         return self.predictions[name].named(self.predictions[name].value, rows) + ending
 
 

@@ -83,7 +83,6 @@ class ClassOutcome:
 def _rises(predictor: PredictorModel, values: np.ndarray, risk: np.ndarray) -> np.ndarray:
     """Cycles × the predictor's inputs: how much lower the `risk` would be if that input were a good cycle's."""
     own, usual = predictor.encoded(values), predictor.ensemble.usual
-    assert usual is not None
     rises = np.zeros(own.shape)
     for rows in np.array_split(np.arange(len(own)), len(own) // _EXPLAINED_AT_ONCE + 1):
         changed = np.where(np.eye(own.shape[1], dtype=bool), usual, own[rows, None])
@@ -98,7 +97,6 @@ def _driver(predictor: PredictorModel, position: int, values: np.ndarray) -> np.
     name, own = inputs.attributes[column], values[:, column]
     if against := inputs.settings.against_usual(name):
         return _against_usual(inputs, *against, values, verb="at")
-    assert usual is not None
     sides = "" if inputs.levels[column] else np.where(own < usual[position], "low ", "high ")
     return sides + (f"{name} " + inputs.all_shown(column, own))
 
@@ -108,10 +106,8 @@ def _test(inputs: ModelInputs, part: tuple[Condition, ...], values: np.ndarray) 
     name, operator = part[0].attribute, part[0].operator
     if against := inputs.settings.against_usual(name):
         return _against_usual(inputs, *against, values)
-    column, limits = (
-        inputs.column[name],
-        [c.value if isinstance(c.value, str) else exact(c.value) for c in part],
-    )
+    column = inputs.column[name]
+    limits = [each.value if isinstance(each.value, str) else exact(each.value) for each in part]
     test = f"in {limits[0]} to {limits[1]}" if part[1:] else f"{_SIGNS.get(operator, operator)} {limits[0]}"
     ending = f" {test} {inputs.units[column]}".rstrip()
     if operator == "=":
@@ -119,11 +115,8 @@ def _test(inputs: ModelInputs, part: tuple[Condition, ...], values: np.ndarray) 
     # With as many digits as the threshold has, a rounded value can't seem to be on its wrong side.
     digits = max(4, *(len(limit.split("e")[0].replace(".", "").strip("-0")) for limit in limits))
     is_formula = name in inputs.quantities and name not in inputs.settings.formulas
-    return (
-        (f"{name} = " if is_formula else f"{name} ")
-        + inputs.all_shown(column, values[:, column], digits)
-        + ending
-    )
+    start = f"{name} = " if is_formula else f"{name} "
+    return start + inputs.all_shown(column, values[:, column], digits) + ending
 
 
 def _against_usual(

@@ -13,6 +13,7 @@ from knowledge.policy.lives.past import Doubts
 from knowledge.policy.normal import Relations
 
 MOST_NAMED = 3
+_SIDES = np.array([" is too low", " is too high"], dtype=object)
 _BLOCK = 1024
 """So many cycles are held against the bands at once, so that their values stay in the processor's cache."""
 _AS_A_WHOLE = 3
@@ -79,12 +80,9 @@ class NormalModel:
         measured = [name for name in watched if name in settings.sensors and name in self.learned.learned]
         self.measured = inputs.columns(measured)
         """The columns whose repeats are counted."""
-        self.most_repeats = np.array(
-            [self.learned.longest_repeats.get(n, np.inf) for n in (*measured, "")], float
-        )
-        self.repeats_key, self.key = (
-            digest(repr(each).encode())[:8] for each in (measured, self.learned.bands)
-        )
+        self.most_repeats = [float(self.learned.longest_repeats.get(n, np.inf)) for n in (*measured, "")]
+        keyed = measured, self.learned.bands
+        self.repeats_key, self.key = (digest(repr(each).encode())[:8] for each in keyed)
         """What a state remembers of other inputs, or of other learned bands, no longer applies."""
 
         places = {band.attribute: place for place, band in enumerate(self.learned.bands)}
@@ -96,11 +94,8 @@ class NormalModel:
             if (meaning[0] in raw if meaning else band.attribute in settings.inputs)
         }
         """The learned bands that follow no usual value by themselves, each with its place among the learned."""
-        self.vouching = [
-            index
-            for index in self.movable
-            if meanings[index] and inputs.required[self.sources[index]] and not self.learned.is_alone
-        ]
+        in_use = inputs.required[self.sources] & (not self.learned.is_alone)
+        self.vouching = [index for index in self.movable if meanings[index] and in_use[index]]
         """The learned bands on the raw relations of the inputs that models use."""
         middles = {name: float(is_ratio) for name, (_, is_ratio) in settings.against_expected.items()}
         middles |= {each.name: np.nanmedian(each.quantiles) for each in policy.inputs if each.name in places}
@@ -112,8 +107,7 @@ class NormalModel:
         if not len(self._subjects):
             return banded
         with np.errstate(all="ignore"):
-            own, residuals = banded[:, self._related], self._relations.residuals(values)
-            estimates = self._relations.estimates(values[:, self._subjects], residuals)[:, self._relation_of]
+            own, estimates = banded[:, self._related], self._relations.estimates(values)[:, self._relation_of]
             banded[:, self._related] = np.where(self._is_ratio, own / estimates, own - estimates)
         return banded
 
@@ -146,9 +140,7 @@ class NormalModel:
         if len(rows := np.flatnonzero(broken.any(axis=1))):
             broken, own_band = broken[rows], blamed[np.ix_(rows, self._subjects)]
             by_relation = _any_by(broken, self._relation_of, len(self._subjects))
-            at_fault = self._relations.suspects(
-                self._relations.residuals(values[rows]), by_relation, own_band
-            )
+            at_fault = self._relations.suspects(values[rows], by_relation, own_band)
             worth_telling = broken & (at_fault & ~own_band)[:, self._relation_of]
             is_silent = ~worth_telling.any(axis=1) & ~told[rows].any(axis=1)
             told_anyway = broken & (is_silent[:, None] | self._of_persons[self._related])
@@ -184,31 +176,28 @@ class NormalModel:
         own, lows, highs = self._expected(read, rows, index)
         ending = f" ({band.rule})" if band.rule else ""
         if (rows[0], name) in read.curves:
-            return [
-                self._curve(read, row, name, high).text + ending
-                for row, high in zip(rows, highs, strict=True)
-            ]
+            curves = (self._curve(read, row, name, high) for row, high in zip(rows, highs, strict=True))
+            return [curve.text + ending for curve in curves]
 
         def shown(numbers: np.ndarray) -> np.ndarray:
             return _told_apart(numbers, own, lows, highs)
 
         if band.rule or band.low == -np.inf or band.high == np.inf:
-            allowed = "the limit is " + shown(np.where(own > highs, highs, lows))
+            allowed = "; the limit is " + shown(np.where(own > highs, highs, lows))
         else:
-            allowed = "expected " + ("" if band.low == band.high else shown(lows) + " to ") + shown(highs)
-        fault: np.ndarray | str = np.where(own > highs, " is too high", " is too low").astype(object)
+            allowed = "; expected " + ("" if band.low == band.high else shown(lows) + " to ") + shown(highs)
+        fault: np.ndarray | str = (unit + _SIDES)[(own > highs).astype(int)]
         if band.attribute in inputs.settings.against_expected:
-            fault = self._misfit(name, values)
+            fault = unit + self._misfit(name, values)
         elif band.attribute != name:
             fault = fault + " against its usual " + shown(values[:, inputs.with_usual(name)[1]]) + unit
-        texts = f"{name} " + shown(own) + unit + fault + "; " + allowed + unit + ending
+        texts = f"{name} " + shown(own) + fault + allowed + (unit + ending)
         if band.attribute == name and not band.rule and band.low < band.high:
             where = "outside" if inputs.settings.inputs[name].role == "setting" else "far outside"
-            learned = (
-                f"the learned {brief(inputs.least[column])} to {inputs.shown(column, inputs.most[column])}"
-            )
+            learned = f"{brief(inputs.least[column])} to {inputs.shown(column, inputs.most[column])}"
+            ending = f" is {where} the learned {learned}"
             is_wild = (own < inputs.floor[column]) | (own > inputs.ceiling[column])
-            texts[is_wild] = f"{name} " + inputs.all_shown(column, own[is_wild], 6) + f" is {where} {learned}"
+            texts[is_wild] = f"{name} " + inputs.all_shown(column, own[is_wild], 6) + ending
         return texts
 
     def _misfit(self, name: str, values: np.ndarray) -> np.ndarray | str:
@@ -216,10 +205,8 @@ class NormalModel:
         inputs, witnesses = self.inputs, self.learned.relations[name].columns[1 : 1 + MOST_NAMED]
         columns = inputs.sources[inputs.columns(witnesses)]
         named = [f"{inputs.names[each]} " + inputs.all_shown(each, values[:, each]) for each in columns]
-        others = (
-            np.array(list(map(listed, zip(*named, strict=True))), dtype=object) if named else "the others"
-        )
-        return " doesn't fit " + others
+        form = " doesn't fit " + (listed(["{}"] * len(named)) if named else "the others")
+        return np.array(list(map(form.format, *named)), dtype=object) if named else form
 
     def curves(self, read: InputValues, row: int) -> list[CurveInBand]:
         """Each signal of one recorded cycle whose shape is watched, in the narrowest band that holds for it."""

@@ -24,7 +24,9 @@ from knowledge.policy.lives.past import ByCycle, Past, PlaceReader, Places
 from knowledge.policy.policy import Policy
 from knowledge.settings.life_features import AGE
 
-_NUMBER = float | int | Real  # The first two are quick to tell.
+Ids = Sequence[str] | np.ndarray
+"""The names of some cycles."""
+_NUMBER = (float, int, Real)  # The first two are quick to tell.
 
 
 @dataclass(eq=False)
@@ -86,9 +88,8 @@ class ModelInputs:
         features = {name: each for name, each in settings.life_features.items() if name in self.column}
         self.life_features = {name: each for name, each in features.items() if not each.is_usual}
         """Those that take a life to work out."""
-        self.needs_the_start = any(
-            each.kind in (AGE, "rise") and self.required[self.column[name]] for name, each in features.items()
-        )
+        of_start = [name for name, each in features.items() if each.kind in (AGE, "rise")]
+        self.needs_the_start = bool(self.required[self.columns(of_start)].any())
         """Whether a verdict rests on knowing how a life began."""
         sources = {name: each.source for name, each in features.items()}
         self.sources = np.array(self.columns([sources.get(name) or name for name in self.names]), int)
@@ -161,9 +162,8 @@ class ModelInputs:
         curves: dict[tuple[int, str], str] = {}
         for name in self.settings.shapes:
             if curve_column(name) in table.columns:
-                curves |= {
-                    (row, name): each for row, each in enumerate(table.text(curve_column(name))) if each
-                }
+                texts = table.text(curve_column(name))
+                curves |= {(row, name): text for row, text in enumerate(texts) if text}
         return InputValues(values, errors, notes, self.places.read(table), curves=curves)
 
     def read_one(self, cycle: Mapping[str, object]) -> InputValues:
@@ -173,7 +173,7 @@ class ModelInputs:
         folded = {} if all(name in cycle for name in self.names) else {fold(k): v for k, v in cycle.items()}
         for column, name in enumerate(self.names):
             given = cycle[name] if name in cycle else folded.get(fold(name))
-            if given is None or (not isinstance(given, _NUMBER | str) and is_blank(str(given))):
+            if given is None or (not isinstance(given, (str, *_NUMBER)) and is_blank(str(given))):
                 continue
             if self.levels[column]:
                 values[0, column] = label_codes(np.array([str(given)], dtype=object), self.levels[column])[0]

@@ -1,9 +1,8 @@
 """A policy made ready to judge cycles. It holds no files, so it can be embedded, or sent to a cluster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from features.lives.memory import Remembered
@@ -11,7 +10,7 @@ from features.recordings import Job, plan_jobs, run_job
 from features.tables import ReadOptions, Table
 from knowledge.base.errors import InputError
 from knowledge.policy.doubts import NormalModel
-from knowledge.policy.inputs import InputValues, ModelInputs
+from knowledge.policy.inputs import Ids, InputValues, ModelInputs
 from knowledge.policy.lives.follower import Follower
 from knowledge.policy.policy import Policy
 from knowledge.policy.result import Diagnosis, diagnosis_of, diagnosis_rows
@@ -74,7 +73,7 @@ class Model:
         assert recipe is not None and self.baseline is not None
         return run_job(job, recipe, self.inputs.read_names, self.baseline, options)
 
-    def diagnose_rows(self, readings: InputValues, cycles: Sequence[str] | np.ndarray) -> pd.DataFrame:
+    def diagnose_rows(self, readings: InputValues, cycles: Ids) -> pd.DataFrame:
         """A row per cycle, with the columns of `Settings.output_columns`.
 
         Rows that come straight from a table are followed as one piece, from its first row.

@@ -99,12 +99,13 @@ class Relations:
             residuals[self._moving] = np.where(np.abs(raw) < np.abs(moving), raw, moving)
         return residuals.T
 
-    def estimates(self, values: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-        """What the witnesses make one expect of each relation's input, given its values."""
-        by_ratio = self._by_ratio[self._columns[0]]
-        return np.where(by_ratio, values * np.exp(-residuals * by_ratio), values - residuals)
+    def estimates(self, values: np.ndarray) -> np.ndarray:
+        """Cycles × relations: what the witnesses make one expect of each relation's input."""
+        by_ratio, residuals = self._by_ratio[self._columns[0]], self.residuals(values)
+        own = values[:, self._raw_columns[0]]
+        return np.where(by_ratio, own * np.exp(-residuals * by_ratio), own - residuals)
 
-    def suspects(self, residuals: np.ndarray, broken: np.ndarray, also_outside: np.ndarray) -> np.ndarray:
+    def suspects(self, values: np.ndarray, broken: np.ndarray, also_outside: np.ndarray) -> np.ndarray:
         """Cycles × relations: whether the relation's own input may be what has broken some of them.
 
         One wrong sensor breaks several. It is the one whose estimate, put in its place, calms them most. Where
@@ -112,7 +113,7 @@ class Relations:
         of the inputs have left their own bands too.
         """
         # The work goes by relation, so each relation's cycles are kept together in memory.
-        residuals, broken = np.nan_to_num(residuals), np.asfortranarray(broken)
+        residuals, broken = np.nan_to_num(self.residuals(values)), np.asfortranarray(broken)
         unrest = self._unrest(residuals, slice(None))
         gains, calmed = np.full_like(residuals, -np.inf), {}
         for index, subject in enumerate(self._columns[0]):

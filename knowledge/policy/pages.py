@@ -36,9 +36,8 @@ class Page:
     def base(self) -> RuleBase:
         """The rules as the engine takes them."""
         no_values, no_ranks = np.empty((0, len(self.attributes))), np.empty(0, np.int64)
-        table = DecisionTable(
-            self.attributes, no_values, no_ranks, len(self.decision.classes), self.decision.ordered
-        )
+        classes, ordered = len(self.decision.classes), self.decision.ordered
+        table = DecisionTable(self.attributes, no_values, no_ranks, classes, ordered)
         rules = tuple(entry.rule for entry in self.book.entries)
         return RuleBase(table, rules, self.book.intercepts, self.book.otherwise, self.summary)
 

@@ -123,7 +123,7 @@ class Feedback(_Stored):
 
     @property
     def way(self) -> tuple[float, ...]:
-        """The last arguments of `corrections`."""
+        """These numbers as `corrections` takes them."""
         return self.gate, self.fading, self.reach, *(self.course or (0.0, 0.0, 0.0))
 
 
@@ -202,12 +202,9 @@ class Policy(_Stored):
     @property
     def promise(self) -> str:
         """The version's promise and its price, in one sentence."""
-        harmless = {
-            name for name, each in self.settings.decisions.items() if Verdict.STOP not in each.strict_verdicts
-        }
-        promises = {
-            name: each for name, each in self.promises.items() if name not in harmless or not each.informed
-        }
+        decisions = self.settings.decisions.items()
+        harmless = {name for name, each in decisions if Verdict.STOP not in each.strict_verdicts}
+        promises = {n: each for n, each in self.promises.items() if n not in harmless or not each.informed}
         return promise_sentence(promises, self.price)
 
     @property

@@ -73,11 +73,8 @@ def promise_sentence(promises: Mapping[str, Promise], price: float | None = None
         parts.append(f"at worst {share}" if escapes else "no bad part passes")
     if price is not None:
         checked = round(100 * price)
-        parts.append(
-            f"{count(checked, 'good part')} in 100 {'gets' if checked == 1 else 'get'} checked"
-            if checked
-            else "under 1 good part in 100 gets checked"
-        )
+        many = count(checked, "good part") if checked else "under 1 good part"
+        parts.append(f"{many} in 100 {'get' if checked > 1 else 'gets'} checked")
     sentence = "; ".join(parts)
     return " ".join([*doubts, f"{sentence[0].upper()}{sentence[1:]}."] if sentence else doubts)
 

@@ -13,7 +13,7 @@ from knowledge.policy.assessment import Assessment
 from knowledge.policy.decisions import ClassOutcome
 from knowledge.policy.doubts import CurveInBand
 from knowledge.policy.findings import gravest_first
-from knowledge.policy.inputs import InputValues, ModelInputs
+from knowledge.policy.inputs import Ids, InputValues, ModelInputs
 from knowledge.policy.targets import Prediction
 from knowledge.settings.sections import Tolerance
 
@@ -166,9 +166,7 @@ def _decision(outcome: ClassOutcome, verdict: Verdict) -> DecisionResult:
 
 
 def _target(size: Prediction, verdict: Verdict) -> TargetResult:
-    value, low, high, chance = (
-        each.item() for each in (size.value, size.low, size.high, size.chance_outside)
-    )
+    value, low, high, chance = np.ravel([size.value, size.low, size.high, size.chance_outside]).tolist()
     own = size.own_tolerance[0]
     return TargetResult(value, low, high, chance, size.tolerances[own] if own >= 0 else Tolerance(), verdict)
 
@@ -181,7 +179,7 @@ def _objections(said: Assessment) -> list[Objection]:
     return objections
 
 
-def diagnosis_rows(said: Assessment, cycles: Sequence[str] | np.ndarray) -> pd.DataFrame:
+def diagnosis_rows(said: Assessment, cycles: Ids) -> pd.DataFrame:
     """A row per cycle, with the columns of `Settings.output_columns`.
 
     They are built in Arrow, without a Python string for each cell.
@@ -202,9 +200,8 @@ def diagnosis_rows(said: Assessment, cycles: Sequence[str] | np.ndarray) -> pd.D
         columns += [_text([""] * size), *np.full((4, size), np.nan)]
     for column in inputs.columns(settings.tolerance_columns):
         values, levels = said.read.values[:, column], inputs.levels[column]
-        columns.append(
-            _coded(levels, np.nan_to_num(values).astype(int), ~(values >= 0)) if levels else values
-        )
+        codes = np.nan_to_num(values).astype(int)
+        columns.append(_coded(levels, codes, ~(values >= 0)) if levels else values)
     digest = _text([inputs.policy.digest]).take(np.zeros(size, int))
     columns += [_text(causes), np.full(size, inputs.policy.version), digest]
     columns += [_text(said.read.places.text(name, size)) for name in settings.place_columns]

@@ -1,6 +1,6 @@
 """The one road from cycles to their verdicts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from knowledge.base.verdict import OK
 from knowledge.data.cases import Cases
 from knowledge.policy.assessment import Assessment, Opinions
 from knowledge.policy.decisions import ClassOutcome
-from knowledge.policy.inputs import InputValues, ModelInputs
+from knowledge.policy.inputs import Ids, InputValues, ModelInputs
 from knowledge.policy.lives.past import Past
 from knowledge.policy.reasons.about_inputs import InputFacts
 
@@ -29,7 +29,7 @@ def run(
     model: "Model",
     readings: InputValues,
     state: "Follower | None" = None,
-    ids: Sequence[str] | np.ndarray = (),
+    ids: Ids = (),
     *,
     rules_only: bool = False,
     what_if: bool = False,
@@ -52,17 +52,21 @@ def run(
         values = np.hstack([readings.values, quantities])
     subjects, as_read = [*model.decisions, *(() if rules_only else model.settings.targets)], None
     if readings.past and readings.past.as_read is not None and not what_if:
-        as_read = run(
-            model, replace(readings, values=readings.as_read, past=Past()), rules_only=True, what_if=True
-        )
+        uncorrected = replace(readings, values=readings.as_read, past=Past())
+        as_read = run(model, uncorrected, rules_only=True, what_if=True)
     said = ask(model, subjects, readings, values)
     facts = InputFacts(model.normal, readings, values, what_if, partial(_depend_on, model, said))
     return Assessment(model.inputs, readings, said.classes, said.predictions, model.promises, facts, as_read)
 
 
-def ask(model: "Model", subjects: Collection[str], readings: InputValues, values: np.ndarray) -> Opinions:
-    """What some decisions and targets say of cycles. `values` are theirs, with the derived quantities."""
-    past = readings.past or Past()
+def ask(
+    model: "Model", subjects: Collection[str], read: InputValues, values: np.ndarray | None = None
+) -> Opinions:
+    """What some decisions and targets say of cycles. `values` may give theirs with the derived quantities."""
+    past, values = (
+        read.past or Past(),
+        model.inputs.with_quantities(read.values) if values is None else values,
+    )
     classes = {
         name: ClassOutcome(page, model.inputs, values, model.risk_predictors.get(name))
         for name, page in model.decisions.items()
@@ -71,9 +75,9 @@ def ask(model: "Model", subjects: Collection[str], readings: InputValues, values
     made = dict(past.predictions or {})
     for predictor in model.predictors:
         if any(name in subjects and name not in made for name in predictor.targets):
-            made |= predictor.predict(values, readings.places, past.offsets)
+            made |= predictor.predict(values, read.places, past.offsets)
     predictions = {name: made[name] for name in model.settings.targets if name in made}
-    return Opinions(model.inputs, readings, classes, predictions, model.promises)
+    return Opinions(model.inputs, read, classes, predictions, model.promises)
 
 
 def _depend_on(model: "Model", said: Opinions, rows: np.ndarray, column: int) -> np.ndarray:
@@ -90,8 +94,7 @@ def _depend_on(model: "Model", said: Opinions, rows: np.ndarray, column: int) ->
             break
         tried = cycles.take(undecided.tolist())
         tried.values[:, columns] = values
-        again = ask(model, readers, tried, inputs.with_quantities(tried.values))
-        depends[undecided] = again.level_of(*readers) > OK
+        depends[undecided] = ask(model, readers, tried).level_of(*readers) > OK
     return depends
 
 
@@ -115,9 +118,8 @@ def replay(
     The result is in the order of `cases`. It is an InputError if they lack an input that the model needs.
     With `from_the_start`, each life is known to begin with its first cycle here.
     """
-    frame = cases.frame.drop(
-        columns=[] if with_measurements else list(model.settings.targets), errors="ignore"
-    )
+    hidden = [] if with_measurements else list(model.settings.targets)
+    frame = cases.frame.drop(columns=hidden, errors="ignore")
     readings = model.inputs.read(Table.from_frame(frame, "the learning cycles"))
     state = model.follow(from_the_start=from_the_start)
     order = cases.order(model.settings) if model.settings.data.time in frame else np.arange(len(cases))

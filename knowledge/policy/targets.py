@@ -74,9 +74,8 @@ class Prediction(ByCycle):
 
     def bands(self, rows: np.ndarray) -> np.ndarray:
         """The cycles' tolerances in words."""
-        return np.array([*(each.band for each in self.tolerances), ""], dtype=object)[
-            self.own_tolerance[rows]
-        ]
+        bands = np.array([*(each.band for each in self.tolerances), ""], dtype=object)
+        return bands[self.own_tolerance[rows]]
 
 
 class PredictorModel:

@@ -81,10 +81,8 @@ def evaluate(
     if saved:
         shared.note_changed_settings(study, snapshot.number)
     if as_json:
-        extra = (
-            {"noise_test": {name: errors.to_dict("index") for name, errors in noisy.items()}} if noise else {}
-        )
-        print(json.dumps(evaluation.as_dict() | extra, indent=2))
+        errors = {name: each.to_dict("index") for name, each in noisy.items()}
+        print(json.dumps(evaluation.as_dict() | ({"noise_test": errors} if noise else {}), indent=2))
         return
     show(evaluation_document(evaluation, noisy))
 

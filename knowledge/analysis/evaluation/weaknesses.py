@@ -64,7 +64,7 @@ def caveats(snapshot: Snapshot) -> Iterator[str]:
         if (nested := problem.decision.nested_accuracy) is not None:
             yield (
                 f"The attributes of `{name}` were chosen by a search on these cycles, so every figure "
-                f"looks better than it is. With the search held out too, the accuracy was {percent(nested, 1)}."
+                f"looks better than it is. On cycles that the search never saw, the accuracy was {percent(nested, 1)}."
             )
 
 

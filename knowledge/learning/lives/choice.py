@@ -78,9 +78,7 @@ def with_chosen_features(settings: Settings, cases: Cases) -> Settings:
     for name, attributes, outcome in _learners(choosing({}, {}), cases):
         added: list[str] = []
         offered = features_of(settings, [sensor for sensor in wearing if sensor in attributes])
-        if offered and _life_pays(
-            cases.matrix(attributes), cases.matrix(offered), outcome, cases.lives(settings)
-        ):
+        if offered and _life_pays(cases, attributes, offered, outcome, cases.lives(settings)):
             added = offered
         if own := {sensor: feature for sensor, feature in moving.items() if sensor in attributes}:
             raw = [*attributes, *added]
@@ -106,17 +104,19 @@ def _learners(settings: Settings, cases: Cases) -> Iterator[tuple[str, list[str]
             yield name, settings.target_attributes(name), cases.column(name) - cases.middles(settings, name)
 
 
-def _life_pays(raw: np.ndarray, offered: np.ndarray, outcome: np.ndarray, lives: np.ndarray) -> bool:
+def _life_pays(
+    cases: Cases, raw: list[str], offered: list[str], outcome: np.ndarray, lives: np.ndarray
+) -> bool:
     """Whether the offered columns cut a small forest's error on held-out lives, clearly and in most of them."""
     from sklearn.ensemble import ExtraTreesRegressor  # Here, so that a diagnosis never waits for it.
 
     rows = _sample(outcome, _MOST_ROWS)
     lives = np.unique(lives[rows], return_inverse=True)[1]
-    if lives.max(initial=0) + 1 < FEWEST_LIVES or not raw.shape[1]:
+    if lives.max(initial=0) + 1 < FEWEST_LIVES or not raw:
         return False
     folds = make_folds(np.zeros(len(rows)), lives, count=_FOLDS)
     outcome, errors = outcome[rows], np.zeros((2, len(rows)))
-    for own, values in zip(errors, (raw[rows], np.hstack([raw, offered])[rows]), strict=True):
+    for own, values in zip(errors, (cases.matrix(raw)[rows], cases.matrix(raw + offered)[rows]), strict=True):
         for learning, held in folds:
             forest = ExtraTreesRegressor(12, min_samples_leaf=2, random_state=0)
             own[held] = forest.fit(values[learning], outcome[learning]).predict(values[held]) - outcome[held]
@@ -137,9 +137,7 @@ def _best_later(
     if len(rows) < _FEWEST_ROWS_IN_TIME:
         return 0
     folds = forward_folds(np.arange(len(rows)), _FOLDS)
-    raw, instead, both = (
-        _losses(cases.matrix(names)[rows], outcome[rows], folds, has_classes) for names in options
-    )
+    raw, instead, both = (_losses(cases.matrix(n)[rows], outcome[rows], folds, has_classes) for n in options)
     blocks = np.arange(len(raw)) * _BLOCKS // len(raw)
     is_both = both.mean() < (1 - _GAIN_IN_TIME) * min(raw.mean(), instead.mean())
     if instead.mean() < (1 - _LEAST_GAIN) * raw.mean():

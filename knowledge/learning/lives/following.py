@@ -22,11 +22,8 @@ _FEWEST_LIVES, _FOLDS, _RIDGE, _SPREADS = 3, 5, 0.05, 2.5
 _UNDER_WAY = 0.5
 """As a share of the life."""
 _FADINGS = (0.5, 0.65, 0.8)
-_COURSES = [
-    (gain, trust, drift)
-    for gain, drift in ((0.35, 0.0), (0.6, 0.0), (1.0, 0.0), (1.0, 0.3), (1.0, 0.7))
-    for trust in (0.0, 0.2, 0.5)
-]
+_GAINS_AND_DRIFTS = ((0.35, 0.0), (0.6, 0.0), (1.0, 0.0), (1.0, 0.3), (1.0, 0.7))
+_COURSES = [(gain, trust, drift) for gain, drift in _GAINS_AND_DRIFTS for trust in (0.0, 0.2, 0.5)]
 _CLEARLY_BETTER = 0.85
 _MEASURED_EVERY = (4, 10)
 _FEWEST_CYCLES, _MOST_CYCLES = 30, 5_000
@@ -169,9 +166,8 @@ def _best_feedback(settings: Settings, cases: Cases, predictor: Predictor, targe
     There is always one: even where learning saw no drift, a new one must be corrected.
     """
     measured, predicted = sizes_and_estimates(settings, cases, predictor, target)
-    plain = Feedback(
-        reach=float(np.nanstd(measured)) or 1.0, gate=gate_of(settings, cases, predictor, target)
-    )
+    gate = gate_of(settings, cases, predictor, target)
+    plain = Feedback(reach=float(np.nanstd(measured)) or 1.0, gate=gate)
     order = cases.order(settings)
     series = cases.lives(settings) if settings.data.life else cases.combinations(settings) + 1
     order = order[np.argsort(series[order], kind="stable")]
@@ -185,7 +181,7 @@ def _best_feedback(settings: Settings, cases: Cases, predictor: Predictor, targe
         for every in _MEASURED_EVERY:
             shown = np.where(np.arange(len(places)) % every == 0, measured, np.nan)
             table = np.zeros((slots.max() + 1, PARTS_WIDTH))
-            offsets = corrections(slots, places + 1.0, predicted, shown, table, *feedback.way)[0]
+            offsets = corrections(slots, places + 1.0, predicted, shown, table, feedback.way)[0]
             total += np.abs(predicted + offsets - measured).mean()
         return total
 
@@ -197,7 +193,6 @@ def _best_feedback(settings: Settings, cases: Cases, predictor: Predictor, targe
 def gate_of(settings: Settings, cases: Cases, predictor: Predictor, target: str) -> float:
     """How far a reading may miss the prediction before it is queried: twice what one held-out part in 20 did."""
     measured, predicted = sizes_and_estimates(settings, cases, predictor, target)
-    misses = np.abs(
-        measured - (np.nanmedian(measured) if np.isnan(measured - predicted).all() else predicted)
-    )
+    was_tried = not np.isnan(measured - predicted).all()
+    misses = np.abs(measured - (predicted if was_tried else np.nanmedian(measured)))
     return 2 * float(np.nanquantile(misses, 0.95)) or np.inf

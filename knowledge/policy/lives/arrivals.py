@@ -1,6 +1,5 @@
 """Cycles on their way through the follower, and their notices: what someone should look at, whatever the verdict."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -54,33 +53,22 @@ class Notices:
 def standing(topics: Topics) -> list[str]:
     """Of what is remembered of a machine: the notices that stand until someone clears them."""
     return [
-        topic.removeprefix(NOTICE)
-        for topic, row in topics.items()
-        if topic.startswith(NOTICE) and row[_STANDS]
+        key.removeprefix(NOTICE) for key, row in topics.items() if key.startswith(NOTICE) and row[_STANDS]
     ]
 
 
 def lifted(topics: Topics) -> Topics:
     """What is remembered of a machine once its notices are cleared. A cause that goes on is not told again."""
-    return {
-        topic: [*row[:_STANDS], 0.0] if topic.startswith(NOTICE) else row for topic, row in topics.items()
-    }
+    return {key: [*row[:_STANDS], 0.0] if key.startswith(NOTICE) else row for key, row in topics.items()}
 
 
 class Arrivals(Notices):
     """The next cycles. Each step of the follower fills in its part of their `values` and of their `past`."""
 
-    def __init__(
-        self,
-        model: "Model",
-        memory: Memory,
-        read: InputValues,
-        ids: Sequence[str] | np.ndarray,
-        machines: np.ndarray,
-    ) -> None:
+    def __init__(self, model: "Model", memory: Memory, read: InputValues, machines: np.ndarray) -> None:
         super().__init__(memory, machines)
         self.model, self.inputs, self.settings = model, model.inputs, model.settings
-        self.ids, self.places, self.values = ids, read.places, read.values.copy("F")
+        self.places, self.values = read.places, read.values.copy("F")
         self.past = Past(notices=self.texts)
         self.read = replace(read, values=self.values, past=self.past)
 

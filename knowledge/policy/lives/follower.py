@@ -1,6 +1,6 @@
 """Following cycles in order: usual values, lives, measured parts, and values that have stopped changing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from features.tables import fold
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
 from knowledge.data.places import SEPARATOR, distinct_rows, first_rows, key_of
-from knowledge.policy.inputs import InputValues
+from knowledge.policy.inputs import Ids, InputValues
 from knowledge.policy.lives import usual
 from knowledge.policy.lives.arrivals import Arrivals, standing
 from knowledge.policy.lives.gauge import PART, Gauge
@@ -129,7 +129,7 @@ class Follower:
         self.gauge.awaited |= {key: topics for key, topics in state.items() if key.startswith(PART)}
         self.memory.load({key: topics for key, topics in state.items() if not key.startswith(PART)})
 
-    def follow(self, readings: InputValues, cycles: Sequence[str] | np.ndarray) -> InputValues:
+    def follow(self, readings: InputValues, cycles: Ids) -> InputValues:
         """The next cycles with their past, and with the features that come from it among their values."""
         data, size = self.model.settings.data, len(readings.values)
         readings = replace(readings, places=self.gauge.with_early(readings.places, cycles), past=Past())
@@ -138,17 +138,17 @@ class Follower:
         names = readings.places.text(data.machine, size)
         codes, firsts = distinct_rows([names] if data.machine else [], size)
         machines = self.memory.slots(codes, [MACHINE + key_of([names[row]]) for row in firsts])
-        new = Arrivals(self.model, self.memory, readings, cycles, machines)
+        new = Arrivals(self.model, self.memory, readings, machines)
         slots, is_newcomer = self._follow_usual(new)
         doubts_lasted = follow_doubts(new)
         if data.life:
             names, lives = self._lives_of(new)
             course = LifeCourse(new, lives)
             new.past.unlike["the start of this life"] = course.is_odd & is_newcomer
-            self.gauge.correct(new, course.slots, course.numbers)
+            self.gauge.correct(new, cycles, course.slots, course.numbers)
             new.past.life = course.judged(names, doubts_lasted, self._from_the_start)
         elif new.settings.has_usual:
-            self.gauge.correct(new, slots, new.count(slots))
+            self.gauge.correct(new, cycles, slots, new.count(slots))
         self.memory.tidy()
         return new.read
 
@@ -172,14 +172,12 @@ class Follower:
     def _lives_of(self, new: Arrivals) -> tuple[np.ndarray, np.ndarray]:
         """The name and the slot of each cycle's life. A cycle without one is an error."""
         data, size = new.settings.data, len(new.values)
-        columns = [new.places.text(name, size) for name in data.life_names] or [
-            np.full(size, "wheel", object)
-        ]
+        columns = [new.places.text(name, size) for name in data.life_names]
+        columns = columns or [np.full(size, "wheel", object)]  # A counter alone tells the lives apart.
         codes, firsts = distinct_rows(columns, size)
         cells = [[column[row] for column in columns] for row in firsts]
-        slots = np.array(
-            [self.memory.slot(self._key(SEPARATOR.join(c))) if c[-1] else NOBODY for c in cells]
-        )[codes]
+        keys = [self._key(SEPARATOR.join(own)) if own[-1] else None for own in cells]
+        slots = np.array([NOBODY if key is None else self.memory.slot(key) for key in keys])[codes]
         empty = f"`{data.life}` is empty, so the cycle belongs to no life. Fill it in on every row."
         new.read.errors = dict.fromkeys(np.flatnonzero(slots < 0).tolist(), empty) | new.read.errors
         return columns[-1], slots

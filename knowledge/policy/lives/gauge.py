@@ -1,6 +1,6 @@
 """Gauge feedback on the line: measured parts correct the later predictions of their life or machine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +9,11 @@ from features.lives.feedback import PARTS_WIDTH, QUERIED, WILD, corrections
 from features.lives.memory import Memory, Topics
 from features.tables.ids import id_key
 from knowledge.policy.findings import Finding
+from knowledge.policy.inputs import Ids
 from knowledge.policy.lives.arrivals import Arrivals
 from knowledge.policy.lives.past import Places
 from knowledge.policy.policy import Policy
+from knowledge.policy.run import ask
 
 PART = "PART "
 """In a state, the keys of the cycles that await a measurement begin so."""
@@ -56,15 +58,13 @@ class Gauge:
             return []
         for name, topic in _topics(policy).items():
             if name in values and topic in part:
-                predicted, middle = part[topic]
+                (predicted, middle), way = part[topic], policy.lives.feedback[name].way
                 cycles = (np.array([each]) for each in (slot, number, predicted, values[name] - middle))
-                found = corrections(
-                    *cycles, memory.table(topic, PARTS_WIDTH), *policy.lives.feedback[name].way
-                )
+                found = corrections(*cycles, memory.table(topic, PARTS_WIDTH), way)
                 queried += [name] if found[1, 0] in (QUERIED, WILD) else []
         return queried
 
-    def with_early(self, places: Places, cycles: Sequence[str] | np.ndarray) -> Places:
+    def with_early(self, places: Places, cycles: Ids) -> Places:
         """The places of some cycles, with the measurements that came before them."""
         measured = {name: sizes.copy() for name, sizes in places.measured.items()}
         for row, cycle in enumerate(cycles if self._early else ()):
@@ -72,7 +72,7 @@ class Gauge:
                 measured.setdefault(name, np.full(len(cycles), np.nan))[row] = size
         return replace(places, measured=measured)
 
-    def correct(self, new: Arrivals, slots: np.ndarray, numbers: np.ndarray) -> None:
+    def correct(self, new: Arrivals, cycles: Ids, slots: np.ndarray, numbers: np.ndarray) -> None:
         """Note what measured parts say of the next cycles. `numbers` count the cycles of each slot."""
         memory, topics, slots = self._memory, _topics(new.model.policy), new.readable(slots)
         for topic in memory.topics():
@@ -80,32 +80,20 @@ class Gauge:
                 memory.forget(topic)
         tables = {name: memory.table(topic, PARTS_WIDTH) for name, topic in topics.items()}
         sizes = {name: new.places.measured.get(name, np.full(len(slots), np.nan)) for name in topics}
-        in_play = {
-            name for name in topics if not np.isnan(sizes[name]).all() or tables[name][slots, -1].any()
-        }
-        parts: list[Topics] = [{} for _ in (new.ids if self.awaits and topics else ())]
-        for predictor in (
-            each for each in new.model.predictors if parts or in_play.intersection(each.targets)
-        ):
-            for name, each in predictor.predict(
-                new.inputs.with_quantities(new.values), new.places, {}
-            ).items():
-                predicted, measured = each.value - each.middle, sizes[name] - each.middle
-                for part, own, middle in zip(parts, predicted, each.middle, strict=False):
-                    part |= {} if np.isnan(own) else {topics[name]: [float(own), float(middle)]}
-                if name in in_play:
-                    way = new.model.lives.feedback[name].way
-                    offsets, standing, in_doubt = corrections(
-                        slots, numbers, predicted, measured, tables[name], *way
-                    )
-                    new.past.offsets[name], new.past.queried[name] = (
-                        offsets,
-                        np.isin(standing, (QUERIED, WILD)),
-                    )
-                    cause = f"a reading of {name} is far from what was expected: measure another part"
-                    new.tell(Finding(cause, in_doubt > 0))
+        in_play = [n for n in topics if not np.isnan(sizes[n]).all() or tables[n][slots, -1].any()]
+        parts: list[Topics] = [{} for _ in (cycles if self.awaits and topics else ())]
+        for name, each in ask(new.model, topics if parts else in_play, new.read).predictions.items():
+            predicted, measured = each.value - each.middle, sizes[name] - each.middle
+            for part, own, middle in zip(parts, predicted, each.middle, strict=False):
+                part |= {} if np.isnan(own) else {topics[name]: [float(own), float(middle)]}
+            if name in in_play:
+                way = new.model.lives.feedback[name].way
+                found = corrections(slots, numbers, predicted, measured, tables[name], way)
+                new.past.offsets[name], new.past.queried[name] = found[0], np.isin(found[1], (QUERIED, WILD))
+                cause = f"a reading of {name} is far from what was expected: measure another part"
+                new.tell(Finding(cause, found[2] > 0))
         dressings = memory.table(DRESSINGS, 1)
-        for part, cycle, slot, number in zip(parts, new.ids, slots, numbers, strict=False):
+        for part, cycle, slot, number in zip(parts, cycles, slots, numbers, strict=False):
             place = {_IN + memory.key(slot): [float(number), float(dressings[slot, 0])]}
             self._await(PART + id_key(str(cycle)), place | (part if slot >= 0 else {}))
         if len(self._changed) > 4 * max(_MOST_AWAITED, len(parts)):  # Nobody asks for the changes.

@@ -70,7 +70,7 @@ class LifeCourse:
         """Where each cycle stands in its life, once the gauge has had its say."""
         new, settings, countdown = self._new, self._new.settings.lives, self._lives.countdown
         counts, is_due = np.full(len(names), np.nan), np.zeros(len(names), bool)
-        signs = self._signs_of_wear()
+        signs, ages = self._signs_of_wear(), self._ages
         if countdown and (predictor := new.model.life_predictor):
             is_complete = ~np.isnan(new.values[:, predictor.columns]).any(axis=1)
             estimates = np.where(is_complete, predictor.estimate(new.values), np.nan)
@@ -82,20 +82,15 @@ class LifeCourse:
         lingers = np.where(signs > 0, settings.calm, self._lingering_doubts(doubts_lasted))
         slots = np.where(signs >= STOP, self.slots, new.readable(self.slots))
         table = self._memory.table(_STEADY, STEADY_WIDTH)
-        held_since, lingering = steady(slots, signs, lingers, self._ages, table, *settings.confirm)
-        unseen, is_due = self._unseen_starts() & (not from_the_start), is_due & (held_since == 0)
-        return LifePast(
-            self._lives, names, self._ages, self._joined, unseen, counts, is_due, held_since, lingering > 0
-        )
+        held, lingering = steady(slots, signs, lingers, ages, table, *settings.confirm)
+        unseen, is_due = self._unseen_starts() & (not from_the_start), is_due & (held == 0)
+        return LifePast(self._lives, names, ages, self._joined, unseen, counts, is_due, held, lingering > 0)
 
     def _after_dressings(self, slots: np.ndarray) -> np.ndarray:
         """The slots, with a new one for the cycles after each dressing that a counter or a clearing shows."""
         memory, counts, slots = self._memory, self._new.places.counts, slots.copy()
-        begins = (
-            np.zeros(len(slots), bool)
-            if counts is None
-            else dressings(slots, counts, memory.table(_COUNTER, 1))
-        )
+        counts = np.full(len(slots), np.nan) if counts is None else counts
+        begins = dressings(slots, counts, memory.table(_COUNTER, 1))
         was_cleared = memory.table(_CLEARED, 1)
         for slot in np.unique(slots[(was_cleared[slots, 0] > 0) & (slots >= 0)]).tolist():
             was_cleared[slot], first = 0.0, int(np.argmax(slots == slot))
@@ -118,22 +113,15 @@ class LifeCourse:
 
         Also whether that is only an estimate, and whether the life began far from where fresh ones do.
         """
-        slots, numbers, counts, start = (
-            self.slots,
-            self.numbers,
-            self._new.places.counts,
-            self._lives.counts_from,
-        )
+        slots, numbers = self.slots, self.numbers
+        counts, start = self._new.places.counts, self._lives.counts_from
         declared = self._memory.table(_DECLARED, 2)
         if counts is not None and start is not None:
             first = (numbers == 1) & (counts >= start) & (declared[slots, 0] == 0)
             declared[slots[first], 0], declared[slots[first], 1] = 1.0, counts[first] - start
         is_declared, before = declared[slots, 0] > 0, declared[slots, 1]
-        is_estimate, estimate, is_odd = (
-            before == UNKNOWN_AGE,
-            np.zeros(len(slots)),
-            np.zeros(len(slots), bool),
-        )
+        is_estimate = before == UNKNOWN_AGE
+        estimate, is_odd = np.zeros(len(slots)), np.zeros(len(slots), bool)
         if self._looks:
             limits, looks = self._looks.limits, self._history(_LOOKS, self._looks.estimate(self._usable))
             at_start, seen = looks["smoothed"] - looks["rise"], np.clip(numbers, 1, len(limits)).astype(int)
@@ -154,9 +142,8 @@ class LifeCourse:
                 own = histories[source] = self._history(f"input {source}", self._usable[source])
                 usual_rise = own["smoothed"] - self._lives.fresh_values.get(source, np.nan)
                 own["rise"] = np.where(missed_start, usual_rise, own["rise"])
-            self._new.values[:, self._inputs.column[name]] = (
-                histories[source][feature.kind] if source else self._ages
-            )
+            values = histories[source][feature.kind] if source else self._ages
+            self._new.values[:, self._inputs.column[name]] = values
 
     def _history(self, topic: str, values: np.ndarray) -> dict[str, np.ndarray]:
         span, table = self._new.settings.lives.smoothing, self._memory.table(topic, HISTORY_WIDTH)
@@ -179,7 +166,7 @@ class LifeCourse:
     def _signs_of_wear(self) -> np.ndarray:
         """What each cycle says about wear by itself. Predictions that this takes are kept for judging it."""
         new, wearing = self._new, self._lives.wearing
-        said = ask(new.model, wearing, new.read, new.inputs.with_quantities(new.values))
+        said = ask(new.model, wearing, new.read)
         new.past.predictions = said.predictions
         return said.level_of(*wearing)
 

@@ -91,10 +91,10 @@ class PlaceReader:
 
     def read_one(self, cycle: Mapping[str, object]) -> Places:
         """One cycle, by column name."""
-        given = {fold(name): str(value) for name, value in cycle.items() if value is not None}
+        given = {fold(name): value for name, value in cycle.items() if value is not None}
         cells, measured = {}, {}
         for name in self.columns:
-            if is_blank(text := given.get(fold(name), "")):
+            if is_blank(text := str(given.get(fold(name), ""))):
                 continue
             if name not in self._settings.targets:
                 cells[name] = np.array([text.strip()], dtype=object)
@@ -220,6 +220,6 @@ class Past(ByCycle):
     @property
     def is_in_run_in(self) -> np.ndarray:
         """Whether too little is known of each cycle's machine and part number to judge it."""
-        return np.asarray(
-            self.run_in is not None and np.any([self.run_in > 0, *self.unlike.values()], axis=0)
-        )
+        if self.run_in is None:
+            return np.array(False)
+        return np.any([self.run_in > 0, *self.unlike.values()], axis=0)

@@ -102,10 +102,8 @@ def _tell_unlike(new: Arrivals, name: str, usual: np.ndarray, is_run_in: np.ndar
     is_unlike = np.abs(leeway.change(np.clip(usual, *ends), usual)) > _UNLIKE * leeway.noise
 
     def words(rows: np.ndarray) -> np.ndarray:
-        who, own = (
-            new.places.described(new.settings.data.per, rows),
-            new.inputs.all_shown(column, usual[rows], 3),
-        )
+        who = new.places.described(new.settings.data.per, rows)
+        own = new.inputs.all_shown(column, usual[rows], 3)
         learned = " to ".join(dict.fromkeys(new.inputs.all_shown(column, ends, 3)))
         ending = f" where learning had {learned}: measure some of its parts"
         return who + f" is run in, with a usual {name} of " + own + ending
@@ -147,17 +145,15 @@ def _moves(inputs: ModelInputs, name: str) -> bool:
     """Whether the learning cycles showed more than noise in an input: wear, drift or steps."""
     leeway, freshness = inputs.policy.usual.leeways[name], inputs.policy.lives.freshness
     own, usual = (leeway.change(*inputs.quantiles(each, (0.05, 0.95))) for each in inputs.with_usual(name))
-    return bool(
-        (freshness and name in freshness.weights) or own > _STEADY * leeway.noise or usual > leeway.noise
-    )
+    wears = freshness is not None and name in freshness.weights
+    return bool(wears or own > _STEADY * leeway.noise or usual > leeway.noise)
 
 
 def _first_level(new: Arrivals, slots: np.ndarray, name: str, usual: np.ndarray) -> np.ndarray:
     """For each cycle, the usual value of its combination's first cycles; NaN for a learned combination."""
     table, has_usual = new.memory.table(_FIRST_LEVEL + name, 2), (slots != NOBODY) & ~np.isnan(usual)
-    is_early = has_usual & (
-        count_shown(slots, ~np.isnan(new.values[:, new.inputs.column[name]]), table) <= _SETTLED
-    )
+    seen = count_shown(slots, ~np.isnan(new.values[:, new.inputs.column[name]]), table)
+    is_early = has_usual & (seen <= _SETTLED)
     table[slots[is_early], 1] = usual[is_early]
     return np.where(is_early, usual, np.where(has_usual, table[slots, 1], np.nan))
 

@@ -93,9 +93,9 @@ def too_risky(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
     def words(rows: np.ndarray) -> np.ndarray | str:
         if promise.threshold == -NO_LIMIT or not form.gives_chances:
             return f"{cause}: the rules can't rule that out at an escape rate of {rate_text(promise.rate)}"
-        return (
-            _near_a_rule(outcome, promise, cause, rows) if form.measures_nearness else _chance(outcome, rows)
-        )
+        if form.measures_nearness:
+            return _near_a_rule(outcome, promise, cause, rows)
+        return _chance(outcome, rows)
 
     yield Finding(cause, _uncleared(~passing(outcome.risk, promise.threshold), outcome, promise), words)
 
@@ -127,10 +127,8 @@ def _classes_of_level(outcome: ClassOutcome, promise: Promise, level: int) -> It
 
 def _chance(outcome: ClassOutcome, rows: np.ndarray) -> np.ndarray:
     """`12 % chance that burn is severe`"""
-    page = outcome.page
-    chances, position = np.unique(
-        outcome.result.scores[rows][:, page.feared].sum(axis=1), return_inverse=True
-    )
+    page, scores = outcome.page, outcome.result.scores[rows]
+    chances, position = np.unique(scores[:, page.feared].sum(axis=1), return_inverse=True)
     texts = np.array([percent(each, 0 if each >= 0.095 else 1) for each in chances.tolist()], dtype=object)
     return (texts + f" chance that {page.name} is {page.feared_text}")[position]
 
@@ -142,7 +140,6 @@ def _near_a_rule(outcome: ClassOutcome, promise: Promise, claim: str, rows: np.n
         nearest = page.base.nearness(outcome.tested[rows])[:, list(margins)].argmax(axis=1)
         for position, (index, conditions) in enumerate(margins.items()):
             if (these := nearest == position).any():
-                words[these] += (
-                    f" (near {page.ids[index]}: " + outcome.evidence(conditions, rows[these]) + ")"
-                )
+                tests = outcome.evidence(conditions, rows[these])
+                words[these] += f" (near {page.ids[index]}: " + tests + ")"
     return words

@@ -87,9 +87,8 @@ class DoubtWords:
         if self.normal.learned.is_alone or not self.doubts.columns:
             return ""
         findings = [*self.missing(), *self.unseen(), *self.left_bands.values()]
-        return "; ".join(
-            each.texts(np.array([0]))[0] for each in findings if each.holds[0] and not each.by_person
-        )
+        told = (each for each in findings if each.holds[0] and not each.by_person)
+        return "; ".join(each.texts(np.array([0]))[0] for each in told)
 
 
 class InputFacts(DoubtWords):
@@ -148,10 +147,8 @@ def stopped_by_a_person(facts: InputFacts) -> Iterator[Finding]:
 def unusual_recording(facts: InputFacts) -> Iterator[Finding]:
     """A recording is far longer or livelier than any learning cycle."""
     if notes := facts.inputs.doubts(facts.read):
-        cause = "the recording is unusual"
-        yield Finding(
-            cause, facts.read.marked(notes), lambda rows: [f"{cause}: {notes[row]}" for row in rows]
-        )
+        cause, holds = "the recording is unusual", facts.read.marked(notes)
+        yield Finding(cause, holds, lambda rows: [f"{cause}: {notes[row]}" for row in rows])
 
 
 @INPUT_REASONS.giving(CHECK)
@@ -184,9 +181,7 @@ def unusual_value(facts: InputFacts) -> Iterator[Finding]:
     """A value or a curve is not normal or doesn't fit the others, and the verdict could depend on it."""
     own, bands = facts.own_rules, facts.left_bands
     persons = list(_by_own_rules(own, CHECK, "the cycle is unusual"))
-    persons += [
-        each for index, each in bands.items() if each.by_person and not facts.normal.bands[index].stops
-    ]
+    persons += [each for at, each in bands.items() if each.by_person and not facts.normal.bands[at].stops]
     learned = list(facts.unseen())
     for name, holds in facts.doubts.unsettled.items():
         learned.append(Finding(f"{name} has lately kept failing to fit the other inputs", holds))
@@ -200,9 +195,6 @@ def unusual_value(facts: InputFacts) -> Iterator[Finding]:
 
 def _by_own_rules(own: ClassOutcome | None, level: int, cause: str) -> Iterator[Finding]:
     if own:
-        rules = own.page.warns & (
-            own.page.verdict_levels[[rule.rank for rule in own.page.base.rules]] == level
-        )
-        yield Finding(
-            cause, own.fires(rules), partial(own.cite, cause, np.flatnonzero(rules)), by_person=True
-        )
+        levels = own.page.verdict_levels[[rule.rank for rule in own.page.base.rules]]
+        rules = own.page.warns & (levels == level)
+        yield Finding(cause, own.fires(rules), partial(own.cite, cause, rules.nonzero()[0]), by_person=True)

@@ -24,11 +24,9 @@ FOR_THE_ENGINEER = " (see --joined and --state)"
 def stop_holds(life: LifePast, inputs: ModelInputs, own_level: np.ndarray) -> Iterator[Finding]:
     """A stop for wear holds until the life ends or someone clears it."""
 
-    def words(rows: np.ndarray) -> np.ndarray:
-        ages = np.array(
-            [f" ended at its cycle {age:.0f}" for age in life.held_since[rows].tolist()], dtype=object
-        )
-        return life.names[rows] + ages + ", and that stop holds until the wheel is dressed"
+    def words(rows: np.ndarray) -> list[str]:
+        form = "{} ended at its cycle {:.0f}, and that stop holds until the wheel is dressed"
+        return list(map(form.format, life.names[rows], life.held_since[rows].tolist()))
 
     yield Finding("an earlier stop holds", life.repeats_stop & (own_level < STOP), words)
 
@@ -61,9 +59,8 @@ def joined_in_the_middle(life: LifePast, inputs: ModelInputs, own_level: np.ndar
     """The life was or may have been under way when first seen, and the verdict rests on its age or on a rise."""
     if inputs.needs_the_start:
         joined = " was joined in the middle, so its age is a guess" + FOR_THE_ENGINEER
-        yield Finding(
-            "the life was joined in the middle", life.joined, lambda rows: life.names[rows] + joined
-        )
+        cause = "the life was joined in the middle"
+        yield Finding(cause, life.joined, lambda rows: life.names[rows] + joined)
         unseen = " may have run before its first cycle here" + FOR_THE_ENGINEER
         holds = life.unseen & (own_level == OK)
         yield Finding("the start of the life was not seen", holds, lambda rows: life.names[rows] + unseen)

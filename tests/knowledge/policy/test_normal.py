@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from features.tables import Table
 from knowledge import Study, learn
 from knowledge.base.errors import InputError
+from knowledge.policy.doubts import CurveInBand
 from knowledge.study.draft import Draft
 from knowledge.workflows.create.create import create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
@@ -204,3 +207,11 @@ def test_the_first_few_bad_cycles_bring_a_rule_and_other_faults_are_still_checke
     burnt = model.diagnose(cycle | {"Fn": 125, "Ft": 50}).reason
     assert burnt.startswith("stop: burn is bad") and ";" not in burnt
     assert model.diagnose(cycle | {"vib": 0.4}).verdict == "check"
+
+
+def test_a_value_and_its_limits_have_the_digits_that_tell_them_apart(tmp_path):
+    model = taught(tmp_path, timed(good(300)), time="time").model()
+    (reason,) = judged(model, timed(good(1, 1, 300)).assign(Fn=0.0)).reason
+    assert re.search(r"Fn 0 is too low against its usual \d+\.?\d?; expected \d+\.?\d? to \d+\.?\d?$", reason)
+    curve = CurveInBand("power", "W", *np.array([[2.0], [1661.3], [1632.2], [1658.4]]), 0)
+    assert curve.text.endswith("1661.3 W; expected 1632.2 to 1658.4 W")
