@@ -30,8 +30,6 @@ _GROUP = 4
 _SAMPLED_CASES = 64
 _LESSONS = 32
 """How many of a failed subset's missed sets are handed back."""
-_Node = tuple[int, list[int], int, int]
-"""The chosen elements, the sets that each of them alone hits, the sets not hit, and the candidates."""
 
 
 @dataclass(frozen=True)
@@ -265,35 +263,26 @@ def hitting_sets(
     hits = transpose(family)
     found: list[int] = []
     largest, complete = len(hits), True
-    stack: list[_Node] = [(0, [], (1 << len(family)) - 1, -1)]
+    # The chosen elements, the sets that each of them alone hits, the sets not hit, and the candidates.
+    stack: list[tuple[int, list[int], int, int]] = [(0, [], (1 << len(family)) - 1, -1)]
     while stack and steps > 0:
-        node = stack.pop()
-        chosen, critical, unhit, candidates = node
+        chosen, critical, unhit, candidates = stack.pop()
         if not unhit:
             found.append(chosen)
             if len(found) > 2 * wanted:  # from here on, look only for smaller ones
                 found = sorted(found, key=int.bit_count)[:wanted]
                 largest, complete = found[-1].bit_count() - 1, False
         elif len(critical) < largest:
-            smallest_unhit = family[next(elements(unhit))]
-            options = smallest_unhit & candidates
+            options = family[next(elements(unhit))] & candidates  # of the smallest set that is not hit
             cost = (1 + options.bit_count()) * (1 + len(critical) * len(family) // 32_768)
             steps -= cost
             spend(cost)
-            stack += reversed(_branches(node, options, hits))
+            branches = []
+            for element in sorted(elements(options), key=lambda each: -(hits[each] & unhit).bit_count()):
+                candidates &= ~(1 << element)
+                alone, misses = hits[element] & unhit, ~hits[element]
+                still = [sets & misses for sets in critical]
+                if all(still):  # else an element already chosen would become needless
+                    branches.append((chosen | (1 << element), [*still, alone], unhit & misses, candidates))
+            stack += reversed(branches)
     return sorted(found, key=int.bit_count)[:wanted], complete and not stack and len(found) <= wanted
-
-
-def _branches(node: _Node, options: int, hits: list[int]) -> list[_Node]:
-    """The node with each of the options added, the one that hits most first."""
-    chosen, critical, unhit, candidates = node
-    branches = []
-    for element in sorted(elements(options), key=lambda element: -(hits[element] & unhit).bit_count()):
-        candidates &= ~(1 << element)
-        misses = ~hits[element]
-        still = [sets & misses for sets in critical]
-        if all(still):  # else an element already chosen would become needless
-            branches.append(
-                (chosen | (1 << element), [*still, hits[element] & unhit], unhit & misses, candidates)
-            )
-    return branches

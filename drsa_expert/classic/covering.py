@@ -17,6 +17,8 @@ ABSENT = 0xFFFF
 """The code of a missing value, which satisfies every condition; also a mask's mark for a member."""
 
 Triple = tuple[np.ndarray, np.ndarray, np.ndarray]
+Tolerance = tuple[np.ndarray, float]
+"""The mask of the negatives that no rule may cover, and the share of all negatives that one may."""
 
 
 @inner_kernel
@@ -85,18 +87,15 @@ def cover_seeds(
     codes: Triple,
     masks: Triple,
     nominal: np.ndarray,
-    forbidden: np.ndarray,
-    consistency: float,
+    tolerance: Tolerance,
     uncovered: np.ndarray,
-    rules: np.ndarray,
-    counts: np.ndarray,
+    found: tuple,
 ) -> int:
-    """Fill `rules`, and `counts` with their covered positives and negatives, until no seed is `uncovered`.
+    """Make rules until no seed is `uncovered`, and return their number.
 
-    Returns how many rules were made.
+    `found` has a row for each rule's bounds, and one for the positives and negatives that it covers.
     """
-    _, positives, negatives = codes
-    in_seeds, in_positives, in_negatives = masks
+    (_, positives, negatives), (in_seeds, in_positives, in_negatives), (rules, counts) = codes, masks, found
     for made in range(len(rules)):
         if not size(uncovered):
             return made
@@ -105,7 +104,7 @@ def cover_seeds(
             in_seeds[case] = uncovered[case]
         cover(positives, rule, nominal, in_positives)
         cover(negatives, rule, nominal, in_negatives)
-        while not _acceptable(in_negatives, forbidden, consistency):
+        while not _acceptable(in_negatives, tolerance):
             criterion, bound = _best_condition(codes, masks, nominal, rule)
             rule[criterion] = bound
             for part in range(3):
@@ -115,7 +114,7 @@ def cover_seeds(
             if kept:
                 rule[criterion] = 0
                 cover(negatives, rule, nominal, in_negatives)
-                if not _acceptable(in_negatives, forbidden, consistency):
+                if not _acceptable(in_negatives, tolerance):
                     rule[criterion] = kept
         for part in range(3):
             cover(codes[part], rule, nominal, masks[part])
@@ -126,9 +125,9 @@ def cover_seeds(
 
 
 @inner_kernel
-def _acceptable(covered: np.ndarray, forbidden: np.ndarray, consistency: float) -> bool:
+def _acceptable(covered: np.ndarray, tolerance: Tolerance) -> bool:
     """Whether a rule that covers these negatives is consistent enough, and covers no forbidden one."""
-    trespass = np.uint16(0)
+    (forbidden, consistency), trespass = tolerance, np.uint16(0)
     for case in range(len(covered)):
         trespass = np.uint16(trespass | (covered[case] & forbidden[case]))
     return bool(trespass == 0 and size(covered) / max(len(covered), 1) <= consistency)
@@ -157,11 +156,8 @@ def _best_condition(
                     bound = lowest_above(seeds, criterion, barrier, in_seeds)
                 support = count(positives, criterion, bound, by_equality, in_positives)
                 tied = support == most and criterion == best_criterion
-                if (
-                    left < fewest
-                    or support > most
-                    or (tied and _met_before(seeds, criterion, bound, best_bound, in_seeds))
-                ):
+                is_first = tied and _met_before(seeds, criterion, bound, best_bound, in_seeds)
+                if left < fewest or support > most or is_first:
                     best_criterion, best_bound, fewest, most = criterion, bound, left, support
             if not by_equality:  # no lower threshold can leave fewer negatives
                 break
@@ -178,16 +174,10 @@ def _met_before(codes: np.ndarray, criterion: int, one: Integer, other: Integer,
 
 
 @kernel
-def drop_redundant(
-    seeds: np.ndarray,
-    nominal: np.ndarray,
-    rules: np.ndarray,
-    order: np.ndarray,
-    mask: np.ndarray,
-    times: np.ndarray,
-    kept: np.ndarray,
-) -> None:
-    """Unmark in `kept`, in the given order, each rule without which the seeds stay covered."""
+def needed_rules(seeds: np.ndarray, nominal: np.ndarray, rules: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Which rules stay, when in the given order each goes without which the seeds stay covered."""
+    mask, times = np.empty(seeds.shape[1], uint16), np.zeros(seeds.shape[1], uint16)
+    kept = np.empty(len(rules), np.bool_)
     for rule in order:
         cover(seeds, rules[rule], nominal, mask)
         for case in range(len(mask)):
@@ -197,23 +187,21 @@ def drop_redundant(
         needed = False
         for case in range(len(mask)):
             needed |= (mask[case] != 0) & (times[case] == 1)
+        kept[rule] = needed
         if not needed:
-            kept[rule] = False
             for case in range(len(mask)):
                 times[case] -= mask[case] & 1
+    return kept
 
 
 @kernel
-def drop_subsumed(
-    earlier: np.ndarray,
-    earlier_epsilons: np.ndarray,
-    by_criterion: np.ndarray,
-    epsilons: np.ndarray,
-    nominal: np.ndarray,
-    mask: np.ndarray,
-    kept: np.ndarray,
-) -> None:
-    """Unmark in `kept` each rule (a column of `by_criterion`) that an earlier, more general rule replaces."""
+def drop_subsumed(narrower: tuple, wider: tuple, nominal: np.ndarray, kept: np.ndarray) -> None:
+    """Unmark in `kept` each rule of a wider union that is no more general and no more consistent than another.
+
+    Each union gives its rules' bounds and their ε. Those of the wider one have a column for each rule.
+    """
+    (earlier, earlier_epsilons), (by_criterion, epsilons) = narrower, wider
+    mask = np.empty(len(kept), uint16)
     for other in range(len(earlier)):
         # A rule's bounds, read as a case, satisfy exactly the rules that are at least as general.
         cover(by_criterion, earlier[other], nominal, mask)

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from drsa_expert import limits
-from drsa_expert.classic.covering import ABSENT, cover_seeds, drop_redundant, drop_subsumed
+from drsa_expert.classic.covering import ABSENT, cover_seeds, drop_subsumed, needed_rules
 from drsa_expert.core.approximations import Approximation, approximations, lower_approximation
 from drsa_expert.core.dominance import MISSING, count_dominating
 from drsa_expert.core.kernels import Progress, Report, spread_watched
@@ -77,28 +77,26 @@ class _Covering:
         if self.consistency:  # A rule may cover those negatives that dominate a case of the approximation.
             outside, inside = np.flatnonzero(~positives), np.flatnonzero(lower)
             forbidden[count_dominating(criteria.mirrored(), outside, inside) > 0] = 0
-        left = seeds
+        left, tolerance = seeds, (forbidden, self.consistency)
         while left.shape[1]:
             bounds, counts = np.zeros((_BATCH, len(codes)), np.uint16), np.zeros((_BATCH, 2), np.int64)
             cases, uncovered = (left, pro, contra), _everyone(left)
             masks = _everyone(left), _everyone(pro), _everyone(contra)
-            made = cover_seeds(
-                cases, masks, self.nominal, forbidden, self.consistency, uncovered, bounds, counts
-            )
+            made = cover_seeds(cases, masks, self.nominal, tolerance, uncovered, (bounds, counts))
             self.bounds = np.concatenate([self.bounds, bounds[:made]])
             self.counts = np.concatenate([self.counts, counts[:made]])
             left = left.compress(uncovered, axis=1)
             report(1 - left.shape[1] / seeds.shape[1])
-        order, kept = np.lexsort((-self.counts[:, 1], self.counts[:, 0])), np.ones(len(self.bounds), bool)
-        times = np.zeros(seeds.shape[1], np.uint16)
-        drop_redundant(seeds, self.nominal, self.bounds, order, _everyone(seeds), times, kept)
+        order = np.lexsort((-self.counts[:, 1], self.counts[:, 0]))
+        kept = needed_rules(seeds, self.nominal, self.bounds, order)
         self.bounds, self.counts = self.bounds[kept], self.counts[kept]
 
     def drop_subsumed_by(self, narrower: "_Covering") -> None:
         """Drop each rule for which a narrower union has one that is as general, and has no larger ε."""
         kept, by_criterion = np.ones(len(self.bounds), bool), np.ascontiguousarray(self.bounds.T)
-        theirs, mask = (narrower.bounds, narrower.epsilons()), _everyone(by_criterion)
-        drop_subsumed(*theirs, by_criterion, self.epsilons(), self.nominal, mask, kept)
+        drop_subsumed(
+            (narrower.bounds, narrower.epsilons()), (by_criterion, self.epsilons()), self.nominal, kept
+        )
         self.bounds, self.counts = self.bounds[kept], self.counts[kept]
 
     def epsilons(self) -> np.ndarray:

@@ -24,19 +24,18 @@ _SHRINKAGE = 0.6
 _SCORE_SHRINKAGE = 0.1
 _LEAST_OVERLAP = 0.02
 
+Terms = tuple[np.ndarray, np.ndarray]
+"""Each term's signs by case, and its split."""
+Cases = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]
+"""Fixed points, the wanted chances by class and by split, each case's count, and if classes have an order."""
+
 
 @kernel
 def _likelihood(
-    signs: np.ndarray,
-    splits: np.ndarray,
-    weights: np.ndarray,
-    ridges: np.ndarray,
-    offset: np.ndarray,
-    targets: np.ndarray,
-    counts: np.ndarray,
-    ordered: bool,
+    terms: Terms, weights: np.ndarray, ridges: np.ndarray, cases: Cases
 ) -> tuple[float, np.ndarray]:
     """The log loss with its penalty, and each case's chance of a yes at each split."""
+    (signs, splits), (offset, targets, _, counts, ordered) = terms, cases
     n_cases, n_classes = offset.shape
     steps, loss = np.zeros((n_classes, n_cases)), 0.0
     for term in range(len(weights)):
@@ -64,16 +63,9 @@ def _likelihood(
 
 
 @reordering_kernel
-def _derivatives(
-    signs: np.ndarray,
-    splits: np.ndarray,
-    yes: np.ndarray,
-    wanted: np.ndarray,
-    counts: np.ndarray,
-    ordered: bool,
-    first: int,
-) -> tuple[np.ndarray, np.ndarray]:
+def _derivatives(terms: Terms, yes: np.ndarray, cases: Cases, first: int) -> tuple[np.ndarray, np.ndarray]:
     """The log likelihood's slope and curvature along the terms from `first` on."""
+    (signs, splits), (_, _, wanted, counts, ordered) = terms, cases
     n_terms, n_cases = signs.shape
     slope, curvature = np.zeros(n_terms), np.zeros((n_terms, n_terms))
     covariance = np.empty((len(yes), n_cases))
@@ -94,6 +86,26 @@ def _derivatives(
                 total += signs[other, row] * covariance[split, row]
             curvature[term, other] = curvature[other, term] = total
     return slope, curvature
+
+
+@reordering_kernel
+def _penalise_and_invert(
+    slope: np.ndarray, curvature: np.ndarray, weights: np.ndarray, ridges: np.ndarray
+) -> None:
+    """Add the penalty to both derivatives, and replace the curvature by its inverse (Gauss–Jordan)."""
+    for term in range(len(weights)):
+        ridge = ridges[term] / np.hypot(1.0, weights[term] / _LARGE_WEIGHT)
+        slope[term] -= ridge * weights[term]
+        curvature[term, term] += ridge
+    for pivot in range(len(weights)):
+        scale, curvature[pivot, pivot] = 1 / curvature[pivot, pivot], 1.0
+        for column in range(len(weights)):
+            curvature[pivot, column] *= scale
+        for row in range(len(weights)):
+            if row != pivot:
+                factor, curvature[row, pivot] = curvature[row, pivot], 0.0
+                for column in range(len(weights)):
+                    curvature[row, column] -= factor * curvature[pivot, column]
 
 
 def answers(chances: np.ndarray, ordered: bool) -> np.ndarray:
@@ -125,7 +137,8 @@ class WeightFit:
 
     def aim(self, targets: np.ndarray, ridge: float) -> None:
         """From now on fit to these chances, cases × classes, with a penalty of this strength on the weights."""
-        self.targets, self.wanted, self.ridge = targets, answers(targets, self.ordered), ridge
+        self.wanted, self.ridge = answers(targets, self.ordered), ridge
+        self._cases = self.offset, targets, self.wanted, self.counts, self.ordered
         self.ridges = np.where(np.arange(len(self.weights)) < self.n_splits, _INTERCEPT_RIDGE, ridge)
         self._solve()
 
@@ -161,8 +174,8 @@ class WeightFit:
     def gains(self, splits: np.ndarray, signs: np.ndarray, damping: float) -> np.ndarray:
         """For each further term, twice the loss that it would save once all the weights have adjusted."""
         old = len(self.weights)
-        signs, splits = np.concatenate([self.signs, signs]), np.concatenate([self.splits, splits])
-        slope, curvature = _derivatives(signs, splits, self.yes, self.wanted, self.counts, self.ordered, old)
+        terms = np.concatenate([self.signs, signs]), np.concatenate([self.splits, splits])
+        slope, curvature = _derivatives(terms, self.yes, self._cases, old)
         shared = curvature[old:, :old]
         unshared = curvature.diagonal()[old:] - (shared @ self._inverse * shared).sum(axis=1)
         left = slope[old:] - shared @ self._step
@@ -182,32 +195,23 @@ class WeightFit:
         return self.counts * (push * wanted - np.where(self.signs[term], -if_stopped, if_started))
 
     def _solve(self, least_steps: int = 1) -> None:
-        self.loss, self.yes = self._state(self.weights)
+        self.loss, self.yes = _likelihood((self.signs, self.splits), self.weights, self.ridges, self._cases)
         self.descend(least_steps)
 
     def descend(self, least_steps: int = 1, tolerance: float = _TOLERANCE) -> None:
         """Step until little is left to gain. `_inverse` and the `_step` not taken belong to the last point."""
+        terms = self.signs, self.splits
         for steps in count():
-            slope, curvature = _derivatives(
-                self.signs, self.splits, self.yes, self.wanted, self.counts, self.ordered, 0
-            )
-            ridges = self.ridges / np.hypot(1, self.weights / _LARGE_WEIGHT)
-            slope -= ridges * self.weights
-            curvature.flat[:: len(slope) + 1] += ridges
-            self._inverse = np.linalg.inv(curvature)
+            slope, self._inverse = _derivatives(terms, self.yes, self._cases, 0)
+            _penalise_and_invert(slope, self._inverse, self.weights, self.ridges)
             self._step = step = self._inverse @ slope
             if steps >= least_steps and slope @ step <= tolerance * self.loss:
                 return
-            while (state := self._state(self.weights + step))[0] > self.loss:
+            while (state := _likelihood(terms, self.weights + step, self.ridges, self._cases))[0] > self.loss:
                 step /= 2
             if not state[0] < self.loss:
                 return
-            self.weights = self.weights + step
-            self.loss, self.yes = state
-
-    def _state(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        terms = self.signs, self.splits, weights, self.ridges
-        return _likelihood(*terms, self.offset, self.targets, self.counts, self.ordered)
+            self.weights, (self.loss, self.yes) = self.weights + step, state
 
 
 def second_opinion(grid: BinnedTable, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -225,9 +229,8 @@ def second_opinion(grid: BinnedTable, labels: np.ndarray, counts: np.ndarray) ->
         # Ordered classes mostly lie along one direction, and that takes far fewer cases to learn.
         directions = np.array([DIRECTIONS[table.attributes[column].preference] for column in ordered])
         score = _score(columns, table.ranks, counts, directions)[None]
-        opinions.append(
-            _discriminant(_standardised(score, np.isfinite(score)).T, labels, counts, _LEAST_OVERLAP)
-        )
+        along = _standardised(score, np.isfinite(score)).T
+        opinions.append(_discriminant(along, labels, counts, _LEAST_OVERLAP))
     return min(opinions, key=lambda chances: counts @ ((chances - labels) ** 2).sum(axis=1))
 
 

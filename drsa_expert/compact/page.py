@@ -127,7 +127,7 @@ class DraftPage:
         pull = self.fit.pull(split, sign, self._votes[split])
         grid, operators, copies = self.grid, self._operators[sign].copy(), 0
         while copies <= _TRIES_AFTER_A_COPY:
-            cuts = grow(grid.codes, grid.sizes, operators, favour, pull, damping, price).tolist()
+            cuts = grow((grid.codes, grid.sizes, operators, favour), pull, damping, price).tolist()
             if not cuts:
                 break
             found = DraftRule(conclusion, tuple(grid.cut(*cut) for cut in cuts), grid)

@@ -245,11 +245,9 @@ class _ClassLimit:
 
     def _with_best_cut(self, box: Box, gains: np.ndarray, operators: np.ndarray) -> Box:
         """The box after the further condition that adds most to its gain, if any does."""
-        grid = self.grid
-        column, operator, code = _best_cut(
-            grid.codes, grid.sizes, operators, self.covers(box), gains, bool(box)
-        )
-        return (grid.cut(column, operator, code), *box) if operator else box
+        columns = self.grid.codes, self.grid.sizes, operators
+        column, operator, code = _best_cut(columns, self.covers(box), gains, bool(box))
+        return (self.grid.cut(column, operator, code), *box) if operator else box
 
     def _barring(self, columns: list[int]) -> "_ClassLimit":
         operators = self.operators.copy()
@@ -279,18 +277,12 @@ def _balanced(gains: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _best_cut(
-    codes: np.ndarray,
-    sizes: np.ndarray,
-    operators: np.ndarray,
-    covered: np.ndarray,
-    gains: np.ndarray,
-    adds: bool,
-) -> tuple[int, int, int]:
+def _best_cut(columns: tuple, covered: np.ndarray, gains: np.ndarray, adds: bool) -> tuple[int, int, int]:
     """The column, operator and bin that keep most gain of the `covered` cases; the operator is 0 if none gains.
 
     If the cut `adds` to others, it must also gain more than they do without it.
     """
+    codes, sizes, operators = columns
     rows, count, present = np.empty(len(gains), np.int64), 0, 0.0
     for row in range(len(gains)):
         if covered[row] and gains[row] != 0:

@@ -14,6 +14,9 @@ _MAX_CONDITIONS = 5
 _SHORTLIST = 12
 """Only so many columns, the best on their own, are tried for the conditions after the first."""
 
+Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""Each column's bins by case, their number, the operators that it allows, and its `favour`: a factor on gains."""
+
 
 @inner_kernel
 def _covered(codes: np.ndarray, box: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -34,31 +37,19 @@ def _covered(codes: np.ndarray, box: np.ndarray, rows: np.ndarray) -> np.ndarray
 
 @inner_kernel
 def _best_conditions(
-    codes: np.ndarray,
-    sizes: np.ndarray,
-    operators: np.ndarray,
-    favour: np.ndarray,
-    pull: np.ndarray,
-    merits: np.ndarray,
-    rows: np.ndarray,
-    total: float,
-    damping: float,
-    best_cut: np.ndarray,
-    honest_cut: np.ndarray,
+    columns: Columns, pull: np.ndarray, rows: np.ndarray, total: float, damping: float, found: tuple
 ) -> tuple[float, float]:
-    """The gains of the best condition on the rows, and of the best honest one.
+    """The gains of the best condition on the rows, and of the best honest one. `total` is the table's curvature.
 
-    Those conditions are written to the last two arguments. `merits` gets the best gain of each column in either
-    direction; a column with a negative merit is passed over. `total` is the whole table's curvature.
+    `found` gets those two conditions, and the best gain of each column in either direction: its merit. A column
+    with a negative merit is passed over.
     """
-    sums = np.empty((MISSING + 1, 3))
-    best = honest = 0.0
-    share = 1 / total
+    (codes, sizes, operators, favour), (best_cut, honest_cut, merits) = columns, found
+    sums, best, honest, share = np.empty((MISSING + 1, 3)), 0.0, 0.0, 1 / total
     for column in range(len(sizes)):
         if merits[column] < 0 or not operators[column]:
             continue
-        merit = 0.0
-        size, scale, bins = sizes[column], favour[column], codes[column]
+        size, scale, bins, merit = sizes[column], favour[column], codes[column], 0.0
         for empty in range(size):
             sums[empty, 0] = sums[empty, 1] = sums[empty, 2] = 0.0
         for row in rows:
@@ -105,21 +96,13 @@ def _strike_out(merits: np.ndarray) -> None:
 
 
 @kernel
-def grow(
-    codes: np.ndarray,
-    sizes: np.ndarray,
-    operators: np.ndarray,
-    favour: np.ndarray,
-    pull: np.ndarray,
-    damping: float,
-    price: float,
-) -> np.ndarray:
+def grow(columns: Columns, pull: np.ndarray, damping: float, price: float) -> np.ndarray:
     """The best honest box that greedy growth finds; one without conditions if there is none.
 
     A box gains slope² / (curvature + damping), times the `favour` of each condition's column, less
     `price` for each condition after the first.
     """
-    total = 0.0
+    (codes, sizes, _, favour), total = columns, 0.0
     for row in range(len(pull)):
         total += pull[row, 1]
     box, best = np.empty((_MAX_CONDITIONS, 3), np.int64), np.empty((_MAX_CONDITIONS, 3), np.int64)
@@ -135,7 +118,7 @@ def grow(
                 scale *= favour[box[index, 0]]
             rows = _covered(codes, box[:last], room)
             gain, honest_gain = _best_conditions(
-                codes, sizes, operators, favour, pull, merits, rows, total, damping, box[last], honest
+                columns, pull, rows, total, damping, (box[last], honest, merits)
             )
             if last == 0:
                 _strike_out(merits)

@@ -1,8 +1,8 @@
 """The dominance relation: coded criteria, one case's cones, and all pairs a tile at a time, with no n × n matrix."""
 
 from copy import copy
-from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,8 +83,7 @@ def _cone(table: DecisionTable, case: int, way: int) -> np.ndarray:
     return rows
 
 
-@dataclass(frozen=True, eq=False)
-class Tile:
+class Tile(NamedTuple):
     """Up to `TILE` cases, sorted for comparison with another tile."""
 
     rows: np.ndarray
@@ -109,10 +108,9 @@ def tiles(criteria: Criteria, rows: np.ndarray, *, above: bool) -> list[Tile]:
 
 def relation(below: Tile, above: Tile, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of `below` that `above` dominates on the `used` criteria, and by which cases, as bits."""
-    everyone = pack(np.ones((1, len(above.rows)), bool))[0]
-    bits = np.empty((len(below.rows), len(everyone)), np.uint64)
-    alive = np.ones(len(below.rows), bool)
-    _sweep(below.keys, above.keys, used, everyone, np.empty_like(everyone), bits, alive)
+    everyone = pack(np.ones((1, len(above.rows)), bool))
+    bits, alive = everyone.repeat(len(below.rows), axis=0), np.ones(len(below.rows), bool)
+    _sweep(below.keys, above.keys, used, bits, alive)
     return below.rows[alive], bits[alive]
 
 
@@ -128,23 +126,14 @@ def count_dominating(criteria: Criteria, rows: np.ndarray, among: np.ndarray) ->
 
 @kernel
 def _sweep(
-    below: np.ndarray,
-    above: np.ndarray,
-    used: np.ndarray,
-    everyone: np.ndarray,
-    standing: np.ndarray,
-    bits: np.ndarray,
-    alive: np.ndarray,
+    below: np.ndarray, above: np.ndarray, used: np.ndarray, bits: np.ndarray, alive: np.ndarray
 ) -> None:
     """Walk both tiles up each criterion; the cases of `above` still standing are at least as good there."""
-    words = len(everyone)
-    for case in range(len(alive)):
-        for word in range(words):
-            bits[case, word] = everyone[word]
-    living = len(alive)
+    living, words = bits.shape
+    standing = np.empty(words, np.uint64)
     for criterion in used:
         for word in range(words):
-            standing[word] = everyone[word]
+            standing[word] = ~np.uint64(0)
         passed = 0
         for place in range(below.shape[1]):
             key = below[criterion, place]

@@ -276,7 +276,7 @@ class ClassScorer:
     def __init__(self, covers: np.ndarray, unions: np.ndarray, ranks: np.ndarray) -> None:
         # Rules with one conclusion act as one, so a case costs one OR per fired rule.
         self._unions, conclusion = np.unique(unions, axis=0, return_inverse=True)
-        self._conclusion = conclusion.ravel()
+        self._rules = [np.flatnonzero(conclusion == each) for each in range(len(self._unions))]
         self._covers = pack(covers)
         self._members = pack(self._unions[:, ranks])
         self._classes = pack(np.arange(unions.shape[1])[:, None] == ranks)
@@ -284,32 +284,22 @@ class ClassScorer:
 
     def __call__(self, fired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every class's score, and the winner among the classes that a fired rule allows (else -1)."""
-        scores = np.zeros((len(fired), len(self._classes)))
-        winners = np.empty(len(fired), np.int64)
+        scores = np.empty((len(fired), len(self._classes)))
+        active = np.zeros((len(fired), len(self._unions)), bool)  # whether a conclusion has a fired rule
         step = _WORDS // (self._classes.shape[1] + 1) + 1
-        for start in range(0, len(fired), step):
-            rows = slice(start, start + step)
-            covered, active = self._covered(fired[rows])
-            scores[rows] = self._scores(covered, active)
-            candidates = active @ self._unions
-            best = np.where(candidates, scores[rows], -np.inf).argmax(axis=1)
-            winners[rows] = np.where(candidates.any(axis=1), best, -1)
-        return scores, winners
-
-    def _covered(self, fired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The learning cases that each conclusion's fired rules cover (conclusions × cases × words), and
-        whether it has a fired rule (cases × conclusions)."""
-        covered = np.zeros((len(self._unions), len(fired), self._classes.shape[1]), np.uint64)
-        active = np.zeros((len(fired), len(self._unions)), bool)
-        for conclusion, own in enumerate(covered):
-            rules = np.flatnonzero(self._conclusion == conclusion)
-            cases, places = np.nonzero(fired[:, rules])
-            cases, starts = np.unique(cases, return_index=True)
-            own[cases], active[cases, conclusion] = (
-                np.bitwise_or.reduceat(self._covers[rules[places]], starts),
-                True,
-            )
-        return covered, active
+        for rows in (slice(start, start + step) for start in range(0, len(fired), step)):
+            # Conclusions × cases × words: the learning cases that the fired rules cover.
+            covered = np.zeros((len(self._unions), len(fired[rows]), self._classes.shape[1]), np.uint64)
+            for conclusion, rules in enumerate(self._rules):
+                cases, places = np.nonzero(fired[rows, rules])
+                cases, starts = np.unique(cases, return_index=True)
+                covered[conclusion, cases] = np.bitwise_or.reduceat(self._covers[rules[places]], starts)
+                active[rows][cases, conclusion] = True
+            scores[rows] = self._scores(covered, active[rows])
+        candidates = active @ self._unions
+        return scores, np.where(
+            candidates.any(axis=1), np.where(candidates, scores, -np.inf).argmax(axis=1), -1
+        )
 
     def _scores(self, covered: np.ndarray, active: np.ndarray) -> np.ndarray:
         """Cases × classes: the score for each class, less the score against it."""

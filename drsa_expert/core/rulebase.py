@@ -33,21 +33,8 @@ class Classification:
     fired: np.ndarray
     """Cases × rules."""
     allowed: np.ndarray | None = None
-    """Standard scheme only, cases × classes: the intersection of the fired rules' unions."""
-
-    @property
-    def contradiction(self) -> np.ndarray | None:
-        """Standard scheme only: whether the fired rules leave no class."""
-        return None if self.allowed is None else self.allowed.sum(axis=1) == 0
-
-    @property
-    def interval(self) -> np.ndarray | None:
-        """Standard scheme only, cases × 2: the worst and best class left; UNCLASSIFIED if none is."""
-        if self.allowed is None:
-            return None
-        best = self.allowed.shape[1] - 1 - self.allowed[:, ::-1].argmax(axis=1)
-        ends = np.column_stack([self.allowed.argmax(axis=1), best])
-        return np.where(self.allowed.any(axis=1, keepdims=True), ends, UNCLASSIFIED)
+    """Standard scheme only, cases × classes: the classes that all fired rules allow. None of them is a
+    contradiction, and several are an interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,9 +166,7 @@ class RuleBase:
         """
         schemes = dict.fromkeys([self.form.scheme, "score", "standard"])
         if scheme and scheme not in schemes:
-            raise ValueError(
-                f"These {self.kind} rules classify by {' or '.join(schemes)}, not by {scheme!r}."
-            )
+            raise ValueError(f"{self.kind} rules classify by {' or '.join(schemes)}, not by {scheme!r}.")
         fired = self.fire(values, missing_fires)
         any_written = len(self.learned_rules) < len(self.rules)
         scoring = fired[:, self.learned] if any_written else fired

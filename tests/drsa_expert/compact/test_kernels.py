@@ -39,7 +39,7 @@ def test_the_grown_box_is_honest_and_as_good_as_any_single_condition(table):
         spread = curvature * (1 - curvature / pull[:, 1].sum()) + 2
         return 0.7 ** len(box) * max(slope, 0) ** 2 / spread * (votes > 0)
 
-    box = grow(grid.codes, grid.sizes, operators, np.full(len(operators), 0.7), pull, 2.0, 0.0)
+    box = grow((grid.codes, grid.sizes, operators, np.full(len(operators), 0.7)), pull, 2.0, 0.0)
     best = max((gain([condition]) for condition in single_conditions(grid, operators)), default=0)
     if len(box):
         assert (grid.covers([grid.cut(*cut) for cut in box]) == plain_fires(grid, box)).all()
