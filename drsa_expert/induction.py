@@ -97,7 +97,7 @@ def induce_page(
     options = PageOptions(kept, admit, max_rules, costs)
     paying = cache(partial(quantities_that_pay, admit=admit))
     # The search for quantities is half of a page's time, and mostly finds none. Then no fold repeats it.
-    learner = _Learner(options, paying if derive and paying(table) else lambda cases: [])
+    learner = _PageLearner(options, paying if derive and paying(table) else lambda cases: [])
 
     def show(first: int, pages: int, share: float) -> None:
         if progress:
@@ -143,7 +143,7 @@ def _with_quantities(table: DecisionTable, start: RuleBase, rules: Sequence[Rule
 
 
 @dataclass(frozen=True, eq=False)
-class _Learner:
+class _PageLearner:
     """Learns pages of either kind under one set of options."""
 
     options: PageOptions

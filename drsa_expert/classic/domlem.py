@@ -7,8 +7,13 @@ import numpy as np
 
 from drsa_expert import limits
 from drsa_expert.classic.covering import ABSENT, cover_seeds, drop_subsumed, needed_rules
-from drsa_expert.core.approximations import Approximation, approximations, lower_approximation
-from drsa_expert.core.dominance import MISSING, count_dominating
+from drsa_expert.core.dominance import (
+    MISSING,
+    Approximation,
+    approximations,
+    count_dominating,
+    lower_approximation,
+)
 from drsa_expert.core.kernels import Progress, Report, spread_watched
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Rule, RuleStatistics

@@ -18,7 +18,7 @@ _WORTH_THREADS = 10_000
 """Cells in a table below which several threads cost more than they save."""
 
 
-class _Kernel:
+class _LazyKernel:
     """Stands in for a compiled function, to Python and to other kernels."""
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
@@ -44,17 +44,17 @@ class _Kernel:
 
 def kernel(function: Function) -> Function:
     """Compile a function on its first call. It releases the GIL, and is cached on disk where that is allowed."""
-    return cast(Function, _Kernel(function))
+    return cast(Function, _LazyKernel(function))
 
 
 def reordering_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that they vectorise. Their last bits depend on the processor."""
-    return cast(Function, _Kernel(function, fastmath={"reassoc", "contract"}))
+    return cast(Function, _LazyKernel(function, fastmath={"reassoc", "contract"}))
 
 
 def inner_kernel(function: Function) -> Function:
     """A kernel that only others call. It is cached as part of them, and compiles sooner without wrappers."""
-    return cast(Function, _Kernel(function, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True))
+    return cast(Function, _LazyKernel(function, cache=False, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
 
 def spread(work: Callable[[Item], Result], items: Sequence[Item], cells: int) -> list[Result]:

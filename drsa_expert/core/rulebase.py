@@ -33,8 +33,21 @@ class Classification:
     fired: np.ndarray
     """Cases × rules."""
     allowed: np.ndarray | None = None
-    """Standard scheme only, cases × classes: the classes that all fired rules allow. None of them is a
-    contradiction, and several are an interval."""
+    """Standard scheme only, cases × classes: the intersection of the fired rules' unions."""
+
+    @property
+    def contradiction(self) -> np.ndarray | None:
+        """Standard scheme only: whether the fired rules leave no class."""
+        return None if self.allowed is None else self.allowed.sum(axis=1) == 0
+
+    @property
+    def interval(self) -> np.ndarray | None:
+        """Standard scheme only, cases × 2: the worst and best class left; UNCLASSIFIED if none is."""
+        if self.allowed is None:
+            return None
+        best = self.allowed.shape[1] - 1 - self.allowed[:, ::-1].argmax(axis=1)
+        ends = np.column_stack([self.allowed.argmax(axis=1), best])
+        return np.where(self.allowed.any(axis=1, keepdims=True), ends, UNCLASSIFIED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,9 +183,7 @@ class RuleBase:
         fired = self.fire(values, missing_fires)
         any_written = len(self.learned_rules) < len(self.rules)
         scoring = fired[:, self.learned] if any_written else fired
-        scores, scored = (self._scorer if scheme in (None, self.form.scheme) else CLASSIC.scorer(self))(
-            scoring
-        )
+        scores, scored = (self._scorer if scheme in (None, self.form.scheme) else self._class_scorer)(scoring)
         allowed = None
         if scheme == "standard":
             allowed = ~(scoring @ ~self.unions[self.learned])
@@ -209,6 +220,10 @@ class RuleBase:
     @cached_property
     def _scorer(self) -> Scorer:
         return self.form.scorer(self)
+
+    @cached_property
+    def _class_scorer(self) -> Scorer:
+        return CLASSIC.scorer(self)
 
     @cached_property
     def _firing(self) -> Firing:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from drsa_expert.attributes import Preference
 from drsa_expert.classic.domlem import induce_classic
-from drsa_expert.core.approximations import quality
+from drsa_expert.core.dominance import quality
 from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, RuleBase, Scheme
 from drsa_expert.core.rules import Rule
 from drsa_expert.derived import originals, with_derived
@@ -154,16 +154,12 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
 
     def explain(self, X: Any) -> list[ExplainedCase]:
         """For each case its class, the rules that fired and every class's score."""
-        result = self._classify(X)
-        labels = self.ranking_.tolist()
-        return [
-            ExplainedCase(
-                None if rank == UNCLASSIFIED else labels[rank],
-                tuple(self.rules_[rule] for rule in np.flatnonzero(fired)),
-                dict(zip(labels, scores.tolist(), strict=True)),
-            )
-            for rank, fired, scores in zip(result.ranks, result.fired, result.scores, strict=True)
-        ]
+        result, labels, explained = self._classify(X), self.ranking_.tolist(), []
+        for rank, fired, scores in zip(result.ranks, result.fired, result.scores.tolist(), strict=True):
+            label = None if rank == UNCLASSIFIED else labels[rank]
+            rules = tuple(self.rules_[k] for k in np.flatnonzero(fired))
+            explained.append(ExplainedCase(label, rules, dict(zip(labels, scores, strict=True))))
+        return explained
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -221,12 +217,11 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
         return np.where(left.any(axis=1, keepdims=True), left, counts)
 
     def _check_parameters(self) -> None:
-        schemes = {"plain": [], "classic": ["score", "standard"]}.get(
-            self.method, ["weights", "score", "standard"]
-        )
+        classic = self.method == "classic"
+        schemes = ["score", "standard"] if classic else ["weights", "score", "standard"]
         choices: dict[str, Sequence[Any]] = {
             "method": ["compact", "plain", "weighted", "classic"],
-            "scheme": [None, *schemes],
+            "scheme": [None] if self.method == "plain" else [None, *schemes],
             "ordered": [None, True, False],
             "derive": [True, False],
             "possible": [True, False],
@@ -238,21 +233,20 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"consistency must be at least 0 and below 1, not {self.consistency!r}.")
         if self.max_rules is not None and not (isinstance(self.max_rules, Integral) and self.max_rules > 0):
             raise ValueError(f"max_rules must be a whole number above 0, not {self.max_rules!r}.")
-        for name in ("max_rules", "miss_costs") if self.method == "classic" else ("possible",):
+        for name in ("max_rules", "miss_costs") if classic else ("possible",):
             if getattr(self, name):
                 warnings.warn(f"{name} has no effect with method={self.method!r}.", stacklevel=3)
 
-    def _costs(self, labels: list[Any]) -> list[float] | None:
-        if self.miss_costs is None:
-            return None
-        if not isinstance(self.miss_costs, Mapping):
-            raise ValueError(f"miss_costs must be a dict keyed by class, not {self.miss_costs!r}.")
-        for label, cost in self.miss_costs.items():
+    def _costs(self, labels: list[Any]) -> list[float]:
+        costs = {} if self.miss_costs is None else self.miss_costs
+        if not isinstance(costs, Mapping):
+            raise ValueError(f"miss_costs must be a dict keyed by class, not {costs!r}.")
+        for label, cost in costs.items():
             if label not in labels:
                 raise ValueError(f"miss_costs names {label!r}, which is not among the classes {labels!r}.")
             if not (isinstance(cost, Real) and 0 < cost < np.inf):
                 raise ValueError(f"The miss cost of {label!r} must be a number above 0, not {cost!r}.")
-        return [float(self.miss_costs.get(label, 1)) for label in labels]
+        return [float(costs.get(label, 1)) for label in labels]
 
 
 def find_reducts(

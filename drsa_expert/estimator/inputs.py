@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from numbers import Real
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,16 +66,9 @@ def describe(
 
 def encode(frame: pd.DataFrame, attributes: Sequence[Attribute]) -> np.ndarray:
     """The frame, whose columns are the attributes in order, as a decision table's values."""
-    values = np.empty(frame.shape)
-    for place, (attribute, (_, column)) in enumerate(zip(attributes, frame.items(), strict=True)):
-        values[:, place] = _codes(column, attribute) if attribute.levels else _numbers(column, attribute.name)
-    if np.isinf(values).any():
-        row, place = np.argwhere(np.isinf(values))[0]
-        raise ValueError(
-            f"Column {attributes[place].name!r} holds infinity at position {row}; "
-            "give a number, or NaN for a missing value."
-        )
-    return values
+    columns = zip(attributes, (column for _, column in frame.items()), strict=True)
+    coded = [_codes(own, each) if each.levels else _numbers(own, each.name) for each, own in columns]
+    return np.column_stack(coded)
 
 
 def _by_name(settings: Mapping[Hashable, Any] | None, names: list[str], parameter: str) -> dict[str, Any]:
@@ -97,10 +90,8 @@ def _by_name(settings: Mapping[Hashable, Any] | None, names: list[str], paramete
 def _attribute(
     name: str, column: pd.Series, preference: Preference | None, order: Sequence[Any] | None
 ) -> Attribute:
-    if preference is not None and preference not in get_args(Preference):
-        raise ValueError(
-            f"The preference of {name!r} is {preference!r}; use one of {', '.join(get_args(Preference))}."
-        )
+    if preference is not None and preference not in list(DIRECTIONS):
+        raise ValueError(f"The preference of {name!r} is {preference!r}; use one of {', '.join(DIRECTIONS)}.")
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
     if order is None and categorical and column.cat.ordered:
         order = column.cat.categories
@@ -112,11 +103,9 @@ def _attribute(
     if _holds_numbers(column):
         return Attribute(name, preference or ("nominal" if categorical else "unknown"))
     values = column.dropna().tolist()
-    for kind, value in dict(zip(map(type, values), values, strict=True)).items():
-        if not issubclass(kind, str | Real | np.bool_):
-            raise _NeitherTextNorNumber(
-                f"Column {name!r} holds {value!r}; each argument must be a string or a number."
-            )
+    if odd := [value for value in values if not isinstance(value, str | Real | np.bool_)]:
+        problem = f"Column {name!r} holds {odd[0]!r}; each argument must be a string or a number."
+        raise _NeitherTextNorNumber(problem)
     found = pd.Series(sorted(set(map(_text, set(values)))))
     if preference != "nominal":
         _check_text(name, found, preference)
@@ -152,7 +141,10 @@ def _numbers(column: pd.Series, name: str) -> np.ndarray:
         words = column[column.notna() & pd.to_numeric(column, errors="coerce").isna()]
         example = (words if len(words) else column.dropna()).iloc[0]
         raise ValueError(f"Column {name!r} must hold numbers, but holds {example!r}.")
-    return column.to_numpy(np.float64, na_value=np.nan)
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    if len(rows := np.flatnonzero(np.isinf(values))):
+        raise ValueError(f"Column {name!r} holds infinity at position {rows[0]}; give a number, or NaN.")
+    return values
 
 
 def _codes(column: pd.Series, attribute: Attribute) -> np.ndarray:
@@ -160,9 +152,7 @@ def _codes(column: pd.Series, attribute: Attribute) -> np.ndarray:
     places = {level: float(place) for place, level in enumerate(attribute.levels)}
     strays = [value for value in found if _text(value) not in places]
     if strays and attribute.preference != "nominal":
-        raise ValueError(
-            f"Column {attribute.name!r} holds {strays[0]!r}, not in its order {list(attribute.levels)}."
-        )
+        raise ValueError(f"Column {attribute.name!r} holds {strays[0]!r}, not in its order {list(places)}.")
     return np.array([*(places.get(_text(value), UNSEEN) for value in found), np.nan])[codes]
 
 

@@ -5,8 +5,7 @@ from hypothesis import given
 
 from drsa_expert import limits
 from drsa_expert.conflicts import find_conflicts
-from drsa_expert.core.approximations import quality
-from drsa_expert.core.dominance import TILE, dominating
+from drsa_expert.core.dominance import TILE, dominating, quality
 from tests.drsa_expert import definitions
 from tests.drsa_expert.tables import make_table, random_table, tables
 

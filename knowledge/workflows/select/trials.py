@@ -13,7 +13,7 @@ from functools import cache, partial
 import numpy as np
 
 from drsa_expert.attributes import Preference
-from drsa_expert.core.approximations import quality
+from drsa_expert.core.dominance import quality
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.reducts import Reducts, search_reducts
 from knowledge.analysis.evaluation.classes import ClassFigures, cross_validate, folds_of, held_out

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from drsa_expert import DRSAClassifier, find_reducts
-from drsa_expert.core.approximations import approximations
+from drsa_expert.core.dominance import approximations
 
 WORDS = {">=": "at least", "<=": "at most"}
 WITH_REDUCTS = ["windsor", "windsor-missing", "esl", "denbosch", "cpu", "wine-red"]

@@ -4,8 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsa_expert import limits
-from drsa_expert.core.approximations import approximations, quality
-from drsa_expert.core.dominance import TILE, Criteria, count_dominating, dominated, dominating
+from drsa_expert.core.dominance import (
+    TILE,
+    Criteria,
+    approximations,
+    count_dominating,
+    dominated,
+    dominating,
+    quality,
+)
 from tests.drsa_expert import definitions
 from tests.drsa_expert.tables import PREFERENCES, make_table, random_table, tables
 

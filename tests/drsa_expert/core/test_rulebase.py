@@ -70,7 +70,8 @@ def test_standard_classification_intersects_the_unions(base):
         ranks = range(base.table.n_classes)
         left = [rank for rank in ranks if all(definitions.allows(r.relation, r.rank, rank) for r in fired)]
         assert result.ranks[case] == (left[0] if len(left) == 1 else UNCLASSIFIED)
-        assert np.flatnonzero(result.allowed[case]).tolist() == left
+        assert result.contradiction[case] == (not left)
+        assert result.interval[case].tolist() == ([left[0], left[-1]] if left else [UNCLASSIFIED] * 2)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsa_expert.compact.cuts import short_between
+from drsa_expert.compact.plain import induce_plain
+from drsa_expert.compact.weighted import PageOptions
+from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Rule
 from drsa_expert.derived import derived_attribute, extended
 from drsa_expert.induction import induce_page
@@ -67,6 +70,17 @@ def test_rare_faults_with_several_causes_get_a_rule_each():
     page = learn(make_table(values, 1 - failed, ["unknown"] * 4))
     assert sorted(len(rule.conditions) for rule in page.rules) == [1, 1, 2]
     assert (page.classify(values).ranks == 1 - failed).all()
+
+
+def test_of_attributes_that_part_the_cases_alike_the_first_is_taken():
+    random = np.random.default_rng(0)
+    bad = random.random(600) < 0.3
+    table = make_table(random.random((600, 8)) + 2 * bad[:, None], 1 - bad, ["cost"] * 8)
+    teacher = RuleBase(
+        table, tuple(Rule((Condition(name, ">=", 2.5),), "<=", 0, 0.3) for name in table.position), (1.0,)
+    )
+    (rule,) = induce_plain(teacher, PageOptions((), None, None, np.ones(2))).rules
+    assert [condition.attribute for condition in rule.conditions] == ["a0"]
 
 
 def test_noise_gives_no_rule_and_the_commonest_class():

@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drsa_expert import reducts as search
-from drsa_expert.core.approximations import quality
-from drsa_expert.core.dominance import TILE
+from drsa_expert.core.dominance import TILE, quality
 from drsa_expert.reducts import search_reducts
 from tests.drsa_expert import definitions
 from tests.drsa_expert.tables import PREFERENCES, random_table, tables
