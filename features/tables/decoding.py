@@ -17,6 +17,7 @@ from features.tables.names import setting
 from features.tables.options import MAX_LINE, check_size
 
 BLOCK = 1 << 20
+_SAMPLE = 1 << 17
 GZIP_START = b"\x1f\x8b"
 NOT_TEXT = "\ufffd"
 """What stands in the place of bytes that are no letter."""
@@ -58,8 +59,9 @@ def blocks(path: Path, code_page: str) -> Iterator[str]:
     with opening(path), path.open("rb") as stored:
         file: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(GZIP_START) else stored
         # ASCII reads the same in all encodings, and UTF-16 needs an even number of bytes.
-        while (sample := file.read(BLOCK) + file.readline(MAX_LINE)) and sample.isascii():
+        while (sample := file.read(_SAMPLE)) and sample.isascii():
             pass
+        sample += file.readline(MAX_LINE)
         file.seek(0)
         encoding = encoding_of(sample + b"\n" * (len(sample) % 2), code_page)
         text, size = TextIOWrapper(file, encoding, errors="replace"), BLOCK
@@ -70,7 +72,7 @@ def blocks(path: Path, code_page: str) -> Iterator[str]:
                 raise InputError(f"{path} {LINE_TOO_LONG}")
             yield block
             # Each column of each block has a price, so a wide table gets long blocks.
-            size = min(max(BLOCK, 250 * width), 8 * BLOCK)
+            size = min(max(BLOCK, 400 * width), 8 * BLOCK)
 
 
 def decode(path: str | os.PathLike[str], code_page: str = "cp1252") -> str:

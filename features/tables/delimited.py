@@ -204,9 +204,12 @@ def _split_regular(block: str, separator: str, width: int) -> pa.Table | None:
     if separator == _BLANKS:
         block = "".join(" ".join(line.split()) + "\n" for line in block.removesuffix("\n").split("\n"))
     data, kinds = block.encode(), {str(position): pa.string() for position in range(width)}
-    reading = arrow_csv.ReadOptions(column_names=list(kinds), use_threads=False, block_size=len(data) + 1)
+    is_long = len(data) > _FEW_LETTERS * width  # Then it pays to give each half a thread.
+    size = len(data) // (2 if is_long else 1) + 1
+    reading = arrow_csv.ReadOptions(column_names=list(kinds), use_threads=is_long, block_size=size)
     parsing = arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
     as_text = arrow_csv.ConvertOptions(column_types=kinds, null_values=[""], strings_can_be_null=True)
+    as_text.check_utf8 = False
     try:
         return arrow_csv.read_csv(pa.py_buffer(data), reading, parsing, as_text)
     except pa.ArrowInvalid:
