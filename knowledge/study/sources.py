@@ -1,19 +1,25 @@
-"""Reading a study's learning data: its table files or recordings, then the cycles added since."""
+"""Reading a study's learning data: its table files or recordings, then the cycles added since.
+
+What is slow or impossible to read again, features and additions, the study keeps as a `StoredTable`.
+"""
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from features.recordings import CYCLE, Baseline, Recipe
+from features.recordings import CYCLE, Baseline, Recipe, learning_table
 from features.tables import Table, read_table, table_path
+from features.tables.cells import Marks
 from knowledge.base.errors import InputError
-from knowledge.base.files import OWN_FOLDERS, Record, digest
+from knowledge.base.files import OWN_FOLDERS, Record, digest, next_numbered, numbered_files
 from knowledge.base.frames import read_frame, write_frame
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, some
@@ -24,10 +30,100 @@ from knowledge.data.shares import VERDICT_WHEN_ADDED, with_weights
 from knowledge.data.tolerances import with_drawings
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
-from knowledge.study.stored_tables import Origin, StoredTable, additions, extract, recipe_digest
 
 _IDS = ""
 """The heading of the ids in the file. No column of a study has an empty name."""
+
+
+class Origin(Record):
+    """Where a stored table came from, and how its cells are to be read."""
+
+    source: str
+    marks: Marks = Marks()
+    units: dict[str, str] = Field(default_factory=dict)
+    recipe: str = ""
+    """For features of recordings: a digest of how they were computed."""
+    recordings: tuple[str, ...] = ()
+    sheet: str | None = None
+    baseline: Baseline | None = None
+    remarks: tuple[str, ...] = ()
+    measured: tuple[int, ...] = ()
+    """The rows that were added as measurements of known cycles. Only these replace what a data file says."""
+
+
+@dataclass(frozen=True, eq=False)
+class StoredTable:
+    """A table with its origin, as one Parquet file holds them."""
+
+    frame: pd.DataFrame
+    origin: Origin
+
+    @classmethod
+    def of(cls, table: Table, settings: Settings, origin: Origin) -> "StoredTable":
+        """A table's readable rows with all its columns, since a later study.toml may want more of them."""
+        typed_addition(table, settings)  # Checked now, an error still names its place in the file.
+        numbers = {table.find(name) for name in number_columns(settings)}
+        frame = pd.DataFrame({c: table.numbers(c) if c in numbers else table.text(c) for c in table.columns})
+        origin = origin.model_copy(update={"marks": table.marks, "units": table.units})
+        return cls(frame.drop(index=list(table.errors)), origin)
+
+    @classmethod
+    def read(cls, path: Path) -> "StoredTable":
+        """The table in a file of the study."""
+        return cls(*read_frame(path, Origin))
+
+    @property
+    def layout(self) -> object:
+        """Equal for two tables whose rows can be read as one table."""
+        return list(self.frame.dtypes.items()), self.origin.marks, self.origin.units
+
+    def write(self, path: Path) -> None:
+        """Store the table, whole or not at all."""
+        write_frame(path, self.frame, self.origin)
+
+    def table(self, source: str = "") -> Table:
+        """The cells as a table that was just read. Messages call it `source`."""
+        table = Table.from_frame(self.frame, source or self.origin.source, self.origin.units)
+        return replace(table, marks=self.origin.marks)
+
+
+def additions(folder: Path) -> list[Path]:
+    """The files that `add` has written, oldest first."""
+    return numbered_files(folder / "added", ".parquet")
+
+
+def next_addition(folder: Path, kept: StoredTable) -> Path:
+    """The file for the next addition. Hold the study's lock until it is written."""
+    content = pd.util.hash_pandas_object(kept.frame).to_numpy().tobytes()
+    return next_numbered(folder / "added", ".parquet", digest(content + kept.origin.encode())[:8])
+
+
+def recipe_digest(recipe: Recipe) -> str:
+    """Of what decides the values of features, wherever the recordings lie."""
+    fields = recipe.model_dump(mode="json", exclude={"paths", "sheet"}, exclude_defaults=True)
+    return digest(json.dumps(fields, sort_keys=True).encode())
+
+
+def extract(
+    folder: Path, settings: Settings, origin: Origin, baseline: Baseline | None, progress: Progress
+) -> StoredTable:
+    """The features of the recordings that `origin` names; by default, of the recipe's own."""
+    assert settings.recordings is not None
+    extraction = learning_table(
+        settings.recordings,
+        folder,
+        settings.data.options,
+        paths=[folder / path for path in origin.recordings] or None,
+        sheet=None if origin.sheet is None else folder / origin.sheet,
+        baseline=baseline,
+        progress=partial(progress, "Reading recordings"),
+    )
+    facts = {
+        "baseline": extraction.baseline,
+        "remarks": tuple(extraction.remarks),
+        "recipe": recipe_digest(settings.recordings),
+    }
+    return StoredTable.of(extraction.table, settings, origin.model_copy(update=facts))
 
 
 @dataclass
@@ -71,7 +167,7 @@ def read_learning_data(
         units = {name: saved.settings.unit(name) for name in settings.outcomes if not settings.unit(name)}
         table = Table.from_frame(stored, f"the data of version {saved.number}", units)
         remark = f"{gone[0]} is not there, so the cycles stored in version {saved.number} are used."
-        data = _of_table(table, settings, saved.cases.facts.baseline, [remark])
+        data = _of_table(table, settings, saved.cases.facts.baseline, remark)
     elif recipe:
         data = _from_recordings(folder, settings, recipe, progress)
     else:
@@ -80,20 +176,17 @@ def read_learning_data(
     if settings.data.all_good:  # A size that was named later may stand in the additions alone.
         added = (StoredTable.read(path).table() for path in additions(folder))
         data.settings = with_stated_units(data.settings, added)
-    data.frame = _with_additions(folder, data.settings, data, progress)
+    data.frame = _with_additions(folder, data, progress)
     if data.frame.empty:
         raise InputError(f"{folder}: none of the cycles could be read. {' '.join(data.remarks)}")
     return data
 
 
-def _of_table(
-    table: Table, settings: Settings, baseline: Baseline | None, remarks: list[str]
-) -> LearningData:
+def _of_table(table: Table, settings: Settings, baseline: Baseline | None, *remarks: str) -> LearningData:
     """The good cycles that a study began with need no column for an outcome that was named later."""
     optional = set(settings.outcomes) - set(settings.inputs) if settings.data.all_good else ()
-    return LearningData(
-        with_stated_units(settings, [table]), typed(table, settings, optional), baseline, remarks
-    )
+    frame = typed(table, settings, optional)
+    return LearningData(with_stated_units(settings, [table]), frame, baseline, list(remarks))
 
 
 class _Merged(Record):
@@ -105,18 +198,17 @@ class _Merged(Record):
     """The digest of each file that has been merged."""
 
 
-def _with_additions(folder: Path, settings: Settings, data: LearningData, progress: Progress) -> pd.DataFrame:
+def _with_additions(folder: Path, data: LearningData, progress: Progress) -> pd.DataFrame:
     """The cycles of `data`, with each addition merged in turn. A cache spares all but the new ones."""
-    frame, paths, recalled = data.frame, additions(folder), 0
+    settings, frame, paths, recalled = data.settings, data.frame, additions(folder), 0
     if not paths:
         return frame
     cache = folder / ".cache" / "additions" / "merged.parquet"
-    wanted = _Merged(
-        start=_start_digest(frame, settings), additions=tuple(digest(p.read_bytes()) for p in paths)
-    )
+    digests = tuple(digest(path.read_bytes()) for path in paths)
+    wanted = _Merged(start=_start_digest(frame, settings), additions=digests)
     with suppress(InputError, OSError):
         cached, known = read_frame(cache, _Merged)
-        if known.start == wanted.start and known.additions == wanted.additions[: len(known.additions)]:
+        if known.start == wanted.start and known.additions == digests[: len(known.additions)]:
             frame = cached.set_index(_IDS).rename_axis(None) if settings.id_column else cached
             recalled = len(known.additions)
     worth_keeping = recalled < len(paths)
@@ -126,7 +218,7 @@ def _with_additions(folder: Path, settings: Settings, data: LearningData, progre
         kept = StoredTable.read(path)
         source = f"{path} (added from {kept.origin.source})"
         if settings.recordings and kept.origin.recipe not in ("", recipe_digest(settings.recordings)):
-            kept = _extracted_again(folder, settings, kept, source, data.baseline, progress)
+            kept = _extracted_again(folder, data, kept, source, progress)
             worth_keeping = False  # The cache would not notice a change to these recordings.
         pieces.append((kept, source))
     for _, alike in groupby(pieces, key=lambda piece: piece[0].layout):
@@ -161,17 +253,12 @@ def _typed(kept: StoredTable, settings: Settings, source: str = "") -> pd.DataFr
 
 
 def _extracted_again(
-    folder: Path,
-    settings: Settings,
-    kept: StoredTable,
-    source: str,
-    baseline: Baseline | None,
-    progress: Progress,
+    folder: Path, data: LearningData, kept: StoredTable, source: str, progress: Progress
 ) -> StoredTable:
     """An addition under a changed recipe: the same cycles, from the recordings where they were."""
     wanted = kept.frame[CYCLE]
     if all((folder / path).exists() for path in kept.origin.recordings):
-        again = extract(folder, settings, kept.origin, baseline, progress)
+        again = extract(folder, data.settings, kept.origin, data.baseline, progress)
         if wanted.isin(again.frame[CYCLE]).all():
             frame = again.frame.set_index(CYCLE).loc[wanted].reset_index()
             return StoredTable(frame.join(kept.frame.filter([VERDICT_WHEN_ADDED])), again.origin)
@@ -191,7 +278,7 @@ def read_source(folder: Path, settings: Settings, name: str) -> Table:
 
 def _from_tables(folder: Path, settings: Settings) -> LearningData:
     first, *others = [read_source(folder, settings, name) for name in settings.sources]
-    data = _of_table(first, settings, None, [])
+    data = _of_table(first, settings, None)
     settings, frame, rows = data.settings, without_repeats(data.frame, settings, first.source), len(first)
     for table in others:
         frame = merge(frame, typed_addition(table, settings), settings, table.source).frame
@@ -216,7 +303,7 @@ def _from_recordings(folder: Path, settings: Settings, recipe: Recipe, progress:
         for stale in path.parent.glob("*.parquet"):
             stale.unlink(missing_ok=True)
         kept.write(path)
-    return _of_table(kept.table(), settings, kept.origin.baseline, list(kept.origin.remarks))
+    return _of_table(kept.table(), settings, kept.origin.baseline, *kept.origin.remarks)
 
 
 def _start_digest(start: pd.DataFrame, settings: Settings) -> str:

@@ -23,8 +23,7 @@ from knowledge.data.shares import VERDICT_WHEN_ADDED, WEIGHT_OF
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
 from knowledge.study import Study, transaction
-from knowledge.study.sources import read_learning_data
-from knowledge.study.stored_tables import StoredTable, next_addition
+from knowledge.study.sources import StoredTable, next_addition, read_learning_data
 from knowledge.workflows.intake import Intake, NewCycles, diagnosed, read_new_cycles, take_in
 from knowledge.workflows.score import NothingMeasuredError, score_tables, with_todays_numbers
 

@@ -21,7 +21,7 @@ from knowledge.data.columns import typed_addition
 from knowledge.data.merging import Merge, merge, plain_inputs
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
-from knowledge.study.stored_tables import Origin, StoredTable, extract
+from knowledge.study.sources import Origin, StoredTable, extract
 from knowledge.workflows.create.plan import stored_path
 
 

@@ -23,7 +23,7 @@ from knowledge.settings.sections import NORMAL_PAGE
 from knowledge.study import Study
 from knowledge.study.clones import edits_redone
 from knowledge.study.draft import Draft
-from knowledge.study.stored_tables import StoredTable, additions
+from knowledge.study.sources import StoredTable, additions
 from knowledge.workflows.learn import CurrentState, current_state
 from knowledge.workflows.select import choices, trials
 

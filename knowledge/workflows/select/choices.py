@@ -9,15 +9,20 @@ import numpy as np
 from drsa_expert.attributes import Preference
 from knowledge.base.errors import InputError
 from knowledge.base.wording import brief
+from knowledge.data.cases import Cases
 from knowledge.learning.lives.choice import with_chosen_features
 from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
+from knowledge.settings.schema import Settings
+from knowledge.settings.sections import LifeSettings
 from knowledge.workflows.learn import CurrentState
 
 CHOICES = {"attributes", "pinned", "forbidden", "preferences", "method", "consistency"}
 
 _STRONG = 0.3
 _SIGNIFICANT = 0.01
+_CHOSEN: dict[str, LifeSettings] = {}
+"""Choosing life features takes seconds, and the app reads the study again after every save."""
 
 
 def as_learn_takes_it(work: CurrentState) -> Snapshot:
@@ -28,11 +33,18 @@ def as_learn_takes_it(work: CurrentState) -> Snapshot:
     unlisted = today.settings
     for name in unlisted.decisions:
         unlisted = unlisted.with_decision(name, attributes=None)
-    if work.saved and work.is_learned and unlisted.decisions == today.settings.decisions:
-        lives = work.saved.settings.lives
-    else:
-        lives = with_chosen_features(unlisted, today.cases).lives
-    return replace(today, settings=today.settings.model_copy(update={"lives": lives}))
+    if work.saved:
+        _CHOSEN[_grounds(work.saved.settings, work.saved.cases)] = work.saved.settings.lives
+    if (grounds := _grounds(unlisted, today.cases)) not in _CHOSEN:
+        _CHOSEN[grounds] = with_chosen_features(unlisted, today.cases).lives
+    return replace(today, settings=today.settings.model_copy(update={"lives": _CHOSEN[grounds]}))
+
+
+def _grounds(settings: Settings, cases: Cases) -> str:
+    """What the choice of life features rests on, but for a few corrected labels."""
+    decisions = [(name, d.classes, d.attributes, d.forbidden) for name, d in settings.decisions.items()]
+    lives = settings.lives.model_dump(exclude={"chosen", "replaced"})
+    return repr([cases.fingerprint, settings.data, settings.columns, settings.targets, decisions, lives])
 
 
 def choices_of(problem: Problem) -> dict[str, Any]:
