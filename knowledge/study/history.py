@@ -88,10 +88,6 @@ class History:
                 return self.version(number)
         return None
 
-    def find(self, digest: str) -> int | None:
-        """The number of the newest version with a digest."""
-        return next((v.number for v in reversed(self.readable()[0]) if v.digest == digest), None)
-
     def heads(self) -> list[int]:
         """The versions that no other was saved on top of: the latest, or one for each clone that has saved."""
         files = self.files()

@@ -16,15 +16,12 @@ from knowledge.base.errors import ConflictError
 from knowledge.base.files import OWN_FOLDERS, Record, digest, read_record, write_through
 
 _WAIT_SECONDS = 60
+_STAGING = ".saving"
 
 
 class _Plan(Record):
     files: dict[str, str]
     """Each working file, with the digest of the content that it is to replace."""
-
-
-def _staging(folder: Path) -> Path:
-    return folder / ".saving"
 
 
 def _state(path: Path) -> str:
@@ -33,7 +30,7 @@ def _state(path: Path) -> str:
 
 def unfinished(folder: Path) -> bool:
     """Whether a save is under way, or was cut short."""
-    return _staging(folder).exists()
+    return (folder / _STAGING).exists()
 
 
 @contextmanager
@@ -52,7 +49,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def commit(folder: Path, target: Path, content: bytes, files: Mapping[str, bytes]) -> None:
     """Create `target`, and replace `files` (by path inside the study). The caller holds the lock."""
-    staging = _staging(folder)
+    staging = folder / _STAGING
     try:
         staging.mkdir()
         for path in (target, *(folder / name for name in files)):
@@ -78,7 +75,7 @@ def _clear_leftovers(folder: Path) -> None:
 
 
 def _finish(folder: Path) -> None:
-    staging = _staging(folder)
+    staging = folder / _STAGING
     if not staging.exists():
         return
     plan = staging / "plan"

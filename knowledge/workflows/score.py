@@ -61,10 +61,11 @@ def with_todays_numbers(study: Study, verdicts: Table) -> Table:
     if not digest_column or not number_column:
         return verdicts
     digests = {version.number: version.digest for version in study.history.readable()[0]}
+    newest = {digest: number for number, digest in digests.items()}
     named = list(zip(verdicts.numbers(number_column).tolist(), verdicts.text(digest_column), strict=True))
     today = {}
     for number, digest in set(named):
-        found = number if not digest or digests.get(number) == digest else study.history.find(digest)
+        found = number if not digest or digests.get(number) == digest else newest.get(digest)
         if found is None:
             raise InputError(
                 f"{verdicts.source} has verdicts of a version `{digest}`, which {study.folder} doesn't have. "

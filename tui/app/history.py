@@ -23,36 +23,31 @@ from knowledge.workflows.score import require_report, write_report
 from knowledge.workflows.versions import restore, version_difference
 from tui.app.handlers import OPENING, flow, on
 from tui.app.looks import KEY, QUIET
-from tui.app.parts.dialogs import Dialog, DocumentDialog, Question, ask, confirm
+from tui.app.parts.dialogs import Blank, DocumentDialog, Form, Question, ask, confirm
 from tui.app.parts.listing import ListColumn, Listing
-from tui.app.parts.panes import DocumentPane, Note, TextField, entitle
+from tui.app.parts.panes import DocumentPane, entitle
 from tui.app.parts.paths import PathDialog, ask_for_cycles, export_rules, write_file
 from tui.app.view import NOT_LEARNED, View
 
 
-class ReleaseDialog(Dialog[tuple[str, str]]):
-    """Gives the message to release a version with, and who approved it."""
-
-    AUTO_FOCUS = "Input"
+class ReleaseDialog(Form[tuple[str, str]]):
+    """Gives the message to release a version with, and who approved it. Enter accepts in either blank."""
 
     def __init__(self, number: int, lead: list[Block], needs_approver: bool) -> None:
-        super().__init__(f"Release version {number}?")
-        self.lead, self.needs_approver = lead, needs_approver
+        def read(message: str, approver: str) -> tuple[str, str]:
+            if needs_approver and not approver.strip():
+                self.query(Input).last().focus()
+                raise InputError("this study requires the name of who approved a release")
+            return message.strip(), approver
+
+        why = Blank("Why? It is kept in the history", example="as in: agreed at the Monday meeting")
+        who = Blank("Approved by" if needs_approver else "Approved by, if anyone", example="a name")
+        super().__init__(f"Release version {number}?", [why, who], read, DocumentPane(lead, classes="lead"))
         self.buttons = {"Release": "accept", "Cancel": "leave"}
 
-    def body(self) -> ComposeResult:
-        yield DocumentPane(self.lead, classes="lead")
-        yield Note(("Why? It is kept in the history", QUIET))
-        yield TextField(example="as in: agreed at the Monday meeting")
-        yield Note(("Approved by" if self.needs_approver else "Approved by, if anyone", QUIET))
-        yield TextField(example="a name")
-
-    def answer(self) -> tuple[str, str]:
-        message, approver = (line.value.strip() for line in self.query(Input))
-        if self.needs_approver and not approver:
-            self.query(Input).last().focus()
-            raise InputError("this study requires the name of who approved a release")
-        return message, approver
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.prevent_default()
+        self.action_accept()
 
 
 class HistoryView(View):
@@ -193,9 +188,8 @@ class HistoryView(View):
         comparison, document = await self.jobs.run(Comparison, "Trying both versions", work)
         await ask(DocumentDialog(document, x="Export"))
         check = partial(require_report, study, inputs=files.all)
-        where = PathDialog(
-            "Export the comparison", "An .html report.", f"versions-{first}-{second}.html", check
-        )
+        name = f"versions-{first}-{second}.html"
+        where = PathDialog("Export the comparison", "An .html report.", name, check)
         in_full = partial(comparison_document, comparison, study, files.all)
         await write_file(self, where, lambda path: write_report(study, in_full(), path))
 

@@ -73,14 +73,11 @@ def edit(
         for text in texts or ():
             rule_id, _, words = text.strip().partition(" ")
             put(rule_id.rstrip(":"), words)
-    for ids, action, state in (
-        (disable, draft.disable, True),
-        (enable, draft.disable, False),
-        (lock, draft.lock, True),
-        (unlock, draft.lock, False),
-    ):
-        for rule_id in ids or ():
-            action(rule_id, state)
+    for switch, to_set, to_clear in ((draft.disable, disable, enable), (draft.lock, lock, unlock)):
+        for rule_id in to_set or ():
+            switch(rule_id, True)
+        for rule_id in to_clear or ():
+            switch(rule_id, False)
     for rule_id in delete or ():
         draft.delete(rule_id)
     # The limits move last, since any other edit may shift the margin of the escape rate.

@@ -83,7 +83,10 @@ class PreviewCycles:
         for index, entry in enumerate(page.book.active):
             if not entry.by_expert or not page.for_good_cycles[index] or earlier.get(entry.id) == entry.rule:
                 continue
-            causes = _causes(self._judge(new.model), self.decision, index)
+            causes = Counter[str]()
+            for chunk in self._judge(new.model):
+                flagged = chunk.classes[self.decision].result.fired[:, index] & (chunk.level > OK)
+                causes.update(chunk.sentences()[1][flagged] if flagged.any() else ())
             if causes:
                 named = some((f"{cause} ({cycles:,})" for cause, cycles in causes.items()), 4)
                 yield f"{entry.id} fires on {count(causes.total(), 'cycle')} without giving ok: {named}."
@@ -94,13 +97,3 @@ class PreviewCycles:
                     f"{entry.id} does not lift the check that the escape rate asks for: the written rules for "
                     f"good cycles cover more of the bad ones than {rate_text(promise.rate)} allows."
                 )
-
-
-def _causes(chunks: list[Assessment], decision: str, rule: int) -> Counter[str]:
-    """The causes of the flagged cycles on which a rule fires, each with its number of cycles."""
-    causes = Counter[str]()
-    for chunk in chunks:
-        flagged = chunk.classes[decision].result.fired[:, rule] & (chunk.level > OK)
-        if flagged.any():
-            causes.update(chunk.sentences()[1][flagged])
-    return causes
