@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from features.recordings import CYCLE
 from features.tables import TablePath, stream_table
-from features.tables.ids import id_key
+from features.tables.names import id_key
 from knowledge.analysis.scoring.measurements import CycleFinder
 from knowledge.base.errors import InputError
 from knowledge.base.files import digest, replacing, write_through

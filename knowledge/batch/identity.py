@@ -22,7 +22,7 @@ import numpy as np
 from features.recordings import CYCLE, Job
 from features.recordings.cycles import Cycle
 from features.tables import Table, is_missing
-from features.tables.ids import id_key
+from features.tables.names import id_key
 from knowledge.base.errors import InputError
 from knowledge.base.files import digest
 from knowledge.batch.runner import Cycles, Line, TableRows, Task

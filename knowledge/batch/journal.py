@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
-from features.tables.ids import id_key
+from features.tables.names import id_key
 from knowledge.base.errors import InputError
 from knowledge.batch.actions import Action, local_time, matched, sizes_in, with_measurements
 from knowledge.batch.alarm import Alarm

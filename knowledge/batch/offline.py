@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from features.recordings import CYCLE, Job
 from features.tables import ReadOptions, Table, TablePath
-from features.tables.ids import id_key
+from features.tables.names import id_key
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, Record, digest, require_format, write_whole
 from knowledge.base.progress import Progress, quiet

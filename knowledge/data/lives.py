@@ -18,8 +18,7 @@ from knowledge.base.verdict import STOP
 from knowledge.data.cases import Cases
 from knowledge.data.ranges import FEW_VALUES, usual_range
 from knowledge.data.tally import deserved_levels
-from knowledge.settings.life_features import AGE
-from knowledge.settings.schema import Settings
+from knowledge.settings.schema import AGE, Settings
 
 _NOISE_LAG = 5
 _NOISES_IN_A_GAP = 2.33

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from features.tables import fold
-from features.tables.ids import IdIndex, id_key
+from features.tables.names import IdIndex, id_key
 from features.tables.times import require_times
 from knowledge.base.errors import InputError
 from knowledge.base.files import digest

@@ -12,8 +12,7 @@ from features.tables.units import split_unit
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
-from knowledge.data.labels import as_number, label_codes
-from knowledge.data.places import combinations
+from knowledge.data.labels import as_number, combinations, label_codes
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Target, Tolerance
 

@@ -16,8 +16,7 @@ from knowledge.data.ranges import FEW_VALUES, accepted_range, usual_range
 from knowledge.data.sensors import Wiring
 from knowledge.learning.folds import Folds, folds_for
 from knowledge.policy.normal import Band, Normal, Relation, Relations
-from knowledge.settings.life_features import expected_name
-from knowledge.settings.schema import Settings
+from knowledge.settings.schema import Settings, expected_name
 
 _SAMPLE = 4_000
 _TAIL = 0.05

@@ -22,7 +22,7 @@ from knowledge.data.quantities import quantity_values
 from knowledge.policy.findings import briefs
 from knowledge.policy.lives.past import ByCycle, Past, PlaceReader, Places
 from knowledge.policy.policy import Policy
-from knowledge.settings.life_features import AGE
+from knowledge.settings.schema import AGE
 
 Ids = Sequence[str] | np.ndarray
 """The names of some cycles."""

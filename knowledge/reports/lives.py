@@ -11,8 +11,7 @@ from knowledge.policy.model import Model
 from knowledge.policy.result import Diagnosis
 from knowledge.reports.document import Band, Limit, Line, Plot, Section, VerdictStrip
 from knowledge.reports.summary import Chunk, common_limits, middles
-from knowledge.settings.life_features import CYCLES_LEFT
-from knowledge.settings.schema import Settings
+from knowledge.settings.schema import CYCLES_LEFT, Settings
 
 _MOST_LIVES = 200
 _MOST_POINTS = 500

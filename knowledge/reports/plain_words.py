@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from features.recordings import Recipe
 from features.recordings.presets import PRESETS
 from knowledge.base.wording import exact
-from knowledge.settings.life_features import AGE
-from knowledge.settings.schema import Settings
+from knowledge.settings.schema import AGE, Settings
 
 WHAT_TO_DO = {
     "ok": "Carry on.",

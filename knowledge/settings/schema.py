@@ -1,11 +1,14 @@
 """A whole `study.toml`: what follows from it, and the checks across its sections."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
+from features.lives.history import KINDS
+from features.lives.usual import USUAL_KINDS
 from features.recordings import Recipe
 from features.signals.formula import Formula, parse_formula
 from features.signals.statistics import SHAPE
@@ -13,7 +16,6 @@ from features.tables import ReadOptions, did_you_mean, fold
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT
-from knowledge.settings.life_features import LIFE_COLUMNS, LifeFeature, expected_name, life_features
 from knowledge.settings.sections import (
     NORMAL_PAGE,
     Column,
@@ -33,6 +35,38 @@ from knowledge.settings.sections import (
 UNMEASURED = "verdict_unmeasured"
 """The column of a diagnosis that has each verdict as it was before the cycle's own part was measured."""
 _Model = TypeVar("_Model", bound=BaseModel)
+AGE = "age"
+CYCLES_LEFT = "cycles_left"
+LIFE_COLUMNS = ("life", AGE, CYCLES_LEFT, f"{CYCLES_LEFT}_low", f"{CYCLES_LEFT}_high")
+"""The columns that a diagnosis gains in a study with lives."""
+
+
+@dataclass(frozen=True)
+class LifeFeature:
+    """The age; an input's smoothed value, rise or trend; or its usual value, and its distance from that."""
+
+    kind: str
+    source: str | None
+    """The input; None for the age."""
+    unit: str
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether it comes from the usual value, and so needs no life."""
+        return self.kind in USUAL_KINDS
+
+    @property
+    def meaning(self) -> str:
+        """What it is, for someone who meets its name in a rule."""
+        return {
+            AGE: "the cycle's number in its life",
+            "smoothed": f"the mean of {self.source} over the last cycles",
+            "rise": f"how far {self.source} has risen since the life began",
+            "trend": f"how much {self.source} has lately changed per cycle",
+            "usual": f"the usual value of {self.source}, from the last hundred cycles or so",
+            "minus_usual": f"how far {self.source} lies above its usual value",
+            "to_usual": f"{self.source} divided by its usual value: 1.2 is 20 % above it",
+        }[self.kind]
 
 
 class Settings(Section):
@@ -81,7 +115,22 @@ class Settings(Section):
     def life_features(self) -> dict[str, LifeFeature]:
         """What a cycle brings from earlier ones: from those of its life, and its inputs' usual values."""
         taken = {*self.columns, *self.inputs, *self.outcomes, *self.data.bookkeeping, self.id_column or ""}
-        return life_features(self.sensors, taken, has_lives=bool(self.data.life), has_usual=self.has_usual)
+        features: dict[str, LifeFeature] = {}
+
+        def add(stem: str, ending: str, feature: LifeFeature) -> None:
+            while stem + ending in taken or stem + ending in features:
+                stem += "_now" if feature.is_usual else "_in_life"
+            features[stem + ending] = feature
+
+        if self.data.life:
+            add(AGE, "", LifeFeature(AGE, None, "cycles"))
+        for name, kind in product(self.sensors, KINDS * bool(self.data.life) + USUAL_KINDS * self.has_usual):
+            stem, in_name = _without_unit(name)
+            unit = in_name or self.sensors[name].unit
+            unit = {"trend": unit and f"{unit}/cycle", "to_usual": ""}.get(kind, unit)
+            ending = f" [{unit}]" if name != stem and kind != "to_usual" else ""
+            add(f"{stem}_{kind}", ending, LifeFeature(kind, name, unit))
+        return features
 
     @property
     def has_usual(self) -> bool:
@@ -327,3 +376,16 @@ def checked(kind: type[_Model], fields: object, source: object = "") -> _Model:
         why = first["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list in [brackets]")
         why = f"`{key}`: {why}" if key else why
     raise InputError(f"{source}: {why}" if source else why)
+
+
+def expected_name(name: str, by_ratio: bool) -> str:
+    """The attribute for an input's ratio to what the others make one expect, or for its difference from that."""
+    stem, unit = _without_unit(name)
+    ending = f" [{unit}]" if unit else ""
+    return f"{stem}_to_expected" if by_ratio else f"{stem}_minus_expected{ending}"
+
+
+def _without_unit(name: str) -> tuple[str, str]:
+    """`Fn [N]` as `Fn` and `N`."""
+    stem, bracket, unit = name[:-1].rpartition("[")
+    return (stem.rstrip(), unit) if bracket and name.endswith("]") else (name, "")

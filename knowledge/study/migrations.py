@@ -16,7 +16,7 @@ import tomlkit
 from features.lives.feedback import BELIEVED, PARTS_WIDTH
 from features.lives.memory import Remembered
 from features.tables import Table
-from features.tables.ids import id_key
+from features.tables.names import id_key
 from knowledge.base.files import FORMAT, digest
 from knowledge.data.cases import Cases
 from knowledge.data.lives import life_feature_values

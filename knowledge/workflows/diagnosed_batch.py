@@ -10,7 +10,7 @@ import pandas as pd
 
 from features.recordings import CYCLE
 from features.tables import Table, is_parquet_folder
-from features.tables.ids import IdIndex, id_key
+from features.tables.names import IdIndex, id_key
 from knowledge.analysis.scoring.score import NothingMeasuredError, Score
 from knowledge.analysis.scoring.verdict_files import holds_verdicts, read_any_table
 from knowledge.base.errors import InputError

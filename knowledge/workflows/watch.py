@@ -12,7 +12,7 @@ from threading import Event, Thread
 from typing import cast
 
 from features.tables import table_path
-from features.tables.ids import id_key
+from features.tables.names import id_key
 from knowledge.analysis.evaluation.rule_checks import Issue
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
@@ -22,7 +22,7 @@ from knowledge.batch.journal import state_in
 from knowledge.batch.offline import SavedState
 from knowledge.batch.online import LOG_NAME, Watcher
 from knowledge.batch.runner import Line, Reader
-from knowledge.data.places import SEPARATOR
+from knowledge.data.labels import SEPARATOR
 from knowledge.policy.lives.follower import MACHINE, ONE_LINE, PER
 from knowledge.policy.lives.gauge import PART
 from knowledge.settings.file import line_settings

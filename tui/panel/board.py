@@ -13,7 +13,7 @@ import numpy as np
 from knowledge.batch.connections import Sink
 from knowledge.batch.online import Watcher
 from knowledge.batch.runner import Line
-from knowledge.data.places import SEPARATOR, key_of
+from knowledge.data.labels import SEPARATOR, key_of
 from knowledge.policy.reasons.about_lives import FOR_THE_ENGINEER
 from knowledge.reports.plain_words import WHAT_TO_DO, in_plain_words, plain_names
 from knowledge.settings.schema import Settings

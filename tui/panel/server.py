@@ -26,7 +26,7 @@ from knowledge.base.files import digest
 from knowledge.base.wording import count, exact, printable
 from knowledge.batch.actions import Action
 from knowledge.batch.online import Watcher
-from knowledge.data.places import key_of
+from knowledge.data.labels import key_of
 from tui.panel.board import Board, Chart, Machine
 from tui.panel.measuring import SurprisingReadingError, checked_values, fields_of
 

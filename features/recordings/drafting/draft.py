@@ -21,7 +21,7 @@ from features.recordings.presets import PRESETS, identifier
 from features.recordings.recipe import Layout, Recipe, require_known, split_pattern
 from features.recordings.specs import BLANK, Code
 from features.tables import ReadOptions, Table, fold
-from features.tables.ids import IdIndex
+from features.tables.names import IdIndex
 from features.tables.options import DEFAULTS
 from features.tables.units import split_unit
 

@@ -12,7 +12,7 @@ from knowledge.analysis.evaluation.weaknesses import caveats
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet, within
 from knowledge.base.verdict import CHECK, OK, STOP
-from knowledge.data.places import combinations
+from knowledge.data.labels import combinations
 from knowledge.data.shares import fair_weights, share
 from knowledge.data.tally import UNKNOWN, Tally
 from knowledge.learning.folds import Folds, folds_for, thorough_count

@@ -12,7 +12,7 @@ import pandas as pd
 from features.recordings import CYCLE
 from features.recordings.files import number_in
 from features.tables import Table
-from features.tables.ids import IdIndex, id_key
+from features.tables.names import IdIndex, id_key
 from features.tables.times import DAY, read_times
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count, some

@@ -18,8 +18,7 @@ from knowledge.data.tally import UNKNOWN, deserved_levels
 from knowledge.learning.lives.choice import FEWEST_LIVES
 from knowledge.learning.prediction import FEWEST_CYCLES, held_out_values, predictor_inputs, trained
 from knowledge.policy.policy import Countdown, Predictor
-from knowledge.settings.life_features import CYCLES_LEFT
-from knowledge.settings.schema import Settings
+from knowledge.settings.schema import CYCLES_LEFT, Settings
 
 _LASTING = 3
 """A stop lasts if so many known cycles in a row deserve it, or all that are left of the life."""

@@ -10,7 +10,7 @@ from features.lives.memory import NOBODY, Memory, Remembered, Topics
 from features.tables import fold
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
-from knowledge.data.places import SEPARATOR, distinct_rows, first_rows, key_of
+from knowledge.data.labels import SEPARATOR, distinct_rows, first_rows, key_of
 from knowledge.policy.inputs import Ids, InputValues
 from knowledge.policy.lives import usual
 from knowledge.policy.lives.arrivals import Arrivals, standing

@@ -7,7 +7,7 @@ import numpy as np
 
 from features.lives.feedback import PARTS_WIDTH, QUERIED, WILD, corrections
 from features.lives.memory import Memory, Topics
-from features.tables.ids import id_key
+from features.tables.names import id_key
 from knowledge.policy.findings import Finding
 from knowledge.policy.inputs import Ids
 from knowledge.policy.lives.arrivals import Arrivals

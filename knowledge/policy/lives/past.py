@@ -16,8 +16,7 @@ from features.tables.times import read_times
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count
 from knowledge.data.columns import matching_column
-from knowledge.data.labels import as_number, is_blank
-from knowledge.data.places import combinations
+from knowledge.data.labels import as_number, combinations, is_blank
 from knowledge.policy.policy import LifeModels, Policy
 
 if TYPE_CHECKING:

@@ -14,8 +14,7 @@ from features.tables.times import date_order, read_times
 from features.tables.units import split_unit
 from knowledge.base import limits
 from knowledge.base.errors import InputError
-from knowledge.data.labels import distinct_labels
-from knowledge.data.places import combinations
+from knowledge.data.labels import combinations, distinct_labels
 
 _WORDS = re.compile(r"[A-Z]+(?![a-zäöü])|[^\W\d_][^\W\dA-Z_]*")
 _MOMENT = re.compile(r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}|\d{1,2}:\d\d")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from features.tables.ids import IdIndex
+from features.tables.names import IdIndex
 
 
 @pytest.mark.parametrize(
