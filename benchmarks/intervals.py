@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from knowledge.data.shares import share
+from knowledge.data.tally import share
 
 TRIALS, GROUPS = 2_000, (3, 5, 8, 15, 30, 60)
 

@@ -18,8 +18,8 @@ from features.tables import fold
 from features.tables.times import read_times, require_times, without_repeated_hour
 from knowledge.base.errors import InputError
 from knowledge.base.files import Record, digest
+from knowledge.data.attributes import quantity_values
 from knowledge.data.labels import combinations, distinct_rows, label_codes
-from knowledge.data.quantities import quantity_values
 from knowledge.data.tolerances import drawn_tolerances, limits_of, middles_of, tolerances_of
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Decision, Tolerance

@@ -13,10 +13,10 @@ from features.tables.units import is_unit, split_unit
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
+from knowledge.data.attributes import quantity_values
 from knowledge.data.cases import Cases, CasesFacts, originals
 from knowledge.data.labels import distinct_labels, label_codes
 from knowledge.data.lives import life_feature_values
-from knowledge.data.quantities import quantity_values
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Column
 
@@ -70,17 +70,20 @@ def matching_column(table: Table, name: str, settings: Settings) -> str:
     return found
 
 
+def stated_units(table: Table, names: Iterable[str]) -> dict[str, str]:
+    """For each of the names that a table has a column for, the unit that it states, or ""."""
+    return {name: table.stated_unit(column, name) for name in names if (column := table.find(name))}
+
+
 def with_stated_units(settings: Settings, tables: Iterable[Table]) -> Settings:
     """Where study.toml gives a measured size no unit, it has that of the first of the tables that holds it."""
-    columns, numbers = dict(settings.columns), number_columns(settings)
-    lacking = [name for name in settings.outcomes if name in numbers and not settings.unit(name)]
-    for table in tables if lacking else ():
-        for name in list(filter(table.find, lacking)):
+    columns, numbers, unread = dict(settings.columns), number_columns(settings), iter(tables)
+    lacking = {name for name in settings.outcomes if name in numbers and not settings.unit(name)}
+    while lacking and (table := next(unread, None)) is not None:
+        for name, unit in stated_units(table, sorted(lacking)).items():
             lacking.remove(name)
-            if unit := table.stated_unit(table.require(name), name):
+            if unit:
                 columns[name] = columns.get(name, Column(role="measured")).model_copy(update={"unit": unit})
-        if not lacking:
-            break
     return settings.model_copy(update={"columns": columns})
 
 

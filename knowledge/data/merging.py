@@ -16,7 +16,7 @@ from features.tables.times import require_times
 from knowledge.base.errors import InputError
 from knowledge.base.files import digest
 from knowledge.data.columns import blanks
-from knowledge.data.shares import VERDICT_WHEN_ADDED
+from knowledge.data.tally import VERDICT_WHEN_ADDED
 from knowledge.settings.schema import Settings
 
 _DIGITS = 5

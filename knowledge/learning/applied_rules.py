@@ -10,7 +10,7 @@ from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, RuleBase
 from drsa_expert.core.rules import Rule, RuleStatistics
 from drsa_expert.table import DecisionTable
 from features.signals.formula import parse_formula
-from knowledge.data.quantities import quantity_values
+from knowledge.data.attributes import quantity_values
 from knowledge.learning.problem import Problem
 from knowledge.learning.risk import Risks, page_risks
 from knowledge.policy.pages import Page, classify

@@ -11,7 +11,7 @@ import pandas as pd
 
 from knowledge.base.verdict import OK, STOP
 from knowledge.data.cases import Cases
-from knowledge.data.shares import fair_weights
+from knowledge.data.tally import fair_weights
 from knowledge.settings.schema import Settings
 
 Fold = tuple[np.ndarray, np.ndarray]

@@ -17,7 +17,7 @@ from features.signals.formula import parse_formula
 from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count
-from knowledge.data.quantities import as_derivation
+from knowledge.data.attributes import as_derivation
 from knowledge.learning.applied_rules import (
     AppliedRules,
     attributes_in,

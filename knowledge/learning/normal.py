@@ -11,9 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from knowledge.data.attributes import Wiring
 from knowledge.data.cases import Cases
 from knowledge.data.ranges import FEW_VALUES, accepted_range, usual_range
-from knowledge.data.sensors import Wiring
 from knowledge.learning.folds import Folds, folds_for
 from knowledge.policy.normal import Band, Normal, Relation, Relations
 from knowledge.settings.schema import Settings, expected_name

@@ -8,9 +8,9 @@ import numpy as np
 
 from drsa_expert.attributes import Attribute
 from drsa_expert.table import DecisionTable
+from knowledge.data.attributes import quantity_attribute
 from knowledge.data.cases import UNLABELLED, Cases
 from knowledge.data.columns import bracketed_unit
-from knowledge.data.quantities import quantity_attribute
 from knowledge.learning.folds import Folds, folds_for, forward_times
 from knowledge.rules.vocabulary import Vocabulary
 from knowledge.settings.schema import Settings

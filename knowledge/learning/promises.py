@@ -15,7 +15,7 @@ import numpy as np
 from drsa_expert.core.kinds import log_odds, share_below
 from knowledge.base.verdict import OK, Verdict
 from knowledge.data.cases import Cases
-from knowledge.data.shares import effective_count, fair_weights
+from knowledge.data.tally import effective_count, fair_weights
 from knowledge.learning.applied_rules import AppliedRules, attributes_in
 from knowledge.learning.folds import forward_times
 from knowledge.learning.prediction import held_out_values, sizes_and_estimates

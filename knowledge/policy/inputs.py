@@ -16,9 +16,9 @@ from features.signals.shape import curve_column
 from features.tables import Table, fold
 from knowledge.base.errors import InputError
 from knowledge.base.wording import brief
+from knowledge.data.attributes import quantity_values
 from knowledge.data.columns import matching_column
 from knowledge.data.labels import is_blank, label_codes
-from knowledge.data.quantities import quantity_values
 from knowledge.policy.findings import briefs
 from knowledge.policy.lives.past import ByCycle, Past, PlaceReader, Places
 from knowledge.policy.policy import Policy

@@ -16,7 +16,7 @@ from knowledge.analysis.scoring.score import Score
 from knowledge.analysis.scoring.scorecard import Escapes, Scorecard, TargetScore
 from knowledge.base.verdict import CHECK, ERROR, OK, STOP, VERDICTS
 from knowledge.base.wording import brief, count, percent, some
-from knowledge.data.shares import LEVEL, Estimate
+from knowledge.data.tally import LEVEL, Estimate
 from knowledge.reports.document import (
     Band,
     Block,

@@ -8,7 +8,7 @@ from knowledge.analysis.window.chances import CONFIDENCE
 from knowledge.analysis.window.experience import Axis, positions
 from knowledge.analysis.window.window import Box, SettingChoice, SettingRun, Window
 from knowledge.base.wording import brief, count, percent, rate_text, some
-from knowledge.data.shares import LEVEL
+from knowledge.data.tally import LEVEL
 from knowledge.reports.document import Block, Document, Meter, Section, Span, Table, Words
 from knowledge.rules.vocabulary import formula_text
 

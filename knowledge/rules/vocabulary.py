@@ -14,8 +14,8 @@ from features.tables import did_you_mean, fold
 from features.tables.units import unit_key
 from knowledge.base.errors import InputError
 from knowledge.base.wording import exact, some
+from knowledge.data.attributes import quantity_attribute
 from knowledge.data.columns import bracketed_unit
-from knowledge.data.quantities import quantity_attribute
 
 _SUM, _PRODUCT, _NEGATION, _POWER, _ATOM = range(5)
 """How tightly the parts of a formula hold together."""

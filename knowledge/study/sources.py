@@ -26,7 +26,7 @@ from knowledge.base.wording import count, some
 from knowledge.data.cases import Cases
 from knowledge.data.columns import as_cases, number_columns, typed, typed_addition, with_stated_units
 from knowledge.data.merging import all_different, merge, without_repeats
-from knowledge.data.shares import VERDICT_WHEN_ADDED, with_weights
+from knowledge.data.tally import VERDICT_WHEN_ADDED, with_weights
 from knowledge.data.tolerances import with_drawings
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings

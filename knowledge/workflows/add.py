@@ -19,7 +19,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.verdict import Verdict
 from knowledge.base.wording import count, exact, some
-from knowledge.data.shares import VERDICT_WHEN_ADDED, WEIGHT_OF
+from knowledge.data.tally import VERDICT_WHEN_ADDED, WEIGHT_OF
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
 from knowledge.study import Study, transaction

@@ -17,7 +17,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
 from knowledge.base.wording import count, some
 from knowledge.batch.files import files_under
-from knowledge.data.columns import typed_addition
+from knowledge.data.columns import stated_units, typed_addition
 from knowledge.data.merging import Merge, merge, plain_inputs
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
@@ -206,12 +206,12 @@ def take_in(
             intake.take(source.kept, source.names)
         brought = [row for _, row in intake.arrivals]
         for table in new.measurements:
-            found = intake.measurements(
-                table, CycleFinder(intake.frame.index, settings, intake.frame, brought)
-            )
+            finder = CycleFinder(intake.frame.index, settings, intake.frame, brought)
+            found, units = intake.measurements(table, finder), stated_units(table, settings.outcomes)
             frame = found.drop(columns=plain_inputs(settings), errors="ignore").dropna(axis=1, how="all")
             frame[settings.id_column] = intake.frame.index[frame.index]  # as the study spells them
-            intake.take(StoredTable(frame, Origin(source=PurePath(table.source).name, marks=table.marks)), [])
+            origin = Origin(source=PurePath(table.source).name, marks=table.marks, units=units)
+            intake.take(StoredTable(frame, origin), [])
         return intake
     # Without ids, a cycle is known by its values, so the measurements go into the rows that have those.
     sources = new.sources
@@ -222,7 +222,8 @@ def take_in(
                 "Give the table that was diagnosed too."
             )
         finder = CycleFinder((name for source in sources for name in source.names), settings)
-        sources = _filled_in(sources, intake.measurements(table, finder))
+        units = stated_units(table, settings.outcomes)
+        sources = _filled_in(sources, intake.measurements(table, finder), units)
     for source in sources:
         intake.take(source.kept, source.names)
     return intake
@@ -240,7 +241,7 @@ def diagnosed(version: Snapshot, table: Table, names: list[str]) -> pd.DataFrame
     return model.diagnose_rows(model.inputs.read(table), names)
 
 
-def _filled_in(sources: list[IncomingTable], measured: pd.DataFrame) -> list[IncomingTable]:
+def _filled_in(sources: list[IncomingTable], measured: pd.DataFrame, units: dict) -> list[IncomingTable]:
     """The sources with the measured values, which are indexed by place among all their rows."""
     filled, start = [], 0
     for source in sources:
@@ -250,5 +251,6 @@ def _filled_in(sources: list[IncomingTable], measured: pd.DataFrame) -> list[Inc
         for name, values in own.dropna(axis=1, how="all").items():
             column = source.table.find(name) or name
             frame[column] = values.fillna(frame[column]) if column in frame else values
-        filled.append(replace(source, kept=StoredTable(frame, source.kept.origin)))
+        origin = source.kept.origin.model_copy(update={"units": units | source.kept.origin.units})
+        filled.append(replace(source, kept=StoredTable(frame, origin)))
     return filled

@@ -11,7 +11,7 @@ from features.tables import Table, fold, table_path
 from knowledge.analysis.evaluation.changes import setting_changes
 from knowledge.base.errors import ConflictError, InputError
 from knowledge.base.progress import Progress, quiet
-from knowledge.data.sensors import sensors_by_name
+from knowledge.data.attributes import sensors_by_name
 from knowledge.learning.models import require_enough_data
 from knowledge.learning.snapshot import Snapshot
 from knowledge.learning.succession import carried_over

@@ -14,7 +14,7 @@ from drsa_expert.core.rules import Condition, Rule
 from knowledge.analysis.editing.bands import Bands, Edge, Threshold
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import OK, VERDICTS, Verdict
-from knowledge.data.quantities import quantity_values
+from knowledge.data.attributes import quantity_values
 from knowledge.learning.applied_rules import AppliedRules, attributes_in
 from knowledge.learning.normal_page import band_end
 from knowledge.learning.snapshot import Snapshot

@@ -13,8 +13,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet, within
 from knowledge.base.verdict import CHECK, OK, STOP
 from knowledge.data.labels import combinations
-from knowledge.data.shares import fair_weights, share
-from knowledge.data.tally import UNKNOWN, Tally
+from knowledge.data.tally import UNKNOWN, Tally, fair_weights, share
 from knowledge.learning.folds import Folds, folds_for, thorough_count
 from knowledge.learning.lives.endings import find_endings
 from knowledge.learning.models import learn_models, require_enough_data

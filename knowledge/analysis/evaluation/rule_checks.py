@@ -16,7 +16,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.wording import count, exact, some
 from knowledge.data.cases import Cases
 from knowledge.data.labels import label_codes
-from knowledge.data.shares import fair_weights
+from knowledge.data.tally import fair_weights
 from knowledge.learning.applied_rules import AppliedRules, values_of
 from knowledge.learning.problem import Problem
 from knowledge.rules.book import Entry

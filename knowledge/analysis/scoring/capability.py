@@ -14,7 +14,7 @@ from scipy.stats import fisher_exact
 
 from knowledge.analysis.scoring.scorecard import JudgedCycles, Sampling
 from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS
-from knowledge.data.shares import TAILS, Estimate, effective_count
+from knowledge.data.tally import TAILS, Estimate, effective_count
 
 INDICES = ("Cp", "Cpk", "Pp", "Ppk")
 _D2, _D4 = 1.128, 3.267

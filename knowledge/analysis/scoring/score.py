@@ -21,8 +21,7 @@ from knowledge.analysis.scoring.verdict_files import verdict_rows
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import ERROR, OK, STOP
 from knowledge.base.wording import brief, count, percent, some
-from knowledge.data.shares import LEVEL, Estimate
-from knowledge.data.tally import UNKNOWN
+from knowledge.data.tally import LEVEL, UNKNOWN, Estimate
 from knowledge.learning.applied_rules import AppliedRules
 from knowledge.learning.snapshot import Snapshot
 from knowledge.rules.printing import rule_text

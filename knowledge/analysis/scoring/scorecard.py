@@ -20,8 +20,7 @@ from knowledge.analysis.scoring.measurements import context_columns
 from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS, Verdict
 from knowledge.data.cases import Cases
 from knowledge.data.labels import label_codes
-from knowledge.data.shares import TAILS, Estimate, effective_count, share
-from knowledge.data.tally import UNKNOWN, Tally
+from knowledge.data.tally import TAILS, UNKNOWN, Estimate, Tally, effective_count, share
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
 

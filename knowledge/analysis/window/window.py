@@ -15,9 +15,9 @@ from knowledge.analysis.window.experience import Axis, positions, read_experienc
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import some
+from knowledge.data.attributes import quantity_values
 from knowledge.data.labels import as_number, label_codes
-from knowledge.data.quantities import quantity_values
-from knowledge.data.shares import Estimate, share
+from knowledge.data.tally import Estimate, share
 from knowledge.learning.snapshot import Snapshot
 from knowledge.rules.vocabulary import read_formula
 

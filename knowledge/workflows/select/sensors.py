@@ -15,7 +15,7 @@ from features.tables import fold
 from knowledge.base.errors import ConflictError, InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import brief, count, listed, percent
-from knowledge.data.sensors import Wiring
+from knowledge.data.attributes import Wiring
 from knowledge.learning.applied_rules import alarms, attributes_in, values_of
 from knowledge.learning.folds import folds_for, thorough_count
 from knowledge.learning.induction import induce

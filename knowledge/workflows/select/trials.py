@@ -21,7 +21,7 @@ from knowledge.base import files
 from knowledge.base.errors import ConflictError, InputError
 from knowledge.base.progress import Progress, quiet, within
 from knowledge.base.wording import percent, some
-from knowledge.data.sensors import Wiring
+from knowledge.data.attributes import Wiring
 from knowledge.learning.induction import induce, induce_quickly, require_learnable
 from knowledge.learning.problem import Problem
 from knowledge.rules.book import RuleBook

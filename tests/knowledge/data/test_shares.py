@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 from knowledge.data.cases import Cases, CasesFacts
-from knowledge.data.shares import (
+from knowledge.data.tally import (
     LEVEL,
     VERDICT_WHEN_ADDED,
     effective_count,

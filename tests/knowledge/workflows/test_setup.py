@@ -2,9 +2,11 @@
 
 import pytest
 
+from knowledge import Study
 from knowledge.base.errors import ConflictError, InputError
-from knowledge.data.sensors import sensors_by_name
+from knowledge.data.attributes import sensors_by_name
 from knowledge.settings.sections import Target
+from knowledge.workflows.add import add
 from knowledge.workflows.create.plan import DecisionPlan
 from knowledge.workflows.labels import Label
 from knowledge.workflows.learn import current_state, learn
@@ -148,3 +150,17 @@ def test_a_target_that_is_named_later_has_the_unit_of_its_table(tmp_path):
     assert current_state(study).snapshot.settings.unit("diameter") == "mm"
     study.set(("targets",), {"diameter": None})
     assert changed(study, diameter=target_use("", "0")).unit("diameter") == "mm"
+
+
+def test_a_study_of_good_cycles_takes_a_later_size_s_unit_from_the_lab(tmp_path, run):
+    frame, lab = cycles(48), tmp_path / "lab.csv"
+    frame.drop(columns=["burn", "diameter"]).to_csv(tmp_path / "good.csv", index=False)
+    run("init", tmp_path / "s", "--data", tmp_path / "good.csv", "--id", "cycle")
+    study = Study(tmp_path / "s")
+    study.set(("targets", "diameter"), {"high": 0})
+    frame[["cycle", "diameter"]].to_csv(lab, header=["cycle", "diameter [mm]"], index=False)
+    add(study, [lab])
+    assert current_state(study).snapshot.settings.unit("diameter") == "mm"
+    lab.write_text(lab.read_text().replace("[mm]", "[um]"))
+    with pytest.raises(InputError, match="the unit is um"):
+        add(study, [lab], replace_labels=True)

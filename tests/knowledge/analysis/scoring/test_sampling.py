@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from knowledge.analysis.scoring.capability import ControlChart, indices
 from knowledge.analysis.scoring.comparison import SIGNIFICANCE, _luck
 from knowledge.analysis.scoring.scorecard import Sampling
-from knowledge.data.shares import LEVEL
+from knowledge.data.tally import LEVEL
 from knowledge.workflows.score import score
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from knowledge import InputError, Study, learn
-from knowledge.data.shares import fair_weights
+from knowledge.data.tally import fair_weights
 from knowledge.workflows.add import add
 from knowledge.workflows.learn import current_state
 from knowledge.workflows.score import score
