@@ -40,12 +40,9 @@ class CurrentState:
         if saved is None or saved.cases.fingerprint != now.cases.fingerprint:
             return False
         drawings = saved.settings.drawings.items()
-        keeps_limits = all(
-            rows.items() <= now.settings.drawings.get(name, {}).items() for name, rows in drawings
-        )
-        return keeps_limits and settings_file.parse(saved.settings_text) == settings_file.parse(
-            now.settings_text
-        )
+        if any(not rows.items() <= now.settings.drawings.get(name, {}).items() for name, rows in drawings):
+            return False
+        return settings_file.parse(saved.settings_text) == settings_file.parse(now.settings_text)
 
 
 def current_state(study: Study, progress: Progress = quiet) -> CurrentState:
@@ -150,9 +147,7 @@ def _save(study: Study, learned: Snapshot, work: CurrentState, message: str) -> 
     with transaction.locked(study.folder) if work.is_damaged else study.writing():
         latest = max(study.history.numbers(), default=None)
         if latest != (work.saved and work.saved.number):
-            raise ConflictError(
-                f"version {latest} was saved while this was learning, and is kept. Learn again."
-            )
+            raise ConflictError(f"version {latest} was saved in the meantime, and is kept. Learn again.")
         if work.is_damaged:
             return study.replace_with(learned, "learn", message, keep_settings=True)
         return study.commit(learned, "learn", message)

@@ -107,8 +107,10 @@ class InputFacts(DoubtWords):
         depend_on: Callable[[np.ndarray, int], np.ndarray],
     ) -> None:
         self.past, self.values, self.what_if, self.depend_on = read.past or Past(), values, what_if, depend_on
-        doubts = None if what_if else self.past.doubts
-        super().__init__(normal, read, doubts or normal.examine(read.values, what_if=what_if))
+        doubts = self.past.doubts
+        if what_if or doubts is None:
+            doubts = normal.examine(read.values, doubts.shifts if doubts else None, what_if=what_if)
+        super().__init__(normal, read, doubts)
         page = self.inputs.policy.own_rules
         self.own_rules = ClassOutcome(page, self.inputs, values) if page else None
         """What a person's rules on the page of what is normal say, where they are more than the end of a band."""
