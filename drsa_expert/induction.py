@@ -88,12 +88,12 @@ def induce_page(
     can_be_plain = table.ordered and all(rule.relation == "<=" or rule.written for rule in kept)
     if method == "plain" and not can_be_plain:
         raise ValueError('A plain page needs ordered classes, and keeps only "this class or worse" rules.')
-    if start:
-        table = _with_quantities(table, start, kept)
-    folds = [fold for fold in folds if all(map(len, fold))]
     costs = np.ones(table.n_classes) if miss_costs is None else np.array(miss_costs, float)
     if costs.shape != (table.n_classes,) or not (np.isfinite(costs) & (costs > 0)).all():
         raise ValueError(f"miss_costs needs a number above 0 for each of the {table.n_classes} classes.")
+
+    table = _with_quantities(table, start, kept) if start else table
+    folds = [fold for fold in folds if all(map(len, fold))]
     options = PageOptions(kept, admit, max_rules, costs)
     paying = cache(partial(quantities_that_pay, admit=admit))
     # The search for quantities is half of a page's time, and mostly finds none. Then no fold repeats it.
@@ -103,19 +103,20 @@ def induce_page(
         if progress:
             progress(int(_STEPS * (first + pages * share)), _STEPS * (len(folds) + 1))
 
-    weighted = spread_watched(
-        partial(learner.hold_out, table), folds, table.values.size, partial(show, 0, len(folds))
-    )
+    # First the folds, which give the shrinkage and the kind.
+    hold_out, cells = partial(learner.hold_out, table), table.values.size
+    weighted = spread_watched(hold_out, folds, cells, partial(show, 0, len(folds)))
     shrinkage = learner.best_shrinkage(weighted)
     tried: dict[Kind, list[HeldOut]] = {}
     tried["weighted"] = [HeldOut(learner.shrunk(base, shrinkage), cases) for base, cases in weighted]
     if can_be_plain:
         tried["plain"] = [HeldOut(induce_plain(base, options), cases) for base, cases in weighted]
     outcomes = {kind: _KindOutcome(pages, costs) for kind, pages in tried.items() if pages}
-
     kind: Kind = "weighted" if method == "compact" else method
     if method == "compact" and can_be_plain:
         kind = _choose_kind(outcomes, start.kind if start else None, by_risk)
+
+    # Then all cases: afresh and, where there is an earlier page of that kind, from its rules.
     beginnings: list[tuple[DecisionTable, list[Rule]]] = [(table, [])]
     if start and start.kind == kind:
         own = set(map(logic, kept))
@@ -123,7 +124,7 @@ def induce_page(
         widened = _with_quantities(table, start, earlier) if derive else table
         beginnings.append((widened, [rule for rule in earlier if widened.can_test(rule.conditions)]))
     learn = partial(learner.page, kind, shrinkage)
-    fresh, *continued = spread_watched(learn, beginnings, table.values.size, partial(show, len(folds), 1))
+    fresh, *continued = spread_watched(learn, beginnings, cells, partial(show, len(folds), 1))
     base = continued[0] if continued and not fits_clearly_better(fresh, continued[0]) else fresh
     base = replace(base, table=base.table.project({*table.position, *attribute_names(base.rules)}))
     return Induction(base, tried[kind], {kind: outcome.trial for kind, outcome in outcomes.items()})
@@ -172,16 +173,14 @@ class _PageLearner:
 
         Cases of one group repeat each other, so rules look surer on them than they prove on a new group.
         """
-        likelihood, kept = np.zeros(len(_SHRINKAGES)), len(self.options.kept)
+        likelihood = np.zeros(len(_SHRINKAGES))
+        kept, tilt = len(self.options.kept), np.log(self.options.costs)
         for base, cases in folds:
-            cases = cases.take(
-                np.isin(cases.ranks, base.table.ranks)
-            )  # No factor helps with an unseen class.
+            # No factor helps with a class that the page never saw.
+            cases = cases.take(np.isin(cases.ranks, base.table.ranks))
             fired = base.fire(cases.values)
             given = fired[:, :kept] @ base.rule_points[:kept]
-            learned = (
-                fired[:, kept:] @ base.rule_points[kept:] + base.start_points - np.log(self.options.costs)
-            )
+            learned = fired[:, kept:] @ base.rule_points[kept:] + base.start_points - tilt
             for place, factor in enumerate(_SHRINKAGES):
                 points = given + factor * learned
                 own = points[np.arange(len(cases)), cases.ranks]
@@ -242,11 +241,8 @@ def _choose_kind(outcomes: dict[Kind, _KindOutcome], before: Kind | None, by_ris
     plain, weighted = outcomes["plain"], outcomes["weighted"]
     if weighted.beats(plain, _DOUBT_OF_CHANGE if before == "plain" else 1.0, by_risk):
         return "weighted"
-    return (
-        "weighted"
-        if before == "weighted" and not plain.beats(weighted, _DOUBT_OF_CHANGE, by_risk)
-        else "plain"
-    )
+    stays = before == "weighted" and not plain.beats(weighted, _DOUBT_OF_CHANGE, by_risk)
+    return "weighted" if stays else "plain"
 
 
 def fits_clearly_better(fresh: RuleBase, continued: RuleBase) -> bool:

@@ -89,14 +89,12 @@ class Discernibility:
         self.table, self.everything = table, (1 << len(table.attributes)) - 1
         criteria, attributes = Criteria(table), np.arange(len(table.attributes))
         self._columns = criteria.columns.tolist()
-        self._gains, self._costs = (
-            np.isin(attributes, criteria.columns[criteria.signs == way]) for way in (1, -1)
-        )
+        self._gains = np.isin(attributes, criteria.columns[criteria.signs > 0])
+        self._costs = np.isin(attributes, criteria.columns[criteria.signs < 0])
         self._blocks: list[tuple[Tile, Tile]] = []  # tiles of one class, each with a tile of a worse class
         worse: list[Tile] = []
-        for previous, rows in pairwise(
-            np.flatnonzero(table.ranks == rank) for rank in np.unique(table.ranks)
-        ):
+        by_class = [np.flatnonzero(table.ranks == rank) for rank in np.unique(table.ranks)]
+        for previous, rows in pairwise(by_class):
             worse += tiles(criteria, previous, above=True)
             self._blocks += product(tiles(criteria, rows, above=False), worse)
 
@@ -234,9 +232,8 @@ class _ReductSearch:
         subset = self._family.everything
         for column in sorted(elements(subset & ~self._pinned), key=lambda column: need[column]):
             smaller = subset & ~(1 << column)
-            if all(members & smaller for members in self._sets) and (
-                self._whole or not self._family.missed_by(smaller, self._spend)
-            ):
+            hits_known = all(members & smaller for members in self._sets)
+            if hits_known and (self._whole or not self._family.missed_by(smaller, self._spend)):
                 subset = smaller
         return subset
 

@@ -51,12 +51,8 @@ def _answers(block: np.ndarray, smooth: SmoothNeurons, boxes: Boxes, sigmoid: bo
     found = np.empty((learners, outputs, rows))
     for learner in range(learners):
         for j in range(len(x)):
-            middle, least, most, scale = (
-                centre[learner, j],
-                floor[learner, j],
-                ceiling[learner, j],
-                gain[learner, j],
-            )
+            middle, scale = centre[learner, j], gain[learner, j]
+            least, most = floor[learner, j], ceiling[learner, j]
             for i in range(rows):
                 distance = block[j, i] - middle
                 x[j, i] = (0.0 if np.isnan(distance) else min(max(distance, least), most)) * scale

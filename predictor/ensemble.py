@@ -252,9 +252,8 @@ def chance_outside(scores: np.ndarray, below: np.ndarray, above: np.ndarray) -> 
     # How many scores lie above each one. The lower tail is the mirror image of the upper one.
     beyond, outside = count - np.arange(count) * (count / max(count - 1, 1)), np.empty_like(below)
     for output, own in enumerate(scores.T):
-        outside[:, output] = np.interp(above[:, output], own, beyond) + np.interp(
-            -below[:, output], -own[::-1], beyond
-        )
+        outside[:, output] = np.interp(above[:, output], own, beyond)
+        outside[:, output] += np.interp(-below[:, output], -own[::-1], beyond)
     chance = (np.minimum(outside, count) + 1) / (count + 2)
     chance[np.isnan(below)] = np.nan  # a row without a prediction; with a single score, `interp` hides it
     return np.where((below == -np.inf) & (above == np.inf), 0.0, chance)

@@ -119,12 +119,10 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         bags, further = bagging.plan(self.n_learners, folds, rng)
         search = GeneticSearch(self.population, self.generations, self.crossover, self.mutation)
-        genomes = [
-            GENOMES[self.genes](x.shape[1], self.n_neurons, own) for own in rng.spawn(len(bags + further))
-        ]
+        genome = partial(GENOMES[self.genes], x.shape[1], self.n_neurons)
         jobs = [
-            partial(fit_learner, genome, search, self.n_trees, x, targets, bagging, learning)
-            for genome, (learning, _) in zip(genomes, bags + further, strict=True)
+            partial(fit_learner, genome(own), search, self.n_trees, x, targets, bagging, learning)
+            for own, (learning, _) in zip(rng.spawn(len(bags + further)), bags + further, strict=True)
         ]
         learners = run_all(jobs, self.generations, effective_n_jobs(self.n_jobs), progress)
         networks, curves = zip(*learners, strict=True)

@@ -111,6 +111,7 @@ def noise_test(
     learning, test = fold or deal(np.arange(len(y)), Bagging(len(y), codes).units, 4, rng)[0]
     if len(learning) < MIN_ROWS:
         raise ValueError(f"{len(y)} rows are too few for the noise test: it must hold some out.")
+    groups = None if codes is None else codes[learning]
     errors = pd.DataFrame(np.nan, index=pd.Index(ratios, name="SNR (dB)"), columns=list(STAGES))
 
     def show(stage: int, done: int, total: int) -> None:
@@ -121,11 +122,6 @@ def noise_test(
         # The same draws at every SNR, so that rows differ only by the noise's strength.
         noisy = add_noise(table, snr, np.random.default_rng([random_state, 1]))
         model = BaggedGAELM(random_state=random_state).set_params(**settings)
-        model.fit(
-            noisy.iloc[learning],
-            y[learning],
-            None if codes is None else codes[learning],
-            partial(show, stage),
-        )
+        model.fit(noisy.iloc[learning], y[learning], groups, partial(show, stage))
         errors.iloc[divmod(stage, len(STAGES))] = np.abs(model.predict(noisy.iloc[test]) - y[test]).mean()
     return errors

@@ -77,9 +77,8 @@ class Networks:
     def join(cls, parts: Sequence["Networks"]) -> "Networks":
         """The learners of all the parts, in order."""
         smooth = SmoothNeurons(*map(np.concatenate, zip(*(part.smooth for part in parts), strict=True)))
-        return cls(
-            smooth, Boxes.join([part.boxes for part in parts], *smooth.intercept.shape), parts[0].activation
-        )
+        boxes = Boxes.join([part.boxes for part in parts], *smooth.intercept.shape)
+        return cls(smooth, boxes, parts[0].activation)
 
     @cached_property
     def reach(self) -> tuple[np.ndarray, np.ndarray]:

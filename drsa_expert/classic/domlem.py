@@ -99,9 +99,8 @@ class _Covering:
     def drop_subsumed_by(self, narrower: "_Covering") -> None:
         """Drop each rule for which a narrower union has one that is as general, and has no larger ε."""
         kept, by_criterion = np.ones(len(self.bounds), bool), np.ascontiguousarray(self.bounds.T)
-        drop_subsumed(
-            (narrower.bounds, narrower.epsilons()), (by_criterion, self.epsilons()), self.nominal, kept
-        )
+        theirs, ours = (narrower.bounds, narrower.epsilons()), (by_criterion, self.epsilons())
+        drop_subsumed(theirs, ours, self.nominal, kept)
         self.bounds, self.counts = self.bounds[kept], self.counts[kept]
 
     def epsilons(self) -> np.ndarray:
@@ -109,14 +108,14 @@ class _Covering:
 
     def rules(self) -> Iterator[Rule]:
         """The rules in the user's terms."""
-        union, positives = self.union, int(self.positives.sum())
+        relation, rank, positives = self.union.relation, self.union.rank, int(self.positives.sum())
         for bounds, (support, against) in zip(self.bounds, self.counts.tolist(), strict=True):
             (places,) = bounds.nonzero()
-            conditions = map(union.criteria.condition, self.used[places].tolist(), bounds[places].tolist())
-            record = RuleStatistics(support, support + against, positives, len(self.positives) - positives)
-            yield Rule(
-                tuple(conditions), union.relation, union.rank, possible=self.possible, statistics=record
+            conditions = map(
+                self.union.criteria.condition, self.used[places].tolist(), bounds[places].tolist()
             )
+            record = RuleStatistics(support, support + against, positives, len(self.positives) - positives)
+            yield Rule(tuple(conditions), relation, rank, possible=self.possible, statistics=record)
 
 
 def _everyone(codes: np.ndarray) -> np.ndarray:

@@ -135,10 +135,9 @@ class DraftPage:
                 operators[found.columns[0]] = 0
                 copies += 1
             elif not self._admitted(found):
-                refused = (
-                    cut for cut in found.box if not self._admitted(DraftRule(conclusion, (cut,), grid))
-                )
-                operators[next(refused, found.box[0]).column] = 0  # Best, one that is refused even alone.
+                alone = (DraftRule(conclusion, (cut,), grid) for cut in found.box)
+                blamed = next((each for each in alone if not self._admitted(each)), found)
+                operators[blamed.columns[0]] = 0
             else:
                 return found
         return None
@@ -193,10 +192,8 @@ class DraftPage:
 
     def _is_copy(self, draft: DraftRule, instead_of: DraftRule | None = None) -> bool:
         # Two unordered classes have a split each, but those ask one question.
-        split, any_split = draft.conclusion.split, self.table.n_classes == 2
-        rivals = [
-            other for other in self.rules + self.outside if any_split or other.conclusion.split == split
-        ]
+        splits = (0, 1) if self.table.n_classes == 2 else (draft.conclusion.split,)
+        rivals = [other for other in self.rules + self.outside if other.conclusion.split in splits]
         return any(_alike(draft, other) for other in rivals if other is not instead_of)
 
     def _admitted(self, draft: DraftRule) -> bool:
@@ -204,11 +201,9 @@ class DraftPage:
 
     def _rule(self, conclusion: Conclusion, box: Box, weight: float | None) -> Rule:
         conditions, (split, sign) = self.grid.conditions(box), conclusion
-        if not self.table.ordered:
-            return Rule(conditions, "=" if sign > 0 else "!=", split, weight)
-        return (
-            Rule(conditions, ">=", split + 1, weight) if sign > 0 else Rule(conditions, "<=", split, weight)
-        )
+        if self.table.ordered:
+            return Rule(conditions, ">=" if sign > 0 else "<=", split + (sign > 0), weight)
+        return Rule(conditions, "=" if sign > 0 else "!=", split, weight)
 
 
 def _alike(one: DraftRule, other: DraftRule) -> bool:

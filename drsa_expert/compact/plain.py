@@ -59,9 +59,8 @@ def induce_plain(teacher: RuleBase, options: PageOptions, start: Sequence[Rule] 
     worth = (labels + _TEACHER_SHARE * (expected - labels)) * table.counts[:, None]
     worth /= worth.sum(axis=1).mean()
 
-    page = RuleBase(
-        table, tuple(replace(rule, weight=None) for rule in kept), otherwise=int(table.ranks.max())
-    )
+    unweighted = tuple(replace(rule, weight=None) for rule in kept)
+    page = RuleBase(table, unweighted, otherwise=int(table.ranks.max()))
     ranks = np.unique(table.ranks)[:-1].tolist()
     room = (max(_MAX_RULES, len(ranks)) if max_rules is None else max_rules) - len(kept)
     for done, rank in enumerate(ranks):

@@ -36,9 +36,7 @@ class Criteria:
     """A table's criteria. Each is an attribute's column with a sign: 1 if more is better, else -1."""
 
     def __init__(self, table: DecisionTable) -> None:
-        limits.check_rows(
-            len(table), limits.PAIRWISE_ROWS, "comparing all pairs of cases", "use a sample of it"
-        )
+        limits.check_rows(len(table), limits.PAIRWISE_ROWS, "comparing all pairs", "use a sample of it")
         self.table = table
         self.columns, self.signs = directions(table)
         self.codes = np.full((len(self.columns), len(table)), MISSING, np.int32)
@@ -48,10 +46,9 @@ class Criteria:
             known = ~np.isnan(values)
             distinct, places = np.unique(values[known], return_inverse=True)
             self._distinct.append(distinct)
+            rising, falling = places + 1, len(distinct) - places
             for criterion in np.flatnonzero(self.columns == column):
-                self.codes[criterion][known] = (
-                    places + 1 if self.signs[criterion] > 0 else len(distinct) - places
-                )
+                self.codes[criterion][known] = rising if self.signs[criterion] > 0 else falling
 
     def mirrored(self) -> "Criteria":
         """The criteria negated, which turns downward unions into upward ones."""
@@ -208,10 +205,9 @@ def approximations(table: DecisionTable, consistency: float = 0.0) -> list[Appro
 
 def lower_approximation(criteria: Criteria, members: np.ndarray, consistency: float) -> np.ndarray:
     """The members that at most that share of the other cases dominate."""
-    lower, others = members.copy(), np.flatnonzero(~members)
-    lower[members] = (
-        count_dominating(criteria, np.flatnonzero(members), others) / max(len(others), 1) <= consistency
-    )
+    dominators = count_dominating(criteria, np.flatnonzero(members), np.flatnonzero(~members))
+    lower = members.copy()
+    lower[members] = dominators / max(int((~members).sum()), 1) <= consistency
     return lower
 
 

@@ -79,15 +79,18 @@ def spread_watched(
         if stop.is_set():
             raise CancelledError
 
+    def run(place: int) -> Result:
+        report(place, 0.0)
+        result = work(items[place], partial(report, place))
+        report(place, 1.0)
+        return result
+
     show(0.0)
     with ThreadPoolExecutor(cpu_count() if cells >= _WORTH_THREADS else 1) as pool:
         try:
-            futures = [pool.submit(work, item, partial(report, place)) for place, item in enumerate(items)]
-            while waiting := wait(futures, timeout=0.1).not_done:
-                show(
-                    sum(shares[place] if each in waiting else 1 for place, each in enumerate(futures))
-                    / len(items)
-                )
+            futures = [pool.submit(run, place) for place in range(len(items))]
+            while wait(futures, timeout=0.1).not_done:
+                show(sum(shares) / len(items))
         finally:
             stop.set()
     show(1.0)

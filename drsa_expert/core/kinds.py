@@ -297,9 +297,8 @@ class ClassScorer:
                 active[rows][cases, conclusion] = True
             scores[rows] = self._scores(covered, active[rows])
         candidates = active @ self._unions
-        return scores, np.where(
-            candidates.any(axis=1), np.where(candidates, scores, -np.inf).argmax(axis=1), -1
-        )
+        best = np.where(candidates, scores, -np.inf).argmax(axis=1)
+        return scores, np.where(candidates.any(axis=1), best, -1)
 
     def _scores(self, covered: np.ndarray, active: np.ndarray) -> np.ndarray:
         """Cases × classes: the score for each class, less the score against it."""

@@ -42,9 +42,8 @@ def as_frame(X: Any) -> pd.DataFrame:
             raise ValueError(f"X needs at least one row and one column, but has the shape {X.shape}.")
         return X
     # A list may mix numbers and text, which NumPy would make all text.
-    array = check_array(
-        np.array(X, object) if isinstance(X, list) else X, dtype=None, ensure_all_finite=False
-    )
+    cases = np.array(X, object) if isinstance(X, list) else X
+    array = check_array(cases, dtype=None, ensure_all_finite=False)
     return pd.DataFrame(array, columns=[f"x{place}" for place in range(array.shape[1])])
 
 
@@ -189,11 +188,8 @@ def _declared(classes: Sequence[Any], found: np.ndarray) -> list[Any]:
         raise ValueError(f"classes must list each class once, from worst to best, not {classes!r}.")
     declared = list(classes)
     if strays := [label for label in found if label not in declared]:
-        hint = (
-            ""
-            if isinstance(strays[0], str)
-            else " For cross_val_predict, number y and classes alike, from 0."
-        )
+        numbering = " For cross_val_predict, number y and classes alike, from 0."
+        hint = "" if isinstance(strays[0], str) else numbering
         raise ValueError(f"The label {strays[0]!r} is not among the classes {declared!r}.{hint}")
     return declared
 
@@ -214,11 +210,8 @@ def numbered_classes(y: Any, classes: Sequence[Any] | None) -> dict[Any, int]:
 
 def may_be_numbered(y: Any) -> bool:
     """Whether `y` could be labels that `cross_val_predict` has replaced by their places in the alphabet."""
-    return (
-        isinstance(y, np.ndarray)
-        and y.dtype.kind == "i"
-        and bool(np.isin(y, range(limits.CLASSES + 1)).all())
-    )
+    is_whole = isinstance(y, np.ndarray) and y.dtype.kind == "i"
+    return is_whole and bool(np.isin(y, range(limits.CLASSES + 1)).all())
 
 
 def check_order(table: DecisionTable, ranking: np.ndarray) -> None:

@@ -43,14 +43,12 @@ class ForeignRule(NamedTuple):
 def read_rules(path: Path, problem: Problem) -> RuleBook:
     """The rules of a file in any of the known formats, in the words of the problem."""
     text, vocabulary = read_rule_text(path), problem.vocabulary
-    is_xml = text.lstrip().startswith("<")
+    is_xml, source = text.lstrip().startswith("<"), str(path)
     if text.lstrip().startswith("{"):
         return read_json(path, vocabulary)
     if _OUR_TEXT.search(text) and not is_xml:
         return _our_text(text, vocabulary, path)
-    found, declared = (
-        (parse_ruleml(path.read_bytes(), str(path)), {}) if is_xml else parse_jmaf(text, str(path))
-    )
+    found, declared = (parse_ruleml(path.read_bytes(), source), {}) if is_xml else parse_jmaf(text, source)
     names = {fold(problem.name), fold(problem.decision.column)}
     ours = [
         rule for rule in found if names & {fold(rule.conclusion.name), fold(unquote(rule.conclusion.name))}
@@ -190,9 +188,8 @@ def parse_ruleml(content: bytes, source: str) -> list[ForeignRule]:
         # On a cost decision the relation is that of the values; the semantics is that of preference.
         direction = _SIGNS_BY_WORD.get(implies.findtext("{*}ruleSemantics", "").strip())
         conditions = [_ruleml_atom(atom, place) for atom in implies.iterfind("{*}if//{*}atom")]
-        rules.append(
-            ForeignRule(place, conditions, conclusions[0], implies.get("type") == "possible", direction)
-        )
+        possible = implies.get("type") == "possible"
+        rules.append(ForeignRule(place, conditions, conclusions[0], possible, direction))
     return rules
 
 

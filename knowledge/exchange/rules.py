@@ -102,14 +102,10 @@ def _plain(text: str) -> str:
 def _markdown(applied: AppliedRules, snapshot: Snapshot) -> str:
     book, vocabulary = applied.book, applied.problem.vocabulary
     lines = [f"# Rules for {_plain(vocabulary.decision)}, version {snapshot.number}", ""]
-    facts = [
-        *book.note.splitlines(),
-        *verdict_remarks(snapshot, vocabulary.decision),
-        *how_to_read(book, vocabulary),
-    ]
-    facts += [
-        f"Starting value of {name}: {exact(v)}" for name, v in starting_values(book, vocabulary).items()
-    ]
+    facts = [*book.note.splitlines(), *verdict_remarks(snapshot, vocabulary.decision)]
+    facts += how_to_read(book, vocabulary)
+    starts = starting_values(book, vocabulary)
+    facts += [f"Starting value of {name}: {exact(points)}" for name, points in starts.items()]
     lines += [f"- {_plain(fact)}" for fact in facts]
     lines += ["", "| rule | if | then | weight | cycles | right | notes |", "|---|---|---|--:|--:|--:|---|"]
     for entry in book.entries:
@@ -151,11 +147,8 @@ def _portable(applied: AppliedRules) -> Iterator[tuple[Entry, list[Atom], Atom]]
         conditions = [_closed(each, vocabulary.describe(each.attribute)) for each in rule.conditions]
         if rule.relation != "!=" and all(conditions):
             sign = turned.get(rule.relation, rule.relation)
-            yield (
-                entry,
-                list(filter(None, conditions)),
-                Atom(vocabulary.decision, sign, vocabulary.classes[rule.rank]),
-            )
+            conclusion = Atom(vocabulary.decision, sign, vocabulary.classes[rule.rank])
+            yield entry, list(filter(None, conditions)), conclusion
 
 
 def _closed(condition: Condition, attribute: Attribute) -> Atom | None:
@@ -189,9 +182,8 @@ def _jmaf(applied: AppliedRules) -> str:
     lines += ["", f"decision: {decision}", "", "[PREFERENCES]"]
     lines += [*(f"{name}: {each.preference}" for name, each in declared.items()), "", "[RULES]"]
     for number, (entry, conditions, conclusion) in enumerate(_portable(applied), start=1):
-        *premise, then = (
-            f"({_escaped(a.name)} {a.sign} {_escaped(a.value)})" for a in (*conditions, conclusion)
-        )
+        atoms = [*conditions, conclusion]
+        *premise, then = (f"({_escaped(name)} {sign} {_escaped(value)})" for name, sign, value in atoms)
         tags = f"{'POSSIBLE' if entry.rule.possible else 'CERTAIN'}, {JMAF_KINDS[entry.rule.relation]}"
         lines.append(f"{number}: {' & '.join(premise)} => {then} |{tags}, {_escaped(conclusion.value)}|")
     return "\n".join(lines) + "\n"

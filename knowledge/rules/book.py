@@ -92,17 +92,16 @@ class RuleBook:
 
     def retyped(self, typed: "RuleBook") -> "RuleBook":
         """The book after its whole text was replaced by that of `typed`."""
-        return replace(self, intercepts=typed.intercepts, otherwise=typed.otherwise, note=typed.note).revised(
-            typed.entries
-        )
+        book = replace(self, intercepts=typed.intercepts, otherwise=typed.otherwise, note=typed.note)
+        return book.revised(typed.entries)
 
     def revised(self, entries: Iterable[Entry]) -> "RuleBook":
         """The book after an edit, by function or by hand. An entry with no id, or an unknown one, is new."""
         known = {entry.id: entry for entry in self.entries}
         entries = list(entries)
         listed = {entry.id for entry in entries}
-        unlisted = {entry.rule: entry.id for entry in self.entries if entry.id not in listed}
         # A rule that lost only its id is still the same rule.
+        unlisted = {entry.rule: entry.id for entry in self.entries if entry.id not in listed}
         next_id, result = self.next_id, []
         for entry in entries:
             rule = tidy(entry.rule)
@@ -112,13 +111,11 @@ class RuleBook:
             if old is None and (same := unlisted.pop(rule, None)):
                 old = known[same]
             edited = not rule.written and (entry.edited or old is None or rule != old.rule)
-            rule_id = old.id if old else f"R{next_id}"
-            if old is None:
-                next_id += 1
-            note, instruction = tidy_note(entry.note), " ".join(entry.instruction.split())
-            result.append(
-                replace(entry, id=rule_id, rule=rule, edited=edited, note=note, instruction=instruction)
+            rule_id, next_id = (old.id, next_id) if old else (f"R{next_id}", next_id + 1)
+            entry = replace(
+                entry, note=tidy_note(entry.note), instruction=" ".join(entry.instruction.split())
             )
+            result.append(replace(entry, id=rule_id, rule=rule, edited=edited))
         present = {logic(entry.rule) for entry in result}
         gone = [Entry(e.id, e.rule) for e in (*self.retired, *self.entries) if not e.rule.written]
         retired = {logic(entry.rule): entry for entry in gone if logic(entry.rule) not in present}

@@ -62,15 +62,9 @@ def bounds(conditions: Sequence[Condition]) -> list[tuple[Condition, ...]]:
 def premise_text(rule: Rule, vocabulary: Vocabulary) -> str:
     """What stands between IF and THEN."""
     texts = []
-    for part in bounds(rule.conditions):
-        test = (
-            f"BETWEEN {value_text(part[0], vocabulary, unit=False)} AND"
-            if len(part) == 2
-            else part[0].operator
-        )
-        texts.append(
-            f"{spelled_attribute(part[0].attribute, vocabulary)} {test} {value_text(part[-1], vocabulary)}"
-        )
+    for *lower, last in bounds(rule.conditions):
+        test = f"BETWEEN {value_text(lower[0], vocabulary, unit=False)} AND" if lower else last.operator
+        texts.append(f"{spelled_attribute(last.attribute, vocabulary)} {test} {value_text(last, vocabulary)}")
     return " AND ".join(texts) or "ALWAYS"
 
 

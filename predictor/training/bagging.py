@@ -37,7 +37,7 @@ _THREAD_POOLS = ThreadpoolController()  # Finding the libraries takes longer tha
 class Bagging:
     """How one table's rows are shared among learners: in whole groups, or else in blocks of neighbouring rows.
 
-    `groups` numbers each row's group from 0, and `rank` its place in time.
+    `groups` numbers each row's group from 0, and `rank` its place in time. `units` has each row's group or block.
     """
 
     def __init__(self, rows: int, groups: np.ndarray | None = None, rank: np.ndarray | None = None) -> None:
@@ -45,13 +45,10 @@ class Bagging:
         self.lone_group = groups is not None and np.bincount(groups).max() > MAX_GROUP_SHARE * rows
         self.groups = None if self.lone_group else groups  # where whole groups can be held out
         if groups is None:
-            self.units = _blocks(
-                np.arange(rows) if rank is None else rank, BLOCKS
-            )  # each row's group or block
+            self.units = _blocks(np.arange(rows) if rank is None else rank, BLOCKS)
         elif groups.max() >= 2 and not self.lone_group:
-            self.units = (
-                groups  # It takes three: one to fit, one to score chromosomes, and one to be judged on.
-            )
+            # It takes three groups: one to fit, one to score chromosomes, and one to be judged on.
+            self.units = groups
         else:
             self.units = _blocks(ranks(groups) if rank is None else rank, BLOCKS_OF_FEW_GROUPS)
 

@@ -14,6 +14,7 @@ from predictor.training.elm import Scaling, relevance
 
 MAX_SAMPLE = 20_000  # rows behind one learner's output weights
 MAX_PILOT = 2000
+MAX_FITTED, MAX_SCORED = 600, 300  # rows of a split, for a chromosome of scales
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,8 @@ class GeneticSearch:
             curve[generation] = least
             tick()
             fitness = fitness_of(errors)
-            chromosomes = chromosomes[
-                rng.choice(len(errors), len(errors), p=fitness / fitness.sum())
-            ]  # roulette
+            parents = rng.choice(len(errors), len(errors), p=fitness / fitness.sum())  # by roulette
+            chromosomes = chromosomes[parents]
             cross(chromosomes, self.crossover, rng)
             mutate(chromosomes, self.mutation, generation / self.generations, rng)
         return best, curve
@@ -116,7 +116,7 @@ class ScaleGenome:
     def thinned(self, split: Split) -> Split:
         """As much of a split as chromosomes are scored on."""
         fitting, validation = split
-        return at_most(fitting, 600, self.rng), at_most(validation, 300, self.rng)
+        return at_most(fitting, MAX_FITTED, self.rng), at_most(validation, MAX_SCORED, self.rng)
 
     def first(self, population: int) -> np.ndarray:
         """The first generation: each general gene spread evenly over its range, and the scales near neutral."""

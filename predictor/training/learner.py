@@ -95,20 +95,16 @@ def fit_learner(
         for scorer, split in zip(scorers, splits, strict=True):
             fitting, validation = (at_most(part, MIX_ROWS, genome.rng) for part in split)
             trial = SmoothLayer(genome, scorer.decoder, best, x[fitting], y[fitting])
-            trials.append([trial.samples(x[part], y[part]) for part in (fitting, validation)])
-        by_output = (
-            [(fitted[output], new[output]) for fitted, new in trials] for output in range(len(spread))
-        )
-        mixes = [choose_mix(own, genome.norm, genome.rng) for own in by_output]
+            fitted, new = trial.samples(x[fitting], y[fitting]), trial.samples(x[validation], y[validation])
+            trials.append(list(zip(fitted, new, strict=True)))
+        mixes = [choose_mix(own, genome.norm, genome.rng) for own in zip(*trials, strict=True)]
         smooth_share = np.array([mix.smooth for mix in mixes])
         for own, mix, unit in zip(layer.samples(x[sample], y[sample]), mixes, spread, strict=True):
             boxes += grow_boxes(own, mix, trees, unit, genome.rng)
     weights = (layer.weights[:, :-1] @ layer.decoder.axes.T).astype(genome.precision)
     bias = layer.weights[:, -1].astype(genome.precision)
-    readout, intercept = (
-        layer.readout * smooth_share * spread,
-        layer.intercept * smooth_share * spread + centre,
-    )
+    readout = layer.readout * smooth_share * spread
+    intercept = layer.intercept * smooth_share * spread + centre
     arrays = *layer.decoder.scaling, weights, bias, readout, intercept
     smooth = SmoothNeurons(*(np.ascontiguousarray(array[None]) for array in arrays))
     return Networks(smooth, Boxes.join(boxes, 1, len(spread)), genome.activation), curve

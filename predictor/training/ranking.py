@@ -118,9 +118,8 @@ def _fit_all(cases: tuple, networks: tuple, lapack: tuple, residuals: np.ndarray
         _gram(hidden, fitting, gram)
         for j in range(neurons):
             gram[j, j] += ridges[chromosome]
-        potrf(
-            lower, size, gram.ctypes, size, failure
-        )  # Cholesky's factor. LAPACK sees our upper half as lower.
+        # Cholesky's factor, of which LAPACK sees our upper half as lower.
+        potrf(lower, size, gram.ctypes, size, failure)
         for output in range(0 if numbers[2] else len(y)):
             for i in range(fitting):
                 target[i] = y[output, i] * root_counts[i]
