@@ -19,8 +19,6 @@ from features.tables.options import MAX_LINE, check_size
 BLOCK = 1 << 20
 _SAMPLE = 1 << 17
 GZIP_START = b"\x1f\x8b"
-NOT_TEXT = "\ufffd"
-"""What stands in the place of bytes that are no letter."""
 ENCODING_REMEDY = f"Save the file as UTF-8, or name its code page, as in {setting('code_page', 'cp1250')}."
 LINE_TOO_LONG = f"has a line of over {MAX_LINE:,} characters. Write each row on a line of its own."
 
@@ -54,19 +52,25 @@ def encoding_of(lines: bytes, code_page: str) -> str:
     return unicode.encoding if unicode else code_page
 
 
-def blocks(path: Path, code_page: str) -> Iterator[str]:
-    """A file's text in blocks of whole lines, with "\\n" for every line break."""
+@contextmanager
+def _as_text(path: Path, code_page: str, errors: str) -> Iterator[TextIOWrapper]:
+    """A file to read as text, with "\\n" for every line break."""
     with opening(path), path.open("rb") as stored:
         file: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(GZIP_START) else stored
-        # ASCII reads the same in all encodings, and UTF-16 needs an even number of bytes.
-        while (sample := file.read(_SAMPLE)) and sample.isascii():
+        while (sample := file.read(_SAMPLE)) and sample.isascii():  # ASCII reads the same in all encodings.
             pass
         sample += file.readline(MAX_LINE)
         file.seek(0)
-        encoding = encoding_of(sample + b"\n" * (len(sample) % 2), code_page)
-        text, size = TextIOWrapper(file, encoding, errors="replace"), BLOCK
-        while block := text.read(size):
-            block += "" if block.endswith("\n") else text.readline(MAX_LINE)
+        padding = b"\n" * (len(sample) % 2)  # UTF-16 needs an even number of bytes.
+        yield TextIOWrapper(file, encoding_of(sample + padding, code_page), errors)
+
+
+def blocks(path: Path, code_page: str) -> Iterator[str]:
+    """A file's text in blocks of whole lines. Bytes that are no letter become U+FFFD."""
+    size = BLOCK
+    with _as_text(path, code_page, "replace") as file:
+        while block := file.read(size):
+            block += "" if block.endswith("\n") else file.readline(MAX_LINE)
             width = len(block) - block.rfind("\n", 0, -1)
             if width > MAX_LINE:
                 raise InputError(f"{path} {LINE_TOO_LONG}")
@@ -76,14 +80,13 @@ def blocks(path: Path, code_page: str) -> Iterator[str]:
 
 
 def decode(path: str | os.PathLike[str], code_page: str = "cp1252") -> str:
-    """A whole file as text, with every line ending as "\\n"."""
-    path = Path(path)
-    with opening(path):
-        check_size(path, path.stat().st_size)
-    text = ""
-    for block in blocks(path, code_page):
-        text += block
-        check_size(path, len(text))  # a small file may unpack to a huge one
-    if NOT_TEXT in text:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or {code_page}. {ENCODING_REMEDY}")
+    """A whole file as text."""
+    path, text = Path(path), ""
+    try:
+        with _as_text(path, code_page, "strict") as file:
+            while block := file.read(BLOCK):
+                text += block
+                check_size(path, max(path.stat().st_size, len(text)))  # It may unpack to a huge one.
+    except UnicodeError:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or {code_page}. {ENCODING_REMEDY}") from None
     return text.removeprefix("\ufeff")

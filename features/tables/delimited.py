@@ -19,7 +19,7 @@ from pyarrow import csv as arrow_csv
 from features.errors import InputError
 from features.tables.body import with_cut_marked
 from features.tables.cells import decide_marks, is_number, looks_grouped, shown_mark
-from features.tables.decoding import ENCODING_REMEDY, NOT_TEXT, blocks
+from features.tables.decoding import ENCODING_REMEDY, blocks
 from features.tables.header import HEAD_ROWS, find_body
 from features.tables.names import setting
 from features.tables.options import ReadOptions
@@ -151,7 +151,7 @@ def _find_separator(head: str, decimal: str | None) -> str:
 
 
 def _is_damaged(text: str) -> bool:
-    return "\0" in text or NOT_TEXT in text
+    return "\0" in text or "\ufffd" in text
 
 
 def _split_rows(text: str, separator: str, first_line: int, is_last: bool) -> tuple[list[TextRow], str]:

@@ -143,6 +143,11 @@ def test_rulelearn(tmp_path, cases, attributes, opened):
     assert_the_example(read_table(tmp_path / opened, options))
 
 
+def test_json_may_stand_on_one_long_line_and_hold_any_letter(tmp_path):
+    content = json.dumps([{"a": 1, "note": "\ufffd" + " " * 4_100_000}], ensure_ascii=False)
+    assert list(read(tmp_path, content, "t.json").text("note")) == ["\ufffd"]
+
+
 def test_another_programs_json_beside_a_table_is_left_alone(tmp_path):
     save(tmp_path, '{"rate": 50}', "t.json")
     assert read(tmp_path, "1.5,2\n").columns == ["c1", "c2"]
