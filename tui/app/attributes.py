@@ -63,7 +63,7 @@ class AttributesView(View):
         Binding("minus", "prefer('cost')", "Less", tooltip="Less of it is better (cost)"),
         Binding("S", "take_suggestions", "Directions", tooltip="Take all suggested directions in the list"),
         Binding("k", "pin", "Keep", tooltip="Pin this attribute, so that every subset keeps it"),
-        Binding("G", "search", "Best", tooltip="Search for the best subset, unattended"),
+        Binding("G", "propose(True)", "Best", tooltip="Search for the best subset, unattended"),
         Binding("K", "method", "Kind of rules", tooltip="Choose compact, plain or classic rules"),
         Binding("F", "forbid_sensor", show=False, tooltip="Forbid all attributes of a sensor"),
         Binding("0", "prefer('unknown')", show=False, tooltip="Its direction is unknown"),
@@ -213,7 +213,8 @@ class AttributesView(View):
 
     @on(Listing.Chosen, "AttributeList")
     def action_tick(self) -> None:
-        self._try(choices.ticked(self.workspace.problem, self.attribute))
+        problem = self.workspace.problem
+        self._try(choices.using(problem, set(problem.attributes) ^ {self.attribute}))
 
     def action_tick_all(self) -> None:
         self._try(choices.all_or_none(self.workspace.problem, self.listing.items))
@@ -283,16 +284,10 @@ class AttributesView(View):
         await confirm("Go back to the adopted attributes?", words, "Go back")
         self._try(self.workspace.adopted[self.workspace.decision])
 
-    def action_propose(self) -> None:
-        self._propose(partial(trials.propose, self.workspace.study, self.workspace.problem))
-
-    def action_search(self) -> None:
-        problem = self.workspace.problem
-        self._propose(lambda progress: [trials.select_unattended(problem, progress)])
-
     @flow
-    async def _propose(self, find: Callable[[Progress], list[Trial]]) -> None:
-        proposed = await self._logged("proposing", find)
+    async def action_propose(self, auto: bool = False) -> None:
+        search = partial(trials.propose, self.workspace.study, self.workspace.problem, auto=auto)
+        proposed = await self._logged("proposing", search)
         self.subsets.list_trials("proposed", proposed)
         self.query_one(Panels).open("proposed", focus=self.has_focus_within)
         self.announce("Enter tries one, and compares it with all attributes.")

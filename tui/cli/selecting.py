@@ -33,9 +33,8 @@ def _today(study: "Study") -> "Snapshot":
 
 def _problem(study: "Study", decision: str | None, attributes: str | None = None) -> "Problem":
     today = _today(study)
-    return today.problems[today.settings.decision(decision)].steered(
-        items(attributes) if attributes else None
-    )
+    problem = today.problems[today.settings.decision(decision)]
+    return problem.steered(items(attributes)) if attributes else problem
 
 
 def reducts(
@@ -86,8 +85,7 @@ def select(
         bool, typer.Option("--fewest-sensors", help="Find the fewest sensors for all decisions and targets.")
     ] = False,
     keep: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Find the best N sensors, and ignore the others."),
+        int | None, typer.Option(metavar="N", help="Find the best N sensors, and ignore the others.")
     ] = None,
     directions: Annotated[bool, typer.Option("--directions", help="Suggest preferences instead.")] = False,
     log: Annotated[bool, typer.Option("--log", help="List the trials so far instead.")] = False,
@@ -107,7 +105,7 @@ def select(
             raise InputError("--fewest-sensors and --keep are for the whole study, and take no other option")
         _fewest_sensors(study, keep)
     elif adopt is not None:
-        _adopt(study, trials.logged_trial(study, adopt))
+        _adopt(study, adopt)
     elif log:
         _show_trials(trials.logged_trials(study, decision and study.settings().decision(decision)))
     else:
@@ -124,12 +122,7 @@ def _search(study: "Study", problem: "Problem", auto: bool) -> None:
     from knowledge.workflows.select import trials
 
     with progress_bar() as progress:
-        found = (
-            [trials.select_unattended(problem, progress)]
-            if auto
-            else trials.propose(study, problem, progress)
-        )
-        found = trials.log_trials(study, found)
+        found = trials.log_trials(study, trials.propose(study, problem, progress, auto=auto))
         everything = trials.try_attributes(study, trials.with_all_attributes(problem), trials.ALL, progress)
     _show_trials(found)
     best = trials.recommended(found, everything)
@@ -139,9 +132,12 @@ def _search(study: "Study", problem: "Problem", auto: bool) -> None:
     say(f"\nTo use trial {best.number}: drsa-expert select {study.folder} --adopt {best.number}")
 
 
-def _adopt(study: "Study", trial: "Trial") -> None:
-    from knowledge.workflows.select.trials import adopt
+def _adopt(study: "Study", number: int) -> None:
+    from knowledge.workflows.select.trials import adopt, logged_trials
 
+    trial = next((each for each in logged_trials(study) if each.number == number), None)
+    if trial is None:
+        raise InputError(f"{study.folder} has no trial {number}; `drsa-expert select --log` lists them")
     base = _problem(study, trial.decision)
     with progress_bar() as progress:
         adopt(study, trial.applied_to(base), base, progress, searched=trial.was_searched)

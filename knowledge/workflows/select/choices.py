@@ -98,11 +98,6 @@ def carried_over(tried: Problem, base: Problem, new_base: Problem) -> Problem:
         return new_base  # As when a number has become text, and can have no direction.
 
 
-def ticked(problem: Problem, attribute: str) -> Problem:
-    """With an attribute taken into use, or out of it if it was."""
-    return using(problem, set(problem.attributes) ^ {attribute})
-
-
 def all_or_none(problem: Problem, among: Iterable[str]) -> Problem:
     """With all of some attributes in use, or with none if that is so already. Pins and bans hold."""
     decision, used = problem.decision, set(problem.attributes)

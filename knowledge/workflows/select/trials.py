@@ -18,7 +18,7 @@ from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.reducts import Reducts, search_reducts
 from knowledge.analysis.evaluation.classes import ClassFigures, cross_validate, folds_of, held_out
 from knowledge.base import files
-from knowledge.base.errors import ConflictError, InputError
+from knowledge.base.errors import ConflictError
 from knowledge.base.progress import Progress, quiet, within
 from knowledge.base.wording import percent, some
 from knowledge.data.attributes import Wiring
@@ -220,7 +220,8 @@ def _search_accuracy(study: Study, problem: Problem, searched: bool, progress: P
     everything, written = problem.changed(attributes=None), problem.decision.nested_accuracy
     if problem.attributes == everything.attributes:
         # With the fewest sensors, all attributes are those that a search has left.
-        return written if study.settings().decisions[problem.name].attributes is None else None
+        adopted = study.settings().decisions.get(problem.name)
+        return written if adopted and adopted.attributes is None else None
     basis = _basis(problem)
     log = [trial for trial in _read_log(study) if trial.basis == basis and trial.nested_accuracy is not None]
     if own := [trial.expected for trial in log if list(trial.attributes) == problem.attributes]:
@@ -228,18 +229,15 @@ def _search_accuracy(study: Study, problem: Problem, searched: bool, progress: P
     if written is None and not searched:
         return None
     best = max((trial.nested_accuracy or 0.0 for trial in log), default=written)
-    return select_unattended(everything, progress).expected if best is None else best
+    return propose(study, everything, progress, auto=True)[0].expected if best is None else best
 
 
-def propose(study: Study, problem: Problem, progress: Progress = quiet) -> list[Trial]:
-    """One round: the subset in use and the next ones to consider, the best first."""
+def propose(study: Study, problem: Problem, progress: Progress = quiet, *, auto: bool = False) -> list[Trial]:
+    """The subset in use and the next ones to consider, the best first; with `auto`, the best of some rounds."""
+    if auto:
+        return list(_held_out(_best_subset, problem, progress))
     trials = [try_attributes(study, problem, IN_USE, progress), *_held_out(_next_subsets, problem, progress)]
     return sorted(trials, key=lambda trial: (-trial.expected, trial.sensors, len(trial.attributes)))
-
-
-def select_unattended(problem: Problem, progress: Progress = quiet) -> Trial:
-    """Go from the best subset of one round to the next round, up to three times."""
-    return next(_held_out(_best_subset, problem, progress))
 
 
 def _held_out(
@@ -272,6 +270,7 @@ def _held_out(
 
 
 def _best_subset(problem: Problem, progress: Progress) -> dict[str, Subset]:
+    """Go from the best subset of one round to the next round, up to three times."""
     folds, current = folds_of(problem, quick=True), tuple(problem.attributes)
 
     @cache
@@ -360,14 +359,6 @@ def offer_reducts(problem: Problem, progress: Progress = quiet) -> ReductOffer:
     found = reducts_of(problem, progress, _MOST_REDUCTS)
     promising = _by_promise(filter(None, found.reducts), _usage(problem))
     return ReductOffer(found, promising[:_OFFERED_REDUCTS], waiting)
-
-
-def logged_trial(study: Study, number: int) -> Trial:
-    """The trial with a number."""
-    for trial in logged_trials(study):
-        if trial.number == number:
-            return trial
-    raise InputError(f"{study.folder} has no trial {number}; `drsa-expert select --log` lists them")
 
 
 def adopt(study: Study, problem: Problem, base: Problem, progress: Progress, *, searched: bool) -> None:

@@ -8,7 +8,7 @@ from knowledge import evaluate
 from knowledge.workflows.learn import current_state, learn
 from knowledge.workflows.select.choices import suggest_direction
 from knowledge.workflows.select.sensors import list_sensors
-from knowledge.workflows.select.trials import logged_trials, propose, select_unattended
+from knowledge.workflows.select.trials import logged_trials, propose
 from tests.shop import cycles, make_study
 
 pytestmark = pytest.mark.usefixtures("a_small_predictor")
@@ -91,7 +91,7 @@ def test_select_follows_the_expert_logs_trials_and_adopts_one(tmp_path, run):
 
 def test_unattended_selection_finds_the_signal(tmp_path):
     study = make_study(tmp_path, with_noise(cycles(), 4, seed=4))
-    trial = select_unattended(study.snapshot().problems["burn"])
+    (trial,) = propose(study, study.snapshot().problems["burn"], auto=True)
     assert "Fn" in trial.attributes and len(trial.attributes) < 5 and trial.accuracy > 0.85
 
 
@@ -101,7 +101,7 @@ def test_on_noise_unattended_selection_reports_chance(tmp_path, method):
     study = make_study(
         tmp_path, with_noise(cycles(), 10, seed=4).assign(burn=labels), method=method, group=()
     )
-    trial = select_unattended(study.snapshot().problems["burn"])
+    (trial,) = propose(study, study.snapshot().problems["burn"], auto=True)
     assert "nested" in trial.scheme and trial.accuracy < 0.6
 
 

@@ -80,9 +80,9 @@ def test_the_outline_of_a_signal_keeps_a_single_spike():
 
 def test_a_trial_outlasts_a_new_reading_but_not_a_change_to_its_decision(study):
     workspace = Workspace(study, read(study))
-    workspace.try_out(choices.ticked(choices.ticked(workspace.problem, "vib"), "vib"))
+    workspace.try_out(choices.using(choices.using(workspace.problem, ["Fn"]), ["Fn", "vib", "coolant"]))
     assert not workspace.tried
-    workspace.try_out(choices.ticked(workspace.problem, "vib"))
+    workspace.try_out(choices.using(workspace.problem, ["Fn", "coolant"]))
     workspace.take(read(study))
     assert workspace.problem.attributes == ["Fn", "coolant"]
     study.set(("decisions", "burn"), {"attributes": ["vib"]})
