@@ -70,6 +70,23 @@ def combinations(columns: Sequence[np.ndarray], cycles: int) -> tuple[np.ndarray
     return np.array(merged, np.int64)[codes], list(known)
 
 
+def rows_by_name(frame: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The positions of each combination of a frame's columns, under its first spelling.
+
+    >>> rows_by_name(pd.DataFrame({"machine": ["M1", "m1", ""], "size": [7.0, 7.0, 8.0]}))
+    {'M1, 7': array([0, 1]), '(empty), 8': array([2])}
+    """
+    columns = [frame[name].to_numpy() for name in frame]
+    codes, _ = distinct_rows([combinations([column], len(frame))[0] for column in columns], len(frame))
+
+    def shown(cell: object) -> str:
+        text = f"{cell:.12g}" if isinstance(cell, float) else str(cell)
+        return "(empty)" if is_blank(text) else text
+
+    parts = pd.Series(codes).groupby(codes).indices.values()
+    return {", ".join(shown(column[rows[0]]) for column in columns): rows for rows in parts}
+
+
 def distinct_rows(columns: Sequence[np.ndarray], cycles: int) -> tuple[np.ndarray, list[int]]:
     """A code for each row's cells, as they are spelled; and the first row that has each code."""
     codes = np.zeros(cycles, np.int64)

@@ -14,7 +14,7 @@ _MISSING = "are missing"
 _GOLDEN = (5**0.5 - 1) / 2
 _STANDARD_ERRORS = 3.5  # one false alarm in 4,000 tests
 _RARE_RISE, _COMMON_RISE = 0.05, 0.2
-_MOST_CYCLES = 4_000
+_FEW_CYCLES, _MOST_CYCLES = 30, 4_000
 _SLACK = 0.05  # of the learned range: scatter around a set value is no drift
 
 
@@ -62,6 +62,8 @@ def drift_section(inputs: ModelInputs, values: np.ndarray, names: Mapping[str, s
         then, now = (each[~np.isnan(each)] for each in (inputs.sample[:, column], drift.values))
         rows.append([names.get(drift.name, drift.name), words, *_then_and_now(inputs, column, then, now)])
     note = "A bar spans the middle 80 % of the values." if rows else "No input differs by more than chance."
+    if not rows and len(values) < _FEW_CYCLES:
+        note += " So few cycles show only a large drift."
     table = Table(["input", "now, against learning", "typical then", "typical now", "then", "now"], rows)
     judged = Span(f"Judged on {count(len(values), 'readable cycle')}. {note}", "quiet")
     return Section("Drift from the learning data", [table, judged])

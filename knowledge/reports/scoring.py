@@ -230,7 +230,7 @@ def _breakdown(title: str, heading: str, whole: Scorecard, cards: dict[str, Scor
     headings += [f"{name} right" for name in whole.decisions] + [f"{name} bias" for name in whole.targets]
     rows = []
     for label, card in cards.items():
-        row = [label or "(empty)", f"{card.measured:,}", *_escape_cells(card.escapes)]
+        row = [label, f"{card.measured:,}", *_escape_cells(card.escapes)]
         row += [_good(card, STOP), _good(card, CHECK)]
         row += [percent(card.decisions[n].accuracy if n in card.decisions else None) for n in whole.decisions]
         row += [_bias(card.targets[n]).partition(" ")[0] if n in card.targets else "–" for n in whole.targets]

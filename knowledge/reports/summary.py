@@ -9,6 +9,7 @@ import pandas as pd
 
 from knowledge.base.verdict import GRAVEST_FIRST, VERDICTS
 from knowledge.base.wording import count, percent
+from knowledge.data.labels import key_of
 from knowledge.data.tolerances import drawn_tolerances, middles_of
 from knowledge.policy.inputs import InputValues
 from knowledge.policy.model import Model
@@ -119,7 +120,11 @@ class Summary:
     def place_tables(self) -> Iterator[Table]:
         """The verdicts of each machine and each part number, the worst first."""
         for name, counts in self._places.items():
-            by_place = {place: [counts[place, verdict] for verdict in GRAVEST_FIRST] for place, _ in counts}
+            spellings: dict[str, str] = {}
+            by_place: dict[str, list[int]] = {}
+            for (spelled, verdict), cycles in counts.items():
+                place = spellings.setdefault(key_of([str(spelled)]), spelled)
+                by_place.setdefault(place, [0] * len(VERDICTS))[GRAVEST_FIRST.index(verdict)] += cycles
             flagged = {place: 1 - own[-1] / sum(own) for place, own in by_place.items()}
             rows: list[Cells] = []
             for place in sorted(by_place, key=lambda place: (-flagged[place], -by_place[place][0])):

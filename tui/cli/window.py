@@ -20,7 +20,9 @@ def window(
         list[str] | None,
         typer.Option(metavar="SETTING", help="Nobody chooses this; the window must hold for all its values."),
     ] = None,
-    fix: Annotated[list[str] | None, typer.Option(metavar="SETTING=VALUE", help="Hold it there.")] = None,
+    fix: Annotated[
+        list[str] | None, typer.Option(metavar="SETTING=VALUE", help="Keep a setting at this value.")
+    ] = None,
     maximise: Annotated[
         list[str] | None, typer.Option(metavar="FORMULA", help='More is better: "feed", or "feed * depth".')
     ] = None,

@@ -12,7 +12,7 @@ from knowledge.analysis.evaluation.weaknesses import caveats
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet, within
 from knowledge.base.verdict import CHECK, OK, STOP
-from knowledge.data.labels import combinations
+from knowledge.data.labels import rows_by_name
 from knowledge.data.tally import UNKNOWN, Tally, fair_weights, share
 from knowledge.learning.folds import Folds, folds_for, thorough_count
 from knowledge.learning.lives.endings import find_endings
@@ -32,9 +32,8 @@ class VerdictFigures:
         cases, rows, groups = snapshot.cases, judged.index.to_numpy(), _group_names(snapshot)
         deserved, given = judged["deserved"].to_numpy(), judged["given"].to_numpy()
 
-        def worst_first(names: np.ndarray) -> dict[str, Tally]:
+        def worst_first(parts: dict[str, np.ndarray]) -> dict[str, Tally]:
             """Those with the most escapes, then those that hold back the largest share of good cycles."""
-            parts = judged.groupby(names[rows], sort=False).indices
             tallies = [(name, Tally.of(given[own], deserved[own])) for name, own in parts.items()]
             tallies.sort(key=lambda each: (-each[1].bad_ok, -each[1].good_not_ok / max(each[1].good, 1)))
             return dict(tallies)
@@ -46,9 +45,11 @@ class VerdictFigures:
         passed = given[deserved == STOP] == OK
         self.escapes = share(passed, None if groups is None else groups[bad], fair_weights(cases)[bad])
         self.trade_off = {rate: Tally.of(judged[f"given at {rate}"], deserved) for rate in TRADE_OFF_RATES}
-        self.by_group = {} if groups is None else worst_first(groups)
+        self.by_group = (
+            {} if groups is None else worst_first(judged.groupby(groups[rows], sort=False).indices)
+        )
         self.per = {
-            column: worst_first(_as_first_spelled(cases.frame[column].to_numpy()))
+            column: worst_first(rows_by_name(cases.frame[[column]].iloc[rows]))
             for column in snapshot.settings.data.per
         }
 
@@ -206,13 +207,6 @@ def _deserved(snapshot: Snapshot, learned: Snapshot) -> np.ndarray:
     stages = [endings.left == 0, endings.left <= notice, endings.left_up_to(notice + 1) > notice]
     by_the_end = np.select(stages, [STOP, CHECK, OK], UNKNOWN)
     return np.maximum(deserved, by_the_end) if learned.settings.outcomes else by_the_end
-
-
-def _as_first_spelled(cells: np.ndarray) -> np.ndarray:
-    """A `per` column in which each machine or part number has one spelling."""
-    codes, _ = combinations([cells], len(cells))
-    _, firsts, which = np.unique(codes, return_index=True, return_inverse=True)
-    return np.where(codes < 0, "(empty)", cells[firsts][which].astype(str))
 
 
 def _group_names(snapshot: Snapshot) -> np.ndarray | None:

@@ -96,6 +96,8 @@ class Capability:
             freedom = _FREEDOM_OF_A_RANGE * (parts - 1)
             found["Cp"], found["Cpk"] = indices(mean, self.chart.sigma, parts, freedom, self.tolerance)
         self.indices = {name: index for name in INDICES if (index := found.get(name))}
+        if not self.indices:
+            return "Without a tolerance there is no index."
         if self.chart is None:
             return (
                 "Some verdicts were measured more often than others. Pp and Ppk allow for that; "

@@ -132,22 +132,23 @@ class Score:
     @cached_property
     def capabilities(self) -> list[Capability]:
         """The control chart and the indices of each measured size and part number, the least capable first."""
-        return capabilities(self.cycles)
+        return capabilities(self.cycles.in_time_order())
 
     @cached_property
     def periods(self) -> list[tuple[str, str, Scorecard]]:
         """Stretches with equally many measured cycles, each with the time or id of its first and last."""
-        measured = np.flatnonzero(self.cycles.measured)
+        cycles = self.cycles.in_time_order()
+        measured = np.flatnonzero(cycles.measured)
         number = min(len(measured) // _MEASURED_IN_A_PERIOD, _MOST_PERIODS)
         if number < 2:
             return []
         starts = [part[0] for part in np.array_split(measured, number)[1:]]
-        names, time = self.cycles.ids, self.cycles.settings.data.time
-        if time in self.cycles.rows:
-            names = self.cycles.rows[time].astype(str).str[:16].str.replace("T", " ").to_numpy()
+        names, time = cycles.ids, cycles.settings.data.time
+        if time in cycles.rows:
+            names = cycles.rows[time].astype(str).str[:16].str.replace("T", " ").to_numpy()
         return [
-            (names[rows[0]], names[rows[-1]], Scorecard(self.cycles.take(rows), self.overall.version))
-            for rows in np.split(np.arange(len(self.cycles)), starts)
+            (names[rows[0]], names[rows[-1]], Scorecard(cycles.take(rows), self.overall.version))
+            for rows in np.split(np.arange(len(cycles)), starts)
         ]
 
     @cached_property
@@ -212,6 +213,13 @@ class Score:
                 yield f"The measurements have no value of `{column}`, so the figures leave {name} out."
             elif name in settings.targets and name not in self.overall.targets:
                 yield f"The verdicts lack `{name}`, `{name}_low` or `{name}_high`, so its predictions are not scored."
+        for name in (name for name, target in settings.targets.items() if target.has_tolerance):
+            has_no_limit = np.isinf(cycles.truth.cases.tolerance(settings, name)).all(axis=0)
+            if len(ids := cycles.ids[has_no_limit & np.isfinite(cycles.truth.cases.column(name))]):
+                yield (
+                    f"{name} has no tolerance for {count(len(ids), 'measured part')} ({some(ids, 3)}), "
+                    "so any size counts as good there."
+                )
         for name in settings.decisions:
             unknown = set(cycles.rows[name][cycles.given_ranks(name) < 0]) - {"", UNCLASSIFIED}
             if unknown:

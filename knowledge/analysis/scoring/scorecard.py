@@ -5,6 +5,7 @@ than passed ones: each measured part stands for its share of the cycles that got
 correction for verification bias).
 """
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,12 +15,12 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from features.recordings import CYCLE
-from features.tables import fold
 from knowledge.analysis.evaluation.figures import ClassFigures, TargetFigures, verdict_counts
 from knowledge.analysis.scoring.measurements import context_columns
+from knowledge.base.errors import InputError
 from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS, Verdict
 from knowledge.data.cases import Cases
-from knowledge.data.labels import label_codes
+from knowledge.data.labels import label_codes, rows_by_name
 from knowledge.data.tally import TAILS, UNKNOWN, Estimate, Tally, effective_count, share
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings
@@ -97,10 +98,15 @@ class JudgedCycles:
 
     def split_by(self, columns: list[str]) -> dict[str, "JudgedCycles"]:
         """The cycles of each value of some columns, such as the part number, of which any is measured."""
-        frame = self.truth.cases.frame
-        names = frame[columns].astype(str).agg(", ".join, axis=1) if columns else pd.Series("", frame.index)
-        parts = names.groupby(names.map(fold), sort=False).indices.values()
-        return {names.iloc[rows[0]]: self.take(rows) for rows in parts if self.measured[rows].any()}
+        parts = rows_by_name(self.truth.cases.frame[columns]).items()
+        return {name: self.take(rows) for name, rows in parts if self.measured[rows].any()}
+
+    def in_time_order(self) -> "JudgedCycles":
+        """The cycles as they ran, if their verdicts have the times. A file may list one machine after another."""
+        if self.settings.data.time in self.rows:
+            with suppress(InputError):
+                return self.take(self.truth.cases.order(self.settings))
+        return self
 
 
 class Sampling:
@@ -242,11 +248,14 @@ class Scorecard:
             if len(problem.rows)
         }
         self.targets: dict[str, TargetScore] = {}
-        for name in cycles.settings.targets:
-            forecast = cycles.rows[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T
+        for name in (name for name in cycles.settings.targets if name in version.settings.targets):
+            usual = np.nanmedian(version.cases.column(name) - version.cases.middles(version.settings, name))
+            median = usual + cycles.truth.cases.middles(cycles.settings, name)
+            forecast = np.vstack(
+                [cycles.rows[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T, median]
+            )
             if np.isfinite(forecast + cycles.truth.cases.column(name)).all(axis=0).any():
-                median = np.full(len(cycles), np.nanmedian(version.cases.column(name)))
-                self.targets[name] = TargetScore(cycles, name, np.vstack([forecast, median]))
+                self.targets[name] = TargetScore(cycles, name, forecast)
         by_name = cycles.truth.deserved_by_name
         self._deserved = {n: by_name[n] for n in can_stop(cycles.settings) if (by_name[n] != UNKNOWN).any()}
 

@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knowledge import InputError, learn
+from knowledge import InputError, Study, learn
 from knowledge.analysis.scoring.comparison import Comparison
 from knowledge.analysis.scoring.scorecard import Scorecard
 from knowledge.base.verdict import STOP
 from knowledge.workflows.score import score
 from tests.knowledge.batch.test_report import Page
-from tests.shop import cycles
+from tests.shop import cycles, make_study
 
 OUTCOMES = ["burn", "diameter"]
 
@@ -155,6 +155,46 @@ def test_each_part_is_held_to_the_tolerance_of_its_own_kind(own, save, run, tmp_
     assert result.overall.escapes.bad == bad.sum() > (week.diameter > 0.002).sum()
     predicted_bad = pd.read_csv(tmp_path / "v.csv").diameter > np.where(week.coolant == "oil", -0.008, 0.002)
     assert result.overall.targets["diameter"].figures.tpr == pytest.approx(predicted_bad[bad].mean())
+
+
+def test_parts_without_a_tolerance_are_named(tmp_path, save, run):
+    study = make_study(tmp_path, cycles().assign(bore=[10, 12] * 60), target=True, learned=False)
+    study.set(("targets", "diameter"), {"by": "bore", "tolerances": {"12": {"high": 0.002}}})
+    learn(study)
+    week = cycles(30, seed=4).assign(bore=[10, 12, None] * 10)
+    run("diagnose", study.folder, save(week.drop(columns=OUTCOMES), "log.csv"), "-o", tmp_path / "v.csv")
+    result = score(study, tmp_path / "v.csv", [save(week[["cycle", "diameter"]], "lab.csv")])
+    assert any("no tolerance for 10 measured parts" in remark for remark in result.remarks)
+    by_part = {each.part: each for each in result.capabilities}
+    assert by_part["10"].indices and by_part["12"].indices
+    assert by_part["(empty)"].caveat == "Without a tolerance there is no index."
+
+
+def test_charts_go_by_time_and_the_median_by_the_drawing(tmp_path, save, run):
+    def timed(seed):
+        frame = cycles(seed=seed).assign(part=["A", "B"] * 60, hour=np.arange(120) + 120 * seed)
+        return frame.assign(diameter=frame.diameter + np.tile([20, 35], 60))
+
+    limits = pd.DataFrame({"part": ["A", "B"], "diameter_low": [19.975, 34.975], "diameter_high": [20, 35]})
+    options = ["--time", "hour", "--per", "part", "--tolerances", save(limits, "limits.csv")]
+    folder, week = tmp_path / "study", timed(1)
+    run(
+        "init",
+        folder,
+        "--data",
+        save(timed(0).drop(columns="burn"), "old.csv"),
+        "--target",
+        "diameter",
+        *options,
+    )
+    run("learn", folder)
+    log = save(week.drop(columns=OUTCOMES).sample(frac=1, random_state=0), "log.csv")
+    run("diagnose", folder, log, "-o", tmp_path / "v.csv")
+    result = score(Study(folder), tmp_path / "v.csv", [save(week[["cycle", "diameter"]], "lab.csv")])
+    for each in result.capabilities:
+        assert each.ids.tolist() == week.cycle[week.part == each.part].tolist()
+    assert [first for first, _, _ in result.periods] == ["120", "140", "160", "180", "200", "220"]
+    assert result.overall.targets["diameter"].figures.median_mae < 0.01
 
 
 @pytest.mark.parametrize(
