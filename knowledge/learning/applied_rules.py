@@ -102,8 +102,7 @@ class AppliedRules:
         """Every rule, for its statistics."""
         if len(self.book.active) == len(self.book.entries):
             return self.base
-        rules = (entry.rule for entry in self.book.entries)
-        return rule_base(self.problem.whole_table, rules, self._statistics_intercepts)
+        return self._for_statistics(entry.rule for entry in self.book.entries)
 
     @cached_property
     def statistics(self) -> dict[str, RuleStatistics]:
@@ -132,7 +131,7 @@ class AppliedRules:
     def evidence(self, rule_id: str) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the decision table that support a rule, and those that oppose it."""
         rule = self.book.entry(rule_id).rule
-        base = rule_base(self.problem.whole_table, [rule], self._statistics_intercepts)
+        base = self._for_statistics([rule])
         covered = base.fire(base.table.values)[:, 0]
         inside = rule.union(base.table.n_classes)[base.table.ranks]
         return np.flatnonzero(covered & inside), np.flatnonzero(covered & ~inside)
@@ -142,7 +141,6 @@ class AppliedRules:
         book = self.book if since is None else replace(self.book, since=since)
         return format_book(book, self.problem.vocabulary, self.listed.statistics, remarks)
 
-    @property
-    def _statistics_intercepts(self) -> tuple[float, ...] | None:
+    def _for_statistics(self, rules: Iterable[Rule]) -> RuleBase:
         """Only in the record of classic rules, as in ruleLearn's, does a missing value meet a condition."""
-        return None if self.book.form.missing_fires else ()
+        return rule_base(self.problem.whole_table, rules, None if self.book.form.missing_fires else ())

@@ -17,7 +17,7 @@ from knowledge.settings import sections
 from knowledge.settings.sections import Decision
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Page:
     """The rules of one decision that are switched on. Arrays by rule are in the order of `book.entries`."""
 
@@ -32,64 +32,30 @@ class Page:
     conclusions: tuple[str, ...]
     """Each rule's classes in words: `slight or worse`."""
 
-    @cached_property
-    def base(self) -> RuleBase:
-        """The rules as the engine takes them."""
+    def __post_init__(self) -> None:
+        book, classes = self.book, self.decision.classes
         no_values, no_ranks = np.empty((0, len(self.attributes))), np.empty(0, np.int64)
-        classes, ordered = len(self.decision.classes), self.decision.ordered
-        table = DecisionTable(self.attributes, no_values, no_ranks, classes, ordered)
-        rules = tuple(entry.rule for entry in self.book.entries)
-        return RuleBase(table, rules, self.book.intercepts, self.book.otherwise, self.summary)
+        table = DecisionTable(self.attributes, no_values, no_ranks, len(classes), self.decision.ordered)
+        rules = tuple(entry.rule for entry in book.entries)
+        self.base = RuleBase(table, rules, book.intercepts, book.otherwise, self.summary)
+        """The rules as the engine takes them."""
 
-    @cached_property
-    def ids(self) -> list[str]:
-        """Each rule's id."""
-        return [entry.id for entry in self.book.entries]
-
-    @cached_property
-    def labels(self) -> np.ndarray:
+        self.labels = np.array([*classes, sections.UNCLASSIFIED], dtype=object)
         """The name of each class. The last one, at rank -1, is for a cycle without a class."""
-        return np.array([*self.decision.classes, sections.UNCLASSIFIED], dtype=object)
+        self.verdict_levels = np.array([verdict.level for verdict in self.decision.verdicts])
+        self.feared = feared(self.decision)
+        self.feared_text = " or ".join(self.labels[:-1][self.feared])
 
-    @cached_property
-    def feared(self) -> np.ndarray:
-        """For each class, whether the risk is about it."""
-        return feared(self.decision)
-
-    @cached_property
-    def feared_text(self) -> str:
-        """Those classes in words."""
-        return " or ".join(self.labels[:-1][self.feared])
-
-    @cached_property
-    def verdict_levels(self) -> np.ndarray:
-        """For each class, the level of its verdict."""
-        return np.array([verdict.level for verdict in self.decision.verdicts])
-
-    @cached_property
-    def written(self) -> np.ndarray:
-        """For each rule, whether a person wrote it as a hard bound."""
-        return np.array([rule.written for rule in self.base.rules], bool)
-
-    @cached_property
-    def warns(self) -> np.ndarray:
-        """For each rule, whether it speaks for a class that is not ok."""
-        return self.base.warns(self.verdict_levels == OK)
-
-    @cached_property
-    def binding(self) -> np.ndarray:
-        """For each rule, whether it warns and a person wrote, changed or locked it."""
-        return self.warns & np.array([entry.by_expert for entry in self.book.entries], bool)
-
-    @cached_property
-    def for_good_cycles(self) -> np.ndarray:
-        """For each rule, whether it allows ok classes alone."""
-        return ~(self.base.unions & (self.verdict_levels > OK)).any(axis=1)
-
-    @cached_property
-    def clearing(self) -> np.ndarray:
-        """For each rule, whether it is a written one that allows ok classes alone."""
-        return self.written & self.for_good_cycles
+        self.ids = [entry.id for entry in book.entries]
+        self.written = np.array([rule.written for rule in rules], bool)
+        """Whether a person wrote the rule as a hard bound."""
+        self.warns = self.base.warns(self.verdict_levels == OK)
+        """Whether it speaks for a class that is not ok."""
+        self.binding = self.warns & np.array([entry.by_expert for entry in book.entries], bool)
+        """Whether it warns, and a person wrote, changed or locked it."""
+        self.for_good_cycles = ~(self.base.unions & (self.verdict_levels > OK)).any(axis=1)
+        """Whether it allows ok classes alone."""
+        self.clearing = self.written & self.for_good_cycles
 
     @cached_property
     def witnesses(self) -> list[int]:

@@ -2,19 +2,7 @@
 
 import numpy as np
 
-from features.lives.history import (
-    COUNTDOWN_WIDTH,
-    HISTORY_WIDTH,
-    KINDS,
-    STEADY_WIDTH,
-    STOP,
-    SURE_STOP,
-    count_down,
-    dressings,
-    first_cycles,
-    history,
-    steady,
-)
+from features.lives import history
 from features.lives.memory import Memory, Topics
 from knowledge.policy.lives.arrivals import Arrivals, lifted
 from knowledge.policy.lives.gauge import DRESSINGS
@@ -64,7 +52,7 @@ class LifeCourse:
         self._memory.table(LATEST, 1)[slots[slots >= 0], 0] = new.numbers[slots >= 0]
         before, self._joined, self.is_odd = self._cycles_before()
         self._ages = np.where(slots >= 0, self.numbers + before, np.nan)
-        self._fill(self._joined | (before >= first_cycles(new.settings.lives.smoothing)))
+        self._fill(self._joined | (before >= history.first_cycles(new.settings.lives.smoothing)))
 
     def judged(self, names: np.ndarray, doubts_lasted: np.ndarray, from_the_start: bool) -> LifePast:
         """Where each cycle stands in its life, once the gauge has had its say."""
@@ -74,15 +62,15 @@ class LifeCourse:
         if countdown and (predictor := new.model.life_predictor):
             is_complete = ~np.isnan(new.values[:, predictor.columns]).any(axis=1)
             estimates = np.where(is_complete, predictor.estimate(new.values), np.nan)
-            table = self._memory.table(_COUNTDOWN, COUNTDOWN_WIDTH)
-            counts = count_down(self.slots, estimates, table, float(countdown.horizon))
+            table = self._memory.table(_COUNTDOWN, history.COUNTDOWN_WIDTH)
+            counts = history.count_down(self.slots, estimates, table, float(countdown.horizon))
             is_due = counts <= min(countdown.change_at + settings.notice, countdown.horizon // 2)
             if settings.run_to_end:
-                signs[(counts <= countdown.change_at) & ~new.past.is_in_run_in] = SURE_STOP
+                signs[(counts <= countdown.change_at) & ~new.past.is_in_run_in] = history.SURE_STOP
         lingers = np.where(signs > 0, settings.calm, self._lingering_doubts(doubts_lasted))
-        slots = np.where(signs >= STOP, self.slots, new.readable(self.slots))
-        table = self._memory.table(_STEADY, STEADY_WIDTH)
-        held, lingering = steady(slots, signs, lingers, ages, table, *settings.confirm)
+        slots = np.where(signs >= history.STOP, self.slots, new.readable(self.slots))
+        table = self._memory.table(_STEADY, history.STEADY_WIDTH)
+        held, lingering = history.steady(slots, signs, lingers, ages, table, *settings.confirm)
         unseen, is_due = self._unseen_starts() & (not from_the_start), is_due & (held == 0)
         return LifePast(self._lives, names, ages, self._joined, unseen, counts, is_due, held, lingering > 0)
 
@@ -90,7 +78,7 @@ class LifeCourse:
         """The slots, with a new one for the cycles after each dressing that a counter or a clearing shows."""
         memory, counts, slots = self._memory, self._new.places.counts, slots.copy()
         counts = np.full(len(slots), np.nan) if counts is None else counts
-        begins = dressings(slots, counts, memory.table(_COUNTER, 1))
+        begins = history.dressings(slots, counts, memory.table(_COUNTER, 1))
         was_cleared = memory.table(_CLEARED, 1)
         for slot in np.unique(slots[(was_cleared[slots, 0] > 0) & (slots >= 0)]).tolist():
             was_cleared[slot], first = 0.0, int(np.argmax(slots == slot))
@@ -105,7 +93,7 @@ class LifeCourse:
         """Whether a cycle is more like the first ones of the life than like the last."""
         if self._looks is None:
             return not self._inputs.needs_the_start
-        _, lately, _, fresh = self._memory.table(_LOOKS, HISTORY_WIDTH)[slot]
+        _, lately, _, fresh = self._memory.table(_LOOKS, history.HISTORY_WIDTH)[slot]
         return bool(self._looks.estimate(self._usable)[row] < (lately + fresh) / 2)
 
     def _cycles_before(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -146,8 +134,9 @@ class LifeCourse:
             self._new.values[:, self._inputs.column[name]] = values
 
     def _history(self, topic: str, values: np.ndarray) -> dict[str, np.ndarray]:
-        span, table = self._new.settings.lives.smoothing, self._memory.table(topic, HISTORY_WIDTH)
-        return dict(zip(KINDS, history(self.slots, values, table, span, first_cycles(span)), strict=True))
+        span, table = self._new.settings.lives.smoothing, self._memory.table(topic, history.HISTORY_WIDTH)
+        features = history.history(self.slots, values, table, span, history.first_cycles(span))
+        return dict(zip(history.KINDS, features, strict=True))
 
     def _unseen_starts(self) -> np.ndarray:
         """Whether each cycle's life may have been under way, for all that is known, when it was first seen.
