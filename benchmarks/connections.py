@@ -24,6 +24,8 @@ from tests.knowledge.batch.connections.peers import Watch, wait_for
 from tests.knowledge.lives.wheels import OUTCOMES, make_study, wheels
 
 RATE, TIMED, BURST = 30, 900, 10_000
+NEVER = 2.0
+"""Seconds after which a cycle counts as unanswered, as one that a PLC ran unread stays."""
 
 
 def machines(lives, seed):
@@ -37,13 +39,14 @@ def measure(name, watch, records, send, is_published):
     for record in records[:TIMED]:
         send([record])
         start = time.perf_counter()
-        while not is_published(record):
+        while not is_published(record) and time.perf_counter() < start + NEVER:
             time.sleep(0.001)
         delays.append(time.perf_counter() - start)
         time.sleep(max(0, 1 / RATE - delays[-1]))
     median, worst = 1e3 * np.percentile(delays[RATE:], [50, 99])
     print(
-        f"{name}, {RATE} cycles a second: median {median:.0f} ms, 99th percentile {worst:.0f} ms (bar 50)",
+        f"{name}, {RATE} cycles a second: median {median:.0f} ms, 99th percentile {worst:.0f} ms (bar 50), "
+        f"{sum(delay >= NEVER for delay in delays)} unanswered",
         flush=True,
     )
     for first in range(TIMED, len(records) - BURST + 1, BURST):

@@ -148,11 +148,7 @@ def sizes_in(measured: Mapping[str, np.ndarray], row: int) -> dict[str, float]:
 
 
 def matched(
-    measurements: Sequence[Action],
-    cycles: Sequence[Sequence[str]],
-    settings: Settings,
-    *,
-    latest: bool = False,
+    measurements: Sequence[Action], cycles: Sequence[Sequence[str]], settings: Settings, latest: bool = False
 ) -> list[tuple[Action, int]]:
     """The measurements that are of some cycles, each with its place among those. They are found as `score` does it.
 

@@ -175,18 +175,14 @@ class Address:
         (protocol, port), (server, _, path) = _PROTOCOLS[scheme], rest.partition("/")
         try:
             parts = urlsplit(f"//{server}")
-            port, user, password = (
-                parts.port or port,
-                unquote(parts.username or ""),
-                unquote(parts.password or ""),
-            )
+            port, user = parts.port or port, unquote(parts.username or "")
             is_password_cut = ":" in server and "@" in path and not user
             if not parts.hostname or parts.netloc != server or is_password_cut:
                 raise ValueError
         except ValueError:
             form = f"{scheme}://HOST:PORT/…, with USER@ before the host for a login"
             raise InputError(f"Write the URL as {form}.") from None
-        variable = f"DRSA_{protocol}_PASSWORD"
+        variable, password = f"DRSA_{protocol}_PASSWORD", unquote(parts.password or "")
         if not password and (file := os.environ.get(f"{variable}_FILE")):
             password = Path(file).read_text(encoding="utf-8").rstrip("\r\n")
         return cls(scheme, parts.hostname, port, path, user, variable, password or os.getenv(variable, ""))
@@ -215,21 +211,21 @@ def new_rows(log: Log, task: TableRows, again: Sequence[int] = (), **facts: Any)
 
 
 def new_records(
-    log: Log, source: str, records: Sequence[Record], keys: Sequence[str], is_unique: bool, **facts: Any
+    log: Log, name: str, records: Sequence[Record], keys: Sequence[str], is_unique: bool = False, **facts: Any
 ) -> Iterator[Cycles]:
     """`new_rows` for records with the same columns. Those that they lack are empty, so that the rest is judged."""
     rows, inputs = [{} if isinstance(each, str) else each for each in records], log.reader.model.inputs
     errors = {row: each for row, each in enumerate(records) if isinstance(each, str)}
-    cells = {name: text_cells(as_text(row[name]) for row in rows) for name in rows[0]}
-    table = Table(source, pa.table(cells), log.cycles + 1 + np.arange(len(rows)), errors=errors)
+    cells = {key: text_cells(as_text(row[key]) for row in rows) for key in rows[0]}
+    table = Table(name, pa.table(cells), log.cycles + 1 + np.arange(len(rows)), errors=errors)
     try:
         wanted = (CYCLE, *inputs.read_names, *inputs.places.columns)
-        cells |= {name: text_cells([None] * len(rows)) for name in wanted if not table.find(name)}
+        cells |= {key: text_cells([None] * len(rows)) for key in wanted if not table.find(key)}
         task = log.reader.rows_task(replace(table, cells=pa.table(cells)))
         id_column = task.id_column if task.table.text(task.id_column or CYCLE).any() else None
         yield from new_rows(log, TableRows(task.table, id_column, "", keys, is_unique), **facts)
     except InputError as error:  # such as a column that is there twice
-        yield from new_records(log, source, [str(error)] * len(rows), keys, is_unique, **facts)
+        yield from new_records(log, name, [str(error)] * len(rows), keys, is_unique, **facts)
 
 
 def mark_backlog(cycles: Cycles, written: float, last_time: str | None) -> None:

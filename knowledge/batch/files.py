@@ -21,8 +21,8 @@ from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
 from knowledge.batch.runner import Reader, Task
 
-CHUNK_ROWS = 10_000
-SHEET_WITHOUT_RECORDINGS = "--settings is for recordings. A table has its settings in its own columns."
+_CHUNK_ROWS = 10_000
+NO_USE_FOR_A_SHEET = "--settings is for recordings. A table has its settings in its own columns."
 
 _Place = TypeVar("_Place", bound=TablePath)
 _TEMPORARY = re.compile(
@@ -127,10 +127,8 @@ def find_data_files(
         return DataFile(path, fault=fault) if fault else identify(path, reader, named=named)
 
     files, started = [DataFile(path) for path in given if not isinstance(path, Path)], {}
-    seen, threads = (
-        {path.resolve() for path in besides if isinstance(path, Path)},
-        ThreadPoolExecutor(workers),
-    )
+    seen = {path.resolve() for path in besides if isinstance(path, Path)}
+    threads = ThreadPoolExecutor(workers)
     try:
         for named in (path for path in given if isinstance(path, Path)):
             for path, fault in files_under(named, is_one_table) if named.is_dir() else [(named, "")]:
@@ -170,10 +168,8 @@ def identify(path: Path, reader: Reader, *, named: bool = False) -> DataFile | s
         head = head_of(path, reader.options)
     except OSError as error:
         return DataFile(path, fault=f"{path} can't be read: {error.strerror}.")
-    if (
-        _has_any(head, [*recipe.settings, *settings.outcomes])
-        or path.name == PurePath(recipe.sheet or "").name
-    ):
+    is_named_as_the_sheet = path.name == PurePath(recipe.sheet or "").name
+    if is_named_as_the_sheet or _has_any(head, [*recipe.settings, *settings.outcomes]):
         return "it is a sheet of settings; to use it, give it with --settings"
     if recipe.layout == "file-per-sensor":
         return "it is the file of no sensor"
@@ -237,7 +233,7 @@ def in_time_order(tables: Sequence[_Place], reader: Reader) -> list[_Place]:
 
 
 def tasks_of(
-    files: Sequence[DataFile], sheet: Path | None, reader: Reader, chunk_rows: int = CHUNK_ROWS
+    files: Sequence[DataFile], sheet: Path | None, reader: Reader, chunk_rows: int | None = None
 ) -> Iterator[Task]:
     """The tasks of some files, in their order. Among several, one that can't be read becomes an `error` row."""
     paths = [file.path if isinstance(file.path, Path) else Path(file.path.name) for file in files]
@@ -248,7 +244,9 @@ def tasks_of(
         try:
             if file.fault:
                 raise InputError(file.fault)
-            for number, table in enumerate(stream_table(file.path, reader.options, chunk_rows)):
+            for number, table in enumerate(
+                stream_table(file.path, reader.options, chunk_rows or _CHUNK_ROWS)
+            ):
                 yield reader.rows_task(table, f"{name}:" if len(files) > 1 else "", is_first=number == 0)
         except InputError as error:
             if len(files) == 1:

@@ -17,14 +17,7 @@ from features.tables.following import Position, is_text_table, read_new_rows, re
 from knowledge.base.errors import InputError
 from knowledge.batch.arrivals import Arrival, Arrivals, is_open_for_writing, stamp_of, ticks
 from knowledge.batch.connections import Rounds, Source, mark_backlog
-from knowledge.batch.files import (
-    SHEET_WITHOUT_RECORDINGS,
-    DataFile,
-    head_of,
-    identify,
-    in_time_order,
-    tasks_of,
-)
+from knowledge.batch.files import NO_USE_FOR_A_SHEET, DataFile, head_of, identify, in_time_order, tasks_of
 from knowledge.batch.identity import Visit
 from knowledge.batch.journal import Log
 from knowledge.batch.runner import Cycles, Reader, TableRows, Task
@@ -65,23 +58,16 @@ class Folder(Source):
     ) -> None:
         if not path.is_dir():
             raise InputError(f"{path} is no folder. Name the one that the logger writes to.")
-        self.path, self.sheet, self._settle, self._patience = (
-            path.resolve(),
-            sheet,
-            settle,
-            max(settle, patience),
-        )
-        self.name, self._besides = (
-            str(self.path),
-            {each.resolve() for each in besides if isinstance(each, Path)},
-        )
+        self.name, self.path, self.sheet = str(path.resolve()), path.resolve(), sheet
+        self._besides = {each.resolve() for each in besides if isinstance(each, Path)}
+        self._settle, self._patience = settle, max(settle, patience)
 
     def check(self, reader: Reader) -> None:
         """Refuse a sheet that can never work. One that is missing or empty may yet come."""
         if self.sheet is None:
             return
         if not (recipe := reader.model.settings.recordings):
-            raise InputError(SHEET_WITHOUT_RECORDINGS)
+            raise InputError(NO_USE_FOR_A_SHEET)
         try:
             read_sheet(self.sheet, recipe.sheet_columns, reader.options)
         except InputError as error:
@@ -109,11 +95,8 @@ class Folder(Source):
         for arrival in list(waiting.values()):
             is_in_time = may_begin and self._arrivals.is_complete and time.monotonic() - now < _BACKLOG_SLICE
             if is_in_time or self._has_given_rows(arrival):
-                earlier_try, read = (
-                    arrival.last_try,
-                    self._rows if self._is_text_table(arrival) else self._whole,
-                )
-                yield from read(arrival, now)
+                earlier_try = arrival.last_try
+                yield from (self._rows if self._is_text_table(arrival) else self._whole)(arrival, now)
                 if arrival.last_try not in (earlier_try, None):
                     # To the back of the queue, or a large file that keeps changing would take every turn.
                     waiting[arrival.path] = waiting.pop(arrival.path)
@@ -164,19 +147,15 @@ class Folder(Source):
         return arrival.is_text_table
 
     def _identify(self, path: Path) -> DataFile | str:
-        is_archive = _ARCHIVE.fullmatch(path.name)
-        return (
-            "it is an archive. If it holds new cycles, unpack it"
-            if is_archive
-            else identify(path, self._reader)
-        )
+        if _ARCHIVE.fullmatch(path.name):
+            return "it is an archive. If it holds new cycles, unpack it"
+        return identify(path, self._reader)
 
     def _aged(self, cycles: Cycles, task: Task, arrival: Arrival, is_last: bool = True) -> Cycles:
         """Some of a task's cycles, with those marked that are too old for a halt. The file may go on beyond them."""
         if arrival.was_there_at_first_start:
-            mark_backlog(
-                cycles, arrival.modified, self._reader.ids_and_times(task)[-1][1] if is_last else None
-            )
+            last_time = self._reader.ids_and_times(task)[-1][1] if is_last else None
+            mark_backlog(cycles, arrival.modified, last_time)
         return cycles
 
     def _done(self, arrival: Arrival) -> None:
@@ -192,19 +171,16 @@ class Folder(Source):
             del self._tables[next(iter(self._tables))]
         is_overdue = now - (table.failing_since or arrival.since) >= self._patience
         is_abandoned = is_overdue and not is_open_for_writing(arrival.path)
+        version = self._reader.model.version
         try:
-            if arrival.is_worth_a_try(
-                is_overdue, is_abandoned, arrival.was_renamed, self._reader.model.version
-            ):
+            if arrival.is_worth_a_try(is_overdue, is_abandoned, arrival.was_renamed, version):
                 yield from self._new_rows(table, arrival, is_abandoned)
         except InputError as error:
             # A new file that holds only its title so far can look like a table without the study's columns.
+            table.failing_since = table.failing_since or (arrival.since if is_overdue else now)
             if is_overdue:
-                yield from self._errors(
-                    self._reader.unreadable(arrival.path.name, str(error)), table, arrival
-                )
-            else:
-                table.failing_since = table.failing_since or now
+                unreadable = self._reader.unreadable(arrival.path.name, str(error))
+                yield from self._errors(unreadable, table, arrival)
 
     def _new_rows(self, table: _Followed, arrival: Arrival, is_abandoned: bool) -> Iterator[Cycles]:
         reader, has_more = self._reader, True
@@ -256,9 +232,8 @@ class Folder(Source):
             cycles, unmet = self._reader.read(task), replace(table.visit, number=0)
             # They take their place in a life only then.
             cycles = replace(cycles, readings=replace(cycles.readings, places=Places()))
-            yield self._aged(
-                self._log.described(cycles, marks, rows, unmet, stamp=arrival.stamp), task, arrival
-            )
+            cycles = self._log.described(cycles, marks, rows, unmet, stamp=arrival.stamp)
+            yield self._aged(cycles, task, arrival)
         self._done(arrival)
 
     # Recordings, long logs, workbooks, Parquet and zipped tables.
@@ -351,10 +326,8 @@ class Folder(Source):
         readings, inputs, lacking = cycles.readings, self._reader.model.inputs, set(cycles.readings.errors)
         if not isinstance(task, Job):
             return lacking
-        required, lasting = (
-            set(compress(inputs.names, inputs.required)),
-            set(inputs.doubts(readings).values()),
-        )
+        required = set(compress(inputs.names, inputs.required))
+        lasting = set(inputs.doubts(readings).values())
         if not self.sheet:  # no waiting will bring a setting
             lasting |= {why for cycle in task.cycles for why in cycle.unset.values()}
         for (row, name), why in readings.notes.items():

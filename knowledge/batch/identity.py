@@ -249,9 +249,8 @@ class Ledger:
 
     def _find_origin(self, marks: Sequence[Mark], visit: Visit) -> str:
         """The origin that a file continues, or else a new one."""
-        alike = (
-            "SELECT origin FROM cycles WHERE content = ? GROUP BY origin ORDER BY max(rowid) DESC LIMIT 100"
-        )
+        alike = """SELECT origin FROM cycles WHERE content = ?
+            GROUP BY origin ORDER BY max(rowid) DESC LIMIT 100"""
         for (origin,) in self._ask(alike, marks[0].content):
             head = [content for content, _ in self._of_origin(origin, _HEAD)]
             if len(head) > 1 and head == [mark.content for mark in marks[: len(head)]]:

@@ -86,10 +86,12 @@ class Broker:
         if reason.is_failure:
             advice = f"Check the user, and the password in {self.address.variable}."
             self._end(InputError(f"{self.address} refuses the login: {reason}. {advice}"))
-        elif self._topic:  # each time, since a broker may have lost the session
+            return
+        if self._topic:  # each time, since a broker may have lost the session
             self.is_new_session |= not flags.session_present
             client.subscribe(self._topic, qos=1)
-        else:
+        # Some brokers confirm that only once the messages of a kept session are acknowledged.
+        if not self._topic or flags.session_present:
             self._end(None)
 
     def _on_subscribe(self, _: Client, __: object, ___: int, reasons: list[Any], ____: object) -> None:
@@ -123,11 +125,8 @@ class MqttSource(Source):
     def __init__(self, address: Address, settings: MqttSettings, study: Path) -> None:
         if not address.path:
             raise InputError(f"{address} needs a topic, as in {address}/line4/cycles.")
-        self.name, self._topic, self._connect = (
-            str(address),
-            address.path,
-            partial(Broker, address, settings, study),
-        )
+        self.name, self._topic = str(address), address.path
+        self._connect = partial(Broker, address, settings, study)
 
     def check(self, reader: Reader) -> None:
         self._connect().check(self._topic)
@@ -163,9 +162,7 @@ class MqttSource(Source):
                 # These tell apart equal values without an id. At QoS 0 a message has no number, and comes once.
                 keys = [str(each.packet or each.came) for each in messages]
                 again = [row for row, each in enumerate(messages) if each.may_be_known]
-                yield from connections.new_records(
-                    log, self.name, records, keys, is_unique=False, again=again
-                )
+                yield from connections.new_records(log, self.name, records, keys, again=again)
             for each in messages:
                 if each.connection is client.socket():  # On a later one, its number may be another message's.
                     client.ack(each.packet, each.qos)
@@ -193,11 +190,8 @@ class MqttSink(Sink):
     def __init__(self, address: Address, settings: MqttSettings, study: Path) -> None:
         if not address.path or {"#", "+"} & set(address.path):
             raise InputError(f"--publish {address} needs a topic without # or +, such as line4/verdicts.")
-        self.name, self._topic, self._connect = (
-            str(address),
-            address.path,
-            partial(Broker, address, settings, study),
-        )
+        self.name, self._topic = str(address), address.path
+        self._connect = partial(Broker, address, settings, study)
         self._broker: Broker | None = None
         self._next_status = 0.0
 

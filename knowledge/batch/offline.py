@@ -5,7 +5,6 @@ import math
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TextIO
@@ -21,26 +20,9 @@ from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, Record, digest, require_format, write_whole
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, some
-from knowledge.batch import writers
+from knowledge.batch import files, writers
 from knowledge.batch.actions import Action, matched, read_measurements, require_feedback, with_measurements
-from knowledge.batch.files import (
-    CHUNK_ROWS,
-    SHEET_WITHOUT_RECORDINGS,
-    expand,
-    find_data_files,
-    is_diagnosis,
-    tasks_of,
-)
-from knowledge.batch.runner import (
-    Cycles,
-    Journal,
-    Reader,
-    Remark,
-    TableRows,
-    Task,
-    run_source,
-    thread_pool,
-)
+from knowledge.batch.runner import Cycles, Journal, Reader, Remark, TableRows, Task, run_source, thread_pool
 from knowledge.policy.lives.follower import Follower
 from knowledge.policy.model import Model
 from knowledge.reports.summary import Chunk, Summary
@@ -74,25 +56,27 @@ def diagnose_files(
     >>> for chunk in diagnose_files(Study("line-4").model(), ["monday.csv"]):
     ...     print(chunk.rows[["cycle", "verdict"]])
     """
-    sheet, given, workers = Path(settings) if settings else None, expand(paths), workers or cpu_count()
+    sheet, given = Path(settings) if settings else None, files.expand(paths)
+    workers = workers or cpu_count()
     reader = Reader(model, options or model.settings.data.options_for_new_files, remark)
-    files = find_data_files(given, [sheet, measurements, *besides], reader, workers, progress)
-    recordings = [Path(str(file.path)) for file in files if file.is_recording]
-    if sheet and files and not recordings:
-        raise InputError(SHEET_WITHOUT_RECORDINGS)
+    found = files.find_data_files(given, [sheet, measurements, *besides], reader, workers, progress)
+    recordings = [Path(str(file.path)) for file in found if file.is_recording]
+    if sheet and found and not recordings:
+        raise InputError(files.NO_USE_FOR_A_SHEET)
     journal = journal or BatchJournal(follower or model.follow())
     if measurements:
-        journal.measure(measurements, tasks_of(files, sheet, replace(reader, remark=lambda _: None)), reader)
+        silent = Reader(model, reader.options)
+        journal.measure(measurements, files.tasks_of(found, sheet, silent), reader)
     recipe = model.settings.recordings
-    is_countable = recipe and recipe.layout == "file-per-cycle" and len(recordings) == len(files)
-    done, total = 0, len(files) if is_countable else 0
+    is_countable = recipe and recipe.layout == "file-per-cycle" and len(recordings) == len(found)
+    done, total = 0, len(found) if is_countable else 0
 
     def report() -> None:
         progress("Diagnosing cycles", done, total)
 
     if scheduler:
         from knowledge.batch.cluster import cluster_pool
-    tasks = tasks_of(files, sheet, reader, chunk_rows or CHUNK_ROWS)
+    tasks = files.tasks_of(found, sheet, reader, chunk_rows)
     tasks = map(journal.features.recall, tasks) if journal.features else tasks
     with cluster_pool(reader, scheduler, recordings) if scheduler else thread_pool(reader, workers) as pool:
         for chunk in run_source(tasks, reader, journal, pool, report):
@@ -121,10 +105,10 @@ def write_results(model: Model, chunks: Iterable[Chunk], output: Path | TextIO, 
 def require_replaceable(study: Study, output: Path, inputs: Iterable[TablePath | None]) -> None:
     """Refuse an output that is an input. In a folder of inputs, only an earlier diagnosis may be replaced."""
     is_report = writers.require_format(output, _FORMATS) not in writers.TABLE_FORMATS
-    files = [file for path in inputs if path and (file := path if isinstance(path, Path) else path.file)]
-    if output.is_file() and (is_report or is_diagnosis(output, ReadOptions())):
-        files = [path for path in files if not path.is_dir()]
-    study.require_free(output, files)
+    kept = [file for path in inputs if path and (file := path if isinstance(path, Path) else path.file)]
+    if output.is_file() and (is_report or files.is_diagnosis(output, ReadOptions())):
+        kept = [path for path in kept if not path.is_dir()]
+    study.require_free(output, kept)
 
 
 class SavedState(Record):

@@ -102,9 +102,8 @@ class Plc:
 
     def reading(self) -> Reading:
         """The values, between two readings of the counter. One with a bad status is missing."""
-        before, *values, after = self._read(
-            self._named["counter"], *self._columns.values(), self._named["counter"]
-        )
+        counter = self._named["counter"]
+        before, *values, after = self._read(counter, *self._columns.values(), counter)
         *stamps, last = (each.SourceTimestamp or each.ServerTimestamp for each in (*values, after))
         is_newer = any(stamp and stamp > last for stamp in stamps) if last else None
         cells = {name: _cell(each) for name, each in zip(self._columns, values, strict=True)}
@@ -162,10 +161,8 @@ class Plc:
 
     async def _secure(self, client: Client) -> None:
         """Sign and encrypt, for the holder of the accepted certificate alone."""
-        mode, endpoints = (
-            ua.MessageSecurityMode.SignAndEncrypt,
-            await client.connect_and_get_server_endpoints(),
-        )
+        mode = ua.MessageSecurityMode.SignAndEncrypt
+        endpoints = await client.connect_and_get_server_endpoints()
         offered = {each.SecurityPolicyUri: each for each in endpoints if each.SecurityMode == mode}
         if not (policy := next((each for each in _POLICIES if each.URI in offered), None)):
             raise InputError(
@@ -189,9 +186,7 @@ class Plc:
             advice = f"Check the user in the URL, and the password in {self._address.variable}."
             return InputError(f"{self._address} refuses the login ({why}). {advice}")
         if "Certificate" in why or "Security" in why or "No matching endpoints" in why:
-            advice = (
-                f"Have the PLC trust {self._keys / 'client.der'}, and check `security` under [line.opcua]."
-            )
+            advice = f"Have the PLC trust {self._keys / 'client.der'}, and check `security` in [line.opcua]."
             return InputError(f"{self._address} refuses our certificate or security ({why}). {advice}")
         return UnreachableError(f"{self._address} does not answer: {why}. Check the address and the port.")
 

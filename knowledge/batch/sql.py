@@ -141,9 +141,8 @@ class SqlSource(Source):
 
     def _late_rows(self) -> Iterator[Cycles]:
         start, key, before = time.monotonic(), self._key, self._counted
-        count, lowest, highest = self._ask(
-            sa.func.count(), sa.func.min(key), sa.func.max(key), where=self._old()
-        )[0]
+        figures = sa.func.count(), sa.func.min(key), sa.func.max(key)
+        ((count, lowest, highest),) = self._ask(*figures, where=self._old())
         self._next_count = time.monotonic() + max(_COUNT_SECONDS, 20 * (time.monotonic() - start))
         if before != (count, lowest):
             # If rows are gone as well, the count can't tell how many are late.
@@ -206,9 +205,8 @@ class SqlSink(Sink):
             table, self._table = self._table, None  # after a failure it is looked at anew
             with self._engine.begin() as connection:
                 if table is None:
-                    (table := self._found(connection, [*cycles.values()][-1])).create(
-                        connection, checkfirst=True
-                    )
+                    table = self._found(connection, [*cycles.values()][-1])
+                    table.create(connection, checkfirst=True)
                 there = set(connection.scalars(sa.select(table.c.digest).where(table.c.digest.in_(cycles))))
                 if new := [line for key, line in cycles.items() if key not in there]:
                     names = set(table.c.keys()) & {name for line in new for name in line}

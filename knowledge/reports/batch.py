@@ -126,9 +126,8 @@ class Timeline:
         interval = percent(self._settings.verdict.interval)
         key = f"{drawn}. Light band: the {interval} interval. Red dots: out of tolerance."
         strip, *sizes = self._plots() if self.cycles else [None]
-        return Section("Verdicts over time", [strip], f"{order}."), Section(
-            "Predicted dimensions", sizes, key
-        )
+        over_time = Section("Verdicts over time", [strip], f"{order}.")
+        return over_time, Section("Predicted dimensions", sizes, key)
 
     def _plots(self) -> Iterator[doc.Plot]:
         sums, least, most = self.bins.values()
@@ -139,17 +138,11 @@ class Timeline:
             low, high = least["", name], most["", name]
             bands = doc.Band(x, least["_low", name], most["_high", name]), doc.Band(x, low, high)
             outside = doc.Line(x, high.where(high > ceiling, low.where(low < floor)), "stop", dots=True)
-            lines = (
-                doc.Line(x, sums["", name] / sums["count", name]),
-                outside,
-                doc.Limit(floor),
-                doc.Limit(ceiling),
-            )
+            mean = doc.Line(x, sums["", name] / sums["count", name])
             note = f"tolerance by {target.by}" if target.by else target.band and f"tolerance {target.band}"
             note = "counted from the middle of each part's own tolerance" if target.drawn_by else note
-            yield doc.Plot(
-                f"{name} {self._settings.unit(name)}".rstrip(), bands + lines, note, x_range=x_range
-            )
+            layers = (*bands, mean, outside, doc.Limit(floor), doc.Limit(ceiling))
+            yield doc.Plot(f"{name} {self._settings.unit(name)}".rstrip(), layers, note, x_range=x_range)
 
 
 class Flagged:
@@ -184,9 +177,7 @@ class Flagged:
                 moved_by, explained = influences(self._model, self._readings[at])[subject], explained + 1
             against = _objecting_rules(diagnosis, self._model)
             cited |= {(name, each.id): each for name in against for each in against[name][:_RULES_OF_A_CYCLE]}
-            ids = (
-                f"{name} {some((each.id for each in against[name]), _RULES_OF_A_CYCLE)}" for name in against
-            )
+            ids = [f"{name} {some((x.id for x in against[name]), _RULES_OF_A_CYCLE)}" for name in against]
             verdict = Span(diagnosis.verdict, diagnosis.verdict)
             rows.append([f"{at:,}", cycle, verdict, _reason(diagnosis, moved_by, names), "\n".join(ids)])
             if left := [each for each in diagnosis.curves if each.has_left]:

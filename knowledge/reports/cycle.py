@@ -61,6 +61,7 @@ def cycle_document(
     fine = [section for verdict, section in sections if verdict == "ok"]
     fine_title = f"No objection: {', '.join(each.title for each in fine)}"
     similar = [[each.cycle, _outcomes(each.outcomes)] for each in background.similar]
+    within = [each for each in diagnosis.curves if not each.has_left]
     blocks: list[Block] = [
         *_causes(diagnosis),
         (Span("Measured: ", "strong"), _outcomes(measured)) if measured else None,
@@ -70,11 +71,7 @@ def cycle_document(
         life_section(life, diagnosis) if life and len(life.ages) > 1 else None,
         *(section for verdict, section in sections if verdict != "ok"),
         Section(fine_title, fine, folded=True),
-        Section(
-            "The other curves",
-            curve_plots(each for each in diagnosis.curves if not each.has_left),
-            folded=True,
-        ),
+        Section("The other curves", curve_plots(within), folded=True),
         Section("The most similar learning cycles", [Table(["", ""], similar)], folded=True),
     ]
     facts = f"version {diagnosis.version}, digest {diagnosis.version_digest}"
@@ -100,10 +97,8 @@ def _clearing(clearing: Clearing | None) -> Section | None:
     if clearing is None or not clearing.changes:
         return None
     rest = (Span("The verdict would still be ", "quiet"), Span(clearing.verdict, clearing.verdict))
-    changes: list[Block] = [change.text for change in clearing.changes]
-    return Section(
-        "Readings that the rules would pass", [*changes, None if clearing.verdict == "ok" else rest]
-    )
+    changes = (change.text for change in clearing.changes)
+    return Section("Readings that the rules would pass", [*changes, "" if clearing.verdict == "ok" else rest])
 
 
 def _decision(snapshot: Snapshot, name: str, result: DecisionResult) -> Section:

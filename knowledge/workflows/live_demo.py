@@ -28,7 +28,7 @@ from knowledge.workflows.learn import learn
 from knowledge.workflows.watch import connections_of
 
 _LEARNING_WHEELS = 24
-_SECONDS_FOR_A_PART, _SECONDS_FOR_AN_ANSWER, _SECONDS_TO_DRESS = 1.0, 5.0, 20.0
+_SECONDS_FOR_A_PART, _SECONDS_FOR_AN_ANSWER, _SECONDS_TO_DRESS = 1, 5, 20
 _COLUMNS = {"wheel": "", "Fn": 0.0, "Ft": 0.0, "power": 0.0}
 _HANDSHAKE = ("counter", "verdict", "answered", "heartbeat")
 
@@ -80,10 +80,8 @@ class Grinder(Sink):
             assert source is not None
             (grinding := Thread(target=self._grind, daemon=True)).start()
             try:
-                log, everyone = study.folder / LOG_NAME, [*answers, self, *sinks]
-                yield Watcher(
-                    study, source, log=log, sinks=everyone, joined={"wheel-1": 0}, remark=self._tell
-                )
+                log, sinks = study.folder / LOG_NAME, (*answers, self, *sinks)
+                yield Watcher(study, source, log=log, sinks=sinks, joined={"wheel-1": 0}, remark=self._tell)
             finally:
                 self._ending.set()
                 grinding.join()
@@ -114,12 +112,9 @@ class Grinder(Sink):
             for state in simulator.wheel(rng):
                 if self._wait_for(self._dressed.is_set, _SECONDS_FOR_A_PART):
                     break
-                if self._is_stopped(
-                    {"wheel": f"wheel-{number}"} | simulator.summary(state, rng), next(parts)
-                ):
-                    self._tell(
-                        f"The grinder has stopped. Its wheel is dressed within {_SECONDS_TO_DRESS:g} s."
-                    )
+                values = {"wheel": f"wheel-{number}"} | simulator.summary(state, rng)
+                if self._is_stopped(values, next(parts)):
+                    self._tell(f"The grinder has stopped. Its wheel is dressed within {_SECONDS_TO_DRESS} s.")
                     self._wait_for(self._dressed.is_set, _SECONDS_TO_DRESS)
                     break
             if self._ending.is_set():

@@ -131,18 +131,13 @@ class Panel:
             machine = self._machine(request)
             if machine is None or typed.of not in machine.cycles:
                 raise InputError("That part is no longer on this page.")
-            line, life = (
-                machine.cycles[typed.of].line,
-                machine.life if typed.event == "dressed" else machine.name,
-            )
-        settings, fields = (
-            self._board.watcher.model.settings,
-            typed.model_dump(include={"event", "of", "key"}),
-        )
-        values = (
-            checked_values(typed.values, line, settings, typed.confirmed) if typed.event == "measured" else {}
-        )
-        return Action(**fields, cycle=line["cycle"], values=values, life=life, by=typed.by.strip())
+            line = machine.cycles[typed.of].line
+            life = machine.life if typed.event == "dressed" else machine.name
+        action = Action(event=typed.event, cycle=line["cycle"], of=typed.of, life=life, by=typed.by.strip())
+        action.key, settings = typed.key, self._board.watcher.model.settings
+        if typed.event == "measured":
+            action.values = checked_values(typed.values, line, settings, typed.confirmed)
+        return action
 
 
 @contextmanager

@@ -45,6 +45,18 @@ def test_a_wheel_wears_stops_the_machine_and_is_dressed(floor, life):
     assert [(line["by"], line["life"]) for line in floor.lines("dressed")] == [("Ana", "M1|w1-0")]
 
 
+def test_what_to_do_follows_from_where_the_wheel_stands_in_its_life(floor, life):
+    with floor.watching():
+        lines = floor.grind(life)
+        due = next(line for line in lines if line["verdict"] == "ok" and "dress within" in line["reason"])
+        (machine,) = floor.watcher.sinks[0].machines.values()
+        assert machine.cycles[due["digest"]].instructions == ["Carry on, and get ready to dress the wheel."]
+        assert machine.cycles[lines[0]["digest"]].instructions == ["Carry on."]
+        (joined,) = floor.grind(life[20:21].assign(machine="M2", wheel="old"))
+        assert "--joined" in joined["reason"] and "--joined" not in floor.shown("?machine=M2")
+        assert "After the next dressing, press Wheel dressed" in floor.shown("?machine=M2")
+
+
 def test_what_is_measured_at_the_page_reaches_the_gauge_score_and_add(floor, life, run, tmp_path):
     with floor.watching():
         lines = floor.grind(life[:8])

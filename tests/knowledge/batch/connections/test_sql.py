@@ -1,6 +1,10 @@
+from contextlib import closing
+
 import pytest
 import sqlalchemy as sa
 
+from features.tables import table_path
+from knowledge.batch.sql import SqlSink
 from tests.knowledge.batch.connections.peers import Postgres, Sqlite, installed, wait_for
 
 TABLE = '"cycles; drop"'
@@ -93,3 +97,10 @@ def test_a_row_that_commits_after_a_later_one_is_judged(watching, run, study, mo
                 wait_for(lambda: len(lines) == 2)
             wait_for(lambda: len(lines) == 3)
     assert [line["verdict"] for line in lines] == ["ok", "ok", "stop"]
+
+
+def test_a_line_with_a_curve_or_instructions_is_stored_too(database):
+    line = {"cycle": "a", "digest": "1", "verdict": "stop", "curve": {"worst": 3}, "instructions": ["Dress"]}
+    with closing(SqlSink(table_path(database.url, "verdicts"))) as sink:
+        sink.send([line])
+    assert database.ask("SELECT cycle, verdict FROM verdicts") == [("a", "stop")]
