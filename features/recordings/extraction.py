@@ -19,9 +19,8 @@ from features.recordings.cycles import Sheet, find_cycles, read_sheet
 from features.recordings.damage import Baseline, Health, examine, find_damage, find_doubt, learn_baseline
 from features.recordings.files import find_recordings
 from features.recordings.formats.reading import estimated_samples
-from features.recordings.recipe import CYCLE, Needs, Recipe
+from features.recordings.recipe import BLANK, CYCLE, FeatureSpec, Needs, Recipe
 from features.recordings.samples import Cycle, read_channels
-from features.recordings.specs import BLANK, FeatureSpec
 from features.signals.channel import Channel, Signals, Unavailable
 from features.signals.shape import Curve, curve_column, learn_band
 from features.signals.statistics import SHAPE, measure

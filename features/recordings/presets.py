@@ -2,16 +2,17 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from features.recordings.specs import BLANK, ChannelSpec, FeatureSpec, PhaseSpec
-from features.signals.statistics import SHAPE, STATISTICS
+from features.signals.statistics import SHAPE
 
-_SPECTRUM_SAMPLES = 256
+if TYPE_CHECKING:
+    from features.recordings.recipe import Catalogue
+
 # By a channel's kind, the general preset's statistics of the whole cycle, and those of each phase.
 _GENERAL = {
     "signal": (
@@ -23,34 +24,11 @@ _GENERAL = {
 }
 
 
-@dataclass
-class Catalogue:
-    """Features by name, formulas over them, and the units that go with them."""
-
-    channels: Mapping[str, ChannelSpec]
-    features: dict[str, FeatureSpec] = field(default_factory=dict)
-    formulas: dict[str, str] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
-
-    def offer(self, name: str, channel: str, statistic: str, **where: Any) -> None:
-        """Add a feature, if its channel is there and long enough. `where` is its phase, points or band."""
-        needed = _SPECTRUM_SAMPLES if "band" in where else STATISTICS[statistic].samples
-        needed = where["points"][1] if "points" in where else needed
-        if channel in self.channels and needed <= (self.channels[channel].samples or math.inf):
-            self.features[name] = FeatureSpec(channel=channel, statistic=statistic, **where)
-
-    def derive(self, name: str, formula: str, sources: list[str], unit: str = "") -> None:
-        """Add a formula, if the features that it rests on are there. Its unit holds for forces in newtons."""
-        if all(source in self.features for source in sources):
-            in_newtons = all(self.channels[self.features[each].channel].unit == "N" for each in sources)
-            self.formulas[name], self.units[name] = formula, unit if in_newtons else ""
-
-
 @dataclass(frozen=True)
 class Preset:
     """A set of features, what it needs of a recipe, and which of its inputs are better low or high."""
 
-    fill: Callable[[Catalogue, PhaseSpec], None]
+    fill: Callable[["Catalogue"], None]
     channels: dict[str, str] = field(default_factory=dict)  # name: what it is
     settings: dict[str, str] = field(default_factory=dict)  # name: unit
     constants: dict[str, str] = field(default_factory=dict)  # name: what it is
@@ -72,30 +50,29 @@ def _band_edges(nyquist: float) -> list[float]:
     return [*[edge for edge in rounds if edge <= nyquist / 1.5][-3:], top]
 
 
-def _general(catalogue: Catalogue, phases: PhaseSpec) -> None:
-    for channel, spec in catalogue.channels.items():
-        kind = "phase" if channel == phases.channel else spec.kind
+def _general(catalogue: "Catalogue") -> None:
+    for channel, spec in catalogue.recipe.channels.items():
+        name, kind = identifier(channel), catalogue.recipe.kind(channel)
         of_cycle, of_phase = _GENERAL.get(kind, ((), ()))
-        name = identifier(channel)
         for statistic in of_cycle:
             catalogue.offer(f"{name}_{statistic}", channel, statistic)
-        if kind == "signal" and spec.rate != BLANK:
-            for band in pairwise([0.0, *_band_edges(float(spec.rate) / 2)]):
+        if kind == "signal" and not isinstance(spec.rate, str):
+            for band in pairwise([0.0, *_band_edges(spec.rate / 2)]):
                 label = "_".join(f"{hertz:g}".replace(".", "p") for hertz in band)
                 catalogue.offer(identifier(f"{name}_{label}Hz"), channel, "band_power", band=band)
-        for phase in phases.names:
+        for phase in catalogue.recipe.phases.names:
             for statistic in of_phase:
                 catalogue.offer(identifier(f"{name}_{phase}_{statistic}"), channel, statistic, phase=phase)
 
 
-def _shapes(catalogue: Catalogue, phases: PhaseSpec) -> None:
-    for channel, spec in catalogue.channels.items():
-        if spec.kind == "signal" and channel != phases.channel:
+def _shapes(catalogue: "Catalogue") -> None:
+    for channel in catalogue.recipe.channels:
+        if catalogue.recipe.kind(channel) == "signal":
             catalogue.offer(f"{identifier(channel)}_{SHAPE}", channel, SHAPE)
 
 
-def _plunge_grinding(catalogue: Catalogue, phases: PhaseSpec) -> None:
-    offer = partial(catalogue.offer, phase="rough" if "rough" in phases.names else None)
+def _plunge_grinding(catalogue: "Catalogue") -> None:
+    offer = partial(catalogue.offer, phase="rough" if "rough" in catalogue.recipe.phases.names else None)
     offer("Fn", "Fn", "mean")
     offer("Ft", "Ft", "mean")
     offer("vib_600_1000", "vib", "band_mean", band=(600, 1000))
@@ -113,7 +90,7 @@ def _plunge_grinding(catalogue: Catalogue, phases: PhaseSpec) -> None:
     catalogue.derive("Bp", burn_index, ["Ft"], "J/mm")
 
 
-def _power_curve(catalogue: Catalogue, phases: PhaseSpec) -> None:
+def _power_curve(catalogue: "Catalogue") -> None:
     def offer(prefix: str, words: str, **where: Any) -> None:
         for word in words.split():
             catalogue.offer(f"{prefix}_{word}", "power", "max" if word == "peak" else word, **where)

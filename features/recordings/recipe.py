@@ -1,17 +1,19 @@
 """The `[recordings]` table of study.toml: how recordings become one row per cycle."""
 
 import graphlib
+import math
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BaseModel, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from features.errors import InputError
-from features.recordings.presets import PRESETS, Catalogue
-from features.recordings.specs import BLANK, Blank, ChannelSpec, FeatureSpec, Kind, PhaseSpec, TagSpec
+from features.recordings.presets import PRESETS
+from features.signals.channel import Channel, Span, Unavailable
 from features.signals.formula import Formula, parse_formula
+from features.signals.phases import CURVE_PHASES, phase_from_code, phases_from_curve
 from features.signals.statistics import STATISTICS
 from features.tables.names import did_you_mean
 from features.tables.times import DateOrder
@@ -19,7 +21,137 @@ from features.tables.units import split_unit
 
 CYCLE = "cycle"
 Layout = Literal["file-per-cycle", "long-log", "file-per-sensor"]
+BLANK: Final = "?"
+Blank = Literal["?"]
+Kind = Literal["signal", "counter", "setpoint", "phase", "time"]
+Code = float | str
 _MAX_FIELDS = 12
+_SPECTRUM_SAMPLES = 256  # the fewest from which a preset takes a band
+
+
+def _rising(span: Span) -> Span:
+    if not 0 <= span[0] < span[1]:
+        raise ValueError("write [from, to], with 0 <= from < to")
+    return span
+
+
+Rising = Annotated[Span, AfterValidator(_rising)]
+
+
+class Spec(BaseModel):
+    """A part of study.toml, in which an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ChannelSpec(Spec):
+    """A column of the recordings that is read.
+
+    `column` is a name in the file or a place counted from 1; by default, the channel's own name. Only a
+    channel of the kind "signal" comes from a sensor, and so can be dead or saturated.
+    """
+
+    kind: Kind = "signal"
+    column: PositiveInt | str | None = None
+    rate: Annotated[float, Field(gt=0)] | Blank = BLANK
+    unit: str = ""
+    samples: PositiveInt | None = None
+
+
+class FeatureSpec(Spec):
+    """A statistic of a channel. A window or points count from the start of the phase, if there is one."""
+
+    channel: str
+    statistic: str
+    phase: str | None = None
+    window: Rising | None = None
+    points: tuple[PositiveInt, PositiveInt] | None = None
+    band: Rising | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.statistic not in STATISTICS:
+            raise ValueError(f"no statistic {self.statistic!r}; there are {', '.join(STATISTICS)}")
+        if STATISTICS[self.statistic].banded != (self.band is not None):
+            need = "takes no band" if self.band else "needs band = [from, to], in Hz"
+            raise ValueError(f"{self.statistic} {need}")
+        if self.points and (self.window or self.points[0] > self.points[1]):
+            raise ValueError("write points = [first, last] or window = [from, to], and not both")
+        return self
+
+    def stretch(self, channel: Channel, phases: dict[str, Span]) -> Channel:
+        """The part of its channel that it is a statistic of."""
+        if self.phase:
+            channel = channel.during(*phases[self.phase])
+        if self.points:
+            return channel.part(self.points[0] - 1, self.points[1])
+        return channel.between(*self.window) if self.window else channel
+
+
+class PhaseSpec(Spec):
+    """Phases from the codes of a phase channel, from fixed windows, or from the shape of a curve."""
+
+    channel: str | None = None
+    codes: dict[str, Code | list[Code]] = {}
+    windows: dict[str, Rising] = {}
+    curve: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.channel) + bool(self.windows) + bool(self.curve) > 1:
+            raise ValueError("give only one of channel, windows and curve")
+        if bool(self.channel) != bool(self.codes):
+            raise ValueError("channel and codes go together, as in codes = {rough = 1, fine = 2}")
+        return self
+
+    @property
+    def places(self) -> dict[Code, int]:
+        """By code, the place of its phase in the recipe, from 1."""
+        lists = (codes if isinstance(codes, list) else [codes] for codes in self.codes.values())
+        return {code: place for place, codes in enumerate(lists, 1) for code in codes}
+
+    @property
+    def names(self) -> list[str]:
+        """The phases, in the recipe's order."""
+        return list(CURVE_PHASES if self.curve else self.codes or self.windows)
+
+    @property
+    def source(self) -> str | None:
+        """The channel that the phases are found in."""
+        return self.channel or self.curve
+
+    def find(self, channels: dict[str, Channel]) -> tuple[dict[str, Span], dict[str, str]]:
+        """The phases that a cycle has, and why it lacks the others."""
+        found, why = self.windows, f"{self.channel} never holds its code"
+        if self.channel in channels:
+            spans = (phase_from_code(channels[self.channel], place + 1) for place in range(len(self.codes)))
+            found = {name: span for name, span in zip(self.codes, spans, strict=True) if span}
+        elif self.curve in channels:
+            try:
+                found = phases_from_curve(channels[self.curve])
+            except Unavailable as reason:
+                why = f"in {self.curve}, {reason}"
+        return found, {name: f"phase {name} is missing: {why}" for name in self.names if name not in found}
+
+
+class TagSpec(Spec):
+    """The columns of an export that has a row for each tag and time. A tag is a sensor's name.
+
+    `good` lists the values of the `quality` column that mark a usable row. `series` are further columns that
+    tell sensors apart, such as the machine; their cells go before the tag, as in `G4.Fn`.
+    """
+
+    name: str
+    series: list[str] = []
+    value: str
+    quality: str | None = None
+    good: list[Code] = ["good"]
+    unit: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        """All the columns that it names."""
+        return [name for name in (self.name, *self.series, self.value, self.quality, self.unit) if name]
 
 
 @dataclass(frozen=True)
@@ -31,7 +163,7 @@ class Needs:
     channels: list[str]
 
 
-class Recipe(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
+class Recipe(Spec):
     """Where the recordings are, how they are laid out, and which features they give. See docs/reference/features.md."""
 
     layout: Layout = "file-per-cycle"
@@ -79,7 +211,7 @@ class Recipe(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
             require_known("presets", "preset", preset, PRESETS)
         if self.phases.source:
             require_known("phases", "channel", self.phases.source, self.channels)
-        catalogue = self._catalogue()
+        catalogue = Catalogue(self)
         if not catalogue.features:
             raise InputError("no feature can be computed: name a preset and its channels, or add features")
         for name, feature in catalogue.features.items():
@@ -128,7 +260,7 @@ class Recipe(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
 
     def inputs(self) -> dict[str, str]:
         """Name and unit of every setting and feature: all that is known when a new cycle is judged."""
-        catalogue = self._catalogue()
+        catalogue = Catalogue(self)
         names = [*self.settings, *catalogue.features, *catalogue.formulas]
         return {name: catalogue.units.get(name, "") for name in names}
 
@@ -206,7 +338,7 @@ class Recipe(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
 
     def needs(self, wanted: Collection[str]) -> Needs:
         """The features, formulas and channels that the wanted inputs rest on."""
-        catalogue = self._catalogue()
+        catalogue = Catalogue(self)
         names = [*catalogue.features, *catalogue.formulas, *self.settings, *self.constants]
         formulas: dict[str, Formula] = {}
         reached: dict[str, list[str]] = {}
@@ -231,24 +363,41 @@ class Recipe(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
         formulas = {name: formulas[name] for name in order if name in formulas}
         return Needs(features, formulas, [name for name in self.channels if name in channels])
 
-    def _catalogue(self) -> Catalogue:
-        """The presets' features and formulas together with the user's own."""
-        catalogue = Catalogue(self.channels)
-        for name in self.presets:
-            PRESETS[name].fill(catalogue, self.phases)
-            catalogue.units |= PRESETS[name].settings
+
+class Catalogue:
+    """All of a recipe's features and formulas, with their units: those that its presets offer, and its own."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.features: dict[str, FeatureSpec] = {}
+        self.formulas: dict[str, str] = {}
+        self.units: dict[str, str] = {}
+        for name in recipe.presets:
+            PRESETS[name].fill(self)
+            self.units |= PRESETS[name].settings
         # The user's own definition replaces a preset's of the same name.
-        for name in [*self.features, *self.formulas]:
-            for presets_own in (catalogue.features, catalogue.formulas, catalogue.units):
+        for name in [*recipe.features, *recipe.formulas]:
+            for presets_own in (self.features, self.formulas, self.units):
                 presets_own.pop(name, None)
-        catalogue.features |= self.features
-        catalogue.formulas |= self.formulas
-        for name, feature in catalogue.features.items():
-            if feature.channel in self.channels:
-                unit = self.channels[feature.channel].unit
-                catalogue.units[name] = STATISTICS[feature.statistic].unit_for(unit)
-        catalogue.units |= self.units
-        return catalogue
+        self.features |= recipe.features
+        self.formulas |= recipe.formulas
+        for name, feature in self.features.items():
+            if channel := recipe.channels.get(feature.channel):
+                self.units[name] = STATISTICS[feature.statistic].unit_for(channel.unit)
+        self.units |= recipe.units
+
+    def offer(self, name: str, channel: str, statistic: str, **where: Any) -> None:
+        """Add a feature, if its channel is there and long enough. `where` is its phase, points or band."""
+        needed = _SPECTRUM_SAMPLES if "band" in where else STATISTICS[statistic].samples
+        needed = where["points"][1] if "points" in where else needed
+        if (spec := self.recipe.channels.get(channel)) and needed <= (spec.samples or math.inf):
+            self.features[name] = FeatureSpec(channel=channel, statistic=statistic, **where)
+
+    def derive(self, name: str, formula: str, sources: list[str], unit: str = "") -> None:
+        """Add a formula, if the features that it rests on are there. Its unit holds for forces in newtons."""
+        if all(source in self.features for source in sources):
+            units = {self.recipe.channels[self.features[source].channel].unit for source in sources}
+            self.formulas[name], self.units[name] = formula, unit if units == {"N"} else ""
 
 
 def require_known(key: str, kind: str, name: str, names: Iterable[str]) -> None:

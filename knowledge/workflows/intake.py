@@ -79,9 +79,7 @@ def read_new_cycles(
         table = read_any_table(path, options)
         if is_log := holds_verdicts(table):
             if new.verdicts is not None:
-                raise InputError(
-                    f"{new.verdicts.source} and {table.source} both hold verdicts. Give only one."
-                )
+                raise InputError(f"{new.verdicts.source} and {table.source} both hold verdicts. Give one.")
             new.verdicts = table
             if (logged := cycles_in_log(table, settings)) is None:
                 continue
@@ -106,18 +104,14 @@ def read_new_cycles(
     return new
 
 
-def _tables_in(path: TablePath) -> list[TablePath]:
+def _tables_in(path: TablePath) -> Sequence[TablePath]:
     """A table, or those in a folder."""
     if not isinstance(path, Path) or not path.is_dir() or is_parquet_folder(path):
         return [path]
-    tables: list[TablePath] = []
-    for file, fault in files_under(path, is_parquet_folder):
-        if fault:
-            raise InputError(fault)
-        if file.is_dir() or file.suffix.lower() in TABLE_SUFFIXES:
-            tables.append(file)
-    if not tables:
-        raise InputError(f"there is no table in {path}")
+    files = dict(files_under(path, is_parquet_folder))
+    tables = [file for file in files if file.is_dir() or file.suffix.lower() in TABLE_SUFFIXES]
+    if not tables or any(files.values()):
+        raise InputError(next(filter(None, files.values()), f"there is no table in {path}"))
     return tables
 
 

@@ -160,9 +160,7 @@ def init(
     say("\n".join(["", *recipe.blanks()]))
     say(f"Next: fill those in, in {study / 'study.toml'}, then drsa-expert learn {study}")
     if recipe.unrated and recipe.clock and not recipe.clock_unit:
-        say(
-            f"Or delete {study}, and add --unit {recipe.clock}=s (or ms) to this command: the rates then follow."
-        )
+        say(f"Or delete {study}, and add --unit {recipe.clock}=s (or ms) to this command, for the rates.")
 
 
 def _can_ask() -> bool:

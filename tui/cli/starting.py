@@ -1,6 +1,7 @@
 """`demo` and `tui`."""
 
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,6 @@ from tui.cli import shared
 from tui.cli.output import VERDICT_STYLES, progress_bar, say, show
 
 if TYPE_CHECKING:
-    from knowledge.analysis.evaluation.cross_validation import Evaluation
     from knowledge.learning.snapshot import Snapshot
     from knowledge.policy.result import Diagnosis
 
@@ -27,7 +27,6 @@ def demo(
     \b
     Example: drsa-expert demo my-demo
     """
-    from knowledge.analysis.evaluation.cross_validation import evaluate
     from knowledge.workflows.demo import create_demo, fresh_cycles, unused_folder
     from knowledge.workflows.learn import learn
 
@@ -45,9 +44,7 @@ def demo(
     with progress_bar() as progress:
         snapshot, _ = learn(study, message="Learned from simulated recordings", progress=progress)
     _show_rules(snapshot, folder)
-    with progress_bar() as progress:
-        evaluation = evaluate(snapshot, progress)
-    _show_headline(evaluation)
+    _show_figures(snapshot)
     _show_lives(study.model().diagnose_recording(fresh, sheet))
     program = shared.program()
     say(f"\nA report of them: {program} diagnose {folder} {fresh} --settings {sheet} -o shift.html")
@@ -69,9 +66,12 @@ def _show_rules(snapshot: "Snapshot", folder: Path) -> None:
             say(f"  {line}")
 
 
-def _show_headline(evaluation: "Evaluation") -> None:
+def _show_figures(snapshot: "Snapshot") -> None:
+    from knowledge.analysis.evaluation.cross_validation import evaluate
     from knowledge.reports.evaluation import escapes_sentence
 
+    with progress_bar() as progress:
+        evaluation = evaluate(snapshot, progress)
     say("\nOn wheels that were held out from learning", "bold")
     show([("  ", *escapes_sentence(evaluation))])
     if lives := evaluation.lives:
@@ -82,19 +82,14 @@ def _show_headline(evaluation: "Evaluation") -> None:
 def _show_lives(diagnoses: list["Diagnosis"]) -> None:
     """A line for each stretch of cycles with one verdict, and each cycle of the wheel that is still in use."""
     say("\nFresh simulated cycles", "bold")
-    for life, own in groupby(diagnoses, lambda each: each.life):
+    for life, own in groupby(diagnoses, attrgetter("life")):
         say(f"  {life}")
         is_running = life == diagnoses[-1].life
-        for _, stretch in groupby(
-            own, (lambda each: each.age) if is_running else (lambda each: each.verdict)
-        ):
+        for _, stretch in groupby(own, attrgetter("age" if is_running else "verdict")):
             first, *others = stretch
             ages = f"{first.age}-{others[-1].age}" if others else f"{first.age}"
-            parts = [first.cause, first.outlook if is_running else ""]
-            say(
-                f"    {ages:>5}  {first.verdict:<5}  {'; '.join(filter(None, parts))}".rstrip(),
-                VERDICT_STYLES[first.verdict],
-            )
+            words = "; ".join(filter(None, [first.cause, is_running and first.outlook]))
+            say(f"    {ages:>5}  {first.verdict:<5}  {words}".rstrip(), VERDICT_STYLES[first.verdict])
 
 
 def tui(

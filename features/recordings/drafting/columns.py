@@ -15,8 +15,8 @@ from features.recordings.clocks import SECONDS, TIME_NAME, Clock
 from features.recordings.files import ID_NAME
 from features.recordings.formats.stretch import Stretch
 from features.recordings.formats.tags import BAD
+from features.recordings.recipe import Code, Kind
 from features.recordings.samples import clock_of_rows, filled_rows, is_sparse
-from features.recordings.specs import Code, Kind
 from features.signals.channel import RATE_TOLERANCE, Unavailable, Values
 from features.tables import Table, fold
 from features.tables.units import split_unit

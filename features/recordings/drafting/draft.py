@@ -18,8 +18,7 @@ from features.recordings.files import ID_NAME, data_files, find_recordings, path
 from features.recordings.formats.reading import file_date
 from features.recordings.long_log import FILE
 from features.recordings.presets import PRESETS, identifier
-from features.recordings.recipe import Layout, Recipe, require_known, split_pattern
-from features.recordings.specs import BLANK, Code
+from features.recordings.recipe import BLANK, Code, Layout, Recipe, require_known, split_pattern
 from features.tables import ReadOptions, Table, fold
 from features.tables.names import IdIndex
 from features.tables.options import DEFAULTS

@@ -22,8 +22,8 @@ from features.recordings.formats import tags
 from features.recordings.formats.reading import is_labview, stream_rows
 from features.recordings.formats.stretch import Stretch
 from features.recordings.long_log import FILE, filled, rows_by_id
+from features.recordings.recipe import BLANK, Code, TagSpec
 from features.recordings.samples import is_sparse
-from features.recordings.specs import BLANK, Code, TagSpec
 from features.tables import ReadOptions, Table, fold
 from features.tables.names import shown
 from features.tables.options import MAX_SAMPLES_IN_ROW

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from features.errors import InputError
 from features.recordings.clocks import has_stamps, read_clock, stamp_texts
 from features.recordings.formats.stretch import MAX_SAMPLES, Stretch
-from features.recordings.specs import TagSpec
+from features.recordings.recipe import TagSpec
 from features.signals.channel import Values
 from features.tables import Table, fold
 from features.tables.cells import as_text

@@ -178,9 +178,8 @@ def study_fields(
     for spec in decisions.values():
         usable = {name: way for name, way in preferences.items() if spec["ordered"] or way == "nominal"}
         spec["preferences"] = {name: way for name, way in usable.items() if name != spec["column"]}
-    data = {key: value for key, value in data.items() if value} | plan.options.model_dump(
-        exclude_defaults=True
-    )
+    data = {key: value for key, value in data.items() if value}
+    data |= plan.options.model_dump(exclude_defaults=True)
     if plan.options.metadata:
         data["metadata"] = stored_path(Path(plan.options.metadata), folder)
     guessed = guesses.keys() - map(table.find, plan.roles)
@@ -202,10 +201,9 @@ def _data_fields(
         cycle = time  # the lab may know a cycle by nothing else
     group = plan.group or ([found["group"]] if "group" in found and not plan.life else [])
     per = tuple(map(table.require, plan.per))
-    data: Fields = (
-        {} if recipe else {"files": [stored_path(plan.data, folder)], "id": cycle and table.require(cycle)}
-    )
-    return data | {
+    return {
+        "files": None if recipe else [stored_path(plan.data, folder)],
+        "id": table.require(cycle) if cycle and not recipe else None,
         "group": tuple(map(table.require, group)),
         "group_runs": plan.group_runs,
         "time": time and table.require(time),

@@ -14,7 +14,7 @@ from features.recordings import Recipe, describe
 from features.recordings.cycles import read_sheet
 from features.recordings.drafting.draft import draft_recipe
 from features.recordings.files import family
-from features.recordings.specs import BLANK
+from features.recordings.recipe import BLANK
 from features.signals.statistics import SHAPE
 from features.tables import TABLE_SUFFIXES, Table, TablePath, fold, is_parquet_folder, read_table
 from knowledge.base.errors import InputError
