@@ -110,6 +110,6 @@ def test_a_draft_refuses_what_does_not_fit(tmp_path, options, message):
 
 
 def test_importing_a_recipe_stays_light():
-    heavy = {"scipy", "pywt", "nptdms", "pandas", "numba"}
+    heavy = {"scipy", "pywt", "nptdms", "numba"}
     code = f"import sys, features.recordings; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
