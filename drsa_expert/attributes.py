@@ -46,4 +46,4 @@ class Attribute:
 
     def value(self, code: float) -> float | str:
         """The level or number that a table's code stands for."""
-        return self.levels[int(code)] if self.levels else float(code)
+        return self.levels[int(code)] if self.levels else float(code) + 0.0  # Never -0.0.

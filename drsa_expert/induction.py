@@ -1,4 +1,4 @@
-"""The default learner: both kinds of page are tried on the caller's folds, and the better is learned on all cases."""
+"""The default learner: both kinds of page are tried on held-out cases, and the better is learned on all cases."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,6 +20,7 @@ from drsa_expert.core.rules import Admit, Rule, attribute_names, logic
 from drsa_expert.derived import derived_attribute, extended, keeps_dominance
 from drsa_expert.table import DecisionTable
 
+_FOLDS, _ENOUGH_CASES, _ENOUGH_OF_THE_WORST = 3, 10_000, 500
 _MOST_QUANTITIES = 4
 _STEPS = 100
 """Steps of progress in learning one page."""
@@ -59,7 +60,7 @@ class Induction:
 @ThreadpoolController().wrap(limits=1, user_api="blas")
 def induce_page(
     table: DecisionTable,
-    folds: Sequence[tuple[np.ndarray, np.ndarray]],
+    folds: Sequence[tuple[np.ndarray, np.ndarray]] | None = None,
     *,
     method: Literal["compact", "plain", "weighted"] = "compact",
     kept: Sequence[Rule] = (),
@@ -75,7 +76,7 @@ def induce_page(
 
     Parameters
     ----------
-    folds : pairs of rows to learn from and rows held out. With none, a new page is plain.
+    folds : pairs of rows to learn from and rows held out, else `default_folds`. With [], a new page is plain.
     method : "plain" or "weighted" insists on that kind of page.
     kept : the expert's rules. They come first on the page, and count toward `max_rules`.
     start : an earlier page for the same classes. Its kind and its rules stay, unless others are clearly better.
@@ -87,13 +88,14 @@ def induce_page(
     """
     can_be_plain = table.ordered and all(rule.relation == "<=" or rule.written for rule in kept)
     if method == "plain" and not can_be_plain:
-        raise ValueError('A plain page needs ordered classes, and keeps only "this class or worse" rules.')
+        need = 'kept rules of the form "this class or worse"' if table.ordered else "classes with an order"
+        raise ValueError(f"A plain page needs {need}.")
     costs = np.ones(table.n_classes) if miss_costs is None else np.array(miss_costs, float)
     if costs.shape != (table.n_classes,) or not (np.isfinite(costs) & (costs > 0)).all():
         raise ValueError(f"miss_costs needs a number above 0 for each of the {table.n_classes} classes.")
 
     table = _with_quantities(table, start, kept) if start else table
-    folds = [fold for fold in folds if all(map(len, fold))]
+    folds = [fold for fold in (default_folds(table) if folds is None else folds) if all(map(len, fold))]
     options = PageOptions(kept, admit, max_rules, costs)
     paying = cache(partial(quantities_that_pay, admit=admit))
     # The search for quantities is half of a page's time, and mostly finds none. Then no fold repeats it.
@@ -128,6 +130,21 @@ def induce_page(
     base = continued[0] if continued and not fits_clearly_better(fresh, continued[0]) else fresh
     base = replace(base, table=base.table.project({*table.position, *attribute_names(base.rules)}))
     return Induction(base, tried[kind], {kind: outcome.trial for kind, outcome in outcomes.items()})
+
+
+def default_folds(table: DecisionTable) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Folds that are alike in their classes, and keep groups whole if there are several.
+
+    There are three, or only as many as it takes to hold out plenty of cases, also of the worst class.
+    """
+    fold_of, worst = table.dealt(_FOLDS), table.ranks == table.ranks.min()
+    folds = []
+    for fold in range(fold_of.max() + 1):
+        folds.append((np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)))
+        so_far = fold_of <= fold
+        if so_far.sum() >= _ENOUGH_CASES and worst[so_far].sum() >= _ENOUGH_OF_THE_WORST:
+            break
+    return folds
 
 
 def _with_quantities(table: DecisionTable, start: RuleBase, rules: Sequence[Rule]) -> DecisionTable:

@@ -9,6 +9,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -21,8 +22,10 @@ if TYPE_CHECKING:
     from drsa_expert.core.rulebase import RuleBase
 
 Kind = Literal["plain", "weighted", "classic"]
-Scorer = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""From cases × learned rules (which fired) to cases × classes (the scores), and each case's class."""
+Scored = tuple[np.ndarray, np.ndarray]
+"""The scores as cases × classes, and each case's class."""
+Scorer = Callable[[np.ndarray], Scored]
+"""Takes cases × learned rules: which fired. It is no closure, so that a fitted estimator can be pickled."""
 
 _FIRST_WEIGHT = 1.0
 _LEAST_CHANCE = 1e-12
@@ -124,7 +127,7 @@ class PlainKind(PageKind):
         """One imagined case of the class given, and one spread over all classes, keep every chance above 0."""
         table = base.table
         ranks, last = self._ranks(base)
-        given = np.where(base.fire(table.values)[:, base.learned], ranks, last).min(axis=1, initial=last)
+        given = self._worst(ranks, last, base.fire(table.values)[:, base.learned])
         counts = np.eye(table.n_classes) + 1 / table.n_classes
         np.add.at(counts, (given, table.ranks), table.counts)
         this_or_worse = counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
@@ -134,13 +137,16 @@ class PlainKind(PageKind):
         return CaseSummary(chances=tuple(map(tuple, np.diff(this_or_worse, axis=1, prepend=0.0).tolist())))
 
     def scorer(self, base: "RuleBase") -> Scorer:
-        (ranks, last), chances = self._ranks(base), np.array((base.summary or self.summarise(base)).chances)
+        chances = np.array((base.summary or self.summarise(base)).chances)
+        return partial(self._score, chances, *self._ranks(base))
 
-        def score(fired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            given = np.where(fired, ranks, last).min(axis=1, initial=last)
-            return chances[given], given
+    def _score(self, chances: np.ndarray, ranks: np.ndarray, last: int, fired: np.ndarray) -> Scored:
+        given = self._worst(ranks, last, fired)
+        return chances[given], given
 
-        return score
+    @staticmethod
+    def _worst(ranks: np.ndarray, last: int, fired: np.ndarray) -> np.ndarray:
+        return np.where(fired, ranks, last).min(axis=1, initial=last)
 
     @staticmethod
     def _ranks(base: "RuleBase") -> tuple[np.ndarray, int]:
@@ -189,16 +195,14 @@ class WeightedKind(PageKind):
         return replace(rule, weight=weight or _FIRST_WEIGHT) if rule.weight is None else rule
 
     def scorer(self, base: "RuleBase") -> Scorer:
-        added, start = base.rule_points[base.learned], base.start_points
+        return partial(self._score, base.rule_points[base.learned], base.start_points)
 
-        def score(fired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            # Rounding makes a tie on paper a tie here, whatever the order of the additions.
-            total = (fired @ added + start).round(9)
-            odds = np.exp(total - total.max(axis=1, keepdims=True))
-            chances = odds / odds.sum(axis=1, keepdims=True)
-            return chances, chances.argmax(axis=1)
-
-        return score
+    def _score(self, added: np.ndarray, start: np.ndarray, fired: np.ndarray) -> Scored:
+        # Rounding makes a tie on paper a tie here, whatever the order of the additions.
+        total = (fired @ added + start).round(9)
+        odds = np.exp(total - total.max(axis=1, keepdims=True))
+        chances = odds / odds.sum(axis=1, keepdims=True)
+        return chances, chances.argmax(axis=1)
 
     def risk(
         self, base: "RuleBase", values: np.ndarray, scores: np.ndarray, feared: np.ndarray, good: np.ndarray
@@ -282,11 +286,12 @@ class ClassScorer:
         self._classes = pack(np.arange(unions.shape[1])[:, None] == ranks)
         self._class_sizes = np.bincount(ranks, minlength=unions.shape[1])
 
-    def __call__(self, fired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, fired: np.ndarray) -> Scored:
         """Every class's score, and the winner among the classes that a fired rule allows (else -1)."""
         scores = np.empty((len(fired), len(self._classes)))
         active = np.zeros((len(fired), len(self._unions)), bool)  # whether a conclusion has a fired rule
-        step = _WORDS // (self._classes.shape[1] + 1) + 1
+        # Each fired rule takes a bitset, and a case far out may fire thousands.
+        step = _WORDS // (self._classes.shape[1] + 1) // (fired.sum(axis=1).max(initial=0) // 128 + 1) + 1
         for rows in (slice(start, start + step) for start in range(0, len(fired), step)):
             # Conclusions × cases × words: the learning cases that the fired rules cover.
             covered = np.zeros((len(self._unions), len(fired[rows]), self._classes.shape[1]), np.uint64)

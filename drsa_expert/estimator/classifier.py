@@ -194,7 +194,6 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
         table = table.take(np.random.default_rng(0).permutation(np.lexsort((*table.values.T, table.ranks))))
         found = induce_page(
             table,
-            inputs.default_folds(table),
             method="weighted" if self.scheme else self.method,
             derive=self.derive,
             max_rules=self.max_rules,

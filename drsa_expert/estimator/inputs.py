@@ -1,4 +1,4 @@
-"""From a user's table, labels and weights to a decision table and its folds, with every check that this takes."""
+"""From a user's table, labels and weights to a decision table, with every check that this takes."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -24,9 +24,6 @@ _LEAST_GAP = 0.3
 _GAP_IN_ERRORS = 3.5
 
 _MOST_REPEATED_ROWS = 1_000_000
-_FOLDS = 3
-_ENOUGH_CASES = 10_000
-_ENOUGH_OF_THE_WORST = 500
 
 
 class _NeitherTextNorNumber(ValueError, TypeError):
@@ -260,18 +257,3 @@ def weigh_cases(table: DecisionTable, sample_weight: Any) -> DecisionTable:
     counted = weights[weights > 0]
     alike = counted.min() == counted.max()
     return replace(table.take(weights > 0), weights=None if alike else counted / counted.mean())
-
-
-def default_folds(table: DecisionTable) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Folds that are alike in their classes, and keep groups whole if there are several.
-
-    There are three, or only as many as it takes to hold out plenty of cases, also of the worst class.
-    """
-    fold_of, worst = table.dealt(_FOLDS), table.ranks == table.ranks.min()
-    folds = []
-    for fold in range(fold_of.max() + 1):
-        folds.append((np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)))
-        so_far = fold_of <= fold
-        if so_far.sum() >= _ENOUGH_CASES and worst[so_far].sum() >= _ENOUGH_OF_THE_WORST:
-            break
-    return folds

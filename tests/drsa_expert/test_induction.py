@@ -8,15 +8,14 @@ from drsa_expert.attributes import Attribute
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Rule
 from drsa_expert.derived import derived_attribute, extended
-from drsa_expert.estimator.inputs import default_folds
-from drsa_expert.induction import fits_clearly_better, induce_page
+from drsa_expert.induction import default_folds, fits_clearly_better, induce_page
 from drsa_expert.lineage import trace
 from tests.drsa_expert.compact.tables import any_table, graded
 from tests.drsa_expert.tables import burns, make_table
 
 
 def learned(table, folds=None, **options):
-    return induce_page(table, folds or default_folds(table), **options)
+    return induce_page(table, folds, **options)
 
 
 def test_one_limit_per_class_gives_a_plain_page():

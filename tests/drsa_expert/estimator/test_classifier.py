@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -236,3 +237,15 @@ def test_heavy_cases_win_their_neighbourhood(method, heavy):
 def test_bad_weights_are_refused(weights, message):
     with pytest.raises(ValueError, match=message):
         classic().fit(X, Y, sample_weight=weights)
+
+
+@pytest.mark.parametrize("method", ["plain", "weighted", "classic"])
+def test_a_model_that_has_predicted_can_be_pickled(method):
+    model = DRSAClassifier(classes=CLASSES, method=method).fit(X, Y)
+    chances = model.predict_proba(X)
+    assert pickle.loads(pickle.dumps(model)).predict_proba(X).tolist() == chances.tolist()
+
+
+def test_a_threshold_of_zero_has_no_sign():
+    model = DRSAClassifier({"x0": "gain"}, method="classic").fit([[-0.0], [1.0]], [0, 1])
+    assert "IF x0 <= 0 THEN class is 0" in map(str, model.rules_)
