@@ -141,8 +141,8 @@ def rates_remark(evaluation: Evaluation) -> str:
     alike = [rate for rate, own in cells.items() if own == cells[min(cells)]]
     if len(alike) < 2:
         return ""
-    bad = count(evaluation.verdict.tally.bad, "bad part is", "bad parts are")
-    return f"The rates up to {rate_text(alike[-1])} all give the same: {bad} too few to tell them apart."
+    bad = count(evaluation.verdict.tally.bad, "bad part")
+    return f"The rates up to {rate_text(alike[-1])} all give the same in this test, which had {bad}."
 
 
 def confusion_table(confusion: Confusion, title: str = "", note: str = "") -> Table:

@@ -58,7 +58,7 @@ def _best(window: Window, best: SettingChoice) -> str:
         aim = f"The best setting, with the highest {formula_text(window.maximised)}"
         if len(window.maximised.program) > 1:
             aim += f" ({brief(window.gain(np.array([best.values]))[0])})"
-    dressing = "" if best.parts is None else f" Dress after {count(best.parts, 'part')}."
+    dressing = "" if best.parts is None else f" There, dress after {count(best.parts, 'part')}."
     chance = "under 0.1 %" if best.chance < 0.001 else f"about {percent(best.chance, 1)}"
     return (
         f"{aim}: {_settings_text(window, best.values)}.{dressing} The chance of a bad part should be "

@@ -155,9 +155,7 @@ def read_measurements(tables: Sequence[Table], settings: Settings, finder: Cycle
         without_cycle += [ids[row] or f"(no id in row {table.lines[row]})" for row in lost]
         if unclear := [ids[row] for row in np.flatnonzero((places == SEVERAL_CYCLES) & measured)]:
             time = settings.data.time
-            remedy = (
-                f"Add a column `{time}` with the day that each part was made, or give" if time else "Give"
-            )
+            remedy = f"Add a column `{time}` with the day each part was made, or give" if time else "Give"
             remarks.append(
                 f"{table.source}: {count(len(unclear), 'measurement')} left out, because several cycles have the "
                 f"id ({some(unclear, 5)}). {remedy} one day's cycles and measurements at a time."

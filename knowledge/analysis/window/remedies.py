@@ -67,9 +67,8 @@ def _nearest(window: Window, grid: Grid, here: dict[str, float], age: int) -> tu
     moves = zip(window.settings, present[0], points[nearest], strict=True)
     steps = " and ".join(_step(axis, old, new) for axis, old, new in moves if old != new)
     bound = percent(grid.high[tuple(indices[nearest])][level].max(), 1)
-    return (
-        (distances[nearest], f"{steps}: the chance of a bad part is then at most {bound}") if steps else None
-    )
+    words = f"{steps}: the chance of a bad part is then at most {bound}"
+    return (distances[nearest], words) if steps else None
 
 
 def _step(axis: Axis, old: float, new: float) -> str:
