@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from knowledge.analysis.evaluation.cross_validation import Evaluation
-from knowledge.analysis.evaluation.figures import ClassFigures, Confusion
-from knowledge.analysis.evaluation.lives import LifeFigures
+from knowledge.analysis.evaluation.figures import ClassFigures, Confusion, LifeFigures
 from knowledge.base.verdict import OK, STOP
 from knowledge.base.wording import brief, count, percent, rate_text, some
 from knowledge.data.tally import Tally

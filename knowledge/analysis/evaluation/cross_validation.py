@@ -6,8 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knowledge.analysis.evaluation.figures import ClassFigures, Confusion, TargetFigures, verdict_counts
-from knowledge.analysis.evaluation.lives import life_figures
+from knowledge.analysis.evaluation.figures import (
+    ClassFigures,
+    Confusion,
+    TargetFigures,
+    life_figures,
+    verdict_counts,
+)
 from knowledge.analysis.evaluation.weaknesses import caveats
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet, within
