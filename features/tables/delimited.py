@@ -8,6 +8,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -51,15 +52,19 @@ def delimited_tables(path: Path, options: ReadOptions, max_columns: int) -> Iter
     first = without_lines(first, reader.line - 1)
     reader.look_for_mark(chain([first], islice(blocks(path, options.code_page), 1, None)))
     body, previous, left = reader.body, list[Table](), ""
-    for block, following in pairwise(chain([first], text, [""])):
-        table, left = reader.read(left + block, is_last=not following)
-        ends_in_separator = body.width > max(body.names) + 1
-        lacks_line_break = len(table) and table.lines[-1] == reader.line
-        if lacks_line_break and not block.endswith(('"', reader.separator) if ends_in_separator else '"'):
-            both = with_cut_marked(joined([*previous, table]), body.names[max(body.names)], ends_in_separator)
-            table = both.rows(len(both) - len(table), len(both))
-        yield table
-        previous = [table]
+    with ThreadPoolExecutor(2) as pool:  # It splits the next block meanwhile. A short file starts no thread.
+        later = ((block, pool.submit(reader.split, block)) for block in text)
+        for (block, split), (following, _) in pairwise(chain([(first, None)], later, [("", None)])):
+            cells = split.result() if split and not left else None
+            table, left = reader.read(left + block, not following, cells)
+            last = max(body.names)
+            ends_in_separator = body.width > last + 1
+            lacks_line_break = len(table) and table.lines[-1] == reader.line
+            if lacks_line_break and not block.endswith(('"', reader.separator) if ends_in_separator else '"'):
+                both = with_cut_marked(joined([*previous, table]), body.names[last], surely=ends_in_separator)
+                table = both.rows(len(both) - len(table), len(both))
+            yield table
+            previous = [table]
 
 
 class TextReader:
@@ -90,17 +95,24 @@ class TextReader:
         self._shown_mark = self._shown_mark or shown_mark(text, self.separator)
         self.body.marks = decide_marks(self._shown_mark, self.separator, self._decimal, self._looks_grouped)
 
-    def read(self, block: str, is_last: bool) -> tuple[Table, str]:
+    def split(self, block: str) -> pa.Table | None:
+        """The `cells` for `read`, if every line is one usual row, or blank. Any thread may call it."""
+        return _split_regular(block, self.separator, self.body.width)
+
+    def read(self, block: str, is_last: bool, cells: pa.Table | None = None) -> tuple[Table, str]:
         """The rows of the next lines, and any unfinished quoted row, whose text must be given again."""
-        table, left = self._read(block, is_last)
+        table, left = self._read(block, is_last, cells)
         # CSV writers, ours too, put an apostrophe before text such as `-12/A`, lest a spreadsheet compute it.
         if "'" in block and re.search(_FORMULA_GUARD, block):
             columns = [pc.replace_substring_regex(each, f"^{_FORMULA_GUARD}", r"\1") for each in table.cells]
             table = replace(table, cells=pa.table(columns, table.columns))
         return table, left
 
-    def _read(self, block: str, is_last: bool) -> tuple[Table, str]:
-        cells = _split_regular(block, self.separator, self.body.width)
+    def _read(self, block: str, is_last: bool, cells: pa.Table | None = None) -> tuple[Table, str]:
+        if (
+            cells is None or cells.num_columns != self.body.width
+        ):  # A later header may have changed the width.
+            cells = self.split(block)
         if cells is not None and (table := self.body.regular_table(cells, block, self.line)) is not None:
             self.line += len(cells) if block.endswith("\n") else len(cells) - 1  # quicker than counting
             return table, ""
@@ -204,9 +216,7 @@ def _split_regular(block: str, separator: str, width: int) -> pa.Table | None:
     if separator == _BLANKS:
         block = "".join(" ".join(line.split()) + "\n" for line in block.removesuffix("\n").split("\n"))
     data, kinds = block.encode(), {str(position): pa.string() for position in range(width)}
-    is_long = len(data) > _FEW_LETTERS * width  # Then it pays to give each half a thread.
-    size = len(data) // (2 if is_long else 1) + 1
-    reading = arrow_csv.ReadOptions(column_names=list(kinds), use_threads=is_long, block_size=size)
+    reading = arrow_csv.ReadOptions(column_names=list(kinds), use_threads=False, block_size=len(data) + 1)
     parsing = arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
     as_text = arrow_csv.ConvertOptions(column_types=kinds, null_values=[""], strings_can_be_null=True)
     as_text.check_utf8 = False

@@ -18,6 +18,7 @@ from features.tables.units import bare_unit, is_unit, split_unit
 HEAD_ROWS = 200
 """The header is sought among at most this many of a file's first rows."""
 _SAMPLE_ROWS = 12
+_NOTE_KEY = re.compile(r".*:|machine|maschine|operator|bediener|model|title|comment", re.IGNORECASE)
 _BESIDE_NAMES = re.compile(r"start|increment|.+=.+", re.IGNORECASE)
 
 
@@ -49,7 +50,8 @@ class _Head:
         # Rows that are mostly numbers are surely not a later header or its units.
         surest = (row for row in reversed(lower) if 2 * row.numbers >= min(row.filled, EXAMINED_COLUMNS))
         data = list(islice(surest, _SAMPLE_ROWS))[::-1] or lower[-_SAMPLE_ROWS:]
-        self.first_cell, self.values = data[-1].cells[0], {cell for row in data for cell in row.cells}
+        self.first_cell = data[-1].cells[0]
+        self.words = {cell for row in data for cell in row.cells[:EXAMINED_COLUMNS] if is_word(cell)}
         self.filled = median_high(row.filled for row in data)
         self.width = median_high(len(row.cells) for row in data)
         columns = islice(zip_longest(*(row.cells for row in data), fillvalue=""), EXAMINED_COLUMNS)
@@ -92,16 +94,16 @@ class _Head:
         return not row.error and (self.is_phrase(row) or is_note or row.is_remark or row.is_ruler)
 
     def could_be_header(self, row: TextRow) -> bool:
-        """Whether a row is full of distinct words, and holds neither units nor a value, as `Rate,1 kHz` does."""
-        is_value = row.filled == 2 and (row.cells[0].endswith(":") or re.match(r"[\d.,]+ ", row.at(1)))
-        is_other = row.numbers or row.repeats or is_value or row.is_units(self.numeric)
+        """Whether a row is full of distinct words, and is neither units nor a note such as `Rate,1 kHz`."""
+        is_note = row.filled == 2 and (_NOTE_KEY.fullmatch(row.cells[0]) or row.at(1)[:1].isdigit())
+        is_other = row.numbers or row.repeats or is_note or row.is_units(self.numeric)
         return self.is_full(row) and not is_other
 
     def is_no_data(self, row: TextRow) -> bool:
-        """Whether a row has words above all numbers, not only such as `ERR`, and shares no cell with the data."""
-        words = [row.at(at) for at in self.numeric]
-        is_alien = self.values.isdisjoint(filter(None, row.cells))
-        return is_alien and all(map(is_word, words)) and not all(map(is_failure, words))
+        """Whether a row has words above all numbers, not only such as `ERR`, and shares no word with the data."""
+        cells = [row.at(at) for at in self.numeric]
+        has_names = all(map(is_word, cells)) and not all(map(is_failure, cells))
+        return has_names and self.words.isdisjoint(row.cells)
 
     def is_like_data(self, row: TextRow) -> bool:
         """Whether a row is more like the data than like a note, such as `Rate,1000` or `Scale,0.5,1`."""
@@ -110,7 +112,7 @@ class _Head:
         fits = self.is_full(row) and 2 * row.numbers > len(self.numeric)
         if len(row.cells) != self.width and is_word(row.cells[0]) and not self.starts_like_data(row):
             fits = False  # a logger's model and serial numbers
-        if self.has_key(row):  # or an id without digits
+        if self.has_key(row) and not re.search(r"\d\d", row.cells[0]):  # a note, or an id without a number
             return fits and row.numbers >= 3 and 0 not in self.numeric
         return fits or row.numbers >= 3 or (row.numbers > 1 and self.starts_like_data(row))
 
@@ -203,8 +205,11 @@ def _best_header(head: _Head, headings: Sequence[TextRow]) -> TextRow:
 
     most = max(map(merits, rivals))
     best = [row for row in rivals if merits(row) == most]
-    # Notes come before the header, but a row directly below the names describes them.
-    return best[-1] if best[-1].line > best[0].next_line or best[0].is_remark else best[0]
+    upper, lower = best[0], best[-1]
+    # A row directly below the names describes them, but a run of notes leads up to the header.
+    is_prose = all(" " in cell for cell in lower.cells if cell)
+    ends_notes = upper is not first and head.has_key(first) and not is_prose
+    return lower if ends_notes or lower.line > upper.next_line or upper.is_remark else upper
 
 
 def _short_header(head: _Head, short: Sequence[TextRow]) -> TextRow | None:
@@ -266,8 +271,8 @@ def _further_header_rows(head: _Head, below: Sequence[TextRow]) -> list[TextRow]
     found: list[TextRow] = []
     for row in below:
         words = sum(is_word(row.at(at)) for at in head.numeric)
-        is_text = not row.numbers and not any(map(is_failure, row.cells[:EXAMINED_COLUMNS]))
-        describes = head.lacks_id(row) and is_text and words > (0 if found else 1)
+        has_values = row.numbers or any(is_failure(cell) or cell in head.words for cell in row.cells)
+        describes = head.lacks_id(row) and not has_values and words > (0 if found else 1)
         is_units = row.is_units(head.numeric) and (not found or head.lacks_id(row) or found[-1].is_ruler)
         # Below `Unit,N,W`, a row such as `Gain,2,1` is a note too.
         has_key = 0 in head.numeric and head.lacks_id(row) and head.has_key(row)

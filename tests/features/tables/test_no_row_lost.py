@@ -194,3 +194,19 @@ def test_notes_above_a_table_whose_rows_begin_with_words(tmp_path, top):
 
 def test_an_end_marker_with_all_its_separators_is_no_row(tmp_path):
     assert len(read(tmp_path, "t,Fn,vib\n" + SAMPLES + "END,,\n")) == 9
+
+
+@pytest.mark.parametrize("top", ["Machine,G4\n", "Date,2026-03-01\n", "Units,V\n-----\nSource,CH0\n"])
+def test_a_note_as_wide_as_the_table_directly_above_the_header(tmp_path, top):
+    table = read(tmp_path, top + "Fn,vib\nN,g\n" + "1.5,2.5\n" * 4)
+    assert (table.units, len(table)) == ({"Fn": "N", "vib": "g"}, 4)
+
+
+def test_a_first_cycle_without_an_id_or_a_number_is_no_description(tmp_path):
+    table = read(tmp_path, "part,Fn,Ft,burn\n,not read,not read,severe\n" + "P10,1.5,2,severe\n" * 4)
+    assert len(table) == 5
+
+
+def test_timed_rows_above_a_header_in_another_order_are_named(tmp_path):
+    with pytest.raises(InputError, match="row 1: the row looks like data"):
+        read(tmp_path, "2026-03-01 08:00,1.5,2\nFt,Fn,time\n" + "2,1.5,2026-03-01 08:01\n" * 4)
