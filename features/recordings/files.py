@@ -1,9 +1,9 @@
-"""Which files are recordings, and the ids and columns that their paths give."""
+"""The files in a folder, which of them are recordings, and the ids and columns that their paths give."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path, PurePath
 
 from features.errors import InputError
@@ -16,6 +16,12 @@ from features.tables.options import DEFAULTS
 from features.tables.times import TIME_OF_DAY
 
 _SUFFIXES = {*TABLE_SUFFIXES, *LABVIEW_SUFFIXES, ".log", ".asc", ".tab"} - {".isf", ".json", ".dfq", ".gz"}
+_TEMPORARY = re.compile(
+    r"[.~].*|.*(~|\.(tmp|temp|part|partial|crdownload|swp|lock|tdms_index|status\.json))"
+    r"|thumbs\.db|desktop\.ini|_success|_(common_)?metadata",
+    re.I,
+)
+_SYSTEM_FOLDER = re.compile(r"\..*|lost\+found|system volume information|\$recycle\.bin", re.I)
 _NOT_DATA = re.compile(r"[.~]|(readme|licen[cs]e|copying|notice|changelog|description|documentation)\b", re.I)
 _TRUSTED = 3  # recordings in a series, after which the rest are not looked into
 ID_NAME = re.compile(
@@ -40,17 +46,52 @@ def number_in(name: str) -> str:
     return str(int(numbers[0])) if len(numbers) == 1 else ""
 
 
+def is_temporary(name: str) -> bool:
+    """Whether a name is that of a hidden, temporary or system file, which plainly holds no cycle."""
+    return bool(_TEMPORARY.fullmatch(name))
+
+
+def files_under(
+    folder: Path, is_one_table: Callable[[Path], bool] = lambda _: False
+) -> Iterator[tuple[Path, str]]:
+    """Each file under a folder, with log2 before log10, and with "" or a fault.
+
+    A folder that can't be listed comes in place of its files, with the fault. So does one that `is_one_table`,
+    without a fault. Temporary files, system folders and studies are left out.
+    """
+    seen: set[Path] = set()
+
+    def walk(parent: Path) -> Iterator[tuple[Path, str]]:
+        if (real := parent.resolve()) in seen:
+            return  # a link leads back here
+        seen.add(real)
+        if is_one_table(parent):
+            yield parent, ""
+            return
+        try:
+            names = os.listdir(parent)  # noqa: PTH208
+            os.stat(f"{parent}/.")  # noqa: PTH116 (a folder may show its names and yet refuse to be entered)
+        except OSError as error:
+            yield parent, f"{parent} can't be listed: {error.strerror}."
+            return
+        if "study.toml" in names and parent != folder:
+            return
+        for name in sorted(names, key=lambda name: (natural_key(name), name)):
+            path = parent / name
+            if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it lacks permission)
+                yield from () if _SYSTEM_FOLDER.fullmatch(name) else walk(path)
+            elif not is_temporary(name):
+                yield path, ""
+
+    return walk(folder)
+
+
 def data_files(folder: Path) -> list[Path]:
-    """The files under a folder that may hold data, with log2 before log10. Studies inside are left out."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename} can't be listed: {error.strerror}.")
-
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [n for n in folders if n[0] != "." and not Path(parent, n, "study.toml").exists()]
-        found += [path for name in names if may_hold_data(path := Path(parent, name))]
-    return sorted(found, key=lambda path: ([natural_key(part) for part in path.parts], path))
+    """The files under a folder that may hold data. A folder that can't be listed is an error."""
+    files = dict(files_under(folder))
+    if fault := next(filter(None, files.values()), None):
+        raise InputError(fault)
+    return list(filter(may_hold_data, files))
 
 
 def is_recording(recipe: Recipe, path: Path, options: ReadOptions = DEFAULTS) -> bool:

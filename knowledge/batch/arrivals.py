@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
-from knowledge.batch.files import files_under, is_temporary
+from features.recordings.files import files_under, is_temporary
 from knowledge.batch.identity import Ledger
 
 _TICK_MS = 50

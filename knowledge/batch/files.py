@@ -4,7 +4,7 @@ import glob
 import heapq
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from features.recordings import plan_jobs
-from features.recordings.files import distinct_ids, is_recording, may_hold_data
+from features.recordings.files import distinct_ids, files_under, is_recording, is_temporary, may_hold_data
 from features.tables import ReadOptions, Table, TablePath, is_parquet_folder, stream_table, table_path
 from features.tables.names import natural_key
 from features.tables.times import DAY, read_times
@@ -25,12 +25,6 @@ _CHUNK_ROWS = 10_000
 NO_USE_FOR_A_SHEET = "--settings is for recordings. A table has its settings in its own columns."
 
 _Place = TypeVar("_Place", bound=TablePath)
-_TEMPORARY = re.compile(
-    r"[.~].*|.*(~|\.(tmp|temp|part|partial|crdownload|swp|lock|tdms_index|status\.json))"
-    r"|thumbs\.db|desktop\.ini|_success|_(common_)?metadata",
-    re.I,
-)
-_SYSTEM_FOLDER = re.compile(r"\..*|lost\+found|system volume information|\$recycle\.bin", re.I)
 _DOCUMENT = re.compile(
     r"(?i).*\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|toml|rules|py)|(readme|licen[cs]e)(\.txt)?"
 )
@@ -47,11 +41,6 @@ class DataFile:
     is_recording: bool = False
     fault: str = ""
     """Why it can't be read."""
-
-
-def is_temporary(name: str) -> bool:
-    """Whether a name is that of a hidden, temporary or system file, which plainly holds no cycle."""
-    return bool(_TEMPORARY.fullmatch(name))
 
 
 def expand(patterns: Iterable[str | TablePath], table: str | None = None) -> list[TablePath]:
@@ -76,41 +65,6 @@ def _matches(pattern: str) -> list[Path]:
     if not found:
         raise InputError(f"{pattern}: there is no such file or folder. Check the name.")
     return sorted(found, key=lambda path: ([natural_key(part) for part in path.parts], path))
-
-
-def files_under(
-    folder: Path, is_one_table: Callable[[Path], bool] = lambda _: False
-) -> Iterator[tuple[Path, str]]:
-    """Each file under a folder, with log2 before log10, and with "" or a fault.
-
-    A folder that can't be listed comes in place of its files, with the fault. So does one that `is_one_table`,
-    without a fault. Temporary files, system folders and studies are left out.
-    """
-    seen: set[Path] = set()
-
-    def walk(parent: Path) -> Iterator[tuple[Path, str]]:
-        if (real := parent.resolve()) in seen:
-            return  # a link leads back here
-        seen.add(real)
-        if is_one_table(parent):
-            yield parent, ""
-            return
-        try:
-            names = os.listdir(parent)  # noqa: PTH208
-            os.stat(f"{parent}/.")  # noqa: PTH116 (a folder may show its names and yet refuse to be entered)
-        except OSError as error:
-            yield parent, f"{parent} can't be listed: {error.strerror}."
-            return
-        if "study.toml" in names and parent != folder:
-            return
-        for name in sorted(names, key=lambda name: (natural_key(name), name)):
-            path = parent / name
-            if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it lacks permission)
-                yield from () if _SYSTEM_FOLDER.fullmatch(name) else walk(path)
-            elif not is_temporary(name):
-                yield path, ""
-
-    return walk(folder)
 
 
 def find_data_files(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from features.recordings import CYCLE, Baseline
-from features.recordings.files import distinct_ids, is_recording
+from features.recordings.files import distinct_ids, files_under, is_recording
 from features.tables import TABLE_SUFFIXES, ReadOptions, Table, TablePath, fold, is_parquet_folder
 from features.tables.times import read_times
 from knowledge.analysis.scoring.measurements import CycleFinder, holds_cycles, read_measurements
@@ -16,7 +16,6 @@ from knowledge.analysis.scoring.verdict_files import cycles_in_log, holds_verdic
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
 from knowledge.base.wording import count, some
-from knowledge.batch.files import files_under
 from knowledge.data.columns import stated_units, typed_addition
 from knowledge.data.merging import Merge, merge, plain_inputs
 from knowledge.learning.snapshot import Snapshot

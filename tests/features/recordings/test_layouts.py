@@ -69,6 +69,13 @@ def test_folders_become_a_column_and_part_of_the_id(tmp_path):
         assert ids(diagnosed(recipe, [tmp_path / path]))[0] == "bad/c1"
 
 
+def test_learning_enters_the_folders_that_diagnose_enters(tmp_path):
+    write_cycles(tmp_path / "in" / "lost+found", 1)
+    write_cycles(tmp_path / "in" / "march", 1)
+    (tmp_path / "in" / "april").symlink_to(write_cycles(tmp_path / "archive", 1))
+    assert ids(describe(drafted(tmp_path / "in"), tmp_path)) == ["april/c1", "march/c1"]
+
+
 def test_a_new_file_has_one_id_whether_it_or_a_folder_around_it_is_named(tmp_path):
     recipe = drafted(write_cycles(tmp_path / "in", 1))
     write_cycles(tmp_path / "new" / "monday", 1)
