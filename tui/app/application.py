@@ -134,7 +134,7 @@ class ExpertApp(Guarded, App[None]):
 
     async def run_action(self, *arguments: Any, **keywords: Any) -> bool:
         """Run the action of a key or a button, and report its failure."""
-        with reporting(self.app):
+        with reporting(self):
             return await super().run_action(*arguments, **keywords)
         return True
 

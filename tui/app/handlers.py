@@ -13,7 +13,6 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import textual
-from textual.app import App
 from textual.dom import DOMNode
 from textual.events import Event, ScreenResume
 from textual.message import Message
@@ -26,7 +25,7 @@ from knowledge.base.wording import printable
 
 T = TypeVar("T")
 Handler = TypeVar("Handler", bound=Callable[..., Any])
-Node = TypeVar("Node", bound=DOMNode)
+Node = TypeVar("Node", bound="Guarded")
 P = ParamSpec("P")
 Work = Callable[[Progress], T]
 
@@ -60,16 +59,15 @@ def explain(error: BaseException) -> str:
 
 
 @contextmanager
-def reporting(app: App) -> Iterator[None]:
+def reporting(node: "Guarded") -> Iterator[None]:
     """Show whatever fails in the block as a message that pops up."""
     try:
         yield
     except Cancelled as error:
-        app.notify(str(error), timeout=2)
+        node.app.notify(str(error), timeout=2)
     except Exception as error:  # noqa: BLE001 (the app lives on)
-        app.clear_notifications()  # Three of them fill a small terminal.
         title = "That can't be done" if isinstance(error, FAILURES) else FAULT
-        app.notify(printable(explain(error)), title=title, severity="error", timeout=12, markup=False)
+        node.announce(explain(error), "error", title)
 
 
 @dataclass(eq=False)
@@ -156,18 +154,18 @@ def flow(method: Callable[Concatenate[Node, P], Coroutine]) -> Callable[Concaten
     @functools.wraps(method)
     def start(self: Node, /, *arguments: P.args, **keywords: P.kwargs) -> None:
         async def run() -> Any:
-            with reporting(self.app):
+            with reporting(self):
                 await method(self, *arguments, **keywords)
 
-        self.run_worker(run)
+        cast(DOMNode, self).run_worker(run)
 
     return start
 
 
 def _guarded(handler: Handler) -> Handler:
     @functools.wraps(handler)
-    def guarded(self: DOMNode, *arguments: Any) -> Any:
-        with reporting(self.app):
+    def guarded(self: "Guarded", *arguments: Any) -> Any:
+        with reporting(self):
             return handler(self, *arguments)
 
     return cast(Handler, guarded)
@@ -189,7 +187,7 @@ class Guarded(MessagePump):
 
     async def on_event(self, event: Event) -> None:
         """Keys, with the actions that they run, and callbacks come this way."""
-        with reporting(self.app):
+        with reporting(self):
             await super().on_event(event)
 
     def on_screen_resume(self, event: ScreenResume) -> None:
@@ -201,6 +199,9 @@ class Guarded(MessagePump):
         """The app's work in threads."""
         return cast(Any, self.app).all_jobs
 
-    def announce(self, words: str, severity: SeverityLevel = "information") -> None:
-        """Pop up a message, for as long as it takes to read."""
-        self.app.notify(printable(words), severity=severity, timeout=5 + len(words) / 20, markup=False)
+    def announce(self, words: str, severity: SeverityLevel = "information", title: str = "") -> None:
+        """Pop up a message, for as long as it takes to read. An error clears the others, which may hide it."""
+        if severity == "error":
+            self.app.call_later(self.app.clear_notifications)
+        seconds = 6 + len(words) / 20
+        self.app.notify(printable(words), title=title, severity=severity, timeout=seconds, markup=False)

@@ -194,7 +194,7 @@ class ColumnsScreen(RolesScreen[StudyOutline, Study]):
             )
             question = Question(f"Is {name} known when a cycle is judged?", words, _MEASURED, _SENSOR)
             if answer := await self.app.push_screen_wait(question):
-                with reporting(self.app):
+                with reporting(self):
                     settle_suspect(made.study, name, is_input=answer == _SENSOR)
 
 

@@ -40,6 +40,8 @@ VIEWS: dict[str, type[View]] = {
     "diagnosis": DiagnosisView,
     "history": HistoryView,
 }
+_PREPARE = 0.3
+"""Seconds between the mounting of two views that are not on show yet. Each takes up to 0.1 s."""
 _WATCH = 1.0
 """Seconds between looks for a change from outside."""
 
@@ -96,10 +98,17 @@ class StudyScreen(Guarded, Screen[None]):
             self._offer_kept_edits(kept)
         self.redraw()
         self._warn(self._remarks)
+        self.set_timer(_PREPARE, self._prepare_views)
         self.set_interval(_WATCH, self._watch_the_folder)
 
     def on_unmount(self) -> None:
         self.workspace.close()
+
+    def _prepare_views(self) -> None:
+        if view := next((view for view in self.views.values() if view.parent is None), None):
+            view.display = False
+            self.mount(view, after="#head")
+            self.set_timer(_PREPARE, self._prepare_views)
 
     def _warn(self, remarks: list[str]) -> None:
         for remark in said_once(remarks)[:3]:
@@ -176,7 +185,7 @@ class StudyScreen(Guarded, Screen[None]):
     async def change(self, stage: str, work: Work[T]) -> T:
         """Let `work` write to the study, and show the study as it is then."""
         self.jobs.require_not_writing()
-        with reporting(self.app):
+        with reporting(self):
             result = await self.jobs.run(WRITING, stage, work)
             await self._read()
             return result
@@ -188,7 +197,6 @@ class StudyScreen(Guarded, Screen[None]):
         try:
             state = await self.jobs.run(WRITING, "Reading the study", lambda _: read(self.workspace.study))
         except FAILURES as error:
-            self.app.clear_notifications()
             self.announce(f"The study can't be read again: {explain(error)}", "error")
             return
         self.workspace.take(state)

@@ -50,7 +50,7 @@ class InStudy(Guarded, Widget):
 
 
 class View(InStudy):
-    """A view is mounted when it first comes on show. It draws only while on show, and is else marked stale."""
+    """A view draws only while it is on show; otherwise it is marked stale."""
 
     WHEN_EMPTY: ClassVar[tuple[str, ...]] = ()
     """The actions that work even while there is nothing to show."""
@@ -77,7 +77,7 @@ class View(InStudy):
 
     def enter(self) -> None:
         """Come on show."""
-        if self.stale:
+        if self.stale and self.display:
             self.stale = False
             self.draw()
         self._keep_focus()

@@ -23,6 +23,12 @@ def painting_only_when_read(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def mounting_only_what_is_shown(monkeypatch):
+    """As for a user who is quicker than the app, which prepares the other views in its first seconds."""
+    monkeypatch.setattr("tui.app.study_screen._PREPARE", 3600)
+
+
+@pytest.fixture(autouse=True)
 def parsing_each_style_sheet_once(monkeypatch):
     def parse(scope, css, place, variable_tokens, **options):
         key = css, place, *options.values(), *(token.value for token in variable_tokens["background"])

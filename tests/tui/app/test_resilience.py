@@ -1,5 +1,6 @@
 """Errors, slow work and sudden ends."""
 
+import asyncio
 import threading
 
 from textual import events
@@ -136,3 +137,19 @@ async def test_keys_that_are_typed_while_a_dialog_opens_reach_it(study):
         user.sees("Try a cycle", "■ stop", "Fn 190 N")
         await user.press("escape")
         user.sees("written Fn >= 177.7 N")
+
+
+@in_the_app
+async def test_views_that_were_prepared_draw_when_they_are_shown(study, monkeypatch):
+    monkeypatch.setattr("tui.app.study_screen._PREPARE", 0.01)
+    async with sitting(study.folder) as user:
+        async with asyncio.timeout(30):
+            while not all(view.is_mounted for view in user.app.screen.views.values()):
+                await user.settle()
+        await user.press("end")
+        user.sees("–120 of 120")
+        assert [view.id for view in user.app.screen.views.values() if not view.stale] == ["cycles"]
+        await user.press("3")
+        user.sees("rules for burn")
+        await user.press("n")
+        user.sees("A new rule for burn")
