@@ -110,7 +110,7 @@ class Networks:
     def ramp_answers(self, columns: np.ndarray) -> np.ndarray:
         """`answers` of ramp neurons for a few rows, by NumPy alone."""
         centre, floor, ceiling, gain, _, bias, _, intercept = self.smooth
-        weights, readout, node, column, child = self._by_term
+        weights, readout, roots, column, child = self._by_term
         distance = np.minimum(np.maximum(columns[:, None] - centre, floor), ceiling)
         distance[np.isnan(distance)] = 0
         x = (distance * gain).astype(weights.dtype)  # rows × learners × columns
@@ -119,7 +119,8 @@ class Networks:
         smooth = ramp(sum_in_order(inputs)).transpose(2, 0, 1)[..., None] * readout
         smooth[0] += intercept
 
-        node, before = node.repeat(len(x), axis=1), np.array(-1)
+        # All rows walk all trees at once. `first_value` is where a walk's own columns begin in the flat `x`.
+        node, before = roots.repeat(len(x), axis=1), np.array(-1)
         first_value = np.arange(0, x.size, x.shape[2]).reshape(len(x), -1, 1) + np.zeros_like(node)
         while not (node == before).all():
             for _ in range(STRIDE):

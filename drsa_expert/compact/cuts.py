@@ -144,7 +144,7 @@ class BinnedTable:
             bound = math.ceil(low / 2 + high / 2) - 1.0  # Text has no value between two levels.
         else:
             bound = short_between(low, high, values[order])
-        return cut._replace(bound=sign * bound + 0.0)  # Adding zero turns -0.0 into 0.0.
+        return cut._replace(bound=sign * bound)
 
     def _outward(self, cut: Cut) -> tuple[int, np.ndarray]:
         """The sign that makes a condition read "at most", and the cases with a value, from its inside out."""

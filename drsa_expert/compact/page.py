@@ -165,9 +165,10 @@ class DraftPage:
         for place, cut in enumerate(old.box):
             moved = grid.moved(cut, gains, grid.covers(without(box, place)), _INERTIA)
             box = (*box[:place], moved, *box[place + 1 :])
-        for place in reversed(range(0 if old.inherited else len(box))):
+        for place in reversed(range(len(box))):
             others = without(box, place)
-            if others and gains @ (grid.covers(others) & ~grid.holds(box[place])) > -_LEAST_USE:
+            may_go = others and not old.inherited
+            if may_go and gains @ (grid.covers(others) & ~grid.holds(box[place])) > -_LEAST_USE:
                 box = others
         if box != old.box and self.accepts(new := DraftRule(old.conclusion, box, grid, old.inherited), old):
             self.rules[index] = new

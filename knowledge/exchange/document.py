@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from drsa_expert.core.rules import Condition, Relation, Rule
 from features.tables import fold
-from knowledge.base.errors import InputError, RuleError
+from knowledge.base.errors import DamagedError, InputError, RuleError
 from knowledge.base.files import Record, read_record
 from knowledge.learning.applied_rules import AppliedRules
 from knowledge.rules.book import RuleBook
@@ -95,8 +95,8 @@ def read_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
     """The rules of one decision. Each is spelled in the file's units and read back, and so checked like a typed one."""
     try:
         decisions = read_record(path, _RulesFile).decisions
-    except InputError as error:
-        raise InputError(f"{path} is not as `export --format json` writes it. ({error})") from None
+    except DamagedError:
+        raise InputError(f"{path} is not as `export --format json` writes it.") from None
     stated = next((d for d in decisions if fold(d.name) == fold(vocabulary.decision)), None)
     if stated is None or (stated.classes, stated.ordered) != (vocabulary.classes, vocabulary.ordered):
         raise InputError(f"{path} has no rules for `{vocabulary.decision}` with the study's classes")
@@ -114,10 +114,10 @@ def read_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
             raise InputError(f"{path}, rule {each.id}: {problem}") from None
         entries.append(replace(entry, note=each.note, instruction=each.instruction))
     starts = tuple(stated.starting_values.get(name, 0.0) for name in started_classes(vocabulary))
-    book = RuleBook(tuple(entries), starts if stated.starting_values else None, stated.note)
+    is_weighted = stated.starting_values or any(each.weight is not None for each in stated.rules)
+    book = RuleBook(tuple(entries), starts if is_weighted else None, stated.note)
     if stated.otherwise is None:
         return book
-    is_weighted = stated.starting_values or any(each.weight is not None for each in stated.rules)
     if stated.otherwise not in stated.classes or not stated.ordered or is_weighted:
         raise InputError(f"{path}: `otherwise` must name one of ordered classes, on a page without weights")
     return book.as_plain_page(stated.classes.index(stated.otherwise))

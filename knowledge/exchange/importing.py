@@ -25,7 +25,7 @@ from knowledge.rules.book import Entry, RuleBook
 from knowledge.rules.rulefile import page_of, parse_book, read_rule_text
 from knowledge.rules.vocabulary import Vocabulary
 
-_OUR_TEXT = re.compile(r"^[ \t]*(?:FORMAT \d|(?:R\d+[ \t]+)?IF )", re.MULTILINE | re.IGNORECASE)
+_OUR_TEXT = re.compile(r"^[ \t]*(?:FORMAT \d|(?:R\d+:?[ \t]+)?IF )", re.MULTILINE | re.IGNORECASE)
 _SIGNS_BY_WORD = {word: sign for sign, word in RULEML_WORDS.items()}
 
 
@@ -50,9 +50,7 @@ def read_rules(path: Path, problem: Problem) -> RuleBook:
         return _our_text(text, vocabulary, path)
     found, declared = (parse_ruleml(path.read_bytes(), source), {}) if is_xml else parse_jmaf(text, source)
     names = {fold(problem.name), fold(problem.decision.column)}
-    ours = [
-        rule for rule in found if names & {fold(rule.conclusion.name), fold(unquote(rule.conclusion.name))}
-    ]
+    ours = [r for r in found if names & {fold(r.conclusion.name), fold(unquote(r.conclusion.name))}]
     if not ours:
         about = f"its rules are about `{found[0].conclusion.name}`" if found else "no rule was found in it"
         raise InputError(f"{path} has no rule for `{problem.name}`: {about}.")
@@ -78,10 +76,10 @@ def translated(foreign: ForeignRule, vocabulary: Vocabulary) -> Rule:
     try:
         if sign not in ((">=", "<=") if vocabulary.ordered else ("=",)):
             kind = "has ordered classes" if vocabulary.ordered else "has no order"
-            raise InputError(
-                f"the rule concludes with `{sign}`, and `{vocabulary.decision}` {kind}. Take it out."
-            )
+            raise InputError(f"`{vocabulary.decision}` {kind}, so take out this rule with `{sign}`")
         rank = _level(foreign.conclusion, vocabulary.classes)
+        if (sign, rank) in ((">=", 0), ("<=", len(vocabulary.classes) - 1)):
+            raise InputError("this rule's conclusion is true of every cycle. Check the order of the classes.")
         # ruleLearn can take a threshold from a missing value. Every case meets that condition.
         conditions = tuple(_condition(atom, vocabulary) for atom in foreign.conditions if atom.value != "?")
     except InputError as error:

@@ -112,10 +112,8 @@ class RuleBook:
                 old = known[same]
             edited = not rule.written and (entry.edited or old is None or rule != old.rule)
             rule_id, next_id = (old.id, next_id) if old else (f"R{next_id}", next_id + 1)
-            entry = replace(
-                entry, note=tidy_note(entry.note), instruction=" ".join(entry.instruction.split())
-            )
-            result.append(replace(entry, id=rule_id, rule=rule, edited=edited))
+            note, instruction = tidy_note(entry.note), " ".join(entry.instruction.split())
+            result.append(Entry(rule_id, rule, edited, entry.locked, entry.disabled, note, instruction))
         present = {logic(entry.rule) for entry in result}
         gone = [Entry(e.id, e.rule) for e in (*self.retired, *self.entries) if not e.rule.written]
         retired = {logic(entry.rule): entry for entry in gone if logic(entry.rule) not in present}

@@ -120,7 +120,9 @@ def _fit_all(cases: tuple, networks: tuple, lapack: tuple, residuals: np.ndarray
             gram[j, j] += ridges[chromosome]
         # Cholesky's factor, of which LAPACK sees our upper half as lower.
         potrf(lower, size, gram.ctypes, size, failure)
-        for output in range(0 if numbers[2] else len(y)):
+        if numbers[2]:  # the failure
+            continue
+        for output in range(len(y)):
             for i in range(fitting):
                 target[i] = y[output, i] * root_counts[i]
             for step in range(robust_steps + 1):

@@ -148,6 +148,8 @@ def test_an_import_keeps_the_experts_own_rules(study, run, tmp_path):
             "[ATTRIBUTES]\n+ Fn: [1, 3, 2], cost\n[RULES]\n1: (Fn <= 3) => (burn >= none) |CERTAIN, AT_LEAST, 1|",
             "`order`",
         ),
+        ("(Fn >= 130) => (burn <= none)", "line 1: this rule's conclusion is true of every cycle"),
+        ("R1: IF Fm >= 130 THEN burn is severe", "did you mean `Fn`?"),
         ("<RuleML><implies>", "not well-formed"),
         ('{"a": 1}', "export --format json"),
     ],
