@@ -32,6 +32,7 @@ class Arrival:
     since: float
     """When the file was first seen with this stamp. Its own time may come from another machine's clock."""
     noticed: float
+    """When it was first seen to wait."""
     pauses: tuple[float, ...] = (0, 0)
     """The two longest times between its changes."""
     was_renamed: bool = False
@@ -72,9 +73,9 @@ class Arrivals:
     def look(self, changed: Sequence[Path], likely: Sequence[Path]) -> None:
         """Look at the files that the system has told of, at those likely to change, and now and then at all."""
         # Only the scan knows whether a new subfolder counts.
-        told = [
-            path for path in sorted(changed) if path.parent in self._folders and not is_temporary(path.name)
-        ]
+        told = sorted(
+            each for each in changed if each.parent in self._folders and not is_temporary(each.name)
+        )
         next(self._scans)
         for path in (*self.waiting, *told, *likely):
             self._note(path)
@@ -100,8 +101,10 @@ class Arrivals:
                 if time.monotonic() - start >= _SCAN_SLICE:
                     yield
                     start, slices = time.monotonic(), slices + 1
-            self._folders, self.faults, self.is_complete, now = folders, faults, True, time.monotonic()
-            while time.monotonic() < now + _SCAN_EVERY + 10 * (slices * _SCAN_SLICE + now - start):
+            self._folders, self.faults, self.is_complete = folders, faults, True
+            seconds = slices * _SCAN_SLICE + time.monotonic() - start
+            next_scan = time.monotonic() + _SCAN_EVERY + 10 * seconds
+            while time.monotonic() < next_scan:
                 yield
 
     def _note(self, path: Path) -> None:

@@ -51,7 +51,7 @@ class Chart:
     def points(self, values: Sequence[float]) -> list[str]:
         """The corners of a line across that picture. One value makes a level line."""
         across = np.linspace(2, 98, max(len(self.values), 2)).round(1).tolist()
-        return [f"{x},{y}" for x, y in zip(across, self.heights(values) * len(across), strict=False)]
+        return [f"{x},{y}" for x, y in zip(across, np.resize(self.heights(values), len(across)), strict=True)]
 
 
 @dataclass
