@@ -343,7 +343,7 @@ class DiagnosisView(View):
         batch, study = self._saved_batch, self.workspace.study
         if (score := batch.score) is None:
             raise InputError("none of these cycles is measured. Press O to open the lab's file.")
-        document = await self.jobs.run("score", "Scoring", lambda _: score_document(score))
+        document = await self.jobs.run(OPENING, "Scoring", lambda _: score_document(score))
         await ask(DocumentDialog(document, x="Export"))
         check = partial(require_report, study, inputs=batch.files.all)
         where = PathDialog("Export the score", "An .html report, with control charts.", "score.html", check)

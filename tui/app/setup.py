@@ -20,7 +20,7 @@ from knowledge.settings.sections import Target
 from knowledge.workflows.create.plan import DecisionPlan
 from knowledge.workflows.roles import INPUT_ROLES, PER_ROLES, ColumnRoles, Role, Use, cut_use, target_use
 from knowledge.workflows.setup import SetupChange, StudySetup
-from tui.app.handlers import WRITING, Guarded, flow, on
+from tui.app.handlers import OPENING, Guarded, flow, on
 from tui.app.looks import KEY, QUIET, Part, dotted, labels, lines, marked, so_many, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, ask_text, confirm
 from tui.app.parts.frame import Keys, StatusBar
@@ -318,7 +318,7 @@ class RolesScreen(Guarded, Screen[Result | None], Generic[Roles, Result]):
     @flow
     async def action_back(self) -> None:
         """Cancel the work under way; else clear the marks and the filter; else leave."""
-        if job := self.jobs.writing:
+        if job := self.jobs.foremost:
             job.cancelled = True
         elif self.marked_columns or self.query_one(Filter).value:
             self.marked_columns.clear()
@@ -326,7 +326,13 @@ class RolesScreen(Guarded, Screen[Result | None], Generic[Roles, Result]):
             self.list_columns()
         else:
             await self.ask_before_leaving()
-            self.dismiss(None)
+            self.leave(None)
+
+    def leave(self, result: Result | None) -> None:
+        """Go away, with any dialog that was opened while a job ran."""
+        while not self.is_active:
+            self.app.pop_screen()
+        self.dismiss(result)
 
     async def ask_before_leaving(self) -> None:
         """If roles would be lost, go on only when the user says so."""
@@ -399,9 +405,9 @@ class SetupScreen(RolesScreen[StudySetup, SetupChange]):
     async def action_finish(self) -> None:
         if not self.roles.is_changed:
             raise InputError("nothing has been changed. Escape goes back to the study.")
-        change = await self.jobs.run(WRITING, "Checking the change", self.roles.checked)
+        change = await self.jobs.run(OPENING, "Checking the change", self.roles.checked)
         shown = [f"• {line}" for line in change.lines[:_MOST_LINES]]
         if len(change.lines) > _MOST_LINES:
             shown.append(f"and {count(len(change.lines) - _MOST_LINES, 'more change')}")
         await confirm("Save the setup?", lines(*shown), "Save")
-        self.dismiss(change)
+        self.leave(change)

@@ -26,7 +26,7 @@ from knowledge.workflows.create.proposal import free_folder, is_long_log, likely
 from knowledge.workflows.demo import create_demo, unused_folder
 from knowledge.workflows.learn import learn
 from knowledge.workflows.roles import StudyOutline, Use, typed_number
-from tui.app.handlers import WRITING, Guarded, Jobs, flow, on, reporting
+from tui.app.handlers import OPENING, WRITING, Guarded, Jobs, flow, on, reporting
 from tui.app.looks import KEY, QUIET, dotted, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, Form, Question, ask, confirm
 from tui.app.parts.frame import Keys, StatusBar
@@ -65,7 +65,7 @@ class DataQuestions:
         """Read the data. While that fails, say why and ask again."""
         while True:
             try:
-                return await self.jobs.run(self, "Reading the data", lambda _: StudyOutline(self.plan))
+                return await self.jobs.run(OPENING, "Reading the data", lambda _: StudyOutline(self.plan))
             except InputError as error:
                 await ask_again(str(error))
 
@@ -183,7 +183,7 @@ class ColumnsScreen(RolesScreen[StudyOutline, Study]):
         for name in outline.having("feature"):
             if why := made.left_out.get(name):
                 self.announce(f"{name} is left out: {why}. Setup can bring it back.", "warning")
-        self.dismiss(made.study)
+        self.leave(made.study)
 
     async def _ask_about_suspects(self, made: CreatedStudy) -> None:
         """Ask about each number that separates all classes. One left open is named beside every figure."""

@@ -1,6 +1,6 @@
 """An open study: the tab bar, the six views, and the changes that concern them all."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -21,7 +21,7 @@ from tui.app.attributes import AttributesView
 from tui.app.cycles import CyclesView
 from tui.app.diagnosis import DiagnosisView
 from tui.app.evaluation import EvaluationView
-from tui.app.handlers import FAILURES, WRITING, Abandoned, Guarded, T, Work, explain, flow, on, reporting
+from tui.app.handlers import FAILURES, OPENING, WRITING, Abandoned, Guarded, Work, explain, flow, reporting
 from tui.app.history import HistoryView
 from tui.app.looks import KEY, QUIET, dotted, text
 from tui.app.parts.dialogs import Choice, Question, ask
@@ -32,6 +32,7 @@ from tui.app.setup import SetupScreen
 from tui.app.view import CyclesPicked, View
 from tui.app.window import show_window
 
+T = TypeVar("T")
 VIEWS: dict[str, type[View]] = {
     "cycles": CyclesView,
     "attributes": AttributesView,
@@ -139,9 +140,9 @@ class StudyScreen(Guarded, Screen[None]):
         elif self.view.parent is None:
             self.mount(self.view, after="#head")
 
-    @on(Tabs.TabActivated, "#views")
-    def _tab_clicked(self, event: Tabs.TabActivated) -> None:
-        self.action_show(str(event.tabs.active).removeprefix("to-"))
+    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        if event.tabs.id == "views":
+            self.action_show(str(event.tabs.active).removeprefix("to-"))
 
     def _describe(self) -> None:
         workspace, saved, released = self.workspace, self.workspace.saved, self.workspace.state.released
@@ -253,11 +254,12 @@ class StudyScreen(Guarded, Screen[None]):
 
     @flow
     async def action_setup(self) -> None:
+        self.jobs.require_not_writing()
         self.workspace.require_saved()
         if self.workspace.is_outdated:
             raise InputError("the study has changed on disk. Press F5 to read it again first.")
         study, today = self.workspace.study, self.workspace.today
-        setup = await self.jobs.run(WRITING, "Reading the columns", lambda _: StudySetup(study, today))
+        setup = await self.jobs.run(OPENING, "Reading the columns", lambda _: StudySetup(study, today))
         change = await ask(SetupScreen(setup))
         await self.change("Saving the setup", lambda _: change.write(study))
         self.announce("The setup is saved. It counts from the next learning.")
