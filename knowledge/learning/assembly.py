@@ -57,7 +57,8 @@ def assemble(snapshot: "Snapshot") -> Policy:
         wanted |= snapshot.lives.freshness.weights.keys()
     compared = {each.source for n, each in settings.life_features.items() if each.is_usual and n in wanted}
     # Even where raw values are judged, a new machine whose sensors read otherwise must be noticed.
-    followed = [name for name in settings.sensors if name in compared or (settings.data.per and name in used)]
+    compared |= required if settings.data.per else set()
+    followed = [name for name in settings.sensors if name in compared]
     wanted |= {*followed, *(settings.feature_of(name, "usual") for name in followed)}
 
     def described(name: str) -> Input:

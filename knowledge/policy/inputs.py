@@ -110,6 +110,17 @@ class ModelInputs:
             sample.append(np.array(each.quantiles)[np.arange(size) * len(each.quantiles) // size])
         return np.array(sample).reshape(-1, size).T
 
+    @cached_property
+    def of_learned_models(self) -> set[int]:
+        """The columns that learned rules and predictors read, directly or in a formula."""
+        rules = (rule for page in self.policy.pages.values() for rule in page.base.learned_rules)
+        read = {condition.attribute for rule in rules for condition in rule.conditions}
+        for predictor in (*self.policy.predictors, *self.policy.risk_predictors.values()):
+            read.update(predictor.ensemble.inputs)
+        for name, formula in reversed(self.quantities.items()):
+            read.update(formula.names if name in read else ())
+        return {self.column[name] for name in read}
+
     def quantiles(self, column: int, shares: Sequence[float]) -> np.ndarray:
         """The values below which some shares of an input's learning values lay."""
         return np.asarray(np.nanquantile(self.policy.inputs[column].quantiles, shares))

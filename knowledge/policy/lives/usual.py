@@ -127,7 +127,7 @@ def correct_newcomers(new: Arrivals, slots: np.ndarray, usual: dict[str, np.ndar
             low, middle, high = inputs.quantiles(of_usual, (0.1, 0.5, 0.9))
             steady[name] = level, middle
             differs |= np.abs(level - middle) > high - low
-        elif inputs.required[column] and not inputs.required[_own_columns(inputs, name)].any():
+        elif _is_judged_raw(inputs, name):
             ends = inputs.quantiles(column if name in moving else of_usual, (0.05, 0.95))
             beyond = leeway.change(np.clip(level, *ends), level)
             new.past.unlike[f"its usual {name}"] = np.abs(beyond) > _UNLIKE * leeway.noise
@@ -139,6 +139,14 @@ def correct_newcomers(new: Arrivals, slots: np.ndarray, usual: dict[str, np.ndar
         corrected = np.where(by_ratio, both * middle / np.where(by_ratio, level, 1), both + middle - level)
         values[:, inputs.column[name]], own_usual = np.where(differs, corrected, both)
         inputs.set_usual(values, name, own_usual)
+
+
+def _is_judged_raw(inputs: ModelInputs, name: str) -> bool:
+    """Whether verdicts rest on an input without its usual value. A written rule is no help to learned models."""
+    own = _own_columns(inputs, name)
+    if inputs.column[name] in inputs.of_learned_models:
+        return inputs.of_learned_models.isdisjoint(own)
+    return inputs.required[inputs.column[name]] and not inputs.required[own].any()
 
 
 def _moves(inputs: ModelInputs, name: str) -> bool:

@@ -103,9 +103,27 @@ def test_a_version_of_one_machine_judges_another_whose_sensors_read_otherwise(tm
 
 def test_a_new_machine_is_not_judged_by_raw_values_that_moved_in_learning(tmp_path):
     past = made(600, 0, ["M1"], push=np.tile(np.linspace(-3, 2, 200), 3)).drop(columns="dia")
-    model = make(tmp_path, past, decisions=BURN, per=("machine",)).model()
-    rows = judged(model, made(200, 3, ["M3"]), tmp_path)
-    assert set(rows.verdict) == {"check"} and rows.reason.str.contains("machine M3 is new").all()
+    study = make(tmp_path, past, decisions=BURN, per=("machine",))
+    stricter = Draft(study)
+    stricter.add("IF Fn_to_usual >= 1.5 THEN burn is bad")
+    stricter.add("IF Ft_to_usual >= 1.5 THEN burn is bad")
+    for model in (study.model(), stricter.snapshot.model):
+        rows = judged(model, made(200, 3, ["M3"]), tmp_path)
+        assert set(rows.verdict) == {"check"} and rows.reason.str.contains("machine M3 is new").all()
+
+
+def test_a_new_machine_is_corrected_where_the_rules_read_its_sensors_only_in_a_formula(tmp_path):
+    def ground(seed, machine, gain=1.0):
+        normal, tangential = np.random.default_rng(seed).normal([100, 50], [5, 2.5], (600, 2)).T
+        cycles = pd.DataFrame({"machine": machine, "Fn": gain * normal, "Ft": gain * tangential, "dia": 0})
+        return cycles.round(2).assign(burn=np.where(normal * tangential > 5450, "bad", "good"))
+
+    model = make(tmp_path, ground(0, "M1").drop(columns="dia"), decisions=BURN, per=("machine",)).model()
+    assert list(model.decisions["burn"].base.table.position) == ["Fn * Ft"]
+    for gain in (0.92, 1.08):
+        rows = judged(model, ground(1, "M2", gain), tmp_path)[20:]
+        assert (rows.verdict == "ok")[rows.bad].mean() < 0.05
+        assert (rows.verdict == "ok")[~rows.bad].mean() > 0.9
 
 
 def test_a_new_machine_whose_fresh_wheels_read_otherwise_is_not_judged(tmp_path):
