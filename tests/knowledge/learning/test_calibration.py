@@ -40,7 +40,7 @@ def test_bad_cycles_of_two_spells_show_little():
     risk, spread = rng.normal(size=6000), times % 20 == 0
     spells = (times < 150) | (times >= 5850)
     escapes = [Evidence(0.05, risk, bad, np.ones(6000), times=times).escapes for bad in (spread, spells)]
-    assert escapes[0] == 0.05 and escapes[1] > 0.1
+    assert escapes == pytest.approx([0.05, 1 / 7])
 
 
 def test_with_a_clock_the_rate_holds_in_every_period():

@@ -42,9 +42,9 @@ def study(tmp_path_factory):
 def test_the_predictor_keeps_the_rate_at_a_lower_price_which_is_stated(study):
     snapshot, ok = study.snapshot(1), judged(study.model(1)).level == OK
     page_alone = snapshot.replaced(risk_predictors={}).calibrated()
-    assert ok[BAD].mean() < 0.09
-    assert ok[~BAD].mean() > (judged(page_alone.model).level == OK)[~BAD].mean() + 0.05
-    assert abs(snapshot.price - (~ok)[~BAD].mean()) < 0.06
+    assert ok[BAD].mean() < 0.075
+    assert ok[~BAD].mean() > (judged(page_alone.model).level == OK)[~BAD].mean() + 0.07
+    assert abs(snapshot.price - (~ok)[~BAD].mean()) < 0.05
 
 
 def test_a_check_from_the_predictor_names_the_inputs_that_drove_it(study):

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from features.tables import Table
 from knowledge import Study, learn
 from knowledge.base.errors import InputError
 from knowledge.policy.doubts import CurveInBand
+from knowledge.policy.run import run as run_policy
 from knowledge.study.draft import Draft
 from knowledge.workflows.create.create import create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
@@ -215,3 +217,18 @@ def test_a_value_and_its_limits_have_the_digits_that_tell_them_apart(tmp_path):
     assert re.search(r"Fn 0 is too low against its usual \d+\.?\d?; expected \d+\.?\d? to \d+\.?\d?$", reason)
     curve = CurveInBand("power", "W", *np.array([[2.0], [1661.3], [1632.2], [1658.4]]), 0)
     assert curve.text.endswith("1661.3 W; expected 1632.2 to 1658.4 W")
+
+
+def test_a_what_if_goes_by_the_usual_that_a_person_has_accepted(tmp_path):
+    model = taught(tmp_path, good(400)).model()
+    line, later = model.follow(), good(61, 1, 400, more_force=50)
+    judged(model, later[:60], line)
+    line.accept_usual()
+    past = line.follow(model.inputs.read_one(later.iloc[60].to_dict()), ["460"]).past
+
+    def what_if(force):
+        changed = model.inputs.read_one({"Fn": force, "Ft": 0.4 * force, "vib": 0.22, "position": 68.5})
+        return run_policy(model, replace(changed, past=past), what_if=True).sentences()[0][0]
+
+    assert what_if(150) == "ok: nothing is unusual"
+    assert re.match(r"check: Fn 100 is too low; expected 13\d\S* to 16\d", what_if(100))
