@@ -15,7 +15,7 @@ from knowledge.base.files import digest
 from knowledge.base.verdict import OK
 from knowledge.learning.prediction import predictor_inputs
 from knowledge.learning.problem import Problem
-from knowledge.policy.pages import classify, feared
+from knowledge.policy.pages import classify, feared, left_open
 from knowledge.policy.policy import Predictor
 
 _SAMPLE = 1500
@@ -32,7 +32,7 @@ class Risks:
     risk: np.ndarray
     """NaN for a cycle that was not tried."""
     flagged: np.ndarray
-    """Whether the cycle's class keeps it from being ok, whatever its risk."""
+    """Whether its class, or the lack of a sure one, keeps the cycle from being ok, whatever its risk."""
 
     def effective(self, predicted: np.ndarray | None = None) -> np.ndarray:
         """The risks, or `predicted` ones in their place. A flagged cycle can't escape, so it has the highest."""
@@ -91,7 +91,7 @@ def page_risks(
     levels = problem.verdict_levels
     result = result or classify(base, values, levels)
     risk = base.form.risk(base, values, result.scores, feared(problem.decision), levels == OK)
-    return Risks(risk, (result.scored < 0) | (levels[result.scored] > OK))
+    return Risks(risk, (result.scored < 0) | (levels[result.scored] > OK) | left_open(base, result, levels))
 
 
 def train_risk_predictor(problem: Problem, progress: Callable[[int, int], None]) -> Predictor:

@@ -97,3 +97,11 @@ def classify(base: RuleBase, values: np.ndarray, verdict_levels: np.ndarray) -> 
     ranks = result.ranks.copy()
     ranks[rows[~speaks.any(axis=1)]] = UNCLASSIFIED
     return replace(result, ranks=ranks)
+
+
+def left_open(base: RuleBase, result: Classification, verdict_levels: np.ndarray) -> np.ndarray:
+    """Whether classic rules give each cycle an ok class, though every one that fires allows a flagged class too."""
+    if base.form.gives_chances:
+        return np.zeros(len(result.scored), bool)
+    for_good_cycles = base.learned & ~(base.unions & (verdict_levels > OK)).any(axis=1)
+    return (result.scored >= 0) & (verdict_levels[result.scored] == OK) & ~(result.fired @ for_good_cycles)

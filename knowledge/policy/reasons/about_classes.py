@@ -10,6 +10,7 @@ from knowledge.base.verdict import CHECK, OK, STOP, Verdict
 from knowledge.base.wording import percent, rate_text
 from knowledge.policy.decisions import ClassOutcome
 from knowledge.policy.findings import Finding
+from knowledge.policy.pages import left_open
 from knowledge.policy.promise import NO_LIMIT, Promise, passing
 from knowledge.policy.reasons import Reasons
 
@@ -47,9 +48,11 @@ def nothing_learned(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding
 
 @CLASS_REASONS.giving(CHECK)
 def no_class(outcome: ClassOutcome, promise: Promise) -> Iterator[Finding]:
-    """The rules give no class."""
-    cause = f"no rule for {outcome.page.name}"
+    """The rules give no class, or every classic rule that fires allows a class that is not ok."""
+    page, cause = outcome.page, f"no rule for {outcome.page.name}"
     yield Finding(cause, outcome.ranks < 0, lambda _: f"{cause} covers this cycle")
+    is_open = _uncleared(left_open(page.base, outcome.result, page.verdict_levels), outcome, promise)
+    yield Finding(f"no fired rule says that {page.name} is ok", is_open)
 
 
 @CLASS_REASONS.giving(CHECK)

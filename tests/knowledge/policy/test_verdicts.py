@@ -284,7 +284,9 @@ def test_classic_rules_that_lost_a_bad_class_to_a_blank_row_do_not_pass_it(tmp_p
     study = make_study(tmp_path, frame, learned=False)
     _, remarks = learn(study, method="classic")
     assert f"values are missing in 1 cycle ({frame.cycle[blank]})" in " ".join(remarks)
-    assert study.model().diagnose(GOOD | {"Fn": 156}).verdict == "check"
+    said = [study.model().diagnose(GOOD | {"Fn": force}) for force in (135, 142, 150, 156, 170)]
+    assert [each.verdict for each in said] == ["ok", *["check"] * 4]
+    assert said[1].reason == "check: no fired rule says that burn is ok"
 
 
 def test_a_loggers_error_code_among_the_learning_cycles_does_not_widen_the_range(tmp_path):
