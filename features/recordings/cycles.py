@@ -27,7 +27,7 @@ from features.signals.channel import Values
 from features.tables import ReadOptions, Table, fold, is_missing, stream_table
 from features.tables.cells import Marks, is_number, parse_number
 from features.tables.names import IdIndex
-from features.tables.options import MAX_SAMPLES_IN_ROW
+from features.tables.opening import MAX_SAMPLES_IN_ROW
 from features.tables.reading import table_parts
 from features.tables.table import joined
 from features.tables.units import split_unit

@@ -27,7 +27,7 @@ from features.signals.statistics import SHAPE, measure
 from features.tables import ReadOptions, Table, fold
 from features.tables.cells import as_text
 from features.tables.names import listed
-from features.tables.options import DEFAULTS
+from features.tables.opening import DEFAULTS
 from features.tables.table import text_cells
 
 _LONG_CYCLE = 5_000_000  # samples, from which cycles are worked on one at a time, to bound the memory

@@ -12,7 +12,7 @@ from features.recordings.formats.reading import LABVIEW_SUFFIXES, is_labview
 from features.recordings.recipe import CYCLE, Recipe, split_pattern
 from features.tables import TABLE_SUFFIXES, ReadOptions, Table, fold, stream_table
 from features.tables.names import natural_key
-from features.tables.options import DEFAULTS
+from features.tables.opening import DEFAULTS
 from features.tables.times import TIME_OF_DAY
 
 _SUFFIXES = {*TABLE_SUFFIXES, *LABVIEW_SUFFIXES, ".log", ".asc", ".tab"} - {".isf", ".json", ".dfq", ".gz"}

@@ -1,10 +1,9 @@
 """The one reader through which every table comes in. See docs/reference/files.md."""
 
 from features.tables.cells import is_missing
-from features.tables.decoding import decode
-from features.tables.isf import format_isf, parse_attributes
 from features.tables.names import did_you_mean, fold
-from features.tables.options import ReadOptions
+from features.tables.opening import ReadOptions, decode
+from features.tables.other_tools import format_isf, parse_attributes
 from features.tables.parquet import is_parquet_folder
 from features.tables.reading import TABLE_SUFFIXES, read_matrix, read_table, read_tolerances, stream_table
 from features.tables.sql import SqlTable, TablePath, table_path

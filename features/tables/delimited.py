@@ -18,13 +18,11 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from features.errors import InputError
-from features.tables.body import with_cut_marked
+from features.tables.body import TextRow, with_cut_marked
 from features.tables.cells import decide_marks, is_number, looks_grouped, shown_mark
-from features.tables.decoding import ENCODING_REMEDY, blocks
 from features.tables.header import HEAD_ROWS, find_body
 from features.tables.names import setting
-from features.tables.options import ReadOptions
-from features.tables.rows import TextRow
+from features.tables.opening import ENCODING_REMEDY, ReadOptions, blocks
 from features.tables.table import Table, joined
 
 _BLANKS = " "

@@ -11,9 +11,16 @@ import numpy as np
 
 from features.errors import InputError, NoRowsError
 from features.tables.body import END_MARKER, with_total_marked
-from features.tables.decoding import LINE_TOO_LONG, encoding_of, opening
 from features.tables.delimited import TextReader, head_of, without_lines
-from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_LINE, ReadOptions
+from features.tables.opening import (
+    DEFAULTS,
+    LINE_TOO_LONG,
+    MAX_COLUMNS,
+    MAX_LINE,
+    ReadOptions,
+    encoding_of,
+    opening,
+)
 from features.tables.reading import format_of, table_parts
 from features.tables.table import Table, joined
 from features.tables.units import is_unit

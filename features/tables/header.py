@@ -8,11 +8,10 @@ from itertools import accumulate, combinations, dropwhile, islice, takewhile, zi
 from statistics import median_high
 
 from features.errors import InputError, NoRowsError
-from features.tables.body import Body
+from features.tables.body import EXAMINED_COLUMNS, Body, TextRow, has_digit, name_stems
 from features.tables.cells import is_failure, is_number, is_word
 from features.tables.names import check_distinct, fold, setting
-from features.tables.options import ReadOptions, check_width
-from features.tables.rows import EXAMINED_COLUMNS, TextRow, has_digit, name_stems
+from features.tables.opening import ReadOptions, check_width
 from features.tables.units import bare_unit, is_unit, split_unit
 
 HEAD_ROWS = 200

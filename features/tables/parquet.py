@@ -11,9 +11,8 @@ import pyarrow as pa
 
 from features.errors import InputError
 from features.tables.cells import Marks, as_text
-from features.tables.decoding import first_bytes
 from features.tables.names import check_distinct, natural_key, trim
-from features.tables.options import ReadOptions, check_width
+from features.tables.opening import ReadOptions, check_width, first_bytes
 from features.tables.sql import TablePath
 from features.tables.table import Table, typed_cells
 

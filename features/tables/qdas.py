@@ -14,7 +14,7 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 
 from features.errors import InputError
-from features.tables.options import check_width
+from features.tables.opening import check_width
 from features.tables.table import Declaration, Table, cells_of_rows
 from features.tables.times import DateOrder, read_times
 

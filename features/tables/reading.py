@@ -8,12 +8,19 @@ import numpy as np
 
 from features.errors import NoRowsError
 from features.tables.body import with_total_marked
-from features.tables.decoding import GZIP_START, decode, first_bytes, opening
-from features.tables.isf import parse_isf
-from features.tables.options import DEFAULTS, MAX_COLUMNS, MAX_SAMPLES_IN_ROW, ReadOptions
+from features.tables.opening import (
+    DEFAULTS,
+    GZIP_START,
+    MAX_COLUMNS,
+    MAX_SAMPLES_IN_ROW,
+    ReadOptions,
+    decode,
+    first_bytes,
+    opening,
+)
+from features.tables.other_tools import parse_isf, text_tables
 from features.tables.parquet import PARQUET_START, PARQUET_SUFFIXES, is_parquet_folder, parquet_tables
 from features.tables.qdas import QdasFile
-from features.tables.rulelearn import text_tables
 from features.tables.sql import SqlTable, TableName, TablePath, sql_tables, table_path
 from features.tables.table import Table, joined
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from features.errors import InputError
 from features.tables.cells import as_text
-from features.tables.decoding import first_bytes
 from features.tables.names import did_you_mean, fold, listed, shown
+from features.tables.opening import first_bytes
 from features.tables.table import Table, text_cells, typed_cells
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from features.errors import InputError, NoRowsError
+from features.tables.body import TextRow
 from features.tables.cells import Marks, as_text, decide_marks, reads_either_way, shown_mark
 from features.tables.header import HEAD_ROWS, find_body
 from features.tables.names import did_you_mean, fold, listed, setting, shown
-from features.tables.options import MAX_SHEET_CELLS, MAX_WHOLE_FILE_MB, ReadOptions, check_size
-from features.tables.rows import TextRow
+from features.tables.opening import MAX_SHEET_CELLS, MAX_WHOLE_FILE_MB, ReadOptions, check_size
 from features.tables.table import Table
 
 _BATCH = 5_000

@@ -21,7 +21,7 @@ from features.recordings.presets import PRESETS, identifier
 from features.recordings.recipe import BLANK, Code, Layout, Recipe, require_known, split_pattern
 from features.tables import ReadOptions, Table, fold
 from features.tables.names import IdIndex
-from features.tables.options import DEFAULTS
+from features.tables.opening import DEFAULTS
 from features.tables.units import split_unit
 
 _STAMP = "recorded_at"

@@ -26,7 +26,7 @@ from features.recordings.recipe import BLANK, Code, TagSpec
 from features.recordings.samples import is_sparse
 from features.tables import ReadOptions, Table, fold
 from features.tables.names import shown
-from features.tables.options import MAX_SAMPLES_IN_ROW
+from features.tables.opening import MAX_SAMPLES_IN_ROW
 from features.tables.reading import table_parts
 from features.tables.table import joined
 from features.tables.times import date_order

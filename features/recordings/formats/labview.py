@@ -25,7 +25,7 @@ from features.recordings.clocks import SECONDS, TIME_NAME, Clock, is_dated, time
 from features.recordings.formats.stretch import Waveform, check_length
 from features.tables import ReadOptions, fold
 from features.tables.cells import Marks, parse_numbers
-from features.tables.decoding import blocks, opening
+from features.tables.opening import blocks, opening
 from features.tables.times import read_times
 from features.tables.units import split_unit
 

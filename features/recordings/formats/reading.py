@@ -11,7 +11,7 @@ from features.recordings.formats.tags import tags_as_columns
 from features.recordings.recipe import Recipe
 from features.tables import ReadOptions, Table, fold, is_missing
 from features.tables.cells import is_number, reads_either_way
-from features.tables.options import MAX_COLUMNS
+from features.tables.opening import MAX_COLUMNS
 from features.tables.reading import format_of, table_parts
 from features.tables.table import joined
 from features.tables.times import TIME_OF_DAY

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from features.errors import InputError
 from features.tables import ReadOptions, read_table, stream_table
-from features.tables import options as limits
+from features.tables import opening as limits
 from tests.features.tables.plain import HEADER, ROWS, assert_clean, read, save, text_of
 
 BAD = {

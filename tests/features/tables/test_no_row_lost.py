@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from features.errors import InputError
-from features.tables import decoding, read_table, stream_table
+from features.tables import opening, read_table, stream_table
 from tests.features.tables.logs import logs, rows_of
 from tests.features.tables.plain import read, save
 from tests.features.tables.test_real_files import workbook
@@ -22,7 +22,7 @@ def streamed(folder, content):
 def test_every_row_is_read_or_named(tmp_path_factory, log, block):
     path = save(tmp_path_factory.getbasetemp(), log.text)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "BLOCK", block)
+        patch.setattr(opening, "BLOCK", block)
         found = rows_of(stream_table(path, rows=5))
     assert {line: cells for line, (_, cells) in found.items()} == log.rows
 
@@ -30,7 +30,7 @@ def test_every_row_is_read_or_named(tmp_path_factory, log, block):
 @pytest.mark.parametrize("rows_between", [2, 3000])
 @pytest.mark.parametrize("header", ["id,Ft,Fn", "ID, ft [N] , FN", "\ufeffid,Ft,Fn", "id,Ft,Fn\n,N,N"])
 def test_rows_are_read_under_their_own_header(tmp_path, monkeypatch, header, rows_between):
-    monkeypatch.setattr(decoding, "BLOCK", 4099)
+    monkeypatch.setattr(opening, "BLOCK", 4099)
     text = "id,Fn [N],Ft [N]\n" + "a,1.5,2\n" * rows_between + f"{header}\n" + "b,2,1.5\n" * rows_between
     table = read(tmp_path, text)
     assert table.columns == ["id", "Fn [N]", "Ft [N]"]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from features.errors import InputError
 from features.tables import Declaration, ReadOptions, Table, format_isf, parse_attributes, read_table
-from features.tables.isf import parse_isf
+from features.tables.other_tools import parse_isf
 from tests.features.tables.plain import read, save
 
 ISF = """**ATTRIBUTES

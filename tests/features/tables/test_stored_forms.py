@@ -10,7 +10,7 @@ from pyarrow import parquet
 
 from features.errors import InputError
 from features.tables import is_parquet_folder, read_table
-from features.tables import options as limits
+from features.tables import opening as limits
 from tests.features.tables.plain import assert_clean, read, save, text_of
 
 

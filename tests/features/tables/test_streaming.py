@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from features.errors import InputError
-from features.tables import ReadOptions, decoding, read_matrix, read_table, stream_table
+from features.tables import ReadOptions, opening, read_matrix, read_table, stream_table
 from tests.features.tables.logs import rows_of
 from tests.features.tables.plain import save, text_of
 
 
 @pytest.fixture(autouse=True, params=[4099, 7001])
 def small_blocks(request, monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK", request.param)
+    monkeypatch.setattr(opening, "BLOCK", request.param)
 
 
 def long_rows(count=3000):
@@ -107,6 +107,6 @@ def test_a_long_block_with_odd_rows_reads_as_short_ones_do(tmp_path, monkeypatch
     content[100] = ["c99", "99"]
     path = save(tmp_path, text_of(content))
     in_short_blocks = rows_of(stream_table(path))
-    monkeypatch.setattr(decoding, "BLOCK", 1 << 20)
+    monkeypatch.setattr(opening, "BLOCK", 1 << 20)
     assert rows_of(stream_table(path)) == in_short_blocks
     assert len(in_short_blocks) == 5999
