@@ -163,7 +163,8 @@ def _shown(key: str, value: Any) -> str:
     if isinstance(value, list):
         return some(_shown(key, each) for each in value) or "(empty)"
     if isinstance(value, dict):
-        return some(f"{name} {_shown(name, each)}" for name, each in value.items() if each) or "set"
+        given = {name: each for name, each in value.items() if each or isinstance(each, float)}
+        return some(f"{name} {_shown(name, each)}" for name, each in given.items()) or "set"
     return (_DIRECTIONS.get(value, value) if key == "preferences" else str(value)) or "(empty)"
 
 

@@ -164,3 +164,10 @@ def test_a_study_of_good_cycles_takes_a_later_size_s_unit_from_the_lab(tmp_path,
     lab.write_text(lab.read_text().replace("[mm]", "[um]"))
     with pytest.raises(InputError, match="the unit is um"):
         add(study, [lab], replace_labels=True)
+
+
+def test_a_new_limit_of_zero_is_told(study):
+    changed(study, shift=Use("setting"), diameter=target_use("", "0.01"))
+    setup = setup_of(study)
+    setup.assign(["diameter"], Use("target", target=Target(by="shift", tolerances={"late": {"high": 0}})))
+    assert any(line.endswith("→ high 0") for line in setup.checked().lines)
