@@ -109,10 +109,7 @@ class _Search:
 
     def best_of(self, rows: np.ndarray, count: int = 1) -> np.ndarray:
         """The rows that the rules pass, the least changed first."""
-        # What is counted from a usual value is left out, for `run` to work it out anew.
-        is_counted = [bool(self.inputs.settings.against_usual(name)) for name in self.inputs.names]
-        places = self.places and self.places.take([0] * len(rows))
-        readings = InputValues(np.where(is_counted, np.nan, rows), places=places)
+        readings = InputValues(rows, places=self.places.take([0] * len(rows)))
         rows = rows[run(self.model, readings, rules_only=True, what_if=True).level == OK]
         gaps = self.distances(rows)
         return rows[np.lexsort((gaps.sum(axis=1), np.count_nonzero(gaps, axis=1)))[:count]]

@@ -9,7 +9,7 @@ from knowledge.base.wording import count, percent, rate_text
 from knowledge.learning import normal_page
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.promise import NO_LIMIT, promise_sentence
-from knowledge.policy.reasons import about_classes
+from knowledge.policy.reasons import about_models
 from knowledge.rules.printing import premise_text, quoted
 from knowledge.settings.sections import NORMAL_PAGE
 
@@ -38,10 +38,10 @@ def verdict_remarks(snapshot: Snapshot, decision: str) -> list[str]:
     promise, page, form = snapshot.promises[decision], applied.page, applied.book.form
     overrules, binds = (page.written & ~page.warns).any(), (page.binding & ~page.written).any()
     applies = {
-        about_classes.nothing_learned: not promise.informed,
-        about_classes.no_class: not form.gives_chances,
-        about_classes.experts_rule_fires: binds and (form.can_outvote or overrules),
-        about_classes.overruled_by_written_rule: overrules,
+        about_models.nothing_learned: not promise.informed,
+        about_models.no_class: not form.gives_chances,
+        about_models.experts_rule_fires: binds and (form.can_outvote or overrules),
+        about_models.overruled_by_written_rule: overrules,
     }
     remarks += [f"Check also: {reason.__doc__}" for reason, holds in applies.items() if holds]
     if promise.informed:

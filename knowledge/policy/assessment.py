@@ -7,16 +7,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from knowledge.base.verdict import CHECK, ERROR, OK, STOP
-from knowledge.policy.decisions import ClassOutcome
 from knowledge.policy.findings import MOST_REASONS, Finding, levels, sentences
 from knowledge.policy.inputs import InputValues, ModelInputs
 from knowledge.policy.lives.past import LifePast
+from knowledge.policy.outcomes import ClassOutcome, Prediction
 from knowledge.policy.promise import Promise
-from knowledge.policy.reasons.about_classes import CLASS_REASONS
 from knowledge.policy.reasons.about_inputs import INPUT_REASONS, InputFacts
 from knowledge.policy.reasons.about_lives import LIFE_REASONS, PLACE_REASONS, corrections_text
-from knowledge.policy.reasons.about_targets import MEASURED_REASONS, TARGET_REASONS
-from knowledge.policy.targets import Prediction
+from knowledge.policy.reasons.about_models import CLASS_REASONS, MEASURED_REASONS, TARGET_REASONS
 
 
 @dataclass(frozen=True, eq=False)

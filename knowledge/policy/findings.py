@@ -1,7 +1,8 @@
 """A finding is one reason for a verdict. Findings become each cycle's verdict and its sentence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Generic, ParamSpec, TypeAlias
 
 import numpy as np
 
@@ -45,6 +46,35 @@ class Finding:
         texts = np.empty(len(rows), dtype=object)
         texts[:] = self.words(rows) if self.words else self.cause
         return texts
+
+
+Facts = ParamSpec("Facts")
+Reason: TypeAlias = Callable[Facts, Iterator[Finding]]
+
+
+class Reasons(Generic[Facts]):
+    """Some reasons that look at the same facts, in the order in which they are told."""
+
+    def __init__(self) -> None:
+        self.levels: dict[Reason[Facts], int] = {}
+
+    def giving(self, level: int) -> Callable[[Reason[Facts]], Reason[Facts]]:
+        """Add a reason, whose cycles get at least this verdict."""
+
+        def add(reason: Reason[Facts]) -> Reason[Facts]:
+            self.levels[reason] = level
+            return reason
+
+        return add
+
+    def findings(self, subject: str, *facts: Facts.args, **named: Facts.kwargs) -> list[Finding]:
+        """What they find in any of the cycles. `subject` is the decision or target that it is about."""
+        return [
+            replace(finding, level=level, subject=subject)
+            for reason, level in self.levels.items()
+            for finding in reason(*facts, **named)
+            if np.count_nonzero(finding.holds)
+        ]
 
 
 def briefs(values: np.ndarray, digits: int = 4) -> list[str]:

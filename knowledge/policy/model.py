@@ -12,10 +12,10 @@ from knowledge.base.errors import InputError
 from knowledge.policy.doubts import NormalModel
 from knowledge.policy.inputs import Ids, InputValues, ModelInputs
 from knowledge.policy.lives.follower import Follower
+from knowledge.policy.outcomes import PredictorModel
 from knowledge.policy.policy import Policy
 from knowledge.policy.result import Diagnosis, diagnosis_of, diagnosis_rows
 from knowledge.policy.run import run
-from knowledge.policy.targets import PredictorModel
 
 
 class Model:

@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from knowledge.base.verdict import ERROR, VERDICTS, Verdict
 from knowledge.policy.assessment import Assessment
-from knowledge.policy.decisions import ClassOutcome
 from knowledge.policy.doubts import CurveInBand
 from knowledge.policy.findings import gravest_first
 from knowledge.policy.inputs import Ids, InputValues, ModelInputs
-from knowledge.policy.targets import Prediction
+from knowledge.policy.outcomes import ClassOutcome, Prediction
 from knowledge.settings.sections import Tolerance
 
 _FIRST = np.array([0])

@@ -12,9 +12,9 @@ from features.tables import Table
 from knowledge.base.verdict import OK
 from knowledge.data.cases import Cases
 from knowledge.policy.assessment import Assessment, Opinions
-from knowledge.policy.decisions import ClassOutcome
 from knowledge.policy.inputs import Ids, InputValues, ModelInputs
 from knowledge.policy.lives.past import Past
+from knowledge.policy.outcomes import ClassOutcome
 from knowledge.policy.reasons.about_inputs import InputFacts
 
 if TYPE_CHECKING:
@@ -63,10 +63,8 @@ def ask(
     model: "Model", subjects: Collection[str], read: InputValues, values: np.ndarray | None = None
 ) -> Opinions:
     """What some decisions and targets say of cycles. `values` may give theirs with the derived quantities."""
-    past, values = (
-        read.past or Past(),
-        model.inputs.with_quantities(read.values) if values is None else values,
-    )
+    past = read.past or Past()
+    values = model.inputs.with_quantities(read.values) if values is None else values
     classes = {
         name: ClassOutcome(page, model.inputs, values, model.risk_predictors.get(name))
         for name, page in model.decisions.items()

@@ -12,12 +12,11 @@ from knowledge.base.errors import InputError
 from knowledge.base.wording import some
 from knowledge.data.labels import SEPARATOR, distinct_rows, first_rows, key_of
 from knowledge.policy.inputs import Ids, InputValues
-from knowledge.policy.lives import usual
+from knowledge.policy.lives import sensors
 from knowledge.policy.lives.arrivals import Arrivals, standing
 from knowledge.policy.lives.gauge import PART, Gauge
 from knowledge.policy.lives.life import LATEST, UNKNOWN_AGE, LifeCourse, begin_anew, cleared, declare
 from knowledge.policy.lives.past import Past
-from knowledge.policy.lives.sensors import follow_doubts, with_new_usual
 from knowledge.policy.result import Diagnosis
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ class Follower:
         for key, machine, _ in self._combinations():
             if machine in keys:
                 known = self.memory.dump([key, machine])
-                self.memory.load({key: usual.acknowledged(known[key], standing(known[machine]))})
+                self.memory.load({key: sensors.acknowledged(known[key], standing(known[machine]))})
         self.memory.load({key: cleared(topics) for key, topics in self.memory.dump(keys).items()})
 
     def dressed(self, name: str) -> None:
@@ -106,10 +105,10 @@ class Follower:
         found = {key: machine for key, machine, own in self._combinations() if wanted.items() <= own.items()}
         if wanted and not found:
             raise InputError(f"no cycle of {some((per or {}).values())} has been seen yet")
-        self.memory.load({key: usual.accepted(topics) for key, topics in self.memory.dump(found).items()})
+        self.memory.load({key: sensors.accepted(topics) for key, topics in self.memory.dump(found).items()})
         machines = found.values() if wanted else (key for key in self.memory if key.startswith(MACHINE))
         for key, topics in self.memory.dump(machines).items():
-            self.memory.load({key: cleared(with_new_usual(self.model.normal, topics))})
+            self.memory.load({key: cleared(sensors.with_new_usual(self.model.normal, topics))})
 
     def notices(self) -> dict[str, list[str]]:
         """By machine: the notices that stand until someone clears them. A study without machines has "" for one."""
@@ -140,7 +139,7 @@ class Follower:
         machines = self.memory.slots(codes, [MACHINE + key_of([names[row]]) for row in firsts])
         new = Arrivals(self.model, self.memory, readings, machines)
         slots, is_newcomer = self._follow_usual(new)
-        doubts_lasted = follow_doubts(new)
+        doubts_lasted = sensors.follow_doubts(new)
         if data.life:
             names, lives = self._lives_of(new)
             course = LifeCourse(new, lives)
@@ -161,12 +160,12 @@ class Follower:
         slots = self.memory.slots(codes, [PER + key if key else ONE_LINE for key in keys])
         for key, row in zip(keys, first_rows(codes), strict=True):
             if key in known:
-                usual.start_from_version(new, known[key], slots[row], row)
-        usual_values = usual.follow_usual_values(new, slots)
+                sensors.start_from_version(new, known[key], slots[row], row)
+        usual_values = sensors.follow_usual_values(new, slots)
         is_newcomer = np.array([*(key not in known for key in keys), False])[codes]
         is_newcomer &= bool(per) and not self.model.policy.normal.is_alone
         if is_newcomer.any():
-            usual.correct_newcomers(new, np.where(is_newcomer, slots, NOBODY), usual_values)
+            sensors.correct_newcomers(new, np.where(is_newcomer, slots, NOBODY), usual_values)
         return slots, is_newcomer
 
     def _lives_of(self, new: Arrivals) -> tuple[np.ndarray, np.ndarray]:

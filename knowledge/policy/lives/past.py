@@ -20,7 +20,7 @@ from knowledge.data.labels import as_number, combinations, is_blank
 from knowledge.policy.policy import LifeModels, Policy
 
 if TYPE_CHECKING:
-    from knowledge.policy.targets import Prediction
+    from knowledge.policy.outcomes import Prediction
 
 
 @dataclass(eq=False)

@@ -8,12 +8,11 @@ import numpy as np
 
 from knowledge.base.verdict import CHECK, ERROR, STOP
 from knowledge.base.wording import some
-from knowledge.policy.decisions import ClassOutcome
 from knowledge.policy.doubts import MOST_NAMED, NormalModel
-from knowledge.policy.findings import Finding
+from knowledge.policy.findings import Finding, Reasons
 from knowledge.policy.inputs import InputValues
 from knowledge.policy.lives.past import Doubts, Past
-from knowledge.policy.reasons import Reasons
+from knowledge.policy.outcomes import ClassOutcome
 
 _FROZEN = "the logger may be frozen"
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from features.lives.usual import RUN_IN
 from knowledge.base.verdict import CHECK, OK, STOP
-from knowledge.policy.findings import Finding
+from knowledge.policy.findings import Finding, Reasons
 from knowledge.policy.inputs import ModelInputs
 from knowledge.policy.lives.past import LifePast
-from knowledge.policy.reasons import Reasons
 from knowledge.policy.reasons.about_inputs import InputFacts
 
 LIFE_REASONS = Reasons[[LifePast, ModelInputs, np.ndarray]]()

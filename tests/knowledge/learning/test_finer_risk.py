@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,14 @@ def test_a_check_from_the_predictor_names_the_inputs_that_drove_it(study):
         study.model(1).diagnose(cycle | change).reason for change in ({"Fn": 85.0}, {"Ft": 118.0, "Fa": 99.0})
     ]
     assert reasons == ["ok: burn is good", "check: burn may be bad (predicted from high Ft 118)"]
+
+
+def test_a_doubt_weighs_where_only_the_predictor_reads_the_input(study):
+    snapshot = study.snapshot(1)
+    no_rules = replace(snapshot.books["burn"], entries=())
+    model = snapshot.replaced(books={"burn": no_rules}).model
+    cycle = {"Fn": 105.0, "Ft": 100.0, "Fa": 90.0, "ae": 5.0}
+    assert [model.diagnose(cycle | {"Fa": force}).verdict for force in (90.0, 1.0)] == ["ok", "check"]
 
 
 def test_a_cycles_verdict_and_reason_do_not_depend_on_its_chunk(study):

@@ -120,6 +120,8 @@ def test_a_new_machine_is_corrected_where_the_rules_read_its_sensors_only_in_a_f
 
     model = make(tmp_path, ground(0, "M1").drop(columns="dia"), decisions=BURN, per=("machine",)).model()
     assert list(model.decisions["burn"].base.table.position) == ["Fn * Ft"]
+    dead = [model.diagnose({"machine": "M1", "Fn": 1, "Ft": other}).verdict for other in (44, 55)]
+    assert dead == ["ok", "check"], "a doubt weighs where another value could take the formula past its limit"
     for gain in (0.92, 1.08):
         rows = judged(model, ground(1, "M2", gain), tmp_path)[20:]
         assert (rows.verdict == "ok")[rows.bad].mean() < 0.05
