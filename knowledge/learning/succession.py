@@ -45,7 +45,7 @@ def with_new_rules(problem: Problem, book: RuleBook, page: RuleBook) -> RuleBook
         if change.other is not None and not new[change.other].instruction:
             new[change.other] = replace(new[change.other], instruction=gone[index].instruction)
             gone[index] = replace(gone[index], instruction="")
-    notes = [_orphan(entry, problem.vocabulary) for entry in gone.values() if entry.note or entry.instruction]
+    notes = [orphan_note(entry, problem.vocabulary) for entry in gone.values()]
     changed_kind = f"the page is {page.kind} now" if page.kind != book.kind else ""
     return replace(
         book,
@@ -116,7 +116,7 @@ def carried_over(book: RuleBook, old: Vocabulary, new: Vocabulary) -> RuleBook:
         return replace(entry, rule=replace(rule, conditions=read.conditions, relation=read.relation))
 
     entries = [(entry, translated(entry)) for entry in book.entries]
-    notes = [_orphan(entry, old) for entry, kept in entries if (entry.note or entry.instruction) and not kept]
+    notes = [orphan_note(entry, old) for entry, kept in entries if not kept]
     keeps_order = new.ordered and [name for name in new.classes if name in old.classes] == list(old.classes)
     otherwise = book.otherwise if keeps_order else None
     return replace(
@@ -129,7 +129,8 @@ def carried_over(book: RuleBook, old: Vocabulary, new: Vocabulary) -> RuleBook:
     )
 
 
-def _orphan(entry: Entry, vocabulary: Vocabulary) -> str:
+def orphan_note(entry: Entry, vocabulary: Vocabulary) -> str:
+    """For the top of a page: the note and instruction of a rule that has gone. Empty if it had none."""
     text = rule_text(replace(entry.rule, weight=None), vocabulary)
     words = " ".join(f"{entry.note} {instruction_text(entry)}".split())
-    return f"On {entry.id}, no longer learned ({text}): {words}"
+    return words and f"On {entry.id}, no longer learned ({text}): {words}"

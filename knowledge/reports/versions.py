@@ -18,10 +18,36 @@ from knowledge.learning.snapshot import Snapshot
 from knowledge.reports.document import Block, Document, Section, Span, Table, Words
 from knowledge.rules.rulefile import rule_path
 from knowledge.settings.sections import NORMAL_PAGE
+from knowledge.study.history import History
 
+_MINUTE = "%Y-%m-%d %H:%M"
 _MOST_LINES = 300
 _FAR_OUTSIDE = 0.2
 """In widths of a band. A cycle that is nearer is one of the false alarms that the rate allows."""
+
+
+def version_table(history: History, released: int | None) -> Table:
+    """Every version, the oldest first. The rules of what is normal count only in a study without decisions."""
+    versions, faults = history.readable()
+    rows: dict[int, list[Words]] = {}
+    for number, fault in faults.items():
+        rows[number] = [Span("damaged", "stop"), "", "", "", "", "", fault]
+    for each in versions:
+        rules = sum(len(each.books[name].active) for name in each.settings.decisions or each.books)
+        state, time = Span("released" if each.number == released else "", "ok"), f"{each.time:{_MINUTE}}"
+        rows[each.number] = [state, each.digest, time, each.author, each.kind, f"{rules:,}", each.message]
+    headings = ["version", "", "digest", "time", "author", "by", "rules", "message"]
+    return Table(headings, [[str(n), *rows[n]] for n in sorted(rows)], (0, 6), most=len(rows))
+
+
+def release_table(history: History) -> Table:
+    """Every release, the oldest first."""
+    rows = [
+        [str(each.number), each.digest, f"{each.time:{_MINUTE}}", each.author, each.approver, each.message]
+        for each in history.releases()
+    ]
+    headings = ["version", "digest", "time", "released by", "approved by", "message"]
+    return Table(headings, rows, (0,), "Releases", most=len(rows))
 
 
 def promise_document(snapshot: Snapshot, *more: Block) -> Document:

@@ -10,7 +10,7 @@ from drsa_expert.core.rules import logic
 from knowledge.base.errors import InputError
 from knowledge.base.wording import listed
 from knowledge.learning.snapshot import Snapshot
-from knowledge.learning.succession import carried_over
+from knowledge.learning.succession import carried_over, orphan_note
 from knowledge.rules.book import Entry, RuleBook
 from knowledge.study import transaction
 from knowledge.study.history import History
@@ -83,19 +83,24 @@ def edits_redone(
     theirs = carried_over(edited, source.pages[decision].problem.vocabulary, words)
     mine, old = onto.all_books[decision], {entry.id: entry for entry in before.entries}
     entries, clashes = {entry.id: entry for entry in mine.entries}, []
-    added: list[Entry] = []
+    added, notes = list[Entry](), [*mine.note.splitlines(), *theirs.note.splitlines()]
     for entry in theirs.entries:
         earlier, own = old.get(entry.id), entries.get(entry.id) if entry.id in old else None
         if entry in (earlier, own):
             continue
-        same_rule = own is not None and (not entry.by_expert or logic(entry.rule) == logic(own.rule))
-        if own is not None and earlier is not None and (same_rule or not _was_edited(earlier, own)):
+        twin = next((each for each in entries.values() if logic(each.rule) == logic(entry.rule)), None)
+        if own and earlier and (own is twin or not entry.by_expert or not _was_edited(earlier, own)):
             entries[entry.id] = _with_changes(earlier, own, entry)
-        elif entry.by_expert and all(logic(entry.rule) != logic(each.rule) for each in entries.values()):
+        elif twin:
+            entries[twin.id] = _with_changes(Entry("", twin.rule), twin, entry)
+        elif entry.by_expert:
             weight = entry.rule.weight if mine.form.has_weights else None
             added.append(replace(entry, id="", rule=replace(entry.rule, weight=weight)))
             if earlier:
                 clashes.append(f"{entry.id} was changed on both sides. Its form in {whose} is a new rule.")
+        elif orphan := orphan_note(entry, words):
+            notes.append(orphan)
+            clashes.append(f"{entry.id} is no longer a rule. Its notes from {whose} are atop the page.")
     deleted = {logic(e.rule) for e in theirs.retired} - {logic(e.rule) for e in before.retired}
     present = {entry.id for entry in theirs.entries}
     for gone in (entry for entry in before.entries if entry.id not in present and entry.id in entries):
@@ -104,8 +109,7 @@ def edits_redone(
                 clashes.append(f"{gone.id} was changed on one side and deleted in {whose}. It stays.")
             else:
                 del entries[gone.id]
-    note = "\n".join(dict.fromkeys([*mine.note.splitlines(), *theirs.note.splitlines()]))
-    book = replace(mine, note=note, next_id=max(mine.next_id, theirs.next_id))
+    book = replace(mine, note="\n".join(dict.fromkeys(notes)), next_id=max(mine.next_id, theirs.next_id))
     return book.revised([*entries.values(), *added]), clashes
 
 

@@ -296,13 +296,14 @@ def _from_recordings(folder: Path, settings: Settings, recipe: Recipe, progress:
     reading = [version("drsa-expert"), settings.data.options.model_dump(), sorted(number_columns(settings))]
     key = digest(json.dumps([recipe_digest(recipe), reading, states]).encode())
     path = folder / ".cache" / f"{key}.parquet"
-    if path.exists():
+    try:
         kept = StoredTable.read(path)
-    else:
+    except InputError:  # It is not there, or damaged.
         kept = extract(folder, settings, Origin(source=some(settings.sources)), None, progress)
-        for stale in path.parent.glob("*.parquet"):
-            stale.unlink(missing_ok=True)
-        kept.write(path)
+        with suppress(OSError):  # The study may be read-only.
+            for stale in path.parent.glob("*.parquet"):
+                stale.unlink(missing_ok=True)
+            kept.write(path)
     return _of_table(kept.table(), settings, kept.origin.baseline, *kept.origin.remarks)
 
 

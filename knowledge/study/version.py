@@ -58,11 +58,6 @@ class Version(Record):
     held_out: dict[str, Digest] = Field(default_factory=dict)
     """By decision: the name of the file with the held-out risks that its promise rests on."""
 
-    @property
-    def rules(self) -> int:
-        """How many rules are switched on, on all its pages."""
-        return sum(len(book.active) for book in self.books.values())
-
 
 class Release(Record):
     """Who put which version on the line, when and why."""

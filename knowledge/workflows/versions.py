@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from knowledge.analysis.evaluation.differences import Difference, difference
-from knowledge.analysis.evaluation.rule_checks import Issue, check_rules
+from knowledge.analysis.evaluation.rule_checks import Issue
 from knowledge.analysis.evaluation.weaknesses import caveats
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.progress import Progress, quiet
@@ -44,20 +44,17 @@ def check(study: Study, progress: Progress = quiet) -> list[Issue]:
     """What is amiss in the latest version and in the study's files, the serious first."""
     issues = [Issue("damaged file", fault, True) for fault in audit.damage(study)]
     try:
-        snapshot = study.snapshot()
+        snapshot, changes = study.snapshot(), study.changed_settings()
+        work = None if changes else current_state(study, progress)
     except InputError as error:
         if isinstance(error, RuleError) or not issues:
             raise
         return issues
-    issues += [issue for applied in snapshot.rules.values() for issue in check_rules(applied)]
-    issues += [Issue("flattered figures", caveat, False) for caveat in caveats(snapshot)]
-    if changes := study.changed_settings():
+    if changes:
         message = f"study.toml has changed since version {snapshot.number} was learned: {some(changes)}. Learn again."
         issues.append(Issue("settings changed", message, True))
-    else:
-        work = current_state(study, progress)
-        if not work.is_learned:
-            issues.append(Issue("new data", "the cycles have changed since the last `learn`", False))
-        for name in snapshot.books:
-            issues += audit.falling_support(study, snapshot, work.snapshot, name)
-    return sorted(issues, key=lambda issue: not issue.serious)
+    issues += audit.issues_of(study, snapshot, work.snapshot if work else None, snapshot.pages.values())
+    issues += [Issue("flattered figures", caveat, False) for caveat in caveats(snapshot)]
+    if work and not work.is_learned:
+        issues.append(Issue("new data", "the cycles have changed since the last `learn`", False))
+    return issues

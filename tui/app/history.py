@@ -15,19 +15,19 @@ from knowledge.base.progress import Progress
 from knowledge.base.wording import count, some
 from knowledge.reports.document import Block, Document, Section, Span
 from knowledge.reports.scoring import comparison_document
-from knowledge.reports.versions import difference_blocks, learned_blocks
+from knowledge.reports.versions import difference_blocks, learned_blocks, version_table
 from knowledge.study.audit import problems_of
-from knowledge.study.version import Version
 from knowledge.workflows.compare import compare
 from knowledge.workflows.score import require_report, write_report
 from knowledge.workflows.versions import restore, version_difference
 from tui.app.handlers import OPENING, flow, on
-from tui.app.looks import KEY, QUIET
+from tui.app.looks import KEY
 from tui.app.parts.dialogs import Blank, DocumentDialog, Form, Question, ask, confirm
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import DocumentPane, entitle
 from tui.app.parts.paths import PathDialog, ask_for_cycles, export_rules, write_file
 from tui.app.view import NOT_LEARNED, View
+from tui.drawing import styled
 
 
 class ReleaseDialog(Form[tuple[str, str]]):
@@ -81,7 +81,7 @@ class HistoryView(View):
     @property
     def number(self) -> int:
         """The version under the cursor."""
-        return self.query_one(Listing).item.number
+        return int(self.query_one(Listing).item[0])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return super().check_action(action, parameters) and self.query_one(Listing).item is not None
@@ -92,50 +92,52 @@ class HistoryView(View):
             self.show_empty(*NOT_LEARNED)
             return
         self.show_content()
-        history = self.workspace.study.history
-        self._list(await self.jobs.run(self, "Reading the history", lambda _: history.readable()[0][::-1]))
+        read = partial(version_table, self.workspace.study.history, self.workspace.state.released)
+        table, listing = (
+            await self.jobs.run(self, "Reading the history", lambda _: read()),
+            self.query_one(Listing),
+        )
 
-    def _list(self, versions: list[Version]) -> None:
-        listing, released, marked = self.query_one(Listing), self.workspace.state.released, self._marked
-        columns = [
-            ListColumn(
-                "no.", lambda v: (f"▸ {v.number}", KEY) if v.number == marked else str(v.number), True
-            ),
-            ListColumn("", lambda v: ("released", "bold green") if v.number == released else ""),
-            ListColumn("saved", lambda v: (f"{v.time:%Y-%m-%d %H:%M}", QUIET)),
-            ListColumn("why", lambda v: v.message, stretch=True, least=24),
-            ListColumn("by", lambda v: v.author),
-            ListColumn("how", lambda v: (v.kind, QUIET)),
-            ListColumn("rules", lambda v: f"{v.rules:,}", right=True),
-        ]
-        listing.show(columns, versions, None if len(versions) == len(listing.items) else 0)
-        entitle(listing, count(len(versions), "version"))
+        def column(heading: str) -> ListColumn:
+            at, wide = table.headings.index(heading), heading == "message"
+            return ListColumn(heading, lambda row: styled(row[at]), at in table.figures, wide, least=24)
+
+        number = ListColumn("no.", lambda r: (f"▸ {r[0]}", KEY) if int(r[0]) == self._marked else r[0], True)
+        columns = [number, *map(column, ("", "time", "message", "author", "by", "rules"))]
+        listing.show(columns, table.rows[::-1], None if len(table.rows) == len(listing.items) else 0)
+        entitle(listing, count(len(table.rows), "version"))
         self.refresh_bindings()
 
     @flow
-    async def on_listing_moved(self, event: Listing.Moved) -> None:
-        study, number, pane = self.workspace.study, event.item.number, self.query_one(DocumentPane)
-        old = event.item.parent if self._marked in (None, number) else self._marked
+    async def on_listing_moved(self) -> None:
+        study, number, pane = self.workspace.study, self.number, self.query_one(DocumentPane)
 
-        def describe(_: Progress) -> list[Block]:
-            blocks: list[Block] = [event.item.message]
+        def describe(_: Progress) -> tuple[str, list[Block]]:
+            version = study.history.version(number)
+            old = version.parent if self._marked in (None, number) else self._marked
+            blocks: list[Block] = [version.message]
             for release in (each for each in study.history.releases() if each.number == number):
                 who = release.author + (f", approved by {release.approver}" if release.approver else "")
                 blocks.append(Span(f"Released on {release.time:%Y-%m-%d} by {who}. {release.message}", "ok"))
             learned = learned_blocks(study.snapshot(number), Path())
             if old is None:
-                return [*blocks, *learned]
-            changes = difference_blocks(version_difference(study, old, number))
-            return [*blocks, *changes, Section("All that this version holds", learned, folded=True)]
+                return f"Version {number}", [*blocks, *learned]
+            blocks += difference_blocks(version_difference(study, old, number))
+            blocks.append(Section("All that this version holds", learned, folded=True))
+            return f"From version {old} to version {number}", blocks
 
-        entitle(pane, f"From version {old} to version {number}" if old else f"Version {number}")
+        entitle(pane, f"Version {number}")
         pane.show(())
-        pane.show(await self.jobs.run(pane, "Comparing the versions", describe))
+        title, blocks = await self.jobs.run(
+            pane, "Comparing the versions", describe, lambda why: pane.show([why])
+        )
+        entitle(pane, title)
+        pane.show(blocks)
 
     @on(Listing.Chosen)
     def action_mark(self) -> None:
         self._marked = None if self._marked == self.number else self.number
-        self._list(list(self.query_one(Listing).items))
+        self.draw()
 
     @flow
     async def action_restore(self) -> None:
@@ -174,7 +176,7 @@ class HistoryView(View):
     @flow
     async def action_compare(self) -> None:
         study, second = self.workspace.study, self.number
-        others = (self._marked, self.workspace.state.released, self.query_one(Listing).item.parent)
+        others = (self._marked, self.workspace.state.released, study.history.version(second).parent)
         first = next((number for number in others if number not in (None, second)), None)
         if first is None:
             raise InputError("there is no version to set against this one. Mark one with Space.")

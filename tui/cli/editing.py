@@ -222,8 +222,9 @@ def export(
     deliver(exported.text, output)
     for loss in exported.losses:
         warn(f"Note: {loss}")
-    if version is None and study.released() not in (None, snapshot.number):
-        warn(f"Note: this is version {snapshot.number}, and the line uses version {study.released()}.")
+    with shared.errors_as_notes():
+        if version is None and study.released() not in (None, snapshot.number):
+            warn(f"Note: this is version {snapshot.number}, and the line uses version {study.released()}.")
 
 
 def import_rules(

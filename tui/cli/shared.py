@@ -4,7 +4,8 @@ import csv
 import math
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -77,6 +78,16 @@ def note_changed_settings(study: "Study", version: int) -> None:
     remark(study.remarks_on(version))
 
 
+@contextmanager
+def errors_as_notes() -> Iterator[None]:
+    """For what is said beside a command's work, and must not make that look failed."""
+    try:
+        yield
+    except InputError as error:
+        warn(f"Note: {error}")
+
+
+@errors_as_notes()
 def note_release(study: "Study") -> None:
     """After a save: the new version does not reach a line that uses a released one."""
     if released := study.released():

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from knowledge.base.errors import InputError
-from knowledge.reports.document import Span, Table
+from knowledge.reports.document import Span
 from tui.cli import shared
-from tui.cli.output import say, show, warn
+from tui.cli.output import say, show
 
 
 def history(folder: shared.StudyFolder) -> None:
@@ -16,36 +15,21 @@ def history(folder: shared.StudyFolder) -> None:
     \b
     Example: drsa-expert history line-4
     """
-    study = shared.open_study(folder)
-    released = None
-    try:
+    from knowledge.reports.versions import release_table, version_table
+
+    study, released = shared.open_study(folder), None
+    with shared.errors_as_notes():  # A half-typed rule or a damaged file is no reason to hide the past.
         released = study.released()
         study.latest()
-    except InputError as error:  # A half-typed rule or a damaged file is no reason to hide the past.
-        warn(f"Note: {error}")
-    versions, faults = study.history.readable()
-    if not versions and not faults:
+    if study.history.numbers():
+        show([version_table(study.history, released), release_table(study.history)])
+    else:
         say(f"No version yet. Next: drsa-expert learn {folder}")
-        return
-    rows = {number: ["damaged", "", "", "", "", "", fault] for number, fault in faults.items()}
-    for v in versions:
-        state, time = "released" if v.number == released else "", f"{v.time:%Y-%m-%d %H:%M}"
-        rows[v.number] = [state, v.digest, time, v.author, v.kind, str(v.rules), v.message]
-    headings = ["version", "", "digest", "time", "author", "by", "rules", "message"]
-    listed = Table(
-        headings, [[str(number), *rows[number]] for number in sorted(rows)], (0, 6), most=len(rows)
-    )
-    releases = [
-        [str(r.number), r.digest, f"{r.time:%Y-%m-%d %H:%M}", r.author, r.approver, r.message]
-        for r in study.history.releases()
-    ]
-    headings = ["version", "digest", "time", "released by", "approved by", "message"]
-    show([listed, Table(headings, releases, (0,), "Releases", most=len(releases))])
 
 
 def diff(
     folder: shared.StudyFolder,
-    old: Annotated[int | None, typer.Argument(help="By default, the one before NEW.")] = None,
+    old: Annotated[int | None, typer.Argument(help="By default, the one that NEW was built on.")] = None,
     new: Annotated[int | None, typer.Argument(help="By default, the latest.")] = None,
 ) -> None:
     """What changed between two versions, in terms of rules and cycles.
@@ -58,12 +42,12 @@ def diff(
 
     study = shared.open_study(folder)
     new = study.snapshot(new).number
-    if old is None and new == 1:
-        say("Version 1 is the first, so there is nothing to compare it with.")
-        return
-    old = new - 1 if old is None else old
-    changes = difference_blocks(version_difference(study, old, new))
-    show([Span(f"From version {old} to version {new}", "strong"), *changes])
+    old = study.history.version(new).parent if old is None else old
+    if old is None:
+        say(f"Version {new} is the first, so there is nothing to compare it with.")
+    else:
+        changes = difference_blocks(version_difference(study, old, new))
+        show([Span(f"From version {old} to version {new}", "strong"), *changes])
 
 
 def restore(

@@ -42,9 +42,10 @@ def as_learn_takes_it(work: CurrentState) -> Snapshot:
 
 def _grounds(settings: Settings, cases: Cases) -> str:
     """What the choice of life features rests on, but for a few corrected labels."""
-    decisions = [(name, d.classes, d.attributes, d.forbidden) for name, d in settings.decisions.items()]
-    lives = settings.lives.model_dump(exclude={"chosen", "replaced"})
-    return repr([cases.fingerprint, settings.data, settings.columns, settings.targets, decisions, lives])
+    of_pages = {"preferences", "method", "consistency", "max_rules", "nested_accuracy", "escape_rate"}
+    exclude: dict[str, Any] = {"decisions": {"__all__": of_pages}, "lives": {"chosen", "replaced"}}
+    exclude |= dict.fromkeys(("corrections", "verdict", "window"), True)
+    return cases.fingerprint + settings.model_dump_json(exclude=exclude)
 
 
 def choices_of(problem: Problem) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
+from importlib.metadata import version
 
 import numpy as np
 
@@ -27,11 +28,13 @@ from knowledge.learning.problem import Problem
 from knowledge.rules.book import RuleBook
 from knowledge.settings.sections import Method
 from knowledge.study import Study, transaction
+from knowledge.study.history import read_each
 from knowledge.study.version import now
 from knowledge.workflows.select.choices import CHOICES, choices_of, needs_directions, undirected, using
 
-BY_HAND = CHOSEN, IN_USE, ALL, _ = "chosen", "in use", "all attributes", "tried again"
-"""The origins of a subset that no search has found."""
+CHOSEN, IN_USE, ALL = "chosen", "in use", "all attributes"
+BY_HAND = CHOSEN, IN_USE, ALL, "tried again"
+"""The origins of a subset that no search has found. The last is only in old logs."""
 TRIAL_HEADINGS = ("trial", "right", "faults called ok", "quality", "rules", "sensors", "attributes")
 _AS_GOOD = 0.02
 _ROUNDS = 3
@@ -49,7 +52,9 @@ class Trial(files.Record):
     decision: str
     origin: str
     basis: str = ""
-    """A digest of all else that the figures depend on: the cycles and the other settings."""
+    """A digest of all else that the figures depend on: the cycles, the other settings and the program."""
+    data: str = ""
+    """A digest of the cycles and their classes alone."""
     method: Method
     consistency: float
     attributes: Subset
@@ -156,8 +161,13 @@ def log_trials(study: Study, trials: Sequence[Trial]) -> list[Trial]:
 
 
 def _read_log(study: Study) -> list[Trial]:
+    """A damaged trial is left out, since it can be run again."""
     paths = files.distinct_numbers(files.numbered_files(study.folder / "trials"))
-    return [files.read_record(path, Trial).model_copy(update={"number": n}) for n, path in paths.items()]
+    return read_each(lambda n: files.read_record(paths[n], Trial).model_copy(update={"number": n}), paths)[0]
+
+
+def _data(problem: Problem) -> str:
+    return files.digest(f"{problem.cases.fingerprint} {problem.name}".encode() + problem.all_ranks.tobytes())
 
 
 def _basis(problem: Problem) -> str:
@@ -165,19 +175,24 @@ def _basis(problem: Problem) -> str:
     lists = {"attributes", "pinned", "forbidden", "nested_accuracy"}
     exclude = {"decisions": {"__all__": lists}, "lives": {"chosen", "replaced"}}
     settings = problem.settings.model_dump_json(exclude=exclude)  # type: ignore[arg-type]
-    return files.digest(f"{problem.cases.fingerprint} {problem.name} {settings}".encode())
+    return files.digest(f"{_data(problem)} {settings} {version('drsa-expert')}".encode())
 
 
 def try_attributes(study: Study, problem: Problem, origin: str, progress: Progress = quiet) -> Trial:
-    """The trial of a problem's attributes. One in the log is not run again, so a subset has one figure."""
-    require_learnable(problem)
-    subset = _basis(problem), tuple(problem.attributes)
-    logged = (trial for trial in logged_trials(study) if (trial.basis, trial.attributes) == subset)
-    trial = next(logged, None) or _trial(problem, origin, cross_validate(problem, progress=progress))
+    """The trial of a problem's attributes, with the figure of any search that had a part in them."""
+    trial = _logged_or_run(study, problem, origin, progress)
     nested = _search_accuracy(study, problem, origin not in BY_HAND, progress)
     if nested is None or trial.nested_accuracy is not None:
         return trial
     return trial.model_copy(update={"number": 0, "origin": origin, "nested_accuracy": nested})
+
+
+def _logged_or_run(study: Study, problem: Problem, origin: str, progress: Progress) -> Trial:
+    """A trial in the log is not run again, so a subset has one figure."""
+    require_learnable(problem)
+    subset = _basis(problem), tuple(problem.attributes)
+    logged = (trial for trial in logged_trials(study) if (trial.basis, trial.attributes) == subset)
+    return next(logged, None) or _trial(problem, origin, cross_validate(problem, progress=progress))
 
 
 def with_all_attributes(problem: Problem) -> Problem:
@@ -191,6 +206,7 @@ def _trial(problem: Problem, origin: str, figures: ClassFigures, nested: float |
         decision=problem.name,
         origin=origin,
         basis=_basis(problem),
+        data=_data(problem),
         method=problem.decision.method,
         consistency=problem.decision.consistency,
         attributes=tuple(problem.attributes),
@@ -215,21 +231,27 @@ def _sensor_count(problem: Problem) -> int:
 def _search_accuracy(study: Study, problem: Problem, searched: bool, progress: Progress) -> float | None:
     """The nested accuracy of the search behind some attributes; None if no search has had a part in them.
 
-    A searched set that was changed by hand gets that of the best search.
+    A searched set that was changed by hand gets that of the best search. On other cycles, the search is run again.
     """
     everything, written = problem.changed(attributes=None), problem.decision.nested_accuracy
     if problem.attributes == everything.attributes:
         # With the fewest sensors, all attributes are those that a search has left.
         adopted = study.settings().decisions.get(problem.name)
         return written if adopted and adopted.attributes is None else None
-    basis = _basis(problem)
-    log = [trial for trial in _read_log(study) if trial.basis == basis and trial.nested_accuracy is not None]
-    if own := [trial.expected for trial in log if list(trial.attributes) == problem.attributes]:
+    basis, data = _basis(problem), _data(problem)
+    searches = [
+        trial for trial in _read_log(study) if trial.data == data and trial.nested_accuracy is not None
+    ]
+    alike = [trial for trial in searches if trial.basis == basis]
+    if own := [trial.expected for trial in alike if list(trial.attributes) == problem.attributes]:
         return min(own)
     if written is None and not searched:
         return None
-    best = max((trial.nested_accuracy or 0.0 for trial in log), default=written)
-    return propose(study, everything, progress, auto=True)[0].expected if best is None else best
+    if alike:
+        return max(trial.nested_accuracy or 0.0 for trial in alike)
+    return (
+        written if searches and not searched else propose(study, everything, progress, auto=True)[0].expected
+    )
 
 
 def propose(study: Study, problem: Problem, progress: Progress = quiet, *, auto: bool = False) -> list[Trial]:
@@ -367,7 +389,8 @@ def adopt(study: Study, problem: Problem, base: Problem, progress: Progress, *, 
     If a search had a part in the attributes, its nested accuracy is written too.
     """
     require_learnable(problem)
-    nested = _search_accuracy(study, problem, searched, progress)
+    if (nested := _search_accuracy(study, problem, searched, progress)) is not None:
+        nested = round(min(nested, _logged_or_run(study, problem, CHOSEN, progress).accuracy), 4)
     settings = study.settings()
     written = settings.decisions[settings.decision(problem.name)]
     if written.model_dump(include=CHOICES) not in (choices_of(base), choices_of(problem)):
@@ -375,5 +398,5 @@ def adopt(study: Study, problem: Problem, base: Problem, progress: Progress, *, 
             f"someone has changed the choices for `{problem.name}` in study.toml, and they stay. "
             "Look at them, and make yours again."
         )
-    wanted = choices_of(problem) | {"nested_accuracy": nested and round(nested, 4)}
+    wanted = choices_of(problem) | {"nested_accuracy": nested}
     study.set(("decisions", problem.name), {k: v for k, v in wanted.items() if v != getattr(written, k)})

@@ -118,7 +118,7 @@ def test_the_first_bad_parts_do_not_hold_up_a_release(tmp_path, run):
     good(2, 1, 200, more_force=30).assign(burn="bad").to_csv(tmp_path / "lab.csv", index=False)
     run("add", study.folder, tmp_path / "lab.csv")
     learn(study)
-    assert study.release() == 2 and study.history.version(2).rules > 0
+    assert study.release() == 2 and study.history.version(2).books["cycle"].active
 
 
 def test_a_lasting_step_is_checked_at_first_and_its_notice_stands_until_it_is_cleared(tmp_path):

@@ -186,6 +186,36 @@ def test_where_both_clones_changed_a_rule_nothing_of_either_is_lost(study, run, 
     assert (second.note, second.locked) == ("Etched", True)
 
 
+def test_a_merge_keeps_instructions_for_a_rule_that_both_added_or_that_has_gone(study, run, tmp_path):
+    ours, theirs = Draft(study), Draft(Study(shutil.copytree(study.folder, tmp_path / "other")))
+    ours.delete("R2")
+    ours.add("IF vib >= 9 THEN burn is severe")
+    theirs.instruct("R2", "Look at it")
+    theirs.add('IF vib >= 9 THEN burn is severe DO "Call the fitter"')
+    ours.save(kind="import")
+    theirs.save()
+    shutil.copytree(theirs.study.folder / "history", study.folder / "history", dirs_exist_ok=True)
+    assert "R2 is no longer" in run("merge", study.folder).out
+    book = study.snapshot().books["burn"]
+    assert "Look at it" in book.note and book.entries[-1].instruction == "Call the fitter"
+
+
+def test_a_damaged_trial_or_release_is_named_and_fails_no_other_work(study, run):
+    study.release()
+    (study.folder / "trials").mkdir()
+    for path in (study.folder / "trials" / "000001-ab.json", *study.folder.glob("history/releases/*")):
+        path.write_text("{")
+    assert "No trials" in run("select", study.folder, "--log").out
+    assert "damaged" in run("edit", study.folder, "--lock", "R1").err
+    assert run("check", study.folder, status=1).out.count("is missing or damaged") == 2
+
+
+def test_a_faulty_rule_on_the_page_of_what_is_normal_keeps_a_version_from_release(study, run):
+    run("edit", study.folder, "--decision", "cycle", "--add", "IF Fn >= 200 AND Fn <= 100 THEN cycle is bad")
+    assert "can never fire" in run("check", study.folder, status=1).out
+    assert "can never fire" in run("release", study.folder, status=2).err
+
+
 @pytest.mark.parametrize("part", ["cases", "held-out"])
 def test_learning_goes_on_past_a_damaged_part_and_keeps_the_typed_rules(study, run, part):
     add_rule(study.folder, "IF Fn >= 300 THEN burn is severe")

@@ -8,7 +8,7 @@ from knowledge import evaluate
 from knowledge.workflows.learn import current_state, learn
 from knowledge.workflows.select.choices import suggest_direction
 from knowledge.workflows.select.sensors import list_sensors
-from knowledge.workflows.select.trials import logged_trials, propose
+from knowledge.workflows.select.trials import CHOSEN, logged_trials, propose, try_attributes
 from tests.shop import cycles, make_study
 
 pytestmark = pytest.mark.usefixtures("a_small_predictor")
@@ -52,6 +52,25 @@ def test_a_subset_keeps_its_figure_when_it_is_adopted_or_named_again(tmp_path, r
     assert (
         len({trial.expected for trial in logged_trials(study) if trial.attributes == found.attributes}) == 1
     )
+
+
+def test_no_figure_of_a_search_outlives_the_cycles_that_it_was_found_on(tmp_path, run):
+    frame = with_noise(cycles(60)[["cycle", "diameter", "Fn", "coolant"]], 3)
+    study = make_study(
+        tmp_path, frame.assign(burn=["severe", "none"] * 30), learned=False, group=(), units={}
+    )
+    study.set(("decisions", "burn"), {"method": "classic", "pinned": ["Fn"]})
+    run("select", study.folder)
+    found = next(trial for trial in logged_trials(study) if trial.was_searched)
+    run("select", study.folder, "--adopt", found.number)
+    assert study.settings().decisions["burn"].nested_accuracy < 0.7
+    (table,) = study.settings().data.files
+    frame.assign(burn=np.where(frame.Fn > 150, "severe", "none")).to_csv(study.folder / table, index=False)
+    problem = current_state(study).snapshot.problems["burn"]
+    assert try_attributes(study, problem, CHOSEN).expected > 0.9
+    run("select", study.folder, "--adopt", found.number)
+    assert study.settings().decisions["burn"].nested_accuracy > 0.9
+    assert "coolant" not in [sensor.name for sensor in list_sensors(problem.settings, "burn")]
 
 
 def test_attributes_are_tried_against_their_usual_values_where_learn_takes_them_so(tmp_path, run):

@@ -15,11 +15,8 @@ async def test_versions_are_compared_and_one_with_problems_is_released_only_on_p
     draft.save("A mistake")
     async with sitting(study.folder, SMALL) as user:
         await user.press("6")
-        assert (
-            user.line("Learned")
-            .strip("│ ")
-            .endswith(f" {sum(len(book.active) for book in study.snapshot(1).all_books.values())}")
-        )
+        rules = len(study.snapshot(1).books["burn"].active)
+        assert user.line("Learned").strip("│ ").endswith(f" {rules}")
         await user.press("c")
         await user.enter("week.csv")
         await user.press("enter")

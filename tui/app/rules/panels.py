@@ -1,18 +1,18 @@
 """The panes of Rules: the list, the bands, one rule in full, its evidence, the checks, and the effect of edits."""
 
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
 from knowledge.analysis.editing.preview import Preview
 from knowledge.analysis.evaluation.differences import VerdictChange
-from knowledge.analysis.evaluation.rule_checks import Issue, check_rules
-from knowledge.base.progress import Progress
 from knowledge.base.wording import exact, percent
 from knowledge.learning.problem import Problem
 from knowledge.reports.cycle_table import Field
 from knowledge.reports.rules import BandChart, RuleDetail, RuleRow, arranged, curves
-from knowledge.study import audit
+from knowledge.study.audit import issues_of
 from knowledge.study.draft import Draft
 from tui.app.handlers import Guarded, flow, on
 from tui.app.looks import QUIET, Part, both_names, labels, marked, so_many, text
@@ -238,18 +238,9 @@ class Checks(Listing, InStudy):
     @flow
     async def check(self, draft: Draft) -> None:
         """Check a draft, list what is found, and put the number of problems on the panel's tab."""
-        study, today = self.workspace.study, self.workspace.today
-
-        def find(_: Progress) -> list[Issue]:
-            issues = list(check_rules(draft.applied))
-            if draft.decision in draft.base.books:
-                issues += audit.falling_support(study, draft.base, today, draft.decision)
-            else:  # The limits of what is normal are meant to hold few cycles.
-                issues = [issue for issue in issues if issue.serious]
-            return sorted(issues, key=lambda issue: not issue.serious)
-
+        find = partial(issues_of, self.workspace.study, draft.base, self.workspace.today, [draft.applied])
         self.say("Checking…")
-        issues = await self.jobs.run(self, "Checking the rules", find)
+        issues = await self.jobs.run(self, "Checking the rules", lambda _: find())
         self.show(_ISSUE_COLUMNS, issues, 0, "Nothing is amiss.")
         problems = sum(issue.serious for issue in issues)
         self.query_ancestor(Panels).get_tab("checks").label = f"Checks ■ {problems}" if problems else "Checks"
