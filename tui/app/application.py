@@ -84,8 +84,13 @@ class ExpertApp(Guarded, App[None]):
             self.post_message(StudyChosen(lambda _: Study(folder)))
 
     def on_resize(self, event: events.Resize) -> None:
-        """Textual's breakpoints are classes of a screen, so that each would be styled once more as it opens."""
-        self.update_classes({"-wide": event.size.width >= 110, "-tall": event.size.height >= 32})
+        """The app has the classes of the size. With Textual's breakpoints, each new screen is styled twice."""
+        before = self.classes
+        self.set_class(event.size.width >= 110, "-wide", update=False)
+        self.set_class(event.size.height >= 32, "-tall", update=False)
+        if self.classes != before:
+            for screen in self.screen_stack:
+                screen.update_node_styles()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:

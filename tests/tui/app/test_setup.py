@@ -43,3 +43,13 @@ async def test_the_setup_changes_and_rules_and_history_stay(study):
     assert (settings.columns["rough"].formula, settings.columns["Fn"].sensor) == ("vib / Fn", "plate")
     assert (settings.data.per, settings.data.group) == (("coolant",), ("wheel",))
     assert (study.folder / "rules" / "burn.rules").read_bytes() == rules and study.history.numbers() == [1]
+
+
+@in_the_app
+async def test_the_study_fits_a_terminal_that_shrank_while_setup_was_open(study):
+    async with sitting(study.folder) as user:
+        user.sees("^p Commands")
+        await user.press("ctrl+e")
+        await user.pilot.resize_terminal(*SMALL)
+        await user.press("escape")
+        assert "^p Commands" not in user.sees("1 Cycles 2 Attributes", "6 History")
