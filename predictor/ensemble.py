@@ -21,6 +21,8 @@ ORDERS = 3  # random orders of the inputs in an explanation; each is also taken 
 CHUNK_ROWS = 8192
 NEGLIGIBLE = 1e-6  # of the typical error: an effect this small is rounding
 
+Limit = ArrayLike | None  # of a tolerance: one number, one per output, or rows × outputs
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -72,16 +74,9 @@ class Ensemble:
     held_out: np.ndarray | None  # None in a model of format 1
 
     def forecast(
-        self,
-        values: np.ndarray,
-        level: float = 0.9,
-        low: ArrayLike | None = None,
-        high: ArrayLike | None = None,
+        self, values: np.ndarray, level: float = 0.9, low: Limit = None, high: Limit = None
     ) -> Forecast:
-        """Predictions, their intervals, and the chance of lying outside the tolerance `low`..`high`.
-
-        Each limit is one number, one per output, or rows × outputs.
-        """
+        """Predictions, their intervals, and the chance of lying outside the tolerance `low`..`high`."""
         values = self._checked(values)
         value, variance = np.empty((2, len(values), len(self.noise)))
         for start in range(0, len(values), CHUNK_ROWS):
@@ -89,9 +84,7 @@ class Ensemble:
             value[rows], variance[rows] = self._estimate(values[rows])
         return self._with_intervals(value, row_scale(self.noise, variance), level, low, high)
 
-    def held_out_forecast(
-        self, level: float = 0.9, low: ArrayLike | None = None, high: ArrayLike | None = None
-    ) -> Forecast | None:
+    def held_out_forecast(self, level: float = 0.9, low: Limit = None, high: Limit = None) -> Forecast | None:
         """`forecast` for the learning rows, each by learners that never saw it; NaN where there were none.
 
         A model of format 1 didn't keep these, and gives None.
@@ -138,23 +131,14 @@ class Ensemble:
         return value, variance
 
     def _with_intervals(
-        self,
-        value: np.ndarray,
-        scale: np.ndarray,
-        level: float,
-        low: ArrayLike | None,
-        high: ArrayLike | None,
+        self, value: np.ndarray, scale: np.ndarray, level: float, low: Limit, high: Limit
     ) -> Forecast:
         lowest = np.asarray(-np.inf if low is None else low, dtype=np.float64)
         highest = np.asarray(np.inf if high is None else high, dtype=np.float64)
         if not {lowest.shape, highest.shape} <= {(), value.shape[1:], value.shape}:
-            raise ValueError(
-                f"Give each limit once, once per output ({len(self.noise)}), or as rows × outputs."
-            )
+            raise ValueError(f"Give each limit once, per output ({len(self.noise)}), or as rows × outputs.")
         if not (lowest <= highest).all():
-            raise ValueError(
-                f"A tolerance runs from low to high (±inf for no limit); got {lowest} to {highest}."
-            )
+            raise ValueError(f"A tolerance runs from low to high (±inf for none); got {lowest} to {highest}.")
         reach, chance = half_width(self._score_sizes, level) * scale, np.zeros_like(value)
         if low is not None or high is not None:
             chance = chance_outside(self.scores, (lowest - value) / scale, (highest - value) / scale)

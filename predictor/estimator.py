@@ -1,6 +1,7 @@
 """The scikit-learn face of the predictor."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -8,13 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from predictor import tables
-from predictor.ensemble import MIN_ROWS, Ensemble, expand
+from predictor.ensemble import MIN_ROWS, Ensemble, Limit, expand
 from predictor.network import Networks
 from predictor.training.bagging import Bagging, Progress, Split, calibrate, default_folds, run_all
 from predictor.training.genetic import GENOMES, GeneticSearch
@@ -23,6 +23,7 @@ from predictor.training.learner import fit_learner
 Seed = int | np.random.RandomState | None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Extreme learning machines, each tuned by a genetic search on its own sample, and averaged.
 
@@ -42,38 +43,22 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
     'held out by group (10 groups)'
     """
 
-    def __init__(
-        self,
-        *,
-        n_learners: int = 15,
-        n_neurons: int = 80,
-        n_trees: int = 4,
-        population: int = 12,
-        generations: int = 8,
-        crossover: float = 0.95,
-        mutation: float = 0.2,
-        genes: str = "scales",
-        random_state: Seed = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.n_learners = n_learners
-        self.n_neurons = n_neurons
-        self.n_trees = n_trees
-        self.population = population
-        self.generations = generations
-        self.crossover = crossover
-        self.mutation = mutation
-        self.genes = genes
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_learners: int = 15
+    n_neurons: int = 80
+    n_trees: int = 4
+    population: int = 12
+    generations: int = 8
+    crossover: float = 0.95
+    mutation: float = 0.2
+    genes: str = "scales"
+    random_state: Seed = None
+    n_jobs: int | None = -1
 
     @classmethod
     def published(cls, random_state: Seed = None, n_jobs: int | None = -1) -> Self:
         """The paper's setting, with a ridge."""
         model = cls(n_learners=25, n_neurons=150, n_trees=0, random_state=random_state, n_jobs=n_jobs)
-        return model.set_params(
-            population=40, generations=100, crossover=0.95, mutation=0.05, genes="weights"
-        )
+        return model.set_params(population=40, generations=100, mutation=0.05, genes="weights")
 
     @classmethod
     def small(cls, random_state: Seed = None, n_jobs: int | None = -1) -> Self:
@@ -159,9 +144,7 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         forecast = self.model_.forecast(values, level)
         return self._like_y(forecast.low), self._like_y(forecast.high)
 
-    def chance_outside(
-        self, X: Any, low: ArrayLike | None = None, high: ArrayLike | None = None
-    ) -> np.ndarray:
+    def chance_outside(self, X: Any, low: Limit = None, high: Limit = None) -> np.ndarray:
         """The chance that the measured value lies outside `low`..`high` (see `Ensemble.forecast`)."""
         values = self._values(X)
         return self._like_y(self.model_.forecast(values, low=low, high=high).chance_outside)

@@ -7,9 +7,8 @@ import base64
 import math
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
 Kind = Literal["plain", "weighted", "classic"]
 Scored = tuple[np.ndarray, np.ndarray]
 """The scores as cases × classes, and each case's class."""
-Scorer = Callable[[np.ndarray], Scored]
-"""Takes cases × learned rules: which fired. It is no closure, so that a fitted estimator can be pickled."""
 
 _FIRST_WEIGHT = 1.0
 _LEAST_CHANCE = 1e-12
@@ -85,12 +82,12 @@ class PageKind(ABC):
         return replace(rule, weight=None)
 
     def summarise(self, base: "RuleBase") -> CaseSummary:
-        """What `scorer` and `risk` need of the learning cases."""
+        """What `score` and `risk` need of the learning cases."""
         return CaseSummary()
 
     @abstractmethod
-    def scorer(self, base: "RuleBase") -> Scorer:
-        """The page's learned rules, made ready to classify."""
+    def score(self, base: "RuleBase", fired: np.ndarray) -> Scored:
+        """What the learned rules say. `fired` is cases × learned rules."""
 
     @abstractmethod
     def risk(
@@ -126,32 +123,23 @@ class PlainKind(PageKind):
     def summarise(self, base: "RuleBase") -> CaseSummary:
         """One imagined case of the class given, and one spread over all classes, keep every chance above 0."""
         table = base.table
-        ranks, last = self._ranks(base)
-        given = self._worst(ranks, last, base.fire(table.values)[:, base.learned])
+        given = self._worst(base, base.fire(table.values)[:, base.learned])
         counts = np.eye(table.n_classes) + 1 / table.n_classes
         np.add.at(counts, (given, table.ranks), table.counts)
         this_or_worse = counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
         # A worse class given never has the better outlook. A class that is never given has no say in that.
-        possible = sorted({last, *ranks}, reverse=True)
+        possible = sorted({base.otherwise or 0, *(rule.rank for rule in base.learned_rules)}, reverse=True)
         this_or_worse[possible] = np.maximum.accumulate(this_or_worse[possible], axis=0)
         return CaseSummary(chances=tuple(map(tuple, np.diff(this_or_worse, axis=1, prepend=0.0).tolist())))
 
-    def scorer(self, base: "RuleBase") -> Scorer:
-        chances = np.array((base.summary or self.summarise(base)).chances)
-        return partial(self._score, chances, *self._ranks(base))
-
-    def _score(self, chances: np.ndarray, ranks: np.ndarray, last: int, fired: np.ndarray) -> Scored:
-        given = self._worst(ranks, last, fired)
-        return chances[given], given
+    def score(self, base: "RuleBase", fired: np.ndarray) -> Scored:
+        given = self._worst(base, fired)
+        return base.chances[given], given
 
     @staticmethod
-    def _worst(ranks: np.ndarray, last: int, fired: np.ndarray) -> np.ndarray:
+    def _worst(base: "RuleBase", fired: np.ndarray) -> np.ndarray:
+        ranks, last = np.array([rule.rank for rule in base.learned_rules], np.int64), base.otherwise or 0
         return np.where(fired, ranks, last).min(axis=1, initial=last)
-
-    @staticmethod
-    def _ranks(base: "RuleBase") -> tuple[np.ndarray, int]:
-        """The class of each learned rule, and that of the last line."""
-        return np.array([rule.rank for rule in base.rules], np.int64)[base.learned], base.otherwise or 0
 
     def risk(
         self, base: "RuleBase", values: np.ndarray, scores: np.ndarray, feared: np.ndarray, good: np.ndarray
@@ -194,12 +182,9 @@ class WeightedKind(PageKind):
             return replace(rule, weight=None)
         return replace(rule, weight=weight or _FIRST_WEIGHT) if rule.weight is None else rule
 
-    def scorer(self, base: "RuleBase") -> Scorer:
-        return partial(self._score, base.rule_points[base.learned], base.start_points)
-
-    def _score(self, added: np.ndarray, start: np.ndarray, fired: np.ndarray) -> Scored:
+    def score(self, base: "RuleBase", fired: np.ndarray) -> Scored:
         # Rounding makes a tie on paper a tie here, whatever the order of the additions.
-        total = (fired @ added + start).round(9)
+        total = (fired @ base.rule_points[base.learned] + base.start_points).round(9)
         odds = np.exp(total - total.max(axis=1, keepdims=True))
         chances = odds / odds.sum(axis=1, keepdims=True)
         return chances, chances.argmax(axis=1)
@@ -229,14 +214,8 @@ class ClassicKind(PageKind):
         covers = base64.b64encode(zlib.compress(bits.tobytes())).decode()
         return CaseSummary(class_sizes=tuple(np.bincount(base.table.ranks).tolist()), covers=covers)
 
-    def scorer(self, base: "RuleBase") -> Scorer:
-        unions = base.unions[base.learned]
-        if base.summary is None:
-            return ClassScorer(base.fire(base.table.values).T[base.learned], unions, base.table.ranks)
-        ranks = np.repeat(np.arange(len(base.summary.class_sizes)), base.summary.class_sizes)
-        bits = np.frombuffer(zlib.decompress(base64.b64decode(base.summary.covers)), np.uint8)
-        covers = np.unpackbits(bits.reshape(len(unions), (len(ranks) + 7) // 8), axis=1, count=len(ranks))
-        return ClassScorer(covers.view(bool), unions, ranks)
+    def score(self, base: "RuleBase", fired: np.ndarray) -> Scored:
+        return base.class_scorer(fired)
 
     def risk(
         self, base: "RuleBase", values: np.ndarray, scores: np.ndarray, feared: np.ndarray, good: np.ndarray
@@ -272,12 +251,16 @@ def share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 class ClassScorer:
-    """The class score of Błaszczyński, Greco and Słowiński (2007), on bitsets of the learning cases.
+    """The class score of Błaszczyński, Greco and Słowiński (2007), on bitsets of the learning cases."""
 
-    `covers` is rules × learning cases, and `unions` rules × classes.
-    """
-
-    def __init__(self, covers: np.ndarray, unions: np.ndarray, ranks: np.ndarray) -> None:
+    def __init__(self, base: "RuleBase") -> None:
+        unions, summary = base.unions[base.learned], base.summary
+        if summary is None:
+            covers, ranks = base.fire(base.table.values).T[base.learned], base.table.ranks
+        else:
+            ranks = np.repeat(np.arange(len(summary.class_sizes)), summary.class_sizes)
+            bits = np.frombuffer(zlib.decompress(base64.b64decode(summary.covers)), np.uint8)
+            covers = np.unpackbits(bits.reshape(len(unions), (len(ranks) + 7) // 8), axis=1, count=len(ranks))
         # Rules with one conclusion act as one, so a case costs one OR per fired rule.
         self._unions, conclusion = np.unique(unions, axis=0, return_inverse=True)
         self._rules = [np.flatnonzero(conclusion == each) for each in range(len(self._unions))]

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from drsa_expert.core.firing import Firing, Ruler
-from drsa_expert.core.kinds import CLASSIC, CaseSummary, Kind, PageKind, Scorer, kind_of
+from drsa_expert.core.kinds import CaseSummary, ClassScorer, Kind, PageKind, kind_of
 from drsa_expert.core.rules import Condition, Rule, RuleStatistics, union
 from drsa_expert.table import DecisionTable
 
@@ -114,6 +114,16 @@ class RuleBase:
         return np.cumsum([0.0, *(self.intercepts or ())]) if self.table.ordered else np.array(self.intercepts)
 
     @cached_property
+    def chances(self) -> np.ndarray:
+        """Of a plain page: for each class given, the chance of each true class."""
+        return np.array((self.summary or self.form.summarise(self)).chances)
+
+    @cached_property
+    def class_scorer(self) -> ClassScorer:
+        """The learned rules, made ready for the class score."""
+        return ClassScorer(self)
+
+    @cached_property
     def statistics(self) -> tuple[RuleStatistics, ...]:
         """Each rule's record on the learning cases."""
         return self.summary.statistics if self.summary else self.statistics_on(self.table)
@@ -183,7 +193,8 @@ class RuleBase:
         fired = self.fire(values, missing_fires)
         any_written = len(self.learned_rules) < len(self.rules)
         scoring = fired[:, self.learned] if any_written else fired
-        scores, scored = (self._scorer if scheme in (None, self.form.scheme) else self._class_scorer)(scoring)
+        own_way = scheme in (None, self.form.scheme)
+        scores, scored = self.form.score(self, scoring) if own_way else self.class_scorer(scoring)
         allowed = None
         if scheme == "standard":
             allowed = ~(scoring @ ~self.unions[self.learned])
@@ -216,14 +227,6 @@ class RuleBase:
         ceiling = np.where(fired & ((relations == "<=") | (relations == "=")), bounds, top).min(axis=1)
         ranks = np.maximum(ranks, floor)
         return np.where((ceiling < top) & ((ranks < 0) | (ranks > ceiling)), ceiling, ranks)
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return self.form.scorer(self)
-
-    @cached_property
-    def _class_scorer(self) -> Scorer:
-        return CLASSIC.scorer(self)
 
     @cached_property
     def _firing(self) -> Firing:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, Literal, Self
@@ -37,6 +37,7 @@ class ExplainedCase:
     """Each class's chance on a page, else its class score; worst class first."""
 
 
+@dataclass(eq=False, repr=False)
 class DRSAClassifier(ClassifierMixin, BaseEstimator):
     """Decision rules by the dominance-based rough set approach.
 
@@ -76,32 +77,18 @@ class DRSAClassifier(ClassifierMixin, BaseEstimator):
     ['good', 'burnt']
     """
 
-    def __init__(
-        self,
-        preferences: Mapping[Any, Preference] | None = None,
-        classes: Sequence[Any] | None = None,
-        method: Literal["compact", "plain", "weighted", "classic"] = "compact",
-        consistency: float = 0.0,
-        *,
-        max_rules: int | None = None,
-        miss_costs: Mapping[Any, float] | None = None,
-        derive: bool = True,
-        possible: bool = False,
-        ordered: bool | None = None,
-        orders: Mapping[Any, Sequence[Any]] | None = None,
-        scheme: Scheme | None = None,
-    ) -> None:
-        self.preferences = preferences
-        self.classes = classes
-        self.method = method
-        self.consistency = consistency
-        self.max_rules = max_rules
-        self.miss_costs = miss_costs
-        self.derive = derive
-        self.possible = possible
-        self.ordered = ordered
-        self.orders = orders
-        self.scheme = scheme
+    preferences: Mapping[Any, Preference] | None = None
+    classes: Sequence[Any] | None = None
+    method: Literal["compact", "plain", "weighted", "classic"] = "compact"
+    consistency: float = 0.0
+    _: KW_ONLY
+    max_rules: int | None = None
+    miss_costs: Mapping[Any, float] | None = None
+    derive: bool = True
+    possible: bool = False
+    ordered: bool | None = None
+    orders: Mapping[Any, Sequence[Any]] | None = None
+    scheme: Scheme | None = None
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Learn rules. `groups` marks related cases, such as those of one wheel life.

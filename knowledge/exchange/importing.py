@@ -14,15 +14,17 @@ from defusedxml.ElementTree import fromstring
 
 from drsa_expert.core.rules import Condition, Operator, Relation, Rule
 from features.tables import Declaration, fold, parse_attributes
-from knowledge.base.errors import InputError
+from knowledge.base.errors import DamagedError, InputError, RuleError
+from knowledge.base.files import read_record
 from knowledge.base.wording import some
 from knowledge.data.labels import as_number, label_codes
-from knowledge.exchange.document import read_json
-from knowledge.exchange.rules import JMAF_KINDS, RULEML_WORDS, Atom
+from knowledge.exchange.rules import JMAF_KINDS, RULEML_WORDS, Atom, RulesDocument
 from knowledge.learning.applied_rules import rule_base
 from knowledge.learning.problem import Problem
 from knowledge.rules.book import Entry, RuleBook
-from knowledge.rules.rulefile import page_of, parse_book, read_rule_text
+from knowledge.rules.parsing import parse_rule
+from knowledge.rules.printing import rule_text
+from knowledge.rules.rulefile import page_of, parse_book, read_rule_text, started_classes
 from knowledge.rules.vocabulary import Vocabulary
 
 _OUR_TEXT = re.compile(r"^[ \t]*(?:FORMAT \d|(?:R\d+:?[ \t]+)?IF )", re.MULTILINE | re.IGNORECASE)
@@ -45,7 +47,7 @@ def read_rules(path: Path, problem: Problem) -> RuleBook:
     text, vocabulary = read_rule_text(path), problem.vocabulary
     is_xml, source = text.lstrip().startswith("<"), str(path)
     if text.lstrip().startswith("{"):
-        return read_json(path, vocabulary)
+        return _our_json(path, vocabulary)
     if _OUR_TEXT.search(text) and not is_xml:
         return _our_text(text, vocabulary, path)
     found, declared = (parse_ruleml(path.read_bytes(), source), {}) if is_xml else parse_jmaf(text, source)
@@ -68,6 +70,38 @@ def _our_text(text: str, vocabulary: Vocabulary, path: Path) -> RuleBook:
         is_typed = entry.rule.weight is None and (book.form.has_weights or not entry.id)
         entries.append(replace(entry, rule=replace(entry.rule, written=entry.rule.written or is_typed)))
     return replace(book, entries=tuple(entries))
+
+
+def _our_json(path: Path, vocabulary: Vocabulary) -> RuleBook:
+    """The rules of one decision. Each is spelled in the file's units and read back, and so checked like a typed one."""
+    try:
+        decisions = read_record(path, RulesDocument).decisions
+    except DamagedError:
+        raise InputError(f"{path} is not as `export --format json` writes it.") from None
+    stated = next((d for d in decisions if fold(d.name) == fold(vocabulary.decision)), None)
+    if stated is None or (stated.classes, stated.ordered) != (vocabulary.classes, vocabulary.ordered):
+        raise InputError(f"{path} has no rules for `{vocabulary.decision}` with the study's classes")
+    entries = []
+    for each in stated.rules:
+        try:
+            if each.label not in stated.classes:
+                raise InputError(f"there is no class `{each.label}`")
+            conditions = tuple(replace(c, attribute=vocabulary.require(c.attribute)) for c in each.conditions)
+            rule = Rule(conditions, each.relation, stated.classes.index(each.label), each.weight)
+            text = rule_text(rule, vocabulary.with_units(stated.units))
+            entry = parse_rule(" ".join([text, *each.flags]), vocabulary)
+        except InputError as error:
+            problem = error.problem if isinstance(error, RuleError) else error
+            raise InputError(f"{path}, rule {each.id}: {problem}") from None
+        entries.append(replace(entry, note=each.note, instruction=each.instruction))
+    starts = tuple(stated.starting_values.get(name, 0.0) for name in started_classes(vocabulary))
+    is_weighted = stated.starting_values or any(each.weight is not None for each in stated.rules)
+    book = RuleBook(tuple(entries), starts if is_weighted else None, stated.note)
+    if stated.otherwise is None:
+        return book
+    if stated.otherwise not in stated.classes or not stated.ordered or is_weighted:
+        raise InputError(f"{path}: `otherwise` must name one of ordered classes, on a page without weights")
+    return book.as_plain_page(stated.classes.index(stated.otherwise))
 
 
 def translated(foreign: ForeignRule, vocabulary: Vocabulary) -> Rule:

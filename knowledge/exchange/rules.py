@@ -9,27 +9,29 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
+from pydantic import BaseModel
 
 from drsa_expert.attributes import Attribute
 from drsa_expert.core.firing import interval
-from drsa_expert.core.rules import Condition
+from drsa_expert.core.rules import Condition, Relation
 from features.tables import Declaration
 from knowledge.base.errors import InputError
+from knowledge.base.files import Record
 from knowledge.base.wording import exact, percent, some
 from knowledge.data.labels import as_number
-from knowledge.exchange.document import format_json
 from knowledge.learning.applied_rules import AppliedRules
 from knowledge.learning.page_text import rule_file_text, verdict_remarks
 from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
 from knowledge.rules.book import Entry
-from knowledge.rules.printing import conclusion_text, instruction_text, premise_text
+from knowledge.rules.printing import conclusion_text, instruction_text, premise_text, rule_text
 from knowledge.rules.rulefile import how_to_read, otherwise_text, starting_values
 from knowledge.settings.sections import NORMAL_PAGE
 
 RULE_FORMATS = {"text": ".txt", "markdown": ".md", "json": ".json", "ruleml": ".xml", "jmaf": ".rules"}
 JMAF_KINDS = {">=": "AT_LEAST", "<=": "AT_MOST", "=": "EQUAL"}
 RULEML_WORDS = {">=": "ge", "<=": "le", "=": "eq"}
+_FIGURES = ("support", "covered", "confidence", "coverage", "epsilon")
 
 
 class Atom(NamedTuple):
@@ -63,7 +65,9 @@ def export_rules(snapshot: Snapshot, form: str = "text", decision: str | None = 
     if form == "markdown":
         return Exported("\n".join(_markdown(applied, snapshot) for applied in books), [])
     if form == "json":
-        return Exported(format_json(books, snapshot.number, settings.simulated), [])
+        stated = list(map(_stated, books))
+        document = RulesDocument(version=snapshot.number, simulated=settings.simulated, decisions=stated)
+        return Exported(document.encode().decode() + "\n", [])
     losses = list(dict.fromkeys(loss for applied in books for loss in _losses(applied, form)))
     if any(applied.problem.name in snapshot.promises for applied in books):
         losses.append("The other tool gets classes, and no verdicts: the escape rate's check stays here.")
@@ -92,6 +96,73 @@ def _losses(applied: AppliedRules, form: str) -> Iterator[str]:
     names = [vocabulary.decision, *vocabulary.classes, *(n for a in attributes for n in (a.name, *a.levels))]
     if form == "jmaf" and (odd := [name for name in names if _escaped(name) != name]):
         yield f"{cannot} every name: `{odd[0]}` is written {_escaped(odd[0])}, which `import` reads back."
+
+
+class _StatedRule(BaseModel, allow_inf_nan=False):
+    id: str
+    text: str
+    conditions: tuple[Condition, ...]
+    relation: Relation
+    label: str
+    weight: float | None
+    flags: list[str]
+    note: str
+    instruction: str = ""
+    support: int
+    covered: int
+    confidence: float
+    coverage: float
+    epsilon: float
+
+
+class _StatedDecision(BaseModel, allow_inf_nan=False):
+    name: str
+    classes: tuple[str, ...]
+    ordered: bool
+    verdicts: tuple[str, ...]
+    units: dict[str, str]
+    starting_values: dict[str, float]
+    otherwise: str | None = None
+    note: str
+    rules: list[_StatedRule]
+
+
+class RulesDocument(Record):
+    """The JSON format: rules with their weights, flags, notes and statistics."""
+
+    version: int
+    simulated: bool
+    decisions: list[_StatedDecision]
+
+
+def _stated(applied: AppliedRules) -> _StatedDecision:
+    vocabulary = applied.problem.vocabulary
+    rules = [
+        _StatedRule(
+            id=entry.id,
+            text=rule_text(entry.rule, vocabulary),
+            conditions=entry.rule.conditions,
+            relation=entry.rule.relation,
+            label=vocabulary.classes[entry.rule.rank],
+            weight=entry.rule.weight,
+            flags=entry.flags,
+            note=entry.note,
+            instruction=entry.instruction,
+            **{key: getattr(record, key) for key in _FIGURES},
+        )
+        for entry, record in zip(applied.book.entries, applied.statistics.values(), strict=True)
+    ]
+    return _StatedDecision(
+        name=vocabulary.decision,
+        classes=vocabulary.classes,
+        ordered=vocabulary.ordered,
+        verdicts=applied.problem.decision.verdicts,
+        units={name: each.unit for name, each in vocabulary.attributes.items() if each.unit},
+        starting_values=starting_values(applied.book, vocabulary),
+        otherwise=None if applied.book.otherwise is None else vocabulary.classes[applied.book.otherwise],
+        note=applied.book.note,
+        rules=rules,
+    )
 
 
 def _plain(text: str) -> str:

@@ -14,7 +14,6 @@ from predictor.training.elm import Scaling, relevance
 
 MAX_SAMPLE = 20_000  # rows behind one learner's output weights
 MAX_PILOT = 2000
-MAX_FITTED, MAX_SCORED = 600, 300  # rows of a split, for a chromosome of scales
 
 
 @dataclass(frozen=True)
@@ -103,6 +102,7 @@ class ScaleGenome:
     robust_steps = 2
     norm = 1.5  # a chromosome's error is this norm of its residuals
     general_genes = 5  # ridge, gain, trust, focus and PCA, as docs/methods/predictor.md describes them
+    search_rows = 600, 300  # the most of a split that a chromosome is fitted to, and scored on
 
     def __init__(self, columns: int, neurons: int, rng: np.random.Generator) -> None:
         self.rng = rng
@@ -112,11 +112,6 @@ class ScaleGenome:
     def plan(self, rows: np.ndarray, bagging: Bagging) -> tuple[list[Split], np.ndarray]:
         """Three splits that score chromosomes, and the rows that the winner is fitted to: all of them."""
         return bagging.validation(rows, 3, self.rng), at_most(rows, MAX_SAMPLE, self.rng)
-
-    def thinned(self, split: Split) -> Split:
-        """As much of a split as chromosomes are scored on."""
-        fitting, validation = split
-        return at_most(fitting, MAX_FITTED, self.rng), at_most(validation, MAX_SCORED, self.rng)
 
     def first(self, population: int) -> np.ndarray:
         """The first generation: each general gene spread evenly over its range, and the scales near neutral."""
@@ -165,7 +160,7 @@ class WeightGenome:
     norm = 2
     components = 5
     ridge = 1e-3
-    search_rows = 2000  # with many more, this ridge no longer keeps a float32 matrix sound
+    search_rows = 2000, 2000  # with many more, this ridge no longer keeps a float32 matrix sound
 
     def __init__(self, columns: int, neurons: int, rng: np.random.Generator) -> None:
         self.rng = rng
@@ -176,11 +171,6 @@ class WeightGenome:
         fitting, validation = bagging.validation(rows, 4, self.rng)[0]
         sample = self.rng.choice(fitting, min(len(fitting), MAX_SAMPLE))
         return [(sample, validation)], sample
-
-    def thinned(self, split: Split) -> Split:
-        """As much of a split as chromosomes are scored on."""
-        fitting, validation = split
-        return fitting[: self.search_rows], at_most(validation, self.search_rows, self.rng)
 
     def first(self, population: int) -> np.ndarray:
         """The first generation: every gene at random."""

@@ -20,7 +20,8 @@ class SplitScorer:
     """Scores chromosomes on one split. All that is fitted here is fitted on the split's fitting rows."""
 
     def __init__(self, genome: Genome, x: np.ndarray, y: np.ndarray, split: Split) -> None:
-        fitting, validation = split
+        limits = zip(split, genome.search_rows, strict=True)
+        fitting, validation = (at_most(rows, most, genome.rng) for rows, most in limits)
         centre, self.spread = target_scale(y[fitting])
         self.genome = genome
         self.decoder = genome.decoder(x[fitting], (y[fitting] - centre) / self.spread)
@@ -78,7 +79,7 @@ def fit_learner(
     y = y.copy()
     y[rows] = without_lone_extremes(y[rows])
     splits, sample = genome.plan(rows, bagging)
-    scorers = [SplitScorer(genome, x, y, genome.thinned(split)) for split in splits]
+    scorers = [SplitScorer(genome, x, y, split) for split in splits]
     centre, spread = target_scale(y[sample])
 
     def errors_of(chromosomes: np.ndarray) -> np.ndarray:
