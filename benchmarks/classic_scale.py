@@ -8,7 +8,7 @@ import psutil
 
 from drsa_expert import limits
 from drsa_expert.attributes import Attribute
-from drsa_expert.classic.domlem import induce_classic
+from drsa_expert.classic import induce_classic
 from drsa_expert.conflicts import find_conflicts
 from drsa_expert.core.dominance import quality
 from drsa_expert.table import DecisionTable

@@ -9,7 +9,7 @@ from common import best_time, tasks
 from sklearn.ensemble import RandomForestClassifier
 
 from drsa_expert import DRSAClassifier
-from drsa_expert.classic.domlem import induce_classic
+from drsa_expert.classic import induce_classic
 
 # ruleLearn's time in units of the yardstick, from the benchmark's README.
 RULELEARN = {"wine-red": 24.0, "churn": 43.5, "hydraulic-valve": 62.7, "hydraulic-accumulator": 80.0}

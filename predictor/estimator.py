@@ -1,6 +1,6 @@
-"""The scikit-learn face of the predictor."""
+"""The scikit-learn face of the predictor, and a caller's table as numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
@@ -13,14 +13,16 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from predictor import tables
-from predictor.ensemble import MIN_ROWS, Ensemble, Limit, expand
+from predictor.ensemble import MIN_ROWS, NUMBER, Ensemble, Limit, expand
 from predictor.network import Networks
 from predictor.training.bagging import Bagging, Progress, Split, calibrate, default_folds, run_all
 from predictor.training.genetic import GENOMES, GeneticSearch
 from predictor.training.learner import fit_learner
 
 Seed = int | np.random.RandomState | None
+
+NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+MAX_INDICATORS = 32
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -85,20 +87,20 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self._check_settings()
         if y is None:
             raise ValueError("BaggedGAELM requires y to be passed, but the target y is None.")
-        X = self._checked(tables.framed(X), reset=True)
+        X = self._checked(_framed(X), reset=True)
         inputs = tuple(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
-        levels = tables.text_levels(X, inputs) if isinstance(X, pd.DataFrame) else {}
-        values = tables.encode(X, inputs, levels) if isinstance(X, pd.DataFrame) else X
+        levels = _text_levels(X, inputs) if isinstance(X, pd.DataFrame) else {}
+        values = _encode(X, inputs, levels) if isinstance(X, pd.DataFrame) else X
         check_array(values, ensure_all_finite="allow-nan", ensure_min_samples=MIN_ROWS, input_name="X")
         y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
         check_consistent_length(values, y)
-        rows, groups = len(y), tables.group_codes(groups, len(y))
-        bagging = Bagging(rows, groups, tables.time_ranks(time, rows))
-        folds = tables.checked_folds(folds or (), rows)
+        rows, groups = len(y), group_codes(groups, len(y))
+        bagging = Bagging(rows, groups, _time_ranks(time, rows))
+        folds = _checked_folds(folds or (), rows)
         folds, how = (folds, f"in {len(folds)} folds") if folds else default_folds(bagging, groups)
         if bagging.lone_group:
             how += ", and widened, as one group can't show how the next will differ"
-        pairs, usual = tables.describe(values, [name in levels for name in inputs])
+        pairs, usual = _describe(values, [name in levels for name in inputs])
         x, targets = expand(values, pairs), y.reshape(rows, -1)
 
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
@@ -159,12 +161,12 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _values(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "model_")
-        X, inputs, levels = tables.framed(X), self.model_.inputs, self.model_.levels
+        X, inputs, levels = _framed(X), self.model_.inputs, self.model_.levels
         if isinstance(X, pd.DataFrame):
             names = X.columns.tolist()
             if names != list(inputs):
                 X = self._checked(X[list(inputs)] if set(names) == set(inputs) else X, reset=False)
-            return tables.encode(X, inputs, levels)
+            return _encode(X, inputs, levels)
         if levels:
             raise ValueError(f"Pass a DataFrame: the inputs {', '.join(levels)} were learned as text.")
         return self._checked(X, reset=False)
@@ -187,3 +189,95 @@ class BaggedGAELM(MultiOutputMixin, RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    # pandas makes 1.0 of the category 1 whenever another row is missing.
+    cells = [int(x) if isinstance(x, float) and x.is_integer() else x for x in column.astype(object)]
+    return pd.Series(cells, dtype=object).astype(str)
+
+
+def _framed(X: Any) -> Any:
+    """An array with text in it as a DataFrame, whose columns can differ in kind; anything else as it is."""
+    holds_objects = isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2
+    if holds_objects and any(isinstance(cell, str) for cell in X.flat):
+        return pd.DataFrame(X)
+    return X
+
+
+def _text_levels(table: pd.DataFrame, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The categories of each column that holds text."""
+    levels = {}
+    for name, (_, column) in zip(names, table.items(), strict=True):
+        kind = pd.api.types.infer_dtype(column.dropna())
+        if kind in ("string", "categorical"):
+            levels[name] = tuple(sorted(set(_as_text(column.dropna()))))
+        elif kind not in NUMBER_KINDS:
+            raise ValueError(f"Column {name!r} holds {kind} values. Give it only numbers, or only text.")
+    return levels
+
+
+def _encode(table: pd.DataFrame, names: Sequence[str], levels: Mapping[str, Sequence[str]]) -> np.ndarray:
+    """NaN for a missing value, and -1 for a category that is not in `levels`."""
+    if not levels and all(dtype.kind in "fiub" for dtype in table.dtypes):
+        return table.to_numpy(np.float64, na_value=np.nan)  # In one step, which keeps a single row quick.
+    values = np.empty(table.shape)
+    for index, (name, (_, column)) in enumerate(zip(names, table.items(), strict=True)):
+        if name in levels:
+            column = pd.Series(pd.Index(levels[name]).get_indexer(_as_text(column))).mask(column.isna().array)
+        try:
+            values[:, index] = column.to_numpy(np.float64, na_value=np.nan)
+        except ValueError as error:
+            raise ValueError(f"Column {name!r} was learned as numbers: {error}.") from error
+    return values
+
+
+def group_codes(groups: Any, rows: int) -> np.ndarray | None:
+    """Groups numbered in order of appearance. Rows without a group form one of their own."""
+    if groups is None:
+        return None
+    labels = np.asarray(groups, dtype=object)
+    if labels.shape != (rows,):
+        raise ValueError(f"groups needs one label for each of the {rows} rows, got the shape {labels.shape}.")
+    return pd.factorize(labels, use_na_sentinel=False)[0]
+
+
+def _checked_folds(folds: Iterable[tuple[Any, Any]], rows: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The folds that have rows to hold out, and at least two to learn from."""
+    pairs = [(np.arange(rows)[learning], np.arange(rows)[held_out]) for learning, held_out in folds]
+    if any(np.isin(held_out, learning).any() for learning, held_out in pairs):
+        raise ValueError("A fold learns from a row that it holds out.")
+    return [(learning, held_out) for learning, held_out in pairs if len(learning) >= 2 and len(held_out)]
+
+
+def _time_ranks(time: Any, rows: int) -> np.ndarray | None:
+    """Each row's place in time, from 0. Rows of the same time keep their order."""
+    if time is None:
+        return None
+    if np.shape(time) != (rows,):
+        raise ValueError(f"time needs one value for each of the {rows} rows, got the shape {np.shape(time)}.")
+    moments = pd.Series(time).reset_index(drop=True)
+    if moments.isna().any():
+        raise ValueError(f"time is missing in {moments.isna().sum()} of the {rows} rows.")
+    try:
+        return moments.sort_values(kind="stable").index.argsort()
+    except TypeError as error:
+        raise ValueError(f"time holds values that can't be put in order: {error}.") from error
+
+
+def _describe(values: np.ndarray, is_text: Sequence[bool]) -> tuple[np.ndarray, np.ndarray]:
+    """An (input, level) pair for each column of the networks, and the usual row.
+
+    Only a text's commonest levels get an indicator, and the first of them is usual. For a number that is a median
+    which occurred, since half-way between two regimes is no usual cycle.
+    """
+    pairs, usual = [], np.full(len(is_text), np.nan)
+    for index, column in enumerate(values.T):
+        known, levels = column[~np.isnan(column)], [NUMBER]
+        if is_text[index]:
+            counts = np.bincount(known.astype(int), minlength=1)
+            levels = np.argsort(-counts, kind="stable")[:MAX_INDICATORS].tolist()
+        if len(known):
+            usual[index] = levels[0] if is_text[index] else np.quantile(known, 0.5, method="lower")
+        pairs += [(index, level) for level in levels]
+    return np.array(pairs, dtype=np.int64), usual

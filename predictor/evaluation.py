@@ -99,14 +99,13 @@ def noise_test(
     # Here, so that a stored `Ensemble` needs NumPy alone.
     import pandas as pd
 
-    from predictor import tables
-    from predictor.estimator import BaggedGAELM
+    from predictor.estimator import BaggedGAELM, group_codes
     from predictor.training.bagging import Bagging, deal
 
     table, y, ratios = pd.DataFrame(X), np.asarray(y, dtype=np.float64), list(snrs)
     if y.shape != (len(table),):
         raise ValueError(f"The noise test takes one target value for each of the {len(table)} rows.")
-    codes = tables.group_codes(groups, len(y))
+    codes = group_codes(groups, len(y))
     rng = np.random.default_rng(random_state)
     learning, test = fold or deal(np.arange(len(y)), Bagging(len(y), codes).units, 4, rng)[0]
     if len(learning) < MIN_ROWS:

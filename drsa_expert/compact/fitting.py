@@ -164,7 +164,7 @@ class WeightFit:
         self._solve()
 
     def pull(self, split: int, sign: int, votes: np.ndarray) -> np.ndarray:
-        """What the search needs of each case (see `search.py`), for a push to a split's yes or no."""
+        """What the search needs of each case (see `page.py`), for a push to a split's yes or no."""
         yes, pull = self.yes[split], np.empty((len(votes), 3))
         pull[:, 0] = sign * self.counts * (self.wanted[split] - yes)
         pull[:, 1] = self.counts * yes * (1 - yes) + 1e-9

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from drsa_expert.attributes import Preference
-from drsa_expert.classic.domlem import induce_classic
+from drsa_expert.classic import induce_classic
 from drsa_expert.core.dominance import quality
 from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, RuleBase, Scheme
 from drsa_expert.core.rules import Rule

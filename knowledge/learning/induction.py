@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from drsa_expert.classic.domlem import induce_classic
+from drsa_expert.classic import induce_classic
 from drsa_expert.core.kinds import Kind
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Rule, logic, shape

@@ -7,9 +7,8 @@ import numpy as np
 from predictor.network import ACTIVATIONS, Boxes, Networks, SmoothNeurons
 from predictor.training.bagging import Bagging, Split, at_most
 from predictor.training.boxes import BoxRows, choose_mix, grow_boxes
-from predictor.training.elm import solve, target_scale, without_lone_extremes
+from predictor.training.elm import LANES, solve, target_scale, validation_residuals, without_lone_extremes
 from predictor.training.genetic import Decoder, GeneticSearch, Genome
-from predictor.training.ranking import LANES, validation_residuals
 
 UNSOUND = 1e6  # the error of a chromosome whose matrix could not be factorised
 # The most rows of a split on which the mix is chosen. Boxes need more than the search has, to show their worth.

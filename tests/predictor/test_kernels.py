@@ -5,7 +5,6 @@ from sklearn.linear_model import Ridge
 from predictor.compiled import kernel
 from predictor.network import ACTIVATIONS
 from predictor.training import elm, genetic
-from predictor.training.ranking import validation_residuals
 from tests.predictor import plain
 
 
@@ -17,7 +16,7 @@ def test_ranking_equals_a_float64_fit_with_rows_repeated(activation, robust_step
     x = np.column_stack([x, np.ones(70)])
     counts, weights, ridges = rng.integers(1, 4, 50), rng.uniform(-2, 2, (3, 13, 5)), np.array([0.01, 1, 30])
     single = [array.astype(np.float32, order="C") for array in (x.T, y.T, np.sqrt(counts))]
-    found = validation_residuals(*single, weights, ridges, activation, robust_steps)
+    found = elm.validation_residuals(*single, weights, ridges, activation, robust_steps)
     drawn = np.repeat(np.arange(50), counts)
     for residuals, chromosome, ridge in zip(found, weights, ridges, strict=True):
         hidden = ACTIVATIONS[activation](x @ chromosome.T)
@@ -27,7 +26,9 @@ def test_ranking_equals_a_float64_fit_with_rows_repeated(activation, robust_step
 
 def test_an_unsound_matrix_gives_no_score():
     ones = np.ones((1, 9), dtype=np.float32)
-    found = validation_residuals(ones, ones, ones[0, :6], np.ones((2, 3, 1)), np.array([-1, 1]), "ramp", 0)
+    found = elm.validation_residuals(
+        ones, ones, ones[0, :6], np.ones((2, 3, 1)), np.array([-1, 1]), "ramp", 0
+    )
     assert np.isnan(found).all(axis=(1, 2)).tolist() == [True, False]
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drsa_expert import limits
-from drsa_expert.classic.domlem import induce_classic
+from drsa_expert.classic import induce_classic
 from tests.drsa_expert import definitions
 from tests.drsa_expert.tables import PREFERENCES, make_table, random_table, tables
 

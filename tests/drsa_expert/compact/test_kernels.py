@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from drsa_expert.compact.cuts import AT_LEAST, AT_MOST, EQUAL, MISSING, BinnedTable
 from drsa_expert.compact.fitting import WeightFit
-from drsa_expert.compact.search import grow
+from drsa_expert.compact.page import grow
 from tests.drsa_expert.compact.tables import any_table
 
 

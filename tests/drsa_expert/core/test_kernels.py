@@ -11,7 +11,7 @@ def test_classifying_loads_neither_numba_nor_scipy():
     code = """
 import sys
 import numpy as np
-import drsa_expert.classic.domlem, drsa_expert.conflicts, drsa_expert.lineage, drsa_expert.reducts
+import drsa_expert.classic, drsa_expert.conflicts, drsa_expert.lineage, drsa_expert.reducts
 from drsa_expert.attributes import Attribute
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.core.rules import Condition, Rule

@@ -171,7 +171,7 @@ def test_find_reducts_gives_the_frames_own_column_labels():
 
 
 def test_the_engine_loads_without_scikit_learn():
-    code = "import sys, drsa_expert.classic.domlem, drsa_expert.reducts; sys.exit('sklearn' in sys.modules)"
+    code = "import sys, drsa_expert.classic, drsa_expert.reducts; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -1,1 +1,0 @@
-"""Classic rule induction (VC-DomLEM), with the same results as ruleLearn."""
