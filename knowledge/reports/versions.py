@@ -98,9 +98,8 @@ def _lives_lines(snapshot: Snapshot) -> list[str]:
 def _normal_lines(snapshot: Snapshot) -> list[str]:
     """What `learn` says of what is normal. Beside rules that judge, the first line is enough."""
     normal, rate = snapshot.normal, rate_text(snapshot.settings.verdict.false_alarm_rate)
-    lines = [
-        f"limits for {count(len(normal.sensors), 'input')}, and {count(len(normal.relations), 'relation')} between them"
-    ]
+    inputs, relations = count(len(normal.sensors), "input"), count(len(normal.relations), "relation")
+    lines = [f"limits for {inputs}, and {relations} between them"]
     if not normal.is_alone:
         return lines
     lines.append(f"An unusual cycle gets check; about {rate} of the good ones will.")
@@ -110,9 +109,8 @@ def _normal_lines(snapshot: Snapshot) -> list[str]:
     assert isinstance(problem, NormalProblem)
     odd = np.argsort(-problem.oddness, kind="stable")[: np.count_nonzero(problem.oddness > _FAR_OUTSIDE)]
     if len(odd):
-        lines.append(
-            f"Odd among the learning cycles, the oddest first: {some(snapshot.cases.ids[odd], 12)}. Were they good?"
-        )
+        oddest = some(snapshot.cases.ids[odd], 12)
+        lines.append(f"Odd among the learning cycles, the oddest first: {oddest}. Were they good?")
     return lines
 
 

@@ -44,9 +44,7 @@ def merge_clones(study: Study, message: str = "") -> tuple[Snapshot, list[str]]:
                     books[name], clashes = edits_redone(name, ancestor, other, edited, merged, whose)
                     remarks += [f"{name}: {clash}" for clash in clashes]
                 else:
-                    remarks.append(
-                        f"`{name}` is a decision in one clone only. Its rules are kept in {whose}."
-                    )
+                    remarks.append(f"`{name}` is a decision in one clone only. Its rules stay in {whose}.")
             merged = merged.with_books(books)
             if last_learned(line)[0]:
                 remarks.append(

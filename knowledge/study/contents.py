@@ -53,9 +53,8 @@ class Contents:
     def keep_cases(self, cases: Cases) -> str:
         """Store some cycles unless they are there, and give their name."""
         if not _is_sound(self.cases, cases.fingerprint):
-            write_frame(
-                self._history / "cases" / f"{cases.fingerprint}.parquet", cases.with_ids(), cases.facts
-            )
+            path = self._history / "cases" / f"{cases.fingerprint}.parquet"
+            write_frame(path, cases.with_ids(), cases.facts)
         return cases.fingerprint
 
     def held_out(self, name: str) -> HeldOutRisks:
@@ -131,8 +130,6 @@ class Contents:
 
 
 def _is_sound(read: Callable[[str], object], name: str) -> bool:
-    try:
-        read(name)
-    except InputError:
-        return False
-    return True
+    with suppress(InputError):
+        return read(name) is not None
+    return False

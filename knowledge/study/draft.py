@@ -8,10 +8,9 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from knowledge.analysis.editing.bands import Bands, Edge, Limit
+from knowledge.analysis.editing.bands import Bands, ChosenCycle, Edge, Limit, page_bands
 from knowledge.analysis.editing.moving import moved_book
 from knowledge.analysis.editing.preview import Preview, PreviewCycles
-from knowledge.analysis.editing.sweep import ChosenCycle, page_bands
 from knowledge.analysis.evaluation.changes import rule_changes
 from knowledge.base.errors import ConflictError, InputError, RuleError
 from knowledge.base.files import safe_name, store
@@ -46,9 +45,8 @@ class Draft:
 
         def judging(applied: AppliedRules) -> Snapshot:
             is_saved = applied is base.pages[self.decision]
-            return self.study.as_of_today(
-                base if is_saved else base.with_books({self.decision: applied.book})
-            )
+            edited = base if is_saved else base.with_books({self.decision: applied.book})
+            return self.study.as_of_today(edited)
 
         # Both are worked out when they are first needed, and shared with all forks.
         self._judging = lru_cache(maxsize=8)(judging)
@@ -90,10 +88,8 @@ class Draft:
 
         `limit` is a `Limit`, its value, or "check" or "stop". A move that would end elsewhere is refused.
         """
-        name, wanted = (
-            self.problem.vocabulary.require(attribute),
-            limit if isinstance(limit, Limit) else str(limit),
-        )
+        name = self.problem.vocabulary.require(attribute)
+        wanted = limit if isinstance(limit, Limit) else str(limit)
         book, edge = moved_book(self.snapshot, self.decision, name, wanted, str(value), cycle)
         self.apply(book)
         return edge

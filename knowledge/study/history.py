@@ -120,10 +120,14 @@ class History:
         return sorted(releases, key=lambda release: release.time)
 
     def release_faults(self) -> list[str]:
-        """What is wrong with any record of a release; else with the version that is in force."""
-        _, faults = read_each(partial(self._read, Release), self._release_files())
-        _, of_seals = read_each(partial(self._read, _Seals), self._releases.glob(self._seals.name))
-        return [*of_seals.values(), *(faults or read_each(History.released, [self])[1]).values()]
+        """What is wrong with any record of a release, or with the version that is in force."""
+        kinds = {path: _Seals if path == self._seals else Release for path in numbered_files(self._releases)}
+        _, faults = read_each(lambda path: self._read(kinds[path], path), kinds)
+        try:
+            self.released()
+        except InputError as error:
+            return [*faults.values(), str(error)]
+        return list(faults.values())
 
     def add_release(self, release: Release) -> None:
         """Put a version in force. The caller holds the lock."""

@@ -34,6 +34,8 @@ from knowledge.settings.file import document
 from knowledge.settings.schema import Settings
 from knowledge.study.contents import Contents
 
+_OLD_TOPICS = "parts ", "course ", "repeats "
+
 
 def settings_text(text: str, source: object) -> str:
     """The text of a study.toml without `contradiction`, whose work the escape rate does now."""
@@ -79,9 +81,7 @@ def todays_state(state: Remembered) -> Remembered:
     # Lives have been followed, so the next one is not the first that is seen.
     converted: Remembered = {MACHINE: {"lives begun": [float(len(state))]}}
     for key, topics in state.items():
-        converted[key] = {
-            n: row for n, row in topics.items() if not n.startswith(("parts ", "course ", "repeats "))
-        }
+        converted[key] = {name: row for name, row in topics.items() if not name.startswith(_OLD_TOPICS)}
         for name in (name for name in topics if name.startswith("parts ")):
             number, count, *pairs = topics[name]
             parts = [(number - back, *pairs[2 * back : 2 * back + 2]) for back in range(int(count))][::-1]

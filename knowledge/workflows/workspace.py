@@ -58,6 +58,8 @@ def read(study: Study, progress: Progress = quiet) -> StudyState:
 class _KeptDraft(Record):
     base: int
     book: RuleBook
+    digest: str = ""
+    """Of the base, whose number moves when two clones are brought together."""
 
 
 class Workspace:
@@ -198,7 +200,8 @@ class Workspace:
             if decision not in self._locks:
                 name = f"{safe_name(decision)}.{token_hex(6)}.json"
                 self._hold(decision, self.study.folder / ".drafts" / name)
-            kept = _KeptDraft(base=self.drafts[decision].base.number, book=self.drafts[decision].book)
+            draft = self.drafts[decision]
+            kept = _KeptDraft(base=draft.base.number, book=draft.book, digest=draft.base.digest)
             store(Path(self._locks[decision].lock_file).with_suffix(".json"), kept.encode())
         elif lock := self._locks.pop(decision, None):
             Path(lock.lock_file).with_suffix(".json").unlink(missing_ok=True)
@@ -222,7 +225,9 @@ class Workspace:
             if path := next((each for each in own if self._hold(name, each)), None):
                 try:
                     kept = read_record(path, _KeptDraft)
-                    self.drafts[name] = Draft(self.study, name, self.study.snapshot(kept.base))
+                    numbers = {each.digest: each.number for each in self.study.history.readable()[0]}
+                    base = self.study.snapshot(numbers.get(kept.digest, kept.base))
+                    self.drafts[name] = Draft(self.study, name, base)
                     self.drafts[name].apply(kept.book)
                 except InputError as error:
                     self._locks.pop(name).release()

@@ -61,13 +61,13 @@ class AttributesView(View):
         Binding("f", "forbid", "Forbid", tooltip="Forbid this attribute, so that no subset has it"),
         Binding("plus", "prefer('gain')", "More", tooltip="More of it is better (gain)"),
         Binding("minus", "prefer('cost')", "Less", tooltip="Less of it is better (cost)"),
-        Binding("S", "take_suggestions", "Directions", tooltip="Take all suggested directions in the list"),
+        Binding("S", "take_directions(True)", "Directions", tooltip="Take all suggested directions"),
         Binding("k", "pin", "Keep", tooltip="Pin this attribute, so that every subset keeps it"),
         Binding("G", "propose(True)", "Best", tooltip="Search for the best subset, unattended"),
         Binding("K", "method", "Kind of rules", tooltip="Choose compact, plain or classic rules"),
         Binding("F", "forbid_sensor", show=False, tooltip="Forbid all attributes of a sensor"),
         Binding("0", "prefer('unknown')", show=False, tooltip="Its direction is unknown"),
-        Binding("equals_sign", "take_suggestion", show=False, tooltip="Take its suggested direction"),
+        Binding("equals_sign", "take_directions(False)", show=False, tooltip="Take its suggested direction"),
         Binding("asterisk", "tick_all", show=False, tooltip="Tick all listed attributes, or none"),
         Binding("r,ctrl+y", "undo(True)", show=False, tooltip="Make the undone change again"),
         Binding("ctrl+r", "revert", show=False, tooltip="Go back to the adopted attributes"),
@@ -242,16 +242,11 @@ class AttributesView(View):
     def action_prefer(self, preference: Preference) -> None:
         self._try(choices.preferring(self.workspace.problem, {self.attribute: preference}))
 
-    def action_take_suggestion(self) -> None:
-        self._take_directions([self.attribute])
-
-    def action_take_suggestions(self) -> None:
-        """What the expert has said stays."""
-        attributes = self.workspace.problem.vocabulary.attributes
-        self._take_directions([n for n in self.listing.items if attributes[n].preference == "unknown"])
-
-    def _take_directions(self, names: list[str]) -> None:
-        directions = self.known.directions
+    def action_take_directions(self, listed: bool) -> None:
+        """That of the attribute under the cursor, or of all those listed of which the expert has said nothing."""
+        attributes, directions = self.workspace.problem.vocabulary.attributes, self.known.directions
+        unknown = [name for name in self.listing.items if attributes[name].preference == "unknown"]
+        names = unknown if listed else [self.attribute]
         if not directions:
             raise InputError("the directions are not worked out yet")
         if suggested := {name: directions[name].preference for name in names if directions[name].is_clear}:

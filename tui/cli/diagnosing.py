@@ -87,7 +87,7 @@ def diagnose(
     if output:
         offline.require_replaceable(study, output, [*paths, sheet, state, measured])
         journal.features = offline.KeptFeatures(output, model, options)
-    shared.note_changed_settings(study, model.version)
+    remark(study.remarks_on(model.version))
     stream, remarks, gravest = sys.stdout, list[str](), None  # The bar stands in for sys.stdout meanwhile.
     with ExitStack() as stack:
         stack.callback(remark, remarks)

@@ -91,7 +91,7 @@ def edit(
 
 
 def _show_move(draft: "Draft", attribute: str, cycle: str | None) -> None:
-    from knowledge.analysis.editing.sweep import page_bands
+    from knowledge.analysis.editing.bands import page_bands
 
     (before,) = page_bands(draft.base, draft.decision, attribute, cycle)
     (after,) = draft.bands(attribute, cycle)
@@ -132,7 +132,7 @@ def bands(
     \b
     Example: drsa-expert bands line-4 Fn
     """
-    from knowledge.analysis.editing.sweep import page_bands
+    from knowledge.analysis.editing.bands import page_bands
     from knowledge.settings.sections import NORMAL_PAGE
 
     snapshot = shared.open_study(folder).snapshot(version)

@@ -79,7 +79,7 @@ def evaluate(
         evaluation = held_out_figures(snapshot, progress)
         noisy = {name: noise_errors(snapshot, name, progress) for name in evaluation.targets if noise}
     if saved:
-        shared.note_changed_settings(study, snapshot.number)
+        remark(study.remarks_on(snapshot.number))
     if as_json:
         errors = {name: each.to_dict("index") for name, each in noisy.items()}
         print(json.dumps(evaluation.as_dict() | ({"noise_test": errors} if noise else {}), indent=2))

@@ -1,7 +1,7 @@
 """Writing to the terminal. Users' text is never taken as markup, and carries no control character."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from knowledge.base.progress import Progress
 from knowledge.base.wording import printable, said_once
-from knowledge.reports.document import Block, Document, Table
+from knowledge.reports.document import Block, Document
 
 VERDICT_STYLES = {"ok": "green", "check": "yellow", "stop": "bold red", "error": "magenta"}
 
@@ -42,12 +42,6 @@ def show(content: Document | Iterable[Block], *, details: bool = True, stderr: b
     lines = list(drawn(content, console.width if console.is_terminal else 10_000, unfolded=details))
     if lines:
         console.print(Text("\n").join(lines))
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> None:
-    """A whole table by itself. The columns in `right` are numbers."""
-    cells = [[str(cell) for cell in row] for row in rows]
-    show([Table(headings, cells, list(right), most=len(cells))])
 
 
 def deliver(text: str, output: Path | None) -> None:

@@ -7,8 +7,9 @@ import typer
 
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count, percent, some
+from knowledge.reports.document import Table
 from tui.cli import shared
-from tui.cli.output import progress_bar, say, show, table
+from tui.cli.output import progress_bar, say, show
 from tui.cli.shared import items, pairs
 
 if TYPE_CHECKING:
@@ -55,11 +56,8 @@ def reducts(
     with progress_bar() as progress:
         found = reducts_of(problem, progress)
     if waiting := undirected(problem):
-        say(
-            f"Without a direction, {some(waiting, 4)} can tell the cycles apart by noise alone. Give directions "
-            f"first: drsa-expert select {folder} --directions\n",
-            "yellow",
-        )
+        say(f"Without a direction, {some(waiting, 4)} can tell the cycles apart by noise alone.", "yellow")
+        say(f"Give directions first: drsa-expert select {folder} --directions\n", "yellow")
     partial = "" if found.complete else " found by a bounded search; the list is partial"
     say(f"{problem.name}: {count(len(found.reducts), 'reduct')}{partial}", "bold")
     for reduct in found.reducts[:limit]:
@@ -69,8 +67,8 @@ def reducts(
     say(f"A reduct need not hold on other cycles. `drsa-expert select {folder}` tries the most promising.")
     say(f"\nCore: {', '.join(found.core) or 'empty'}\nQuality of approximation: {found.quality:.3f}")
     names = sorted(found.counts, key=lambda name: (found.quality_without[name], -found.counts[name]))
-    rows = ([name, f"{found.quality_without[name]:.3f}", f"{found.counts[name]:,}"] for name in names)
-    table(["attribute", "quality without it", "in reducts"], rows, (1, 2))
+    rows = [[name, f"{found.quality_without[name]:.3f}", f"{found.counts[name]:,}"] for name in names]
+    show([Table(["attribute", "quality without it", "in reducts"], rows, (1, 2), most=len(rows))])
 
 
 def select(
@@ -81,12 +79,8 @@ def select(
     forbid: Annotated[Many, typer.Option(metavar="NAME", help="Keep this attribute or sensor out.")] = None,
     prefer: Annotated[Many, typer.Option(metavar="NAME=WAY", help="Try gain, cost or unknown.")] = None,
     auto: Annotated[bool, typer.Option("--auto", help="Run the loop to its end, unattended.")] = False,
-    fewest: Annotated[
-        bool, typer.Option("--fewest-sensors", help="Find the fewest sensors for all decisions and targets.")
-    ] = False,
-    keep: Annotated[
-        int | None, typer.Option(metavar="N", help="Find the best N sensors, and ignore the others.")
-    ] = None,
+    fewest: Annotated[bool, typer.Option("--fewest-sensors", help="Find the fewest for the study.")] = False,
+    keep: Annotated[int | None, typer.Option(metavar="N", help="Use only the best N sensors.")] = None,
     directions: Annotated[bool, typer.Option("--directions", help="Suggest preferences instead.")] = False,
     log: Annotated[bool, typer.Option("--log", help="List the trials so far instead.")] = False,
     adopt: Annotated[int | None, typer.Option(metavar="TRIAL", help="Write a trial to study.toml.")] = None,
@@ -176,11 +170,8 @@ def _show_trials(trials: Sequence["Trial"]) -> None:
         say("No trials yet.")
     for decision, method in dict.fromkeys((trial.decision, trial.method) for trial in trials):
         say(f"{decision}: {method} rules, on held-out cycles", "bold")
-        table(
-            TRIAL_HEADINGS,
-            (t.cells for t in trials if (t.decision, t.method) == (decision, method)),
-            range(6),
-        )
+        rows = [trial.cells for trial in trials if (trial.decision, trial.method) == (decision, method)]
+        show([Table(TRIAL_HEADINGS, rows, range(6), most=len(rows))])
 
 
 def _show_directions(problem: "Problem") -> None:
@@ -188,8 +179,8 @@ def _show_directions(problem: "Problem") -> None:
 
     found = {name: suggest_direction(problem, name) for name in problem.attributes}
     names, now = sorted(found, key=lambda name: -abs(found[name].correlation)), problem.vocabulary.attributes
-    rows = ([name, now[name].preference, found[name].preference, found[name].evidence] for name in names)
-    table(["attribute", "now", "suggested", "evidence"], rows)
+    rows = [[name, now[name].preference, found[name].preference, found[name].evidence] for name in names]
+    show([Table(["attribute", "now", "suggested", "evidence"], rows, most=len(rows))])
     say("Nothing was changed. Take those that the physics supports, with --prefer or in study.toml.")
 
 
@@ -211,8 +202,9 @@ def conflicts(
     say(f"{problem.name}: {count(found.count, 'pair')} of cycles in conflict", "bold")
     if found.count:
         ids, labels = problem.ids, [problem.decision.classes[rank] for rank in problem.table.ranks]
-        rows = ([ids[above], labels[above], ids[below], labels[below]] for above, below in found.pairs)
-        table(["this cycle", "is", "yet no worse on any attribute than", "which is"], rows)
+        rows = [[ids[above], labels[above], ids[below], labels[below]] for above, below in found.pairs]
+        headings = "this cycle", "is", "yet no worse on any attribute than", "which is"
+        show([Table(headings, rows, most=limit)])
         quality = "the fewest possible" if found.exact else "approximate, as values are missing"
         say(f"\nWithout these {len(found.remeasure):,} ({quality}) no conflict is left. Measure them again:")
         say("  " + ", ".join(ids[found.remeasure]))

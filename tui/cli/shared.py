@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from knowledge.base.errors import InputError
-from tui.cli.output import remark, say, warn
+from tui.cli.output import say, warn
 
 if TYPE_CHECKING:
     from knowledge.study import Study
@@ -71,11 +71,6 @@ def announce_compiling() -> None:
     from knowledge.base.compiling import on_first_compile
 
     on_first_compile(lambda: warn("Compiling the numeric kernels. This happens once, and takes a moment."))
-
-
-def note_changed_settings(study: "Study", version: int) -> None:
-    """Say where the study has moved on from the version in use."""
-    remark(study.remarks_on(version))
 
 
 @contextmanager

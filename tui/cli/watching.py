@@ -12,7 +12,7 @@ from typer import Argument, Option
 from knowledge.base.errors import InputError
 from tui.cli import shared
 from tui.cli.diagnosing import Joined, Measurements, Sheet, joined_lives
-from tui.cli.output import VERDICT_STYLES, progress_bar, say, warn
+from tui.cli.output import VERDICT_STYLES, progress_bar, remark, say, warn
 
 _SOURCES = "The logger's folder, mqtt://HOST/TOPIC, opc.tcp://HOST or a database's URL."
 _LOG = "The log; verdicts.jsonl in the watched folder, or here."
@@ -86,7 +86,7 @@ def watch(
         patience=patience,
         remark=lambda text: messages.put(f"Note: {text}"),
     )
-    shared.note_changed_settings(study, watcher.model.version)
+    remark(study.remarks_on(watcher.model.version))
     in_use = version_in_use(watcher.model)
     greeting = f"Watching {watcher.source.name} with {in_use}. Verdicts go to {watcher.log}."
     with ExitStack() as stack:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tui.cli import shared
-from tui.cli.output import progress_bar, show, warn
+from tui.cli.output import progress_bar, remark, show, warn
 from tui.cli.shared import number, pairs
 
 
@@ -45,7 +45,7 @@ def window(
         require_window_file(study, output)
     snapshot = study.snapshot(version)
     if version is None:
-        shared.note_changed_settings(study, snapshot.number)
+        remark(study.remarks_on(snapshot.number))
     with progress_bar() as progress:
         found = operating_window(
             snapshot,

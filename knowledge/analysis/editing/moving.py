@@ -14,8 +14,7 @@ from decimal import Decimal
 import numpy as np
 
 from drsa_expert.core.rules import Condition, Rule
-from knowledge.analysis.editing.bands import Bands, Edge, Limit
-from knowledge.analysis.editing.sweep import ChosenCycle, Sweep, held_values, normal_bands
+from knowledge.analysis.editing.bands import Bands, ChosenCycle, Edge, Limit, Sweep, held_values, normal_bands
 from knowledge.base.errors import InputError
 from knowledge.base.verdict import Verdict
 from knowledge.base.wording import brief, exact, listed, rate_text
@@ -60,7 +59,7 @@ def moved_book(
     """
     page = snapshot.pages[decision]
     if decision == NORMAL_PAGE:
-        return _moved_on_normal_page(page, name, limit, value)
+        return _moved_normal(page, name, limit, value)
     if page.problem.decision.only_informs:
         raise InputError(f"`{decision}` only informs, so it draws no limit. Change its rules themselves.")
     if name in page.problem.vocabulary.categorical:
@@ -71,8 +70,7 @@ def moved_book(
     if goal == chosen.edge:
         return page.book, goal
     move = _Move(snapshot, page, sweep, bands, chosen, goal)
-    book = move.search(move.rate)
-    if book is None:
+    if (book := move.search(move.rate)) is None:
         raise InputError(move.refusal())
     return book, goal
 
@@ -90,9 +88,7 @@ def _what_is_meant(bands: Bands, wanted: Limit | str, typed: str, words: Vocabul
         limits = [limit for limit in limits if limit.verdict == wanted.lower()]
     else:
         value = parse_value(wanted, attribute.name, words)
-        limits = [
-            limit for limit in limits if value == (float(limit.shown) if limit.through else limit.value)
-        ]
+        limits = [each for each in limits if value == (float(each.shown) if each.through else each.value)]
     if len(limits) != 1:
         problem = "several limits fit; name one by its value" if limits else "there is no such limit"
         raise InputError(f"{problem}. The bands are {bands.text}")
@@ -103,15 +99,12 @@ def _what_is_meant(bands: Bands, wanted: Limit | str, typed: str, words: Vocabul
     return limit, Edge(code, closes_lower if side else limit.edge.closes_lower)
 
 
-def _moved_on_normal_page(
-    page: AppliedRules, name: str, wanted: Limit | str, value: str
-) -> tuple[RuleBook, Edge]:
+def _moved_normal(page: AppliedRules, name: str, wanted: Limit | str, value: str) -> tuple[RuleBook, Edge]:
+    """The same as `moved_book`, on the page of what is normal."""
     bands, problem = normal_bands(page, name), page.problem
     if not bands.limits:
         tested = attributes_in(entry.rule for entry in page.book.active)
-        related = (
-            f", or move one of `{each}`" for each in tested if problem.settings.sources_of(each) == {name}
-        )
+        related = (f", or move one of `{n}`" for n in tested if problem.settings.sources_of(n) == {name})
         raise InputError(f"`{name}` has no limit to move. Write a rule{''.join(related)}.")
     limit, goal = _what_is_meant(bands, wanted, value, problem.vocabulary)
     test = _comparison(name, goal.code, upward=limit.rises, strict=limit.rises == goal.closes_lower)
@@ -185,9 +178,7 @@ class _Move:
 
     def _present_margin(self) -> Decimal:
         conditions = self.rules.book.entry(self.limit.rules[0]).rule.conditions
-        drawing = [
-            each for each in conditions if self._edges(each) and self._holds_above(each) == self.limit.rises
-        ]
+        drawing = [c for c in conditions if self._edges(c) and self._holds_above(c) == self.limit.rises]
         edges = (edge for condition in drawing for edge in self._edges(condition))
         return min((abs(_decimal(edge) - _decimal(self.limit.edge)) for edge in edges), default=Decimal(0))
 
@@ -206,9 +197,8 @@ class _Move:
         """The value of what a condition tests, where the attribute has this one."""
         if condition.attribute == self.sweep.name:
             return code
-        return float(
-            self.sweep.rows(np.array([code]))[0, self.sweep.inputs.attributes.index(condition.attribute)]
-        )
+        column = self.sweep.inputs.attributes.index(condition.attribute)
+        return float(self.sweep.rows(np.array([code]))[0, column])
 
     def _behind(self, edge: Edge, margin: Decimal) -> Edge:
         """The edge moved toward the graver side."""
@@ -241,21 +231,16 @@ class _Move:
 
     def _put_on(self, condition: Condition, edge: Edge) -> Condition:
         """The condition for the same side of another edge."""
-        levels, name, upward = (
-            self.sweep.attribute.levels,
-            condition.attribute,
-            condition.operator in (">=", ">"),
-        )
-        if levels:
+        name, upward = condition.attribute, condition.operator in (">=", ">")
+        if levels := self.sweep.attribute.levels:
             position = math.ceil(edge.code) if upward else math.floor(edge.code)
             return _comparison(name, levels[min(max(position, 0), len(levels) - 1)], upward=upward)
         value = self._value_at(condition, edge.code)
         if not math.isfinite(value):
             return condition
         value = value if name == self.sweep.name else float(f"{value:.{_FORMULA_DIGITS}g}")
-        return _comparison(
-            name, value, upward=upward, strict=self._holds_above(condition) == edge.closes_lower
-        )
+        strict = self._holds_above(condition) == edge.closes_lower
+        return _comparison(name, value, upward=upward, strict=strict)
 
     def _is_empty(self, rule: Rule) -> bool:
         """Whether the move has closed the rule's range on the attribute."""
@@ -278,14 +263,9 @@ class _Move:
         """Where the limit lies under other rules, with the promise worked out again; None if it is gone."""
         rules, limit = AppliedRules(self.rules.problem, book), self.limit
         bands = self.sweep.bands([rules], {self.page.name: self.snapshot.promise_after(rules, rate)})
-        before, after = (
-            [e.edge for e in each.limits if e.verdict == Verdict.STOP] for each in (self.bands, bands)
-        )
-        if limit.verdict == Verdict.CHECK and before != after:
+        if limit.verdict == Verdict.CHECK and _stops(bands) != _stops(self.bands):
             return None
-        alike = [
-            each.edge for each in bands.limits if (each.verdict, each.rises) == (limit.verdict, limit.rises)
-        ]
+        alike = [e.edge for e in bands.limits if (e.verdict, e.rises) == (limit.verdict, limit.rises)]
         return min(alike, key=lambda edge: abs(edge.code - self.goal.code), default=None)
 
     def refusal(self) -> str:
@@ -296,9 +276,8 @@ class _Move:
             goal = str(attribute.value(self.goal.code + self.direction / 2))
         drawn_by = listed(limit.rules) if limit.rules else "the rules"
         # The margin of a stop rule has no threshold of its own to be moved by.
-        is_stop_margin = limit.is_margin and not any(
-            self._takes_part(self.page.ids.index(r)) for r in limit.rules
-        )
+        drawing = map(self.page.ids.index, limit.rules)
+        is_stop_margin = limit.is_margin and not any(map(self._takes_part, drawing))
         why, other_rate = self._obstacle(), ""
         if not why and is_stop_margin:
             why = f"it is the margin that the escape rate of {rate} keeps before {drawn_by}"
@@ -334,6 +313,10 @@ class _Move:
     def _margin_gets_there(self, rate: float) -> bool:
         landed = self._landing(self.rules.book, rate)
         return _is_between(self.goal, self.limit.edge, landed) if landed else not self.is_stricter
+
+
+def _stops(bands: Bands) -> list[Edge]:
+    return [limit.edge for limit in bands.limits if limit.verdict == Verdict.STOP]
 
 
 def _is_between(edge: Edge, *ends: Edge) -> bool:

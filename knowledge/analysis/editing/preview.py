@@ -62,9 +62,7 @@ class PreviewCycles:
     def preview(self, old: Snapshot, new: Snapshot) -> Preview:
         """The effect of going from one state of the decision's rules to another."""
         name = self.decision
-        before, after = (
-            np.concatenate([chunk.level for chunk in self._judge(each.model)]) for each in (old, new)
-        )
+        before, after = (np.hstack([chunk.level for chunk in self._judge(s.model)]) for s in (old, new))
         return Preview(
             self.title,
             rule_changes(old.pages[name], new.pages[name]),

@@ -24,6 +24,7 @@ from knowledge.settings.schema import Settings
 
 OTHERWISE = "OTHERWISE"
 """Stands in place of an id for the last line of a plain page."""
+_BETTER = {"gain": "more", "cost": "less"}
 _THIN = 3
 _SURE = 0.95
 _FEWEST_WRONG = 2
@@ -45,10 +46,8 @@ class Issue:
 
 def check_rules(applied: AppliedRules) -> list[Issue]:
     """What is amiss in a decision's rules, the serious first."""
-    checks = _Checks(applied)
-    found = chain(
-        checks.impossible(), checks.against(), checks.contradictions(), checks.idle(), checks.gaps()
-    )
+    page = _Checks(applied)
+    found = chain(page.impossible(), page.against(), page.contradictions(), page.idle(), page.gaps())
     return sorted(found, key=lambda issue: not issue.serious)
 
 
@@ -117,29 +116,21 @@ class _Checks:
         for entry in self.entries if self.problem.decision.ordered else ():
             for condition in entry.rule.conditions:
                 name, operator = condition.attribute, condition.operator
-                better = {"gain": "more", "cost": "less"}.get(
-                    self.problem.vocabulary.describe(name).preference
-                )
+                better = _BETTER.get(self.problem.vocabulary.describe(name).preference)
                 implied = "more" if operator[0] == entry.rule.relation[0] else "less"
                 if better and (operator == "=" or implied != better):
                     words = f"goes against the declared preference, that {better} is better"
-                    yield self.issue(
-                        "wrong way round", f"{entry.id}: `{name} {operator}` {words}", True, entry
-                    )
+                    message = f"{entry.id}: `{name} {operator}` {words}"
+                    yield self.issue("wrong way round", message, True, entry)
 
     def contradictions(self) -> Iterator[Issue]:
         """Weighted rules are meant to outvote each other, so of the learned only the sure ones count."""
-        confidence, unions = (
-            np.array([record.confidence for record in self.base.statistics]),
-            self.base.unions,
-        )
+        confidence = np.array([record.confidence for record in self.base.statistics])
         firm, fired = self.possible & (self.own | (confidence >= _SURE)), self.applied.classification.fired
         for row in np.flatnonzero(firm):
-            others = row + 1 + np.flatnonzero((firm & ~(unions @ unions[row]))[row + 1 :])
-            low, high = (
-                np.maximum(self.low[others], self.low[row]),
-                np.minimum(self.high[others], self.high[row]),
-            )
+            others = row + 1 + np.flatnonzero((firm & ~(self.base.unions @ self.base.unions[row]))[row + 1 :])
+            low = np.maximum(self.low[others], self.low[row])
+            high = np.minimum(self.high[others], self.high[row])
             seen = fired[fired[:, row]].any(axis=0)[others]
             own = self.own[others] | self.own[row]
             for k in np.flatnonzero((low <= high).all(axis=1) & (seen | own)):

@@ -193,9 +193,8 @@ def fewest_sensors(today: Snapshot, saved: Snapshot | None = None, progress: Pro
     truths = np.array(list(search.truths.values()))
     known = np.flatnonzero(~np.isnan(truths).all(axis=0))
     strata = np.nan_to_num(truths[0, known], nan=-1) if today.problems else None
-    folds = folds_for(
-        settings, cases, known, strata, count=thorough_count(settings, cases, known, quick=True)
-    )
+    how_many = thorough_count(settings, cases, known, quick=True)
+    folds = folds_for(settings, cases, known, strata, count=how_many)
     given = np.full((len(search.sizes), *truths.shape), np.nan)
     for done, (learning, testing) in enumerate(folds):
         for size, (_, models) in enumerate(search.steps(known[learning])):
@@ -266,9 +265,8 @@ class _Elimination:
     def _guess(self, name: str, rows: np.ndarray) -> float:
         """The answer without any input."""
         truth = self.truths[name][rows]
-        return float(
-            np.bincount(truth.astype(int)).argmax() if name in self.today.problems else np.median(truth)
-        )
+        is_class = name in self.today.problems
+        return float(np.bincount(truth.astype(int)).argmax() if is_class else np.median(truth))
 
     def _fit(self, name: str, rows: np.ndarray, sensors: list[str], kind: Kind | None) -> _Fitted:
         settings, problem, truth = self.today.settings, self.today.problems.get(name), self.truths[name][rows]
@@ -280,10 +278,8 @@ class _Elimination:
         if problem is None:
             from predictor import BaggedGAELM  # Slow to load.
 
-            columns, groups = (
-                [self.names.index(each) for each in attributes],
-                self.today.cases.related(settings),
-            )
+            columns = [self.names.index(each) for each in attributes]
+            groups = self.today.cases.related(settings)
             model = BaggedGAELM.small(random_state=0)
             model.fit(self.values[rows][:, columns], truth, None if groups is None else groups[rows])
             return _Fitted(lambda values: model.predict(values[:, columns]), self._sensors_of(attributes))

@@ -239,19 +239,16 @@ def _search_accuracy(study: Study, problem: Problem, searched: bool, progress: P
         adopted = study.settings().decisions.get(problem.name)
         return written if adopted and adopted.attributes is None else None
     basis, data = _basis(problem), _data(problem)
-    searches = [
-        trial for trial in _read_log(study) if trial.data == data and trial.nested_accuracy is not None
-    ]
+    searches = [t for t in _read_log(study) if t.data == data and t.nested_accuracy is not None]
     alike = [trial for trial in searches if trial.basis == basis]
     if own := [trial.expected for trial in alike if list(trial.attributes) == problem.attributes]:
         return min(own)
     if written is None and not searched:
         return None
-    if alike:
-        return max(trial.nested_accuracy or 0.0 for trial in alike)
-    return (
-        written if searches and not searched else propose(study, everything, progress, auto=True)[0].expected
-    )
+    figures = [trial.nested_accuracy or 0.0 for trial in alike]
+    if figures or (searches and not searched):
+        return max(figures, default=written)
+    return propose(study, everything, progress, auto=True)[0].expected
 
 
 def propose(study: Study, problem: Problem, progress: Progress = quiet, *, auto: bool = False) -> list[Trial]:
@@ -283,9 +280,7 @@ def _held_out(
     for done, (origin, subset) in enumerate(found.items()):
         if subset not in tried:
             tried.add(subset)
-            pages = (
-                rules(fold, there.get(origin) or there[IN_USE]) for fold, there in enumerate(found_in_folds)
-            )
+            pages = (rules(k, there.get(origin) or there[IN_USE]) for k, there in enumerate(found_in_folds))
             step = within(progress, "Trying subsets", done, len(found))
             figures = held_out(problem, folds, lambda _, pages=pages: next(pages), step)  # type: ignore[misc]
             yield _trial(problem.changed(attributes=subset), origin, figures, figures.accuracy)
@@ -331,10 +326,8 @@ def _next_subsets(problem: Problem, progress: Progress) -> dict[str, Subset]:
         found[origin] = [name for name, _ in usage.most_common(max(len(usage) // part, 1))]
     for name, origin in zip(best_beside(current, 2), ("one more", "another one more"), strict=False):
         found[origin] = [*current, name]
-    subsets = {
-        o: tuple(n for n in allowed if n in names or n in decision.pinned) for o, names in found.items()
-    }
-    return {origin: subset for origin, subset in subsets.items() if subset}
+    kept = {origin: {*names, *decision.pinned} for origin, names in found.items()}
+    return {origin: tuple(n for n in allowed if n in names) for origin, names in kept.items() if names}
 
 
 def _by_promise(reducts: Iterable[Subset], usage: Counter[str]) -> list[Subset]:

@@ -1,5 +1,6 @@
-"""What the app asks of `knowledge.workflows.browsing`, without the app."""
+"""The work behind the app's views, without the app."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,11 @@ from hypothesis import strategies as st
 
 from drsa_expert.core.rules import Condition
 from features.signals.channel import Channel
-from knowledge import InputError, Study
+from knowledge import Draft, InputError, Study
 from knowledge.reports.cycle_table import CycleTable
 from knowledge.reports.distributions import Distribution, outline
 from knowledge.rules.parsing import completions, parse_rule
+from knowledge.study.clones import merge_clones
 from knowledge.workflows.select import choices
 from knowledge.workflows.workspace import Workspace, read
 from tests.shop import cycles
@@ -97,6 +99,24 @@ def test_a_half_typed_path_lists_what_it_could_be():
     assert places("l") == ["logs/", "Line.csv"]
     assert places("logs/") == ["logs/a.csv"]
     assert places("nowhere/x") == []
+
+
+def test_a_kept_draft_finds_its_base_after_another_clone_took_its_number(study, tmp_path):
+    other = Study(shutil.copytree(study.folder, tmp_path / "other"))
+    for each, limit in ((study, 177), (other, 188)):
+        draft = Draft(each)
+        draft.add(f"IF Fn >= {limit} THEN burn is severe")
+        draft.save()
+    earlier, later = sorted((study, other), key=lambda each: each.history.path(2).name)
+    workspace = Workspace(later, read(later))
+    workspace.draft.lock("R1")
+    workspace.keep("burn")
+    workspace.close()
+    shutil.copytree(earlier.folder / "history", later.folder / "history", dirs_exist_ok=True)
+    merge_clones(later)
+    workspace = Workspace(later, read(later))
+    workspace.recover()
+    assert workspace.draft.base.number == 3
 
 
 def test_two_apps_on_one_study_keep_their_drafts_apart(study):

@@ -8,6 +8,21 @@ from tests.tui.app.driving import SMALL, in_the_app, sitting
 
 
 @in_the_app
+async def test_a_damaged_version_is_listed_and_named(study):
+    for rule in ("R1", "R2"):
+        draft = Draft(study)
+        draft.lock(rule)
+        draft.save()
+    study.history.path(1).write_text("{")
+    async with sitting(study.folder, SMALL) as user:
+        await user.press("6")
+        user.sees("3 versions", "damaged", "From version 2 to version 3")
+        await user.press("space", "end")
+        user.sees("▸ 3")
+        user.reads("Put it back from a copy")
+
+
+@in_the_app
 async def test_versions_are_compared_and_one_with_problems_is_released_only_on_purpose(study):
     cycles(40, seed=1).assign(wheel=range(40)).to_csv("week.csv", index=False)
     draft = Draft(study)

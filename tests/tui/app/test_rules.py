@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from knowledge.analysis.editing.sweep import page_bands
+from knowledge.analysis.editing.bands import page_bands
 from tests.shop import cycles
 from tests.tui.app.driving import SMALL, in_the_app, sitting
 
