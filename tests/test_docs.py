@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from knowledge.base.verdict import VERDICTS
-from knowledge.policy import assessment
+from knowledge.policy import run as policy_run
 from knowledge.settings import file as settings_file
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import LineSettings
@@ -81,7 +81,7 @@ def test_the_manuals_table_of_verdicts_is_that_of_the_reasons():
     listed = re.findall(r"^\| `(ok|check|stop|error)` \| (.*) \|$", read(REFERENCE / "verdicts.md"), re.M)
     asked = [
         each
-        for name, each in vars(assessment).items()
+        for name, each in vars(policy_run).items()
         if name.endswith("_REASONS") and name != "MOST_REASONS"
     ]
     known = [(VERDICTS[level], reason.__doc__) for each in asked for reason, level in each.levels.items()]

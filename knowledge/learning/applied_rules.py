@@ -1,4 +1,4 @@
-"""A decision's rules applied to its learning cycles."""
+"""A decision's rules applied to its learning cycles, and the risks that they give those, also when held out."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -6,18 +6,89 @@ from functools import cached_property
 
 import numpy as np
 
+from drsa_expert.core.kinds import KINDS, Kind
 from drsa_expert.core.rulebase import UNCLASSIFIED, Classification, RuleBase
 from drsa_expert.core.rules import Rule, RuleStatistics
 from drsa_expert.table import DecisionTable
 from features.signals.formula import parse_formula
+from knowledge.base.files import digest
+from knowledge.base.verdict import OK
 from knowledge.data.attributes import quantity_values
 from knowledge.learning.problem import Problem
-from knowledge.learning.risk import Risks, page_risks
-from knowledge.policy.pages import Page, classify
+from knowledge.policy.pages import Page, classify, feared, left_open
 from knowledge.rules.book import RuleBook
 from knowledge.rules.printing import classes_text, rule_text
 from knowledge.rules.rulefile import format_book
 from knowledge.rules.vocabulary import formula_attribute
+
+
+@dataclass(frozen=True, eq=False)
+class Risks:
+    """What the learned rules of a decision make of some cycles. Written rules have no part in it."""
+
+    risk: np.ndarray
+    """NaN for a cycle that was not tried."""
+    flagged: np.ndarray
+    """Whether its class, or the lack of a sure one, keeps the cycle from being ok, whatever its risk."""
+
+    def effective(self, predicted: np.ndarray | None = None) -> np.ndarray:
+        """The risks, or `predicted` ones in their place. A flagged cycle can't escape, so it has the highest."""
+        return np.where(self.flagged, np.inf, self.risk if predicted is None else predicted)
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutRisks:
+    """The risks of a decision's labelled cycles, from which the threshold for `ok` is derived."""
+
+    kind: Kind
+    held_out: Risks
+    """Each by a page that was learned without that cycle."""
+    learned: Risks
+    """By the page that was learned from all. The difference is how much a page flatters its own cycles."""
+
+    @classmethod
+    def blank(cls, kind: Kind, cycles: int) -> "HeldOutRisks":
+        """For a decision that has no bad cycles to learn from yet."""
+        none = np.zeros(cycles, bool)
+        return cls(kind, Risks(np.full(cycles, np.nan), none), Risks(np.full(cycles, -np.inf), none))
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether nothing was tried, and nothing was learned."""
+        return bool(np.isnan(self.held_out.risk).all() and np.isneginf(self.learned.risk).all())
+
+    def moved_to(self, now: Risks) -> Risks:
+        """The held-out risks, each moved as far as edits have moved that cycle's risk on the whole page."""
+        held_out, learned = self.held_out, self.learned
+        with np.errstate(invalid="ignore"):
+            moved = held_out.risk + (now.risk - learned.risk)
+            moved = np.where(np.isfinite(now.risk + learned.risk), moved, np.minimum(held_out.risk, now.risk))
+        risk = np.where(now.risk == learned.risk, held_out.risk, moved)
+        flagged = held_out.flagged & (now.flagged | ~learned.flagged)
+        if KINDS[self.kind].measures_nearness:  # A rule fires from a nearness of 0.
+            return Risks(risk, flagged & (risk >= np.minimum(held_out.risk, 0)))
+        return Risks(risk, flagged & (now.flagged | (risk >= held_out.risk)))
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """The four arrays by name, as they are stored."""
+        parts = {"held_out": self.held_out, "learned": self.learned}
+        return {f"{part}_{name}": each for part, risks in parts.items() for name, each in vars(risks).items()}
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the content, and the name of its file."""
+        numbers = np.nan_to_num(np.array(list(self.columns().values()), "<f8"), nan=0.5)
+        return digest(self.kind.encode() + numbers.tobytes())
+
+
+def page_risks(
+    base: RuleBase, values: np.ndarray, problem: Problem, result: Classification | None = None
+) -> Risks:
+    """The risk of each cycle under a page. `result` is their classification, if that is at hand."""
+    levels = problem.verdict_levels
+    result = result or classify(base, values, levels)
+    risk = base.form.risk(base, values, result.scores, feared(problem.decision), levels == OK)
+    return Risks(risk, (result.scored < 0) | (levels[result.scored] > OK) | left_open(base, result, levels))
 
 
 def with_quantities(table: DecisionTable, names: Iterable[str]) -> DecisionTable:

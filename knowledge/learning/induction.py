@@ -20,15 +20,17 @@ from knowledge.base.wording import count
 from knowledge.data.attributes import as_derivation
 from knowledge.learning.applied_rules import (
     AppliedRules,
+    HeldOutRisks,
+    Risks,
     attributes_in,
     firing,
+    page_risks,
     rule_base,
     values_of,
     with_quantities,
 )
 from knowledge.learning.folds import Fold, make_folds
 from knowledge.learning.problem import Problem
-from knowledge.learning.risk import HeldOutRisks, Risks, page_risks
 from knowledge.learning.succession import with_new_rules
 from knowledge.rules.book import Entry, PageTrial, RuleBook
 

@@ -1,4 +1,4 @@
-"""The predictors of a study's targets: which rows and inputs each learns from."""
+"""The predictors of a study's targets, and of its decisions' risks: which rows and inputs each learns from."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -12,14 +12,22 @@ from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, digest
 from knowledge.base.progress import Progress, quiet
+from knowledge.base.verdict import OK
 from knowledge.base.wording import count, some
 from knowledge.data.cases import Cases
 from knowledge.learning.folds import FOLDS, Folds, folds_for
+from knowledge.learning.problem import Problem
+from knowledge.policy.pages import feared
 from knowledge.policy.policy import Predictor
 from knowledge.settings.schema import Settings
 from predictor import MIN_ROWS
 
 FEWEST_CYCLES = 10
+_SAMPLE = 1500
+"""The most cycles of the worst class, and of all the others, that one predictor of the risk learns from."""
+_TOLD, _MOST_INPUTS = 0.97, 20
+_LEARNERS, _LEARNERS_OF_A_LONG_LOG, _LONG_LOG = 5, 10, 10_000
+"""More learners give a steadier risk. Beside the rules of a long log, they take little time."""
 
 
 def measured_rows(cases: Cases, target: str) -> np.ndarray:
@@ -116,3 +124,66 @@ def trained(
     if folds is not None:
         ensemble = replace(ensemble, calibration=f"held out: {folds.scheme}")
     return Predictor(tuple(outcomes), ensemble, learned_from)
+
+
+def train_risk_predictor(problem: Problem, progress: Callable[[int, int], None]) -> Predictor:
+    """A predictor of how bad a cycle's class is. It holds the risk that each cycle had when it was held out.
+
+    A page gives most cycles the same risk, since most fire no rule. A bagged GA–ELM that is fitted to the class tells
+    them apart. The rules then say what is wrong, and the predictor how sure we may be that nothing is.
+    """
+    from predictor import BaggedGAELM  # Here, so that a diagnosis never waits for scikit-learn to load.
+
+    table, levels = problem.whole_table, problem.verdict_levels[problem.whole_table.ranks]
+    inputs = predictor_inputs(problem.cases, problem.rows, problem.attributes).frame
+    values = problem.cases.matrix(list(inputs))[problem.rows]
+    badness = -table.ranks if table.ordered else levels + feared(problem.decision)[table.ranks]
+    groups = np.arange(len(table)) if table.groups is None or not np.ptp(table.groups) else table.groups
+    learners = _LEARNERS_OF_A_LONG_LOG if len(table) >= _LONG_LOG else _LEARNERS
+
+    def fitted(rows: np.ndarray) -> BaggedGAELM:
+        sample = rows[_balanced(badness[rows])]
+        telling = inputs.iloc[sample, _telling_columns(values[sample], badness[sample], sample)]
+        predictor = BaggedGAELM.small(random_state=0).set_params(n_learners=learners)
+        return predictor.fit(telling, badness[sample], groups[sample])
+
+    held_out = np.full((2, len(table), 1), np.nan)
+    for done, (learning, held) in enumerate(problem.folds):
+        progress(done, len(problem.folds) + 1)
+        predictor = fitted(learning)
+        own = inputs.iloc[held][list(predictor.model_.inputs)]
+        held_out[:, held, 0] = np.where(own.isna().any(axis=1), np.nan, predictor.predict(own))
+    progress(len(problem.folds), len(problem.folds) + 1)
+    ensemble = fitted(np.arange(len(table))).model_
+    # A reason compares a cycle with each number's median among the good cycles, and with the commonest category.
+    good = np.ma.masked_invalid(problem.cases.matrix(ensemble.inputs)[problem.rows[levels == OK]])
+    is_text = [name in ensemble.levels for name in ensemble.inputs]
+    usual = np.where(is_text, ensemble.usual, np.ma.median(good, axis=0).filled(np.nan))
+    ensemble = replace(ensemble, held_out=held_out, usual=usual, calibration=problem.folds.scheme)
+    return Predictor((problem.name,), ensemble, problem.cases.fingerprint)
+
+
+def _balanced(badness: np.ndarray) -> np.ndarray:
+    """Some rows, of which half are of the worst class, repeated as needed.
+
+    Where bad cycles are rare, least squares hardly cares how the others rank. But that is where the threshold lies.
+    """
+    shuffled = np.random.default_rng(0).permutation(len(badness))
+    is_worst = badness[shuffled] == badness.max()
+    worst, others = shuffled[is_worst][:_SAMPLE], shuffled[~is_worst][:_SAMPLE]
+    return np.sort(np.concatenate([np.resize(worst, max(len(worst), len(others))), others]))
+
+
+def _telling_columns(values: np.ndarray, badness: np.ndarray, cycles: np.ndarray) -> np.ndarray:
+    """The fewest inputs that hold nearly all of their importance in a small forest.
+
+    Each input in use is one more that a cycle must bring, and whose faults hold good cycles back.
+    """
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    _, once, repeats = np.unique(cycles, return_index=True, return_counts=True)
+    forest = ExtraTreesRegressor(30, min_samples_leaf=5, max_features=0.5, random_state=0)
+    importance = forest.fit(values[once].clip(-1e30, 1e30), badness[once], repeats).feature_importances_
+    order = np.argsort(-importance, kind="stable")
+    needed = np.searchsorted(importance[order].cumsum(), _TOLD) + 1
+    return np.sort(order[: min(needed, _MOST_INPUTS)])

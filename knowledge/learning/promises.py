@@ -16,10 +16,9 @@ from drsa_expert.core.kinds import log_odds, share_below
 from knowledge.base.verdict import OK, Verdict
 from knowledge.data.cases import Cases
 from knowledge.data.tally import effective_count, fair_weights
-from knowledge.learning.applied_rules import AppliedRules, attributes_in
+from knowledge.learning.applied_rules import AppliedRules, HeldOutRisks, Risks, attributes_in
 from knowledge.learning.folds import forward_times
 from knowledge.learning.prediction import held_out_values, sizes_and_estimates
-from knowledge.learning.risk import HeldOutRisks, Risks
 from knowledge.policy.findings import levels
 from knowledge.policy.policy import Predictor
 from knowledge.policy.promise import NO_LIMIT, Promise, passing, tolerance_risk

@@ -8,13 +8,12 @@ import numpy as np
 from knowledge.base.verdict import OK
 from knowledge.data.cases import Cases
 from knowledge.data.tally import UNKNOWN, deserved_levels
-from knowledge.learning.applied_rules import AppliedRules
+from knowledge.learning.applied_rules import AppliedRules, HeldOutRisks
 from knowledge.learning.assembly import assemble
 from knowledge.learning.induction import held_out_risks
 from knowledge.learning.normal_page import NormalProblem
 from knowledge.learning.problem import Problem
 from knowledge.learning.promises import decision_promise, price_of, target_promise
-from knowledge.learning.risk import HeldOutRisks
 from knowledge.policy.model import Model
 from knowledge.policy.normal import Normal
 from knowledge.policy.policy import LifeModels, Policy, Predictor

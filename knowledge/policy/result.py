@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from knowledge.base.verdict import ERROR, VERDICTS, Verdict
-from knowledge.policy.assessment import Assessment
 from knowledge.policy.doubts import CurveInBand
 from knowledge.policy.findings import gravest_first
 from knowledge.policy.inputs import Ids, InputValues, ModelInputs
 from knowledge.policy.outcomes import ClassOutcome, Prediction
+from knowledge.policy.run import Assessment
 from knowledge.settings.sections import Tolerance
 
 _FIRST = np.array([0])

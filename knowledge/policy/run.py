@@ -1,21 +1,24 @@
-"""The one road from cycles to their verdicts."""
+"""The one road from cycles to their verdicts: every reason is asked, and the gravest that holds wins."""
 
-from collections.abc import Collection
-from dataclasses import replace
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from features.lives.usual import SEEN, USUAL
 from features.tables import Table
-from knowledge.base.verdict import OK
+from knowledge.base.verdict import CHECK, ERROR, OK, STOP
 from knowledge.data.cases import Cases
-from knowledge.policy.assessment import Assessment, Opinions
+from knowledge.policy.findings import MOST_REASONS, Finding, levels, sentences
 from knowledge.policy.inputs import Ids, InputValues, ModelInputs
-from knowledge.policy.lives.past import Past
-from knowledge.policy.outcomes import ClassOutcome
-from knowledge.policy.reasons.about_inputs import InputFacts
+from knowledge.policy.lives.past import LifePast, Past
+from knowledge.policy.outcomes import ClassOutcome, Prediction
+from knowledge.policy.promise import Promise
+from knowledge.policy.reasons.about_inputs import INPUT_REASONS, InputFacts
+from knowledge.policy.reasons.about_lives import LIFE_REASONS, PLACE_REASONS, corrections_text
+from knowledge.policy.reasons.about_models import CLASS_REASONS, MEASURED_REASONS, TARGET_REASONS
 
 if TYPE_CHECKING:
     from knowledge.policy.lives.follower import Follower
@@ -23,6 +26,171 @@ if TYPE_CHECKING:
 
 _PLAUSIBLE = (1, 0, 0.9, 0.1, 0.7, 0.3, 0.5)
 """The quantiles of its learning values that are tried in place of a doubtful input, the likeliest to tell first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Opinions:
+    """What some decisions and targets make of some cycles under their promises, each by itself."""
+
+    inputs: ModelInputs
+    read: InputValues
+    classes: dict[str, ClassOutcome]
+    predictions: dict[str, Prediction]
+    promises: Mapping[str, Promise]
+
+    @property
+    def life(self) -> LifePast | None:
+        """Where the cycles stand in their lives; None if they have not been followed through any."""
+        return self.read.past.life if self.read.past else None
+
+    def level_of(self, *subjects: str) -> np.ndarray:
+        """Each cycle's verdict by some decisions or targets alone."""
+        return levels([each for name in subjects for each in self._by_subject[name]], len(self.read.values))
+
+    @cached_property
+    def _by_subject(self) -> dict[str, list[Finding]]:
+        return {name: self._findings_about(name) for name in (*self.classes, *self.predictions)}
+
+    def _findings_about(self, name: str) -> list[Finding]:
+        read, life = self.read, self.life
+        if name in self.predictions:
+            promise = self.promises.get(name)
+            found = TARGET_REASONS.findings(name, self.predictions[name], promise, read.places)
+        elif self.classes[name].page.decision.only_informs:
+            return []
+        else:
+            found = CLASS_REASONS.findings(name, self.classes[name], self.promises[name])
+        if read.errors:
+            can_be_judged = ~read.marked(read.errors) | self._has_grounds(name)
+            found = [each.where(can_be_judged) for each in found]
+        if read.past:
+            found = list(_stops_put_off(found, read.past.is_in_run_in, ""))
+        if life and name in life.lives.wearing:
+            is_unconfirmed = (life.held_since == 0) & ~np.isnan(life.ages)
+            found = list(_stops_put_off(found, is_unconfirmed, ", and stops the machine if it shows again"))
+        return found
+
+    def _has_grounds(self, name: str) -> np.ndarray:
+        """Whether a decision or target can be judged by those of each cycle's values that could be read."""
+        if name in self.classes:
+            return self.classes[name].fires(self.classes[name].page.warns)
+        inputs = self.inputs
+        used = [each for each in inputs.settings.target_attributes(name) if each in inputs.column]
+        return ~np.isnan(inputs.with_quantities(self.read.values)[:, inputs.columns(used)]).any(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment(Opinions):
+    """The verdicts on some cycles: by the models, by the doubts about the inputs, and by the earlier cycles."""
+
+    facts: InputFacts
+    as_read: "Assessment | None" = None
+    """Where values were corrected for a new machine or part number: the same cycles without that."""
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Every reason against these cycles."""
+        findings, past, measured = list(self._findings_unmeasured), self.facts.past, self.read.places.measured
+        for name in filter(measured.__contains__, self.predictions):
+            # In a run-in, a prediction is no ground to doubt the gauge.
+            size, queried = self.predictions[name], past.queried.get(name, False) & ~past.is_in_run_in
+            findings += MEASURED_REASONS.findings(f"measured {name}", size, measured[name], queried)
+        return findings
+
+    @cached_property
+    def level(self) -> np.ndarray:
+        """Each cycle's verdict, as its level."""
+        return levels(self.findings, len(self.read.values))
+
+    @property
+    def level_unmeasured(self) -> np.ndarray:
+        """Each cycle's verdict as it was before its own part was measured."""
+        return levels(self._findings_unmeasured, len(self.read.values))
+
+    @cached_property
+    def _findings_unmeasured(self) -> list[Finding]:
+        facts, size = self.facts, len(self.read.values)
+        findings = [
+            each.where(self.level_of(*self._by_subject) == OK) if each.gives_way else each
+            for each in (*PLACE_REASONS.findings("", facts), *INPUT_REASONS.findings("", facts))
+        ]
+        findings += [each for found in self._by_subject.values() for each in found]
+        if self.as_read:
+            persons = [each for each in self.as_read.findings if each.by_person]
+            findings = persons + [each for each in findings if not each.by_person]
+        if self.life:
+            found = LIFE_REASONS.findings("life", self.life, self.inputs, levels(findings, size))
+            findings += [each.where(~self.read.marked(self.read.errors)) for each in found]
+        elif self.inputs.settings.lives.run_to_end and not (self._by_subject or facts.what_if):
+            findings.append(Finding("a cycle by itself can't be judged", np.ones(size, bool), level=CHECK))
+        return findings
+
+    def sentences(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cycle's reason and its cause. A flagged cycle's reason has only what is wrong."""
+        reasons, causes = sentences([*self.findings, *self._all_clear()], self.level)
+        if self.as_read:
+            rows = np.flatnonzero((self.level != ERROR) & (self.level != OK))
+            reasons[rows] += corrections_text(self.facts, rows)
+        if self.life:
+            is_judged_by_it = self.inputs.settings.lives.run_to_end
+            gives_notice = self.life.is_due & (self.level != ERROR) & (not is_judged_by_it)
+            rows = np.flatnonzero((self.level == OK) | gives_notice)
+            reasons[rows] += ("; " if self._by_subject else "") + self.life.outlook(rows)
+        return reasons, causes
+
+    def instructions(self) -> dict[int, list[str]]:
+        """By flagged cycle: the expert's instructions for the rules that speak against it."""
+        found: dict[int, list[str]] = {}
+        for text, holds in (*self._instructed(), *(self.as_read._instructed(True) if self.as_read else ())):
+            for row in np.flatnonzero(holds & (self.level != OK)).tolist():
+                found[row] = list(dict.fromkeys([*found.get(row, ()), text]))
+        return found
+
+    def _instructed(self, only_a_persons: bool = False) -> Iterator[tuple[str, np.ndarray]]:
+        """Each instruction and where its rule objects: limits first, and then rules for the worst class."""
+        bands = self.facts.normal.bands
+        for index, finding in self.facts.left_bands.items():
+            if (text := bands[index].instruction) and (finding.by_person or not only_a_persons):
+                yield text, finding.holds
+        for outcome in filter(None, [self.facts.own_rules, *self.classes.values()]):
+            page, entries = outcome.page, outcome.page.book.entries
+            rules = np.flatnonzero(page.binding if only_a_persons else page.warns).tolist()
+            instructed = (index for index in rules if entries[index].instruction)
+            for index in sorted(instructed, key=lambda index: entries[index].rule.rank):
+                objects = outcome is self.facts.own_rules or self.level_of(page.name) != OK
+                yield entries[index].instruction, outcome.result.fired[:, index] & objects
+
+    def _all_clear(self) -> Iterator[Finding]:
+        """The words for an ok cycle: each class and prediction if there are few, else a summary."""
+        is_ok = self.level == OK
+        if not (self._by_subject or self.life):
+            yield Finding("", is_ok, lambda _: "nothing is unusual", subject="all")
+        elif len(self._by_subject) > MOST_REASONS:
+            parts = ["no rule objects"] if self.classes else []
+            parts += ["every prediction is within tolerance"] if self.predictions else []
+            yield Finding("", is_ok, lambda _: "; ".join(parts), subject="all")
+        else:
+            yield from (Finding("", is_ok, partial(self._ok_words, n), subject=n) for n in self._by_subject)
+
+    def _ok_words(self, name: str, rows: np.ndarray) -> np.ndarray:
+        if name in self.classes:
+            return (f"{name} is " + self.classes[name].page.labels)[self.classes[name].ranks[rows]]
+        ending = ", within tolerance" if name in self.promises else ""
+        return self.predictions[name].named(self.predictions[name].value, rows) + ending
+
+
+def _stops_put_off(findings: list[Finding], waiting: np.ndarray, ending: str) -> Iterator[Finding]:
+    """The findings, with each learned stop made a check for the `waiting` cycles. Its words then get an `ending`."""
+
+    def words(finding: Finding, rows: np.ndarray) -> np.ndarray:
+        return finding.texts(rows) + ending
+
+    for each in findings:
+        if each.level == STOP and not each.at_once and waiting.any():
+            yield each.where(~waiting)
+            yield replace(each.where(waiting), level=CHECK, words=partial(words, each))
+        else:
+            yield each
 
 
 def run(

@@ -17,7 +17,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, Record, damaged, parse_record, read_record, require_format, store
 from knowledge.base.frames import read_frame, read_frame_and_facts, write_frame
 from knowledge.data.cases import Cases, CasesFacts
-from knowledge.learning.risk import HeldOutRisks, Risks
+from knowledge.learning.applied_rules import HeldOutRisks, Risks
 from knowledge.policy.policy import Policy, Predictor
 from knowledge.study.version import Version, checksum
 from predictor import Ensemble

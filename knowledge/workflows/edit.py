@@ -13,10 +13,9 @@ from knowledge.base.wording import count, rate_text, some
 from knowledge.batch.offline import diagnose_files
 from knowledge.learning.models import with_predictors
 from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.assessment import Assessment
 from knowledge.policy.inputs import InputValues
 from knowledge.policy.model import Model
-from knowledge.policy.run import run
+from knowledge.policy.run import Assessment, run
 from knowledge.settings import file as settings_file
 from knowledge.settings.schema import Settings
 from knowledge.settings.sections import Decision, Target

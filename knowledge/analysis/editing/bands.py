@@ -24,14 +24,13 @@ from knowledge.data.attributes import quantity_values
 from knowledge.learning.applied_rules import AppliedRules, attributes_in
 from knowledge.learning.normal_page import band_end
 from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.assessment import Assessment
 from knowledge.policy.findings import gravest_first
 from knowledge.policy.inputs import InputValues
 from knowledge.policy.lives.past import Past
 from knowledge.policy.model import Model
 from knowledge.policy.pages import Page
 from knowledge.policy.promise import Promise
-from knowledge.policy.run import run
+from knowledge.policy.run import Assessment, run
 from knowledge.settings.sections import NORMAL_PAGE
 
 

@@ -14,9 +14,8 @@ from knowledge.base.wording import count, rate_text, some
 from knowledge.data.tally import UNKNOWN, Tally
 from knowledge.learning.page_text import promise_change
 from knowledge.learning.snapshot import Snapshot
-from knowledge.policy.assessment import Assessment
 from knowledge.policy.model import Model
-from knowledge.policy.run import replay
+from knowledge.policy.run import Assessment, replay
 
 
 @dataclass(frozen=True)

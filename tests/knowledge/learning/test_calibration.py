@@ -9,9 +9,9 @@ import pytest
 from knowledge import Draft, learn
 from knowledge.base.verdict import OK, STOP
 from knowledge.data.cases import Cases, originals
+from knowledge.learning.applied_rules import Risks
 from knowledge.learning.folds import make_folds
 from knowledge.learning.promises import Evidence, decision_promise, target_promise
-from knowledge.learning.risk import Risks
 from knowledge.policy.promise import Promise, promise_sentence
 from knowledge.workflows.create.plan import DecisionPlan
 from tests.shop import cycles, make_study
