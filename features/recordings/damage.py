@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from features.signals.channel import RATE_TOLERANCE, Channel, Values, blocks
+from features.signals.channel import RATE_TOLERANCE, Channel, Values, blocks, longest_run
 from features.signals.shape import CurveBand
 from features.signals.statistics import standard_deviation
 
@@ -72,23 +72,13 @@ def examine(channel: Channel, is_sensor: bool = True) -> Health:
     return Health(
         duration=channel.duration,
         spread=standard_deviation(values),
-        stuck=_longest_run(repeats) / len(values),
+        stuck=longest_run(repeats)[1] / len(values),
         at_top=_clipped(values, top, bottom, repeats),
         at_bottom=0.0 if is_at_rest else _clipped(values, bottom, top, repeats),
         stray=_stray(values, bottom, top),
         pace=channel.pace,
         bridged=channel.bridged,
     )
-
-
-def _longest_run(flags: np.ndarray) -> int:
-    """The most flags in a row that are set."""
-    longest = running = 0
-    for block in blocks(flags):
-        breaks = np.concatenate([[-1 - running], np.flatnonzero(~block), [len(block)]])
-        lengths = breaks[1:] - breaks[:-1] - 1
-        longest, running = max(longest, int(lengths.max())), int(lengths[-1])
-    return longest
 
 
 def _stray(values: Values, bottom: float, top: float) -> float | None:

@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -130,9 +131,8 @@ def _tabulate(rows: list[_Measured], units: dict[str, str], source: str, others:
             columns[curve_column(name)] = text_cells(curves)
     columns |= {name: text_cells(cells) for name, cells in others.items()}
     errors = {at: row.error for at, row in enumerate(rows) if row.error}
-    notes = {
-        (at, name): why for at, row in enumerate(rows) for name, why in row.notes.items() if name in units
-    }
+    notes = {(at, name): why for at, row in enumerate(rows) for name, why in row.notes.items()}
+    notes = {(at, name): why for (at, name), why in notes.items() if name in units}
     units = {name: unit for name, unit in units.items() if unit}
     return Table(source, pa.table(columns), np.arange(1, len(rows) + 1), units, errors, notes)
 
@@ -178,11 +178,9 @@ def plan_jobs(
         sheet.check_count(sum(1 for _ in find_cycles(recipe, found, options)))
 
     def job(cycles: list[Cycle]) -> Job:
-        for cycle in cycles:
-            for name in carried:
-                cycle.carried[name] = (sheet and sheet.cell(cycle.sheet_rows, name)) or cycle.own.get(
-                    name, ""
-                )
+        for cycle, name in product(cycles, carried):
+            in_sheet = sheet.cell(cycle.sheet_rows, name) if sheet else ""
+            cycle.carried[name] = in_sheet or cycle.own.get(name, "")
         files = tuple(dict.fromkeys(path for cycle in cycles for path in cycle.files))
         facts: list[object] = [(cycle.id, cycle.source, cycle.settings, cycle.carried) for cycle in cycles]
         for path in files:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
 from pathlib import Path, PurePath
 
 from features.errors import InputError
@@ -57,13 +58,14 @@ def files_under(
     """Each file under a folder, with log2 before log10, and with "" or a fault.
 
     A folder that can't be listed comes in place of its files, with the fault. So does one that `is_one_table`,
-    without a fault. Temporary files, system folders and studies are left out.
+    without a fault. Temporary files, system folders and studies are left out, and no folder is entered twice.
     """
-    seen: set[Path] = set()
+    top, starts = folder.resolve(), [folder]
+    seen = set(top.parents)  # a link that leads up would bring in all that lies beside the folder
 
     def walk(parent: Path) -> Iterator[tuple[Path, str]]:
         if (real := parent.resolve()) in seen:
-            return  # a link leads back here
+            return
         seen.add(real)
         if is_one_table(parent):
             yield parent, ""
@@ -78,12 +80,15 @@ def files_under(
             return
         for name in sorted(names, key=lambda name: (natural_key(name), name)):
             path = parent / name
-            if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it lacks permission)
-                yield from () if _SYSTEM_FOLDER.fullmatch(name) else walk(path)
-            elif not is_temporary(name):
-                yield path, ""
+            if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it lacks permission)
+                if not is_temporary(name):
+                    yield path, ""
+            elif path.is_symlink() and path.resolve().is_relative_to(top):
+                starts.append(path)  # it comes last, so that `latest` doesn't take the place of `march`
+            elif not _SYSTEM_FOLDER.fullmatch(name):
+                yield from walk(path)
 
-    return walk(folder)
+    return chain.from_iterable(map(walk, starts))
 
 
 def data_files(folder: Path) -> list[Path]:

@@ -207,10 +207,8 @@ class LongLog:
 
     def _spoil(self, path: Path, why: str) -> Iterator[Cycle]:
         """Give an error to the cycles that may have lost rows in a file; if none was seen in it, to the file."""
-        seen, end = (
-            [key for key, each in self._open.items() if path in each.cycle.files],
-            self._rows[path].stop,
-        )
+        seen = [key for key, each in self._open.items() if path in each.cycle.files]
+        end = self._rows[path].stop
         for key, each in self._open.items():
             if key in seen or self._extents[key].last >= end:
                 each.cycle.error = each.cycle.error or why
@@ -253,9 +251,8 @@ class LongLog:
         words = list(filter(None, map(stretch.find, recipe.cycle_columns)))
         for name in filter(recipe.is_held, recipe.sampled):
             with suppress(InputError):  # taking the samples will say what is wrong
-                (words if recipe.kind(name) == "phase" else numbers).append(
-                    channel_column(stretch, recipe, name)
-                )
+                column = channel_column(stretch, recipe, name)
+                (words if recipe.kind(name) == "phase" else numbers).append(column)
         return numbers + [column for column in words if is_sparse(stretch, column, recipe.on_change)]
 
     def _add(self, unfinished: _Unfinished, written: Stretch, held: Stretch) -> None:

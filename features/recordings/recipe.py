@@ -38,6 +38,11 @@ def _rising(span: Span) -> Span:
 Rising = Annotated[Span, AfterValidator(_rising)]
 
 
+def remarked(default: Any, remark: str) -> Any:
+    """A key of study.toml, with the remark that `init` writes beside it."""
+    return Field(default, description=remark)
+
+
 class Spec(BaseModel):
     """A part of study.toml, in which an unknown key is a mistake."""
 
@@ -166,27 +171,27 @@ class Needs:
 class Recipe(Spec):
     """Where the recordings are, how they are laid out, and which features they give. See docs/reference/features.md."""
 
-    layout: Layout = "file-per-cycle"
-    paths: list[str] = []
-    sheet: str | None = None
-    sheet_id: str | list[str] | None = None
-    sheet_columns: list[str] = []
-    cycle_key: list[str] = []
-    cycle_columns: list[str] = []
-    folder_columns: list[str] = []
-    name_pattern: str | None = None
-    column_count: PositiveInt | None = None
-    column_places: dict[str, PositiveInt] = {}
-    time: PositiveInt | str | None = None
-    time_unit: Literal["min", "s", "ms", "us", "ns"] | Blank | None = None
-    date_order: DateOrder = ""
-    stamp: str | None = None
-    tags: TagSpec | None = None
-    on_change: bool = False
-    left_out: dict[str, str] = {}
+    layout: Layout = remarked("file-per-cycle", "file-per-cycle, long-log or file-per-sensor")
+    paths: list[str] = remarked([], "to learn from; relative to this folder, or absolute")
+    sheet: str | None = remarked(None, "settings and measurements; without sheet_id, joined by row order")
+    sheet_id: str | list[str] | None = remarked(None, "the sheet's column that names the cycle")
+    sheet_columns: list[str] = remarked([], "the sheet has no header")
+    cycle_key: list[str] = remarked([], "the log's columns that name a cycle")
+    cycle_columns: list[str] = remarked([], "the log's columns with one value for each cycle")
+    column_count: PositiveInt | None = remarked(None, "the files have no header; another width is refused")
+    column_places: dict[str, PositiveInt] = remarked({}, "where those columns stand, counted from 1")
+    folder_columns: list[str] = remarked([], "columns for the folders around a recording, outermost first")
+    name_pattern: str | None = remarked(None, "columns taken from the file's name")
+    time: PositiveInt | str | None = remarked(None, "checked for gaps; with a time_unit, against the rates")
+    time_unit: Literal["min", "s", "ms", "us", "ns"] | Blank | None = remarked(None, "min, s, ms, us or ns")
+    date_order: DateOrder = remarked("", "of day, month and year: dmy, mdy or ymd")
+    stamp: str | None = remarked(None, "the column for when each cycle began; files are taken in this order")
+    tags: TagSpec | None = remarked(None, "a row counts if its quality is in good, or begins with Good")
+    on_change: bool = remarked(False, "rows come only when a value changes, and it holds until the next")
+    left_out: dict[str, str] = remarked({}, "columns that are not read, and why; to use one, add a channel")
     min_duration: PositiveFloat | None = None
-    settings: list[str] = []
-    presets: list[str] = []
+    settings: list[str] = remarked([], "known before the cycle, so inputs; other columns count as measured")
+    presets: list[str] = remarked([], f"sets of features: {', '.join(PRESETS)}")
     channels: dict[str, ChannelSpec]
     phases: PhaseSpec = PhaseSpec()
     features: dict[str, FeatureSpec] = {}
@@ -198,9 +203,7 @@ class Recipe(Spec):
     def _consistent(self) -> Self:
         texts, fields = split_pattern(self.name_pattern)
         if self.name_pattern and (not 0 < len(fields) <= _MAX_FIELDS or set("".join(texts)) & set("{}")):
-            raise InputError(
-                f'name_pattern needs 1 to {_MAX_FIELDS} names in braces, as in "{{part}}_Q{{Qw}}"'
-            )
+            raise InputError(f'name_pattern needs 1 to {_MAX_FIELDS} names in braces: "{{part}}_Q{{Qw}}"')
         if not all(texts[1:-1]):
             raise InputError("name_pattern needs some text between two names, to tell where the first ends")
         if (self.layout == "long-log") != bool(self.cycle_key):
@@ -239,9 +242,8 @@ class Recipe(Spec):
                 wanted[f"channels.{name}.column"] = "its name in the recordings, or delete the channel"
         if unrated := self.unrated:
             others = f" of this channel and {len(unrated) - 1} more" if unrated[1:] else ""
-            wanted[f"channels.{unrated[0]}.rate"] = (
-                f"the sample rate in Hz{others}, which init takes as --rate HZ"
-            )
+            rate = f"the sample rate in Hz{others}, which init takes as --rate HZ"
+            wanted[f"channels.{unrated[0]}.rate"] = rate
         for name, value in self.constants.items():
             if value == BLANK:
                 wanted[f"constants.{name}"] = f"the {meanings.get(name, 'value')}"

@@ -24,6 +24,13 @@ def blocks(values: np.ndarray, overlap: int = 0) -> Iterator[np.ndarray]:
         yield values[start : start + BLOCK + overlap]
 
 
+def longest_run(flags: np.ndarray) -> tuple[int, int]:
+    """Where the most flags in a row are set, and how many those are."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    lengths = edges[1::2] - edges[::2]
+    return (int(edges[2 * lengths.argmax()]), int(lengths.max())) if len(edges) else (0, 0)
+
+
 @dataclass(frozen=True)
 class Channel:
     """Evenly spaced samples, `rate` of them a second."""

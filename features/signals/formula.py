@@ -22,6 +22,7 @@ OPERATORS: dict[str, Operation] = {
     "/": (np.divide, 2),
     "^": (np.power, 2),
 }
+_WITHIN_RIGHT_OPERAND = {"+": "*/^", "-": "*/^", "*": "^", "/": "^", "^": "^"}  # what binds more tightly
 _FUNCTIONS: dict[str, Operation] = {
     "abs": (np.abs, 1),
     "sqrt": (np.sqrt, 1),
@@ -72,14 +73,14 @@ def parse_formula(text: str, names: Iterable[str] = ()) -> Formula:
     odd_names = [name for name in names if name in text and not name.isidentifier()]
     known = "|".join(map(re.escape, sorted(odd_names, key=len, reverse=True)))
     parser = _Parser(text, rf"(?P<known>{known})(?![\w.])|{_TOKEN}" if known else _TOKEN)
-    parser.sum(0)
+    parser.expression(0)
     if parser.kind != "end":
         raise parser.expected("an operator (+ - * / ^)")
     return Formula(tuple(parser.program))
 
 
 class _Parser:
-    """Recursive descent, one method for each level of precedence. `depth` counts the nesting so far."""
+    """Recursive descent. `depth` counts the nesting so far."""
 
     def __init__(self, text: str, pattern: str) -> None:
         self.tokens, self.length = re.finditer(pattern, text), len(text)
@@ -107,34 +108,23 @@ class _Parser:
         found = "the end" if self.kind == "end" else repr(self.text)
         return InputError(f"character {self.place}: expected {what}, found {found}")
 
-    def sum(self, depth: int) -> None:
-        self.product(depth)
-        while sign := self.take("+", "-"):
-            self.product(depth)
-            self.program.append(OPERATORS[sign])
-
-    def product(self, depth: int) -> None:
-        self.factor(depth)
-        while sign := self.take("*", "/"):
-            self.factor(depth)
-            self.program.append(OPERATORS[sign])
-
-    def factor(self, depth: int) -> None:
+    def expression(self, depth: int, signs: str = "+-*/^") -> None:
+        """Operands, as far as they are joined by one of the `signs`."""
         if depth > MAX_NESTING:
             raise InputError(f"character {self.place}: nested more than {MAX_NESTING} deep; split it up")
         if self.take("-"):
-            self.factor(depth + 1)
+            self.expression(depth + 1, "^")
             self.program.append((np.negative, 1))
-            return
-        self.atom(depth + 1)
-        if self.take("^"):
-            self.factor(depth + 1)
-            self.program.append(OPERATORS["^"])
+        else:
+            self.atom(depth + 1)
+        while sign := self.take(*signs):
+            self.expression(depth + 1 if sign == "^" else depth, _WITHIN_RIGHT_OPERAND[sign])
+            self.program.append(OPERATORS[sign])
 
     def atom(self, depth: int) -> None:
         kind, text, place = self.kind, self.text, self.place
         if self.take("("):
-            self.sum(depth)
+            self.expression(depth)
             self.require(")")
             return
         if kind in ("sign", "end"):
@@ -146,6 +136,6 @@ class _Parser:
         if text not in _FUNCTIONS:
             raise InputError(f"character {place}: no function {text!r}; there are {', '.join(_FUNCTIONS)}")
         for ending in "," * (_FUNCTIONS[text][1] - 1) + ")":
-            self.sum(depth)
+            self.expression(depth)
             self.require(ending)
         self.program.append(_FUNCTIONS[text])

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from features.signals.channel import Channel, Span, Unavailable, Values
+from features.signals.channel import Channel, Span, Unavailable, Values, longest_run
 
 CURVE_PHASES = ("rough", "fine", "sparkout")
 _POINTS = 240  # a longer curve is averaged down to this many
@@ -18,11 +18,9 @@ _PHASE_EVIDENCE = 30  # and a third phase this many
 
 def phase_from_code(channel: Channel, code: float) -> Span | None:
     """The longest stretch in which a phase channel holds `code`."""
-    edges = np.flatnonzero(np.diff(channel.values == code, prepend=False, append=False)).reshape(-1, 2)
-    if not len(edges):
-        return None
-    start, end = edges[np.diff(edges).argmax()] / channel.rate + channel.start
-    return float(start), float(end)
+    first, count = longest_run(channel.values == code)
+    start, end = channel.start + np.array([first, first + count]) / channel.rate
+    return (float(start), float(end)) if count else None
 
 
 def phases_from_curve(channel: Channel) -> dict[str, Span]:
@@ -48,9 +46,8 @@ def phases_from_curve(channel: Channel) -> dict[str, Span]:
     idle = float(curve[:contact].mean()) if contact else None
     if not (_steps_down(curve, cuts, noise, idle) and _needs_three(working, falls, settling, noise, idle)):
         raise Unavailable("the curve does not step down from rough to fine grinding to spark-out")
-    times = [
-        channel.start + (channel.duration if cut == count else cut * block / channel.rate) for cut in cuts
-    ]
+    seconds = (channel.duration if cut == count else cut * block / channel.rate for cut in cuts)
+    times = [channel.start + each for each in seconds]
     return dict(zip(CURVE_PHASES, pairwise(times), strict=True))
 
 

@@ -144,9 +144,8 @@ def _slope(channel: Channel) -> float:
 def _mode(channel: Channel) -> float:
     """The middle of the fullest bin: the samples of a continuous signal seldom repeat exactly."""
     values = channel.values
-    bins = (
-        ((values - values.min()) / (np.ptp(values) or 1) * _MODE_BINS).astype(np.int8).clip(0, _MODE_BINS - 1)
-    )
+    width = np.ptp(values) or 1
+    bins = ((values - values.min()) / width * _MODE_BINS).astype(np.int8).clip(0, _MODE_BINS - 1)
     return _median(values[bins == np.bincount(bins).argmax()])
 
 
@@ -170,9 +169,7 @@ STATISTICS = {
     "skewness": Statistic(lambda c: _moment(c.values, 3), unit="", samples=3),
     "kurtosis": Statistic(lambda c: _moment(c.values, 4), unit="", samples=4),
     "band_power": Statistic(band_power, unit="{}²", samples=8, banded=True),
-    "band_mean": Statistic(
-        lambda c, band: band_power(c, band) / (band[1] - band[0]), "{}²/Hz", 8, banded=True
-    ),
+    "band_mean": Statistic(lambda c, band: band_power(c, band) / np.ptp(band), "{}²/Hz", 8, banded=True),
     "packet_entropy": Statistic(lambda c, band: _entropy(packet(c, band)), "", samples=32, banded=True),
     "packet_kurtosis": Statistic(lambda c, band: _moment(packet(c, band), 4), "", samples=32, banded=True),
     "strongest_packet_kurtosis": Statistic(lambda c: _moment(strongest_packet(c), 4), unit="", samples=128),
@@ -181,13 +178,11 @@ STATISTICS = {
 
 def measure(name: str, channel: Channel, band: Span | None = None) -> float:
     """One statistic of a stretch of signal: a finite number, or `Unavailable`."""
-    statistic = STATISTICS[name]
+    statistic, nyquist = STATISTICS[name], channel.rate / 2
     if len(channel.values) < statistic.samples:
         raise Unavailable(f"{name} needs {statistic.samples} samples, and there are {len(channel.values)}")
-    if statistic.banded and band and band[1] > channel.rate / 2:
-        raise Unavailable(
-            f"{band[0]:g}–{band[1]:g} Hz reaches above the Nyquist rate, {channel.rate / 2:g} Hz"
-        )
+    if statistic.banded and band and band[1] > nyquist:
+        raise Unavailable(f"{band[0]:g}–{band[1]:g} Hz reaches above the Nyquist rate, {nyquist:g} Hz")
     with np.errstate(all="ignore"):
         value = float(statistic.compute(channel, band) if statistic.banded else statistic.compute(channel))
     if not math.isfinite(value):

@@ -53,7 +53,8 @@ class _Head:
         self.words = {cell for row in data for cell in row.cells[:EXAMINED_COLUMNS] if is_word(cell)}
         self.filled = median_high(row.filled for row in data)
         self.width = median_high(len(row.cells) for row in data)
-        columns = islice(zip_longest(*(row.cells for row in data), fillvalue=""), EXAMINED_COLUMNS)
+        examined = min(self.width, EXAMINED_COLUMNS)  # the further cells of a broken row are no columns
+        columns = islice(zip_longest(*(row.cells for row in data), fillvalue=""), examined)
         self.numeric = [at for at, cells in enumerate(columns) if _holds_numbers(cells)]
         self.notes = list(takewhile(self.is_note, rows[:-1]))
 

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from drsa_expert.attributes import Preference
 from features.lives.history import LONGEST_WINDOW
+from features.recordings.recipe import remarked
 from features.tables import ReadOptions, did_you_mean, fold
 from knowledge.base import limits
 from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS, Verdict
@@ -20,6 +21,7 @@ UNCLASSIFIED = "unclassified"
 NORMAL_PAGE = "cycle"
 """The name of the page of what is normal. It is a column of a diagnosis, so no decision can have it."""
 Share = Annotated[float, Field(gt=0, lt=1)]
+_Chance = Annotated[float, Field(gt=0, le=1)]
 _SHORT_LIFE = 30
 _PASSWORD = re.compile(r"://[^/@]*:.*@|(password|passwd|pwd)(=|%3D)", re.IGNORECASE)
 
@@ -52,22 +54,17 @@ def require_distinct(names: Iterable[str], what: str) -> None:
 class Data(ReadOptions, Section):
     """`[data]`: the files, how to read them, and the columns that tell cycles apart and relate them."""
 
-    files: tuple[str, ...] = ()
-    id: str | None = None
-    group: tuple[str, ...] = ()
-    group_runs: bool = False
-    all_good: bool = False
-    """Whether the cycles that the study was made from count as good, where they have no label."""
-    time: str | None = None
-    life: str | None = None
-    counter: str | None = None
-    """Counts the cycles since the last dressing. Where it starts again, so does the life."""
-    per: tuple[str, ...] = ()
-    """What sets cycles apart: the machine, the part number, the mould."""
-    machine: str | None = None
-    """The one of `per` that names the machine."""
-    tolerances: str | None = None
-    """A table with the limits of each target, by some of the columns in `per`."""
+    files: tuple[str, ...] = remarked((), "relative to this folder, or absolute")
+    id: str | None = remarked(None, "names each cycle")
+    group: tuple[str, ...] = remarked((), "cycles that share these are held out together")
+    group_runs: bool = remarked(False, "a group is a run of consecutive equal values")
+    all_good: bool = remarked(False, "the cycles of these files count as good until a label says otherwise")
+    time: str | None = remarked(None, "evaluation and calibration go forward in this")
+    life: str | None = remarked(None, "names the wheel life or tool; it is also the group")
+    counter: str | None = remarked(None, "counts the cycles since dressing; a life begins where it restarts")
+    per: tuple[str, ...] = remarked((), "each cycle is set against the recent ones that share these")
+    machine: str | None = remarked(None, "the one of `per` that names the machine; each has its own lives")
+    tolerances: str | None = remarked(None, "a table of the limits for each part number")
 
     @property
     def bookkeeping(self) -> tuple[str, ...]:
@@ -135,14 +132,14 @@ class Decision(Section):
     """`[decisions.NAME]`: classes to learn rules for, and the verdict that each leads to."""
 
     column: str
-    classes: tuple[str, ...]
-    ordered: bool = True
-    limits: tuple[float, ...] = ()
-    worse: Literal["above", "below"] = "above"
-    stop: tuple[str, ...] | None = None
-    check: tuple[str, ...] | None = None
-    ok: tuple[str, ...] = ()
-    warning_only: bool = False
+    classes: tuple[str, ...] = Field(description="worst to best, where they have an order")
+    ordered: bool = remarked(True, "if false, no class is worse than another")
+    limits: tuple[float, ...] = remarked((), "between the classes; a value on a limit has the better class")
+    worse: Literal["above", "below"] = remarked("above", "the side of a limit on which the worse class lies")
+    stop: tuple[str, ...] | None = remarked(None, "classes that stop the machine")
+    check: tuple[str, ...] | None = remarked(None, "classes that call for a look; better ones are ok")
+    ok: tuple[str, ...] = remarked((), "ok, though worse than a marked class")
+    warning_only: bool = remarked(False, "a stop class gives check")
     declared_as_cost: bool = False
     """The source table lists the classes best first. Exports to other tools then do so too."""
     attributes: tuple[str, ...] | None = None
@@ -219,8 +216,8 @@ class Decision(Section):
 class Tolerance(Section):
     """The limits of a good part. Either may be left out."""
 
-    low: float | None = None
-    high: float | None = None
+    low: float | None = remarked(None, "tolerance: a prediction below this stops the machine")
+    high: float | None = remarked(None, "tolerance: a prediction above this stops the machine")
 
     @property
     def tolerance(self) -> tuple[float, float]:
@@ -269,24 +266,22 @@ class Target(Tolerance):
 class VerdictSettings(Section):
     """`[verdict]`: how careful an `ok` is."""
 
-    escape_rate: Share = 0.05
-    false_alarm_rate: Share = 0.02
-    chance: Annotated[float, Field(gt=0, le=1)] = 0.2
-    range_margin: Annotated[float, Field(ge=0)] = 1.0
-    interval: Share = 0.9
+    escape_rate: Share = remarked(0.05, "at most this share of bad cycles gets ok; less means more checks")
+    false_alarm_rate: Share = remarked(0.02, "about this share of the good cycles is taken for unusual")
+    chance: _Chance = remarked(0.2, "never ok from this chance of a stop class, or of being out of tolerance")
+    range_margin: NonNegativeFloat = remarked(1.0, "a value may lie so many widths outside the learned range")
+    interval: Share = remarked(0.9, "the level of the predicted intervals")
 
 
 class LifeSettings(Section):
     """`[lives]`: how the lives that `data.life` names end, and how their cycles are followed."""
 
-    run_to_end: bool = False
-    """Whether each learning life ended at its last row, and not at its first lasting stop."""
-    ended_early: tuple[str, ...] = ()
-    """Learning lives that were taken out, or are still running, and so have not shown their end."""
-    smoothing: Annotated[int, Field(ge=2, le=10_000)] = 10
-    confirm: tuple[int, int] = (2, 3)
-    calm: Annotated[int, Field(ge=0)] = 20
-    notice: Annotated[int, Field(ge=0)] = 20
+    run_to_end: bool = remarked(False, "a learning life ended at its last row, not at its first lasting stop")
+    ended_early: tuple[str, ...] = remarked((), "learning lives that were taken out early, or still run")
+    smoothing: Annotated[int, Field(ge=2, le=10_000)] = remarked(10, "the cycles that smoothing looks back")
+    confirm: tuple[int, int] = remarked((2, 3), "wear stops at k of the last n cycles; until then, check")
+    calm: NonNegativeInt = remarked(20, "after a sign of wear, so many cycles get check")
+    notice: NonNegativeInt = remarked(20, "how many cycles ahead to say: dress within …")
     chosen: dict[str, tuple[str, ...]] = {}
     """Set by learning: for each decision and target, the life features and usual values that paid."""
     replaced: dict[str, tuple[str, ...]] = {}

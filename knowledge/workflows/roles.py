@@ -14,6 +14,7 @@ from knowledge.base import limits
 from knowledge.base.errors import InputError
 from knowledge.base.undo import UndoHistory
 from knowledge.data.labels import as_number, distinct_labels
+from knowledge.settings.schema import checked
 from knowledge.settings.sections import Target
 from knowledge.workflows.create.plan import DecisionPlan, Plan, decision_fields
 from knowledge.workflows.create.proposal import preview, proposal_for
@@ -72,9 +73,7 @@ class ColumnRoles:
         if self.uses[column].role == "decision" and (plan := self.uses[column].decision):
             return list(plan.classes)
         if len(labels := distinct_labels(self.table.text(column))) > limits.CLASSES:
-            raise InputError(
-                f"`{column}` has too many values to be classes. Cut it at limits, or predict it."
-            )
+            raise InputError(f"`{column}` has too many values for classes. Cut it at limits, or predict it.")
         return labels
 
     def having(self, *roles: Role) -> list[str]:
@@ -98,10 +97,8 @@ class ColumnRoles:
                 if use.role in roles:
                     uses |= {name: Use("ignored") for name, other in uses.items() if other.role in roles}
             uses[column] = _combined(self.uses[column], use)
-        if use.drawings:  # A study has one such table.
-            uses |= {
-                name: replace(other, drawings=use.drawings) for name, other in uses.items() if other.drawings
-            }
+        if drawings := use.drawings:  # A study has one such table.
+            uses |= {name: replace(each, drawings=drawings) for name, each in uses.items() if each.drawings}
         self._change_to(uses)
 
     def undo(self, *, redo: bool = False) -> None:
@@ -128,7 +125,7 @@ class StudyOutline(ColumnRoles):
     """The columns of a new study's data, starting from what each seems to be, until they make a `Plan`."""
 
     def __init__(self, base: Plan) -> None:
-        table, recipe, _ = preview(base, Path())
+        base, table, recipe, _ = preview(base, Path())
         super().__init__(table, of_recordings=recipe is not None)
         self.base = base
         self.summary, self.blanks = (recipe.summary(), recipe.blanks()) if recipe else ([], [])
@@ -140,13 +137,11 @@ class StudyOutline(ColumnRoles):
             if recipe.stamp and not self.having("time"):
                 self.uses[recipe.stamp] = Use("time")
         proposed = proposal_for(base, table)
-        machine = machine_column(table, proposed.per)
+        machine, decisions = machine_column(table, proposed.per), proposed.decisions
         self.uses |= {name: Use("measured") for name in proposed.roles}
         self.uses |= {name: Use("machine" if name == machine else "part number") for name in proposed.per}
-        self.uses |= {
-            name: Use("decision", each) for name, each in proposed.decisions.items() if each.classes
-        }
-        self.unordered = [name for name, each in proposed.decisions.items() if not each.classes]
+        self.uses |= {name: Use("decision", each) for name, each in decisions.items() if each.classes}
+        self.unordered = [name for name, each in decisions.items() if not each.classes]
         """The columns that look like a decision, and whose classes only the user can put in order."""
         for name, declared in decision_fields(base, table).items():
             self.uses[name] = Use("decision", DecisionPlan(declared["classes"], declared["ordered"]))
@@ -156,9 +151,7 @@ class StudyOutline(ColumnRoles):
         """The plan for `create_study`."""
         uses = self.uses.items()
         changed = {column: use.role for column, use in uses if use != self.original[column]}
-        roles = {
-            column: role for column, role in changed.items() if role in ("setting", "feature", "ignored")
-        }
+        roles = {column: role for column, role in changed.items() if role in (*INPUT_ROLES, "ignored")}
         return replace(
             self.base,
             decisions={use.name or column: use.decision for column, use in uses if use.decision},
@@ -187,9 +180,7 @@ def typed_number(text: str) -> float:
 def target_use(low: str, high: str) -> Use:
     """A target with a typed tolerance, either side of which may be empty."""
     least, most = (typed_number(text) if text.strip() else None for text in (low, high))
-    if least is not None and most is not None and least >= most:
-        raise InputError("the low limit must be below the high limit")
-    return Use("target", target=Target(low=least, high=most))
+    return Use("target", target=checked(Target, {"low": least, "high": most}))
 
 
 def cut_use(column: str, name: str, classes: str, cuts: str, worse: Literal["above", "below"]) -> Use:

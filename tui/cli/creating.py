@@ -267,12 +267,12 @@ def _with_blanks_asked(plan: "Plan", folder: Path) -> "Plan":
     """Ask for what recordings leave open. Each answer may settle the later questions."""
     from knowledge.workflows.create.proposal import preview
 
-    recipe = preview(plan, folder)[1]
+    plan, _, recipe, _ = preview(plan, folder)
     if recipe and recipe.unrated and isinstance(recipe.clock, str) and not recipe.clock_unit:
         unit = _ask(f"The unit of the column {recipe.clock}: s, ms or the like", "-")
         if unit != "-":
             plan = replace(plan, units=plan.units | {recipe.clock: unit})
-            recipe = preview(plan, folder)[1]
+            recipe = preview(plan, folder).recipe
     if not recipe:
         return plan
     given = plan.recordings or {}

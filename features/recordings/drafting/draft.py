@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
 import tomlkit
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from tomlkit.items import Table as TomlTable
 
 from features.errors import InputError
@@ -20,36 +21,14 @@ from features.recordings.long_log import FILE
 from features.recordings.presets import PRESETS, identifier
 from features.recordings.recipe import BLANK, Code, Layout, Recipe, require_known, split_pattern
 from features.tables import ReadOptions, Table, fold
-from features.tables.names import IdIndex
+from features.tables.names import IdIndex, did_you_mean
 from features.tables.opening import DEFAULTS
 from features.tables.units import split_unit
 
 _STAMP = "recorded_at"
 _LONG = 512  # samples, well above what any feature of a preset needs
 _SYNONYMS = {"vibration": "vib", "aerms": "ae_rms", "ae_raw": "ae", "spindle_power": "power"}
-# The keys of a recipe in the order in which they are written, each with its remark; then its tables.
-_REMARKS = {
-    "layout": "file-per-cycle, long-log or file-per-sensor",
-    "paths": "to learn from; relative to this folder, or absolute",
-    "sheet": "settings and measurements, a row for each cycle; without sheet_id, joined by row order",
-    "sheet_id": "the sheet's column that names the cycle",
-    "sheet_columns": "the sheet has no header",
-    "cycle_key": "the log's columns that name a cycle",
-    "cycle_columns": "the log's columns with one value for each cycle",
-    "column_count": "the files have no header; one of another width is refused",
-    "column_places": "where those columns stand, counted from 1",
-    "folder_columns": "the folders around a recording, outermost first, become these columns",
-    "name_pattern": "columns taken from the file's name",
-    "time": "checked for gaps; with a time_unit, against the rates too",
-    "time_unit": "min, s, ms, us or ns",
-    "date_order": "of day, month and year: dmy, mdy or ymd",
-    "stamp": "the column for when each cycle began; files are taken in this order",
-    "tags": "a row for each tag and time; it counts if its quality is in good, or begins with Good",
-    "on_change": "rows are written only when a value changes, and each value holds until the next",
-    "left_out": "columns that are not read, and why; to use one, add it to the channels",
-    "settings": "known before the cycle, so inputs; the other columns are measured afterwards",
-    "presets": f"sets of features: {', '.join(PRESETS)}",
-}
+# The keys of a recipe that are written as tables of their own, each with its heading.
 _SECTIONS = {
     "channels": "kind: signal, counter, setpoint, phase or time. Only a signal can be dead or saturated.\n"
     "rate in Hz. column: where it is in the file. samples: the length of a short cycle.",
@@ -72,7 +51,7 @@ def draft_recipe(source: Path, root: Path, *, options: ReadOptions = DEFAULTS, *
     if wishes.layout:
         require_known("--layout", "layout", wishes.layout, get_args(Layout))
     keys = _Draft(source, root, wishes, options).keys
-    table = commented_table({key: keys.get(key) or None for key in _REMARKS}, _REMARKS)
+    table = commented_table({key: keys.get(key) or None for key in remarks_of(Recipe)}, remarks_of(Recipe))
     for key, heading in _SECTIONS.items():
         table[key] = commented_table(keys.get(key, {}), heading=heading)
     return table
@@ -116,19 +95,9 @@ class _Draft:
 
     def _add_paths(self) -> Recipe:
         """Add the columns that folders and file names give. That is enough of a recipe to find the cycles."""
-        files, pattern, innermost = (
-            list(self.survey.heads),
-            self.wishes.name_pattern,
-            self.wishes.folder_column,
-        )
-        depth = min(len(path.relative_to(self.source).parts) for path in files) - 1
-        folders = [f"folder_{level}" for level in range(1, depth)]
-        folders += [innermost or "folder"] if innermost or depth > 0 else []
-        self.keys |= {
-            "paths": [self._stored(self.source)],
-            "folder_columns": folders,
-            "name_pattern": pattern,
-        }
+        files, pattern, folders = list(self.survey.heads), self.wishes.name_pattern, self._folder_columns()
+        self.keys |= {"paths": [self._stored(self.source)], "folder_columns": folders}
+        self.keys["name_pattern"] = pattern
         recipe, fields = self._checked(self.keys | {"presets": ["general"]}), split_pattern(pattern)[1]
         if fields and not any(fields[0] in path_columns(recipe, path) for path in files):
             raise InputError(f"The name pattern {pattern} fits no file, such as {files[0].name}.")
@@ -136,6 +105,18 @@ class _Draft:
         for name in set(recipe.cycle_key) - {BLANK}:
             require_known("--cycle-key", "column", name, known)
         return recipe
+
+    def _folder_columns(self) -> list[str]:
+        """Folders that are named like the classes of a decision are that decision, unless the sheet has it."""
+        nests = [path.relative_to(self.source).parent.parts[::-1] for path in self.survey.heads]
+        levels = [set(map(fold, names)) for names in zip(*nests, strict=False)]  # the innermost first
+        columns = [f"folder_{len(levels) - up}" if up else "folder" for up in range(len(levels))]
+        for (up, names), (decision, classes) in product(enumerate(levels), self.wishes.classes.items()):
+            if names <= set(map(fold, classes)) and not (self.sheet and self.sheet.find(decision)):
+                columns[up] = decision
+        if self.wishes.folder_column:
+            columns[:1] = [self.wishes.folder_column]
+        return columns[::-1]
 
     def _add_stamp(self, recipe: Recipe) -> None:
         """The cycles get a time stamp if the recordings have a date, or a clock that runs on."""
@@ -182,7 +163,9 @@ class _Draft:
 
         for name in settings:
             if not given(name) and name not in constants:
-                require_known("--setting", "column", name, [*own, *(sheet.columns if sheet else [])])
+                hint = did_you_mean(name, [*own, *(sheet.columns if sheet else [])]) or "."
+                advice = "" if sheet else " If a sheet has it, name that with --sheet FILE."
+                raise InputError(f"--setting: no column {name!r}{hint}{advice}")
         for preset in (PRESETS[name] for name in wishes.presets):
             settings += [*preset.settings, *filter(given, preset.constants)]
             needed = [*preset.settings, *preset.constants]
@@ -193,11 +176,8 @@ class _Draft:
                 units[name] = sheet.units.get(column) or split_unit(column)[1]
         units |= {name: unit for name, unit in wishes.units.items() if name in settings or name in constants}
         self.keys["units"] = {name: unit for name, unit in units.items() if unit}
-        self.keys |= {
-            "presets": wishes.presets,
-            "settings": list(dict.fromkeys(settings)),
-            "constants": constants,
-        }
+        self.keys["settings"] = list(dict.fromkeys(settings))
+        self.keys |= {"presets": wishes.presets, "constants": constants}
 
 
 def _channels(survey: RecordingSurvey, wishes: Wishes) -> RecipeKeys:
@@ -285,6 +265,11 @@ def _phases(named: dict[str, FoundColumn], needs_sparkout: bool) -> RecipeKeys:
         suited, key=lambda name: (name == "phase", bool(named[name].words & STEP_WORDS), named[name].is_text)
     )
     return {"channel": best, "codes": suited[best]}
+
+
+def remarks_of(section: type[BaseModel]) -> dict[str, str]:
+    """The remarks that the keys of a section of study.toml have."""
+    return {key: field.description for key, field in section.model_fields.items() if field.description}
 
 
 def commented_table(

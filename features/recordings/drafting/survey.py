@@ -72,6 +72,8 @@ class Wishes:
     layout: str | None = None
     cycle_key: Sequence[str] = ()
     folder_column: str | None = None
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By decision."""
     name_pattern: str | None = None
     constants: Mapping[str, float] = field(default_factory=dict)
 
@@ -170,14 +172,13 @@ class RecordingSurvey:
         if not self.channels and (fault := next(filter(None, map(usual.fault, usual.columns)), None)):
             raise InputError(f"{usual.source}: {fault}")
         layout = self._wishes.layout or ("long-log" if key else "file-per-cycle")
+        placed = [column for column in key + of_cycle if isinstance(column.source, int)]
         self.keys |= {
             "layout": layout,
             "cycle_key": ([column.name for column in key] or [BLANK]) if layout == "long-log" else [],
             "cycle_columns": [column.name for column in of_cycle],
             "column_count": None if typical.has_header else len(typical.columns),
-            "column_places": {
-                each.name: each.source for each in key + of_cycle if isinstance(each.source, int)
-            },
+            "column_places": {each.name: each.source for each in placed},
             "units": {column.name: column.unit for column in of_cycle if column.unit},
         }
         if time:
@@ -224,9 +225,8 @@ class RecordingSurvey:
                 known.get(fold(name)) or known.get(table.find(name) or "") or FoundColumn(name, "")
                 for name in self._wishes.cycle_key
             ]
-        key = [
-            each for each in columns if is_id(each.name) and 0 < 4 * _count_values(table, each) <= len(table)
-        ]
+        ids = [column for column in columns if is_id(column.name)]
+        key = [column for column in ids if 0 < 4 * _count_values(table, column) <= len(table)]
         changes = any(_count_values(table, column) > 1 for column in key)
         if not key or not (layout == "long-log" or (not layout and changes)):
             return []
@@ -331,9 +331,7 @@ def _find_export(table: Stretch, cycle_key: Sequence[str]) -> _Export | None:
     times = tags.row_times(table, time)
     # A column called `name` or `channel` beside a signal may merely label the recording.
     if not (name and value and (not numeric or _letters(name).startswith("tag"))):
-        texts = [
-            column for column in rest if column not in numeric and _letters(column) not in guess.STEP_WORDS
-        ]
+        texts = [each for each in rest if each not in numeric and _letters(each) not in guess.STEP_WORDS]
         repeating = [column for column in ([name] if name else texts) if tags.repeats_often(table, column)]
         name = next((column for column in repeating if tags.takes_turns(table, column, times)), None)
     if name is None:

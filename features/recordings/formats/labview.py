@@ -289,9 +289,8 @@ class _LvmChannel:
             times = times[filled] if has_times and header.names.count(_X) > 1 else np.empty(0)
         begins_segment = self.segments[-1].samples_before == len(self.values)
         if begins_segment and self.times and len(times) and times[0] + self.shift <= self.times[-1]:
-            self.shift = (
-                self.segments[-1].date - self.segments[0].date
-            )  # they count from their segment's stamp
+            # These x values count from their own segment's time stamp.
+            self.shift = self.segments[-1].date - self.segments[0].date
         self.times.frombytes((times + self.shift).tobytes())
         self.values.frombytes(values.tobytes())
 
@@ -331,12 +330,9 @@ def _sample_blocks(path: Path, code_page: str) -> Iterator[tuple[_LvmHeader, lis
     line, special, header, separator = 1, False, None, ""
     tags: dict[str, list[str]] = {}
     for block in blocks(path, code_page):
-        if not separator:
-            if not block.startswith("LabVIEW Measurement"):
-                raise InputError(
-                    f"{path} is no LVM file, by its first line. If it is a table, rename it to .csv."
-                )
-            separator = stated[1] if (stated := re.search("^Separator(.)", block, re.MULTILINE)) else "\t"
+        if line == 1 and not block.startswith("LabVIEW Measurement"):
+            raise InputError(f"{path} is no LVM file, by its first line. If it is a table, name it .csv.")
+        separator = separator or next(iter(re.findall("^Separator(.)", block, re.MULTILINE)), "\t")
         # Lines with a tag and the text between them take turns.
         for place, text in enumerate(_TAGGED_LINE.split(block)):
             if place % 2:

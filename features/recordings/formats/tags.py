@@ -156,9 +156,8 @@ def _wanted_rows(stretches: Iterable[Stretch], spec: TagSpec, wanted: Collection
     for stretch in stretches:
         if spec.series:
             parts = [pa.array(stretch.text(name), pa.string()) for name in (*spec.series, spec.name)]
-            stretch = stretch.with_column(
-                stretch.require(spec.name), pc.binary_join_element_wise(*parts, ".")
-            )
+            full_names = pc.binary_join_element_wise(*parts, ".")
+            stretch = stretch.with_column(stretch.require(spec.name), full_names)
         tags, tag_of_row = _coded(stretch, spec.name)
         keep = np.array([wanted is None or split_unit(tag)[0] in stems for tag in tags])[tag_of_row]
         keep[list(stretch.errors)] = True

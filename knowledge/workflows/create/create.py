@@ -7,9 +7,7 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import Table as TomlTable
 
-from features.recordings import CYCLE, Recipe
-from features.recordings.drafting.draft import commented_table
-from features.tables import Table
+from features.recordings.drafting.draft import commented_table, remarks_of
 from knowledge.analysis.evaluation.weaknesses import restating_inputs, separating_inputs
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, store
@@ -24,45 +22,11 @@ from knowledge.learning.prediction import measured_rows
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings import file as settings_file
 from knowledge.settings.schema import validated
-from knowledge.settings.sections import VerdictSettings
+from knowledge.settings.sections import Data, Decision, LifeSettings, Section, Target, VerdictSettings
 from knowledge.study import Study
 from knowledge.workflows.create.plan import Fields, Plan, study_fields
-from knowledge.workflows.create.proposal import preview, with_sheet
+from knowledge.workflows.create.proposal import preview
 
-_REMARKS = {
-    "files": "relative to this folder, or absolute",
-    "id": "names each cycle",
-    "group": "cycles that share these are held out together",
-    "group_runs": "a group is a run of consecutive equal values",
-    "per": "each cycle is set against the recent ones that share these",
-    "machine": "the one of `per` that names the machine; lives and notices are kept apart by it",
-    "counter": "counts the cycles since dressing; where it starts again, a new life begins",
-    "tolerances": "a table of the limits for each part number",
-    "classes": "worst to best, where they have an order",
-    "ordered": "no class is worse than another",
-    "limits": "between the classes; a value on a limit has the better class",
-    "worse": "the side of a limit on which the worse class lies",
-    "stop": "classes that stop the machine",
-    "check": "classes that call for a look; better ones are ok",
-    "ok": "ok, though worse than a marked class",
-    "warning_only": "a stop class gives check",
-    "low": "tolerance: a prediction below this stops the machine",
-    "high": "tolerance: a prediction above this stops the machine",
-    "time": "evaluation and calibration go forward in this",
-    "life": "names the wheel life or tool; it is also the group",
-    "run_to_end": "a learning life ended at its last row, and not at its first lasting stop",
-    "ended_early": "learning lives that were taken out before their end, or are still running",
-    "smoothing": "the cycles that a smoothed value looks back",
-    "confirm": "a stop for wear needs k of the last n cycles; until then it is check",
-    "calm": "after a sign of wear, so many cycles get check",
-    "notice": "how many cycles ahead to say: dress within …",
-    "escape_rate": "at most this share of the bad cycles gets ok; a higher one means fewer checks",
-    "false_alarm_rate": "about this share of the good cycles is taken for unusual",
-    "all_good": "the cycles of these files count as good until a label says otherwise",
-    "chance": "never ok from this chance of a stop class, or of being out of tolerance",
-    "range_margin": "how far outside the learned range a measured value may lie, in widths of it",
-    "interval": "the level of the predicted intervals",
-}
 _COLUMNS = """role: "setting" and "feature" are inputs; "measured" is known only afterwards; or "ignored".
 Text needs type = "text", or order = ["low", "medium", "high"]."""
 _DECISION = (
@@ -154,11 +118,7 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
         raise InputError(f"{folder} already exists, and is left as it is. Choose another name for the study.")
     if plan.run_to_end and not plan.life:
         raise InputError("--run-to-end needs the column that names each life. Give it with --life COLUMN.")
-    table, recipe, drafted = preview(plan, folder)
-    if recipe and not all(map(table.find, plan.outcomes)):
-        if found := with_sheet(plan, folder):
-            return create_study(folder, found[0], simulated=simulated)
-        _advise_on_sheet(plan, table, recipe)
+    plan, table, recipe, drafted = preview(plan, folder)
     fields, reasons = study_fields(folder, plan, table, recipe)
 
     def drafted_study() -> Snapshot:
@@ -169,16 +129,14 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
             )
         text = _study_text(fields, drafted, reasons, simulated)
         settings = with_drawings(settings_file.parse(text), folder)
-        frame = without_repeats(
-            typed(table, settings, recipe.inputs() if recipe else ()), settings, table.source
-        )
-        return Snapshot(settings, text, as_cases(frame, settings, None))
+        frame = typed(table, settings, recipe.inputs() if recipe else ())
+        cases = as_cases(without_repeats(frame, settings, table.source), settings, None)
+        return Snapshot(settings, text, cases)
 
     snapshot, asked = drafted_study(), set(map(table.find, plan.roles))
     problems = {} if recipe else snapshot.problems
-    codes = {
-        code: name for name in problems for code in restating_inputs(problems[name]) if code not in asked
-    }
+    codes = {code: name for name in problems for code in restating_inputs(problems[name])}
+    codes = {code: decision for code, decision in codes.items() if code not in asked}
     for code, decision in codes.items():
         fields["columns"][code], reasons[code] = {"role": "ignored"}, f"it restates {decision}"
     snapshot = drafted_study() if codes else snapshot
@@ -189,30 +147,14 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
     store(folder / settings_file.SETTINGS_FILE, snapshot.settings_text.encode())
     if not (folder / ".gitignore").exists():
         store(folder / ".gitignore", b".cache/\n.drafts/\n.lock\n")
-    suspects = {
-        each: name for name, problem in snapshot.problems.items() for each in separating_inputs(problem)
-    }
+    problems = snapshot.problems
+    suspects = {each: name for name in problems for each in separating_inputs(problems[name])}
     return CreatedStudy(Study(folder), snapshot, plan, reasons, suspects)
 
 
 def settle_suspect(study: Study, name: str, is_input: bool) -> None:
     """Note the user's answer on an input that separates the classes: a good sensor, or the measurement itself."""
     study.set(("columns", name), {"confirmed": True} if is_input else {"role": "measured"})
-
-
-def _advise_on_sheet(plan: Plan, table: Table, recipe: Recipe) -> None:
-    """Refuse recordings that lack an outcome, if the cause is a missing sheet or one without a header."""
-    if not recipe.sheet and set(table.columns) <= {CYCLE, recipe.stamp}:
-        raise InputError(
-            f"{plan.data}: recordings need their classes or measurements. Name the file that has them with "
-            "--sheet FILE, and its columns with --sheet-columns A,B,… if it has no header."
-        )
-    if recipe.sheet_columns and not (plan.recordings or {}).get("sheet_columns"):
-        lacking = next(name for name in plan.outcomes if not table.find(name))
-        raise InputError(
-            f"{table.source} has no header, so no column `{lacking}`. Name its {len(recipe.sheet_columns)} "
-            "columns with --sheet-columns A,B,…"
-        )
 
 
 def _study_text(
@@ -224,23 +166,25 @@ def _study_text(
     document["format"] = FORMAT
     sections = {
         "simulated": simulated,
-        "data": commented_table(fields["data"], _REMARKS),
+        "data": _section(Data, fields["data"]),
         "recordings": recordings,
         "columns": commented_table(fields["columns"], reasons, _COLUMNS),
         "decisions": {name: _decision(spec) for name, spec in fields["decisions"].items()},
-        "targets": {name: commented_table(spec, _REMARKS) for name, spec in fields["targets"].items()},
-        "lives": commented_table(fields.get("lives", {}), _REMARKS),
-        "verdict": commented_table(VerdictSettings().model_dump(), _REMARKS),
+        "targets": {name: _section(Target, spec) for name, spec in fields["targets"].items()},
+        "lives": _section(LifeSettings, fields.get("lives", {})),
+        "verdict": _section(VerdictSettings, VerdictSettings().model_dump()),
     }
     document.update({key: each for key, each in sections.items() if each or key in ("data", "columns")})
     return tomlkit.dumps(document)
 
 
+def _section(kind: type[Section], fields: Fields) -> TomlTable:
+    return commented_table(fields, remarks_of(kind))
+
+
 def _decision(fields: Fields) -> TomlTable:
     usual = {"ordered": True, "ok": (), "warning_only": False, "preferences": fields["preferences"]}
-    table = commented_table(
-        {key: value for key, value in fields.items() if usual.get(key) != value}, _REMARKS
-    )
+    table = _section(Decision, {key: value for key, value in fields.items() if usual.get(key) != value})
     for line in _DECISION:
         table.add(tomlkit.comment(line))
     table["preferences"] = commented_table(fields["preferences"], heading=_PREFERENCES)

@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from tomlkit.items import Table as TomlTable
 
-from features.recordings import Recipe, describe
+from features.recordings import CYCLE, Recipe, describe
 from features.recordings.cycles import read_sheet
 from features.recordings.drafting.draft import draft_recipe
 from features.recordings.files import family
@@ -47,43 +48,67 @@ _PER_NAME = re.compile(
 )
 
 
-def preview(plan: Plan, folder: Path) -> tuple[Table, Recipe | None, TomlTable | None]:
-    """The table to choose columns from. Of recordings it has the ids and the sheet, but no features yet."""
+class DataPreview(NamedTuple):
+    """A plan's data. Of recordings, the table has the ids and the sheet's columns, but no features yet."""
+
+    plan: Plan
+    table: Table
+    recipe: Recipe | None = None
+    recipe_text: TomlTable | None = None
+
+
+def preview(plan: Plan, folder: Path) -> DataPreview:
+    """Read a plan's data. Recordings that lack a column which it names get the sheet in or beside them."""
     data = plan.data
     if not data.exists():
         raise InputError(f"{data} does not exist. Check the path.")
-    if not isinstance(data, Path) and plan.recordings:
+    is_folder = isinstance(data, Path) and data.is_dir() and not is_parquet_folder(data)
+    if not is_folder and plan.recordings is None:
+        return DataPreview(plan, read_table(data, plan.options))
+    try:
+        return _recordings(plan, folder)
+    except InputError:
+        if found := _with_sheet(plan, folder):
+            return found
+        raise
+
+
+def _recordings(plan: Plan, folder: Path) -> DataPreview:
+    """The data as recordings. `InputError` if they lack a column that the plan names."""
+    if not isinstance(data := plan.data, Path):
         raise InputError(f"{data}: a database must have a row for each cycle. Export recordings as files.")
-    if not isinstance(data, Path) or (
-        plan.recordings is None and (data.is_file() or is_parquet_folder(data))
-    ):
-        return read_table(data, plan.options), None, None
-    said: Fields = {
-        "settings": plan.having("setting"),
-        "ignored": plan.having("ignored"),
-        "units": plan.units,
-    }
-    said |= plan.recordings or {}
+    classes = {name: each.classes for name, each in plan.decisions.items() if not each.cut_from}
+    said: Fields = {"settings": plan.having("setting"), "ignored": plan.having("ignored")}
+    said |= {"units": plan.units, "classes": classes} | (plan.recordings or {})
     said["presets"] = list(dict.fromkeys([*(said.get("presets") or ["general"]), SHAPE]))
-    # Folders that are named like the classes of a decision are that decision.
-    folders = {fold(path.name) for path in data.glob("[!.]*") if path.is_dir()}
-    for name, decision in plan.decisions.items():
-        if folders and folders <= set(map(fold, decision.classes)) and not said.get("sheet"):
-            said.setdefault("folder_column", name)
     drafted = draft_recipe(data, folder, options=plan.options, **said)
     recipe = Recipe.model_validate(drafted.unwrap())
-    return describe(recipe, folder, plan.options), recipe, drafted
+    table = describe(recipe, folder, plan.options)
+    time = None if recipe.why_unused(plan.time or "") == "time" else plan.time
+    for name in filter(None, [*plan.outcomes, *plan.group, *plan.per, plan.life, time]):
+        if not table.find(name) and not recipe.sheet and set(table.columns) <= {CYCLE, recipe.stamp}:
+            raise InputError(
+                f"{plan.data}: the recordings have no column `{name}`. Name the file that has it with "
+                "--sheet FILE, and its columns with --sheet-columns A,B,… if it has no header."
+            )
+        if not table.find(name) and recipe.sheet_columns and not said.get("sheet_columns"):
+            raise InputError(
+                f"{table.source} has no header, so no column `{name}`. Name its {len(recipe.sheet_columns)} "
+                "columns with --sheet-columns A,B,…"
+            )
+        table.require(name)
+    return DataPreview(plan, table, recipe, drafted)
 
 
 def propose(plan: Plan, folder: Path) -> tuple[Plan, Table]:
     """A plan for data of which the user has not said what to judge, and the columns to choose from."""
     if isinstance(plan.data, Path) and plan.data.is_file() and not plan.recordings:
-        table = preview(plan, folder)[0]
+        table = preview(plan, folder).table
         if not is_long_log(table):
             return proposal_for(plan, table), table
         plan = replace(plan, recordings={"cycle_key": [table.find("cycle")]})
-    plan, table = with_sheet(plan, folder) or (plan, preview(plan, folder)[0])
-    return proposal_for(plan, table), table
+    seen = _with_sheet(plan, folder) or preview(plan, folder)
+    return proposal_for(seen.plan, seen.table), seen.table
 
 
 def is_long_log(table: Table) -> bool:
@@ -98,7 +123,8 @@ def proposal_for(plan: Plan, table: Table) -> Plan:
     labels = {name: distinct_labels(table.text(name)) for name in table.columns if name not in taken}
     labels = {name: found for name, found in labels.items() if len(found) > 1 and name not in table.declared}
     decisions: dict[str, DecisionPlan] = {}
-    for name, found in labels.items():
+    # Of two columns that say the same, the sheet's has the better name.
+    for name, found in sorted(labels.items(), key=lambda each: each[0].startswith("folder")):
         classes = _worst_to_best(spaced(name), found) if len(found) <= _MOST_CLASSES else ()
         if classes and not any((table.text(name) == table.text(other)).all() for other in decisions):
             decisions[name] = DecisionPlan(classes)
@@ -131,15 +157,15 @@ def _worst_to_best(name: str, labels: list[str]) -> tuple[str, ...]:
     return tuple(grades[grade] for grade in sorted(grades)) if is_ordered else ()
 
 
-def with_sheet(plan: Plan, folder: Path) -> tuple[Plan, Table] | None:
-    """The plan with a sheet that is found in or beside its recordings, and the columns to choose from."""
+def _with_sheet(plan: Plan, folder: Path) -> DataPreview | None:
+    """The recordings with a sheet that is found in or beside them."""
     given = plan.recordings or {}
-    for sheet in likely_sheets(plan.data)[:3] if isinstance(plan.data, Path) and "sheet" not in given else ():
-        tried = replace(plan, recordings=given | {"sheet": sheet})
-        with suppress(InputError):
-            table, recipe, _ = preview(tried, folder)
-            if recipe and all(map(table.find, plan.outcomes)) and _is_their_sheet(sheet, plan, recipe, table):
-                return tried, table
+    if isinstance(plan.data, Path) and "sheet" not in given and not is_parquet_folder(plan.data):
+        for sheet in likely_sheets(plan.data)[:3]:
+            with suppress(InputError):
+                seen = _recordings(replace(plan, recordings=given | {"sheet": sheet}), folder)
+                if seen.recipe and _is_their_sheet(sheet, plan, seen.recipe, seen.table):
+                    return seen
     return None
 
 
@@ -176,10 +202,8 @@ def likely_sheets(recordings: Path) -> list[Path]:
     """
     found = []
     for folder in (recordings, recordings.resolve().parent):
-        files = (
-            path for path in sorted(folder.glob("[!.~]*")) if path.is_file() and path != recordings.resolve()
-        )
-        tables = [path for path in files if path.suffix.lower() in TABLE_SUFFIXES]
+        files = [path for path in sorted(folder.glob("[!.~]*")) if path.suffix.lower() in TABLE_SUFFIXES]
+        tables = [path for path in files if path.is_file() and path != recordings.resolve()]
         shapes = Counter(map(family, tables))
         found += [path for path in tables if shapes[family(path)] == 1]
     return sorted(found, key=lambda path: not _SHEET_WORDS.search(path.stem))[:_MOST_SHEETS]

@@ -73,6 +73,9 @@ def test_learning_enters_the_folders_that_diagnose_enters(tmp_path):
     write_cycles(tmp_path / "in" / "lost+found", 1)
     write_cycles(tmp_path / "in" / "march", 1)
     (tmp_path / "in" / "april").symlink_to(write_cycles(tmp_path / "archive", 1))
+    (tmp_path / "in" / "latest").symlink_to("march")
+    (tmp_path / "in" / "march" / "up").symlink_to(tmp_path)
+    write_cycles(tmp_path / "another line", 1)
     assert ids(describe(drafted(tmp_path / "in"), tmp_path)) == ["april/c1", "march/c1"]
 
 

@@ -210,3 +210,11 @@ def test_a_first_cycle_without_an_id_or_a_number_is_no_description(tmp_path):
 def test_timed_rows_above_a_header_in_another_order_are_named(tmp_path):
     with pytest.raises(InputError, match="row 1: the row looks like data"):
         read(tmp_path, "2026-03-01 08:00,1.5,2\nFt,Fn,time\n" + "2,1.5,2026-03-01 08:01\n" * 4)
+
+
+@pytest.mark.parametrize("top", ["Line 4,shift,report\n\n", "1,2,3\n"])
+def test_a_very_wide_broken_row_does_not_hide_the_header(tmp_path, top):
+    path = tmp_path / "cycles.csv"
+    path.write_text(top + "cycle,Fn,vib\n" + "1,2.5,3\n" * 20 + "9," * 60 + "\n", encoding="utf-8")
+    table = next(stream_table(path))
+    assert table.columns == ["cycle", "Fn", "vib"] and len(table) - len(table.errors) == 20

@@ -351,6 +351,28 @@ def test_a_table_is_not_the_sheet_just_because_it_is_numbered_too(
     assert bool(Study(tmp_path / "study").settings().recordings.sheet) == is_taken
 
 
+@pytest.mark.parametrize(
+    ("label", "options", "decision"),
+    [
+        ("condition", (), "condition"),
+        ("condition", ("--decision", "condition=bad,good", "--setting", "feed"), "condition"),
+        ("remark", ("--decision", "state=bad,good", "--group", "wheel"), "state"),
+        ("remark", ("--decision", "state=bad,good", "--sheet", "sheet.csv"), "state"),
+    ],
+)
+def test_classes_in_folders_go_with_a_sheet(run, tmp_path, monkeypatch, label, options, decision):
+    monkeypatch.chdir(tmp_path)
+    states = ["bad", "good"] * 6
+    for number, state in enumerate(states, 1):
+        (tmp_path / "logs" / state).mkdir(parents=True, exist_ok=True)
+        pd.DataFrame({"Fn": np.sin(ROWS * number)}).to_csv(f"logs/{state}/run_{number}.csv", index=False)
+    sheet = {"run": range(1, 13), label: states, "feed": [1, 2, 3] * 4, "wheel": list("abcd") * 3}
+    pd.DataFrame(sheet).to_csv("sheet.csv", index=False)
+    said = run("init", "study", "--data", "logs", "--rate", "100", *options).out
+    assert f"Decision {decision}: bad (stop), good (ok); 12 labelled" in said and "sheet.csv" in said
+    assert Study(tmp_path / "study").settings().recordings.settings == ["feed"] * ("feed" in options)
+
+
 def test_a_time_stamp_that_is_all_that_names_a_cycle_is_its_id_too(init, run, tmp_path):
     frame = cycles().drop(columns=["cycle", "diameter"]).assign(at=STAMPS)
     init(*DECISION, frame=frame[:100])
