@@ -151,7 +151,7 @@ class StudyOutline(ColumnRoles):
         """The plan for `create_study`."""
         uses = self.uses.items()
         changed = {column: use.role for column, use in uses if use != self.original[column]}
-        roles = {column: role for column, role in changed.items() if role in (*INPUT_ROLES, "ignored")}
+        roles = {name: role for name, role in changed.items() if role in ("setting", "feature", "ignored")}
         return replace(
             self.base,
             decisions={use.name or column: use.decision for column, use in uses if use.decision},
