@@ -11,7 +11,7 @@ from features.signals.formula import Formula, parse_formula
 from features.tables.times import date_order
 from knowledge.base.verdict import OK
 from knowledge.learning.applied_rules import AppliedRules, attributes_in
-from knowledge.learning.lives.following import usual_start
+from knowledge.learning.life_models import usual_start
 from knowledge.learning.normal import learn_normal
 from knowledge.learning.normal_page import bands_and_other_rules, with_learned_bands
 from knowledge.learning.prediction import measured_rows

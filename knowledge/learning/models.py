@@ -8,8 +8,8 @@ from knowledge.base.progress import Progress, quiet
 from knowledge.learning.applied_rules import AppliedRules, HeldOutRisks
 from knowledge.learning.assembly import with_normal
 from knowledge.learning.induction import learn_rules, require_learnable, without_learned_rules
-from knowledge.learning.lives.choice import with_chosen_features
-from knowledge.learning.lives.following import learn_lives
+from knowledge.learning.life_features import with_chosen_features
+from knowledge.learning.life_models import learn_lives
 from knowledge.learning.prediction import require_trainable, train_predictors, train_risk_predictor
 from knowledge.learning.promises import decision_promise
 from knowledge.learning.snapshot import Snapshot

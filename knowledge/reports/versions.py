@@ -9,8 +9,8 @@ from knowledge.analysis.editing.preview import Preview
 from knowledge.analysis.evaluation.differences import Difference
 from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS
 from knowledge.base.wording import count, listed, percent, rate_text, some
-from knowledge.learning.lives.choice import FEWEST_LIVES
-from knowledge.learning.lives.endings import find_endings, lives_text
+from knowledge.learning.life_features import FEWEST_LIVES
+from knowledge.learning.life_models import find_endings, lives_text
 from knowledge.learning.normal_page import NormalProblem
 from knowledge.learning.page_text import promise_reasons
 from knowledge.learning.prediction import measured_rows

@@ -22,9 +22,8 @@ from knowledge.data.cases import Cases
 from knowledge.data.lives import life_feature_values
 from knowledge.learning.assembly import with_normal
 from knowledge.learning.induction import held_out_risks
-from knowledge.learning.lives.choice import wearing_sensors
-from knowledge.learning.lives.endings import find_endings
-from knowledge.learning.lives.following import gate_of, learn_freshness, side_by_side
+from knowledge.learning.life_features import wearing_sensors
+from knowledge.learning.life_models import find_endings, gate_of, learn_freshness, side_by_side
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.lives.follower import MACHINE
 from knowledge.policy.lives.gauge import GAUGE

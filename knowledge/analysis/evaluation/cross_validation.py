@@ -20,7 +20,7 @@ from knowledge.base.verdict import CHECK, OK, STOP
 from knowledge.data.labels import rows_by_name
 from knowledge.data.tally import UNKNOWN, Tally, fair_weights, share
 from knowledge.learning.folds import Folds, folds_for, thorough_count
-from knowledge.learning.lives.endings import find_endings
+from knowledge.learning.life_models import find_endings
 from knowledge.learning.models import learn_models, require_enough_data
 from knowledge.learning.prediction import is_trainable, measured_rows, predictor_inputs
 from knowledge.learning.snapshot import Snapshot

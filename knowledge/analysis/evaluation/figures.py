@@ -12,7 +12,7 @@ import pandas as pd
 from knowledge.base.verdict import CHECK, ERROR, OK, STOP, VERDICTS
 from knowledge.data.tally import UNKNOWN, Tally
 from knowledge.learning.applied_rules import alarms
-from knowledge.learning.lives.endings import Endings
+from knowledge.learning.life_models import Endings
 from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
 from predictor import regression_figures

@@ -9,7 +9,7 @@ import pandas as pd
 from knowledge.analysis.evaluation.rule_checks import rare_classes
 from knowledge.base.wording import brief, count, percent, some
 from knowledge.data.ranges import usual_range
-from knowledge.learning.lives.endings import find_endings
+from knowledge.learning.life_models import find_endings
 from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
 

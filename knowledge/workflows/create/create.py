@@ -16,7 +16,7 @@ from knowledge.base.wording import count, percent, some
 from knowledge.data.columns import as_cases, typed
 from knowledge.data.merging import without_repeats
 from knowledge.data.tolerances import with_drawings
-from knowledge.learning.lives.endings import find_endings, lives_text
+from knowledge.learning.life_models import find_endings, lives_text
 from knowledge.learning.models import require_enough_data
 from knowledge.learning.prediction import measured_rows
 from knowledge.learning.snapshot import Snapshot

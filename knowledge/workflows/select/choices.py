@@ -10,7 +10,7 @@ from drsa_expert.attributes import Preference
 from knowledge.base.errors import InputError
 from knowledge.base.wording import brief
 from knowledge.data.cases import Cases
-from knowledge.learning.lives.choice import with_chosen_features
+from knowledge.learning.life_features import with_chosen_features
 from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
 from knowledge.settings.schema import Settings

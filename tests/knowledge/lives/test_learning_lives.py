@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from knowledge import InputError, Study, learn
-from knowledge.learning.lives.choice import with_chosen_features
-from knowledge.learning.lives.endings import find_endings
+from knowledge.learning.life_features import with_chosen_features
+from knowledge.learning.life_models import find_endings
 from knowledge.workflows.learn import current_state
 from tests.knowledge.lives.wheels import OUTCOMES, diagnosed, make_study, wheels
 
