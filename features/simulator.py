@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 from tomlkit.items import Table
 
 from features.errors import InputError
@@ -247,13 +249,18 @@ def simulate(
     for number, state in enumerate(itertools.islice(states(np.random.default_rng([seed, 0])), cycles), 1):
         rng = np.random.default_rng([seed, number])
         name, outcome = f"simulated-{seed}-{number:04}", inspect(state, rng)
-        # Side by side, the slower sensors end early.
-        columns = {f"{each} [{SENSORS[each][1]}]": pd.Series(own) for each, own in record(state, rng).items()}
-        pd.DataFrame(columns).to_parquet(recordings / f"{name}.parquet", write_statistics=False)
+        _write(recordings / f"{name}.parquet", record(state, rng))
         rows.append({CYCLE: name, GROUP: f"life-{seed}-{state.life:02}"} | asdict(state) | outcome)
         if progress:
             progress(number, cycles)
     truth = pd.DataFrame(rows).drop(columns="life")
-    known = [CYCLE, GROUP, *PRESETS["plunge-grinding"].settings, *(outcome if measured else ())]
-    truth[known].to_csv(sheet, index=False, encoding="utf-8", lineterminator="\n")
+    columns = [CYCLE, GROUP, *PRESETS["plunge-grinding"].settings, *(outcome if measured else ())]
+    truth[columns].to_csv(sheet, index=False, encoding="utf-8", lineterminator="\n")
     return Simulation(sheet, recordings, truth)
+
+
+def _write(path: Path, signals: dict[str, Values]) -> None:
+    """A column for each sensor. The slower ones end early."""
+    rows, names = max(map(len, signals.values())), [f"{name} [{SENSORS[name][1]}]" for name in signals]
+    columns = [pa.chunked_array([own, pa.nulls(rows - len(own), pa.float64())]) for own in signals.values()]
+    parquet.write_table(pa.table(columns, names), path, write_statistics=False)

@@ -183,11 +183,9 @@ def family(path: Path) -> str:
 
 def distinct_ids(depths: dict[Path, int], suffix: bool = False) -> dict[Path, str]:
     """The last parts of each path, and more of them (or the suffix) where two would be alike."""
-    stems = Counter(path.parent / bare_name(path) for path in depths)
-    ends = {
-        path: path.name if suffix or stems[path.parent / bare_name(path)] > 1 else bare_name(path)
-        for path in depths
-    }
+    bare = {path: path.parent / bare_name(path) for path in depths}
+    twins = Counter(bare.values())
+    ends = {path: path.name if suffix or twins[bare[path]] > 1 else bare[path].name for path in depths}
     depths = dict(depths)
     while True:
         ids = {path: "/".join([*path.parts[-depth:-1], ends[path]]) for path, depth in depths.items()}

@@ -1,8 +1,8 @@
 """`init`: a new study from a table or from recordings."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,19 +20,16 @@ Many = list[str] | None
 Text = str | None
 
 
-def _group(title: str) -> Callable[..., Any]:
-    """A maker of options that the help lists under one title."""
-    return lambda metavar, text, *flags: typer.Option(
-        *flags, metavar=metavar, help=text, rich_help_panel=title
-    )
+def _option(group: str, metavar: str | None, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=group)
 
 
-_main = _group("What to learn from, and what to judge")
-_cycles = _group("How the cycles belong together")
-_classes = _group("Classes and their verdicts")
-_columns = _group("Other columns")
-_reading = _group("Where a file leaves it open")
-_recorded = _group("Recordings only")
+_main = partial(_option, "What to learn from, and what to judge")
+_cycles = partial(_option, "How the cycles belong together")
+_classes = partial(_option, "Classes and their verdicts")
+_columns = partial(_option, "Other columns")
+_reading = partial(_option, "Where a file leaves it open")
+_recorded = partial(_option, "Recordings only")
 
 
 def init(
@@ -205,10 +202,9 @@ def _proposed(plan: "Plan", folder: Path) -> "Plan":
     measured = proposed if plan.recordings else columns(question, proposed)
     typed = {name: _ask(f"To predict {name}, give its tolerance as LOW:HIGH", "-") for name in measured}
     targets = _targets([f"{name}={tolerance}" for name, tolerance in typed.items() if tolerance != "-"])
-    roles = {name: role for name, role in plan.roles.items() if role != "measured"}
-    return replace(
-        plan, decisions=decisions, targets=targets, roles=roles | dict.fromkeys(measured, "measured")
-    )
+    roles: dict[str, Any] = {name: role for name, role in plan.roles.items() if role != "measured"}
+    roles |= dict.fromkeys(measured, "measured")
+    return replace(plan, decisions=decisions, targets=targets, roles=roles)
 
 
 def _decisions(

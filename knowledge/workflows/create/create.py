@@ -127,7 +127,7 @@ def create_study(folder: Path, plan: Plan, *, simulated: bool = False) -> Create
                 f"{table.source}: no column is left to learn from. Ids, groups, constants, outcomes and codes for "
                 "them are no inputs; --setting COLUMN makes such a column one."
             )
-        text = _study_text(fields, drafted, reasons, simulated)
+        text = _study_text(fields | {"simulated": simulated}, drafted, reasons)
         settings = with_drawings(settings_file.parse(text), folder)
         frame = typed(table, settings, recipe.inputs() if recipe else ())
         cases = as_cases(without_repeats(frame, settings, table.source), settings, None)
@@ -157,15 +157,13 @@ def settle_suspect(study: Study, name: str, is_input: bool) -> None:
     study.set(("columns", name), {"confirmed": True} if is_input else {"role": "measured"})
 
 
-def _study_text(
-    fields: Fields, recordings: TomlTable | None, reasons: dict[str, str], simulated: bool
-) -> str:
+def _study_text(fields: Fields, recordings: TomlTable | None, reasons: dict[str, str]) -> str:
     """`reasons` say why columns were left out."""
     document = tomlkit.document()
     document.add(tomlkit.comment("A drsa-expert study. After a change here, run `drsa-expert learn`."))
     document["format"] = FORMAT
     sections = {
-        "simulated": simulated,
+        "simulated": fields["simulated"],
         "data": _section(Data, fields["data"]),
         "recordings": recordings,
         "columns": commented_table(fields["columns"], reasons, _COLUMNS),
