@@ -15,8 +15,7 @@ from textual import events
 
 from knowledge.workflows.create.create import create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
-from tui.app import favour_keys
-from tui.app.application import ExpertApp
+from tui.app.application import ExpertApp, favour_keys
 from tui.app.attribute_panes import TrialPane
 
 BURN = {"burn": DecisionPlan(("severe", "slight", "none"))}

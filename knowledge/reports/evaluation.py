@@ -17,7 +17,7 @@ from knowledge.policy.policy import Predictor
 from knowledge.reports.document import Block, Document, Limit, Line, Plot, Section, Span, Table
 from knowledge.reports.summary import common_limits
 
-TALLY_HEADINGS = ("bad passed", "good passed", "sent to check")
+TALLY_HEADINGS = ("bad passed", "good passed", "checked")
 _PRICES_DIFFER = 0.1
 _MOST_DOTS = 2_000
 
@@ -64,13 +64,14 @@ def evaluation_document(evaluation: Evaluation, noise: Mapping[str, pd.DataFrame
     return Document(title, blocks, simulated=snapshot.settings.simulated)
 
 
-def topics(evaluation: Evaluation) -> list[Topic]:
+def topics(evaluation: Evaluation, most_groups: int = 6) -> list[Topic]:
     """The verdict, the machines and groups, and then each model."""
     verdict, interval = evaluation.verdict, evaluation.snapshot.settings.verdict.interval
+    groups = _worst_first("group", verdict.by_group, most_groups)
     return [
         Topic("verdict", _verdict_blocks(evaluation), confusion=verdict.confusion),
         *(Topic(f"by {name}", [_worst_first(name, each, 30)]) for name, each in verdict.per.items()),
-        *([Topic("by group", [_worst_first("group", verdict.by_group, 6)])] if verdict.by_group else []),
+        *([Topic("by group", [groups])] if verdict.by_group else []),
         *map(_decision, evaluation.decisions.values()),
         *(_target(evaluation, name) for name in evaluation.targets),
         *([_cycles_left(evaluation.lives, interval)] if evaluation.lives else []),

@@ -1,11 +1,12 @@
-"""The app: its themes, the order of keys, opening and leaving a study, help and the command palette."""
+"""The app: its themes, the order of keys, leaving a study, help and the command palette."""
 
 import asyncio
+import gc
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,31 +15,16 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
+from threadpoolctl import threadpool_limits
 
 from knowledge.base.compiling import on_first_compile
-from knowledge.base.progress import Progress
-from knowledge.study import Study
-from knowledge.workflows.workspace import Workspace, read
 from tui.app import looks
-from tui.app.handlers import OPENING, WRITING, Guarded, Jobs, flow, reporting
+from tui.app.handlers import OPENING, Guarded, Jobs, flow, reporting
 from tui.app.parts.frame import Help, described_keys
 from tui.app.setup import RolesScreen
-from tui.app.start import StartScreen, StudyChosen
+from tui.app.start import StartScreen
 from tui.app.study_screen import StudyScreen
 
-_LATE_MODULES = (
-    "drsa_expert.induction",
-    "knowledge.reports.batch",
-    "xlsxwriter",
-    "features.tables.workbook",
-    "features.tables.parquet",
-    "numba",
-    "predictor.estimator",
-    "pywt",
-    "scipy.stats",
-    "sklearn.model_selection",
-)
-"""Loaded while a study opens, and not at first use: while a compiled library loads, no key is answered."""
 _THREADS = 32
 """More than there are kinds of job, so that a quick one never waits behind slow ones."""
 _LONGEST_WAIT = 2.0
@@ -74,14 +60,12 @@ class ExpertApp(Guarded, App[None]):
         return {"line": "grey"}
 
     def get_default_screen(self) -> Screen:
-        return StartScreen()
+        return StartScreen(self.folder)
 
     def on_mount(self) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         on_first_compile(lambda: self.notify("Compiling the numeric kernels. This happens once.", timeout=15))
         self._pass_keys_on()
-        if folder := self.folder:
-            self.post_message(StudyChosen(lambda _: Study(folder)))
 
     def on_resize(self, event: events.Resize) -> None:
         """The app has the classes of the size. With Textual's breakpoints, each new screen is styled twice."""
@@ -102,7 +86,8 @@ class ExpertApp(Guarded, App[None]):
     async def _pass_keys_on(self) -> None:
         """Textual sends a key to the widget in focus at once, though the key before may be opening a dialog."""
         while True:
-            await super().on_event(await self.typed.get())
+            with reporting(self):
+                await super().on_event(await self.typed.get())
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._catch_up(), _LONGEST_WAIT)
             self.typed.task_done()
@@ -115,22 +100,6 @@ class ExpertApp(Guarded, App[None]):
             widgets = self.screen.walk_children(Widget, with_self=True)
             is_busy = any(each.message_queue_size or not each.is_mounted for each in widgets)
             lulls = 0 if is_busy or self.message_queue_size or OPENING in self.jobs.wanted else lulls + 1
-
-    @flow
-    async def on_study_chosen(self, event: StudyChosen) -> None:
-        def load(progress: Progress) -> tuple[Workspace, list[str]]:
-            study = event.make(progress)
-            progress("Opening the study", 0, 0)
-            for name in _LATE_MODULES:
-                import_module(name)
-            workspace = Workspace(study, read(study, progress))
-            return workspace, workspace.recover()
-
-        workspace, remarks = await self.jobs.run(WRITING, "Opening the study", load)
-        self.jobs.drop_all()
-        while len(self.screen_stack) > 1:
-            self.pop_screen()
-        self.push_screen(StudyScreen(workspace, event.view, remarks))
 
     def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
         for node, binding in described_keys(screen):
@@ -178,3 +147,29 @@ class ExpertApp(Guarded, App[None]):
             self._is_leaving = False
         self.jobs.drop_all()
         leave()
+
+
+def run(folder: Path | None) -> None:
+    """Run the app until the user quits: in a study, or else at Start."""
+    favour_keys()
+    ExpertApp(folder).run()
+
+
+def favour_keys() -> None:
+    """Keep the screen alive while workers compute."""
+    # NumPy holds the interpreter during a product with a small result, and on busy cores BLAS's own
+    # threads make that last half a second.
+    threadpool_limits(1, "blas")
+    sys.setswitchinterval(0.0005)
+    gc.set_threshold(20_000, 20, 100)
+    modules = 0
+
+    def spare_the_libraries(phase: str, _: object) -> None:
+        """The collector's walk through them takes 0.1 s, and most are loaded only once work needs them."""
+        nonlocal modules
+        if phase == "stop" and len(sys.modules) > modules:
+            modules = len(sys.modules)
+            gc.freeze()
+
+    gc.callbacks.append(spare_the_libraries)
+    spare_the_libraries("stop", None)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -22,7 +23,7 @@ from knowledge.workflows.select import choices, trials
 from knowledge.workflows.select.sensors import Sensor, fewest_sensors, list_sensors
 from knowledge.workflows.select.trials import ALL, CHOSEN, Trial
 from tui.app.attribute_panes import AttributeList, ByClass, Known, Subsets, TrialPane
-from tui.app.handlers import FAILURES, explain, flow, on
+from tui.app.handlers import FAILURES, explain, flow
 from tui.app.parts.dialogs import Blank, Choice, Form, ask, confirm
 from tui.app.parts.listing import Listing
 from tui.app.parts.panes import DocumentPane, Filter, Panels

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 from rich.text import Text
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -26,7 +26,7 @@ from knowledge.reports.distributions import outline
 from knowledge.workflows.labels import Label, cones, conflicts_of
 from knowledge.workflows.select.choices import needs_directions
 from knowledge.workflows.workspace import cycle_signals
-from tui.app.handlers import flow, on
+from tui.app.handlers import flow
 from tui.app.looks import QUIET, Part, dotted, marked, so_many, text
 from tui.app.parts.dialogs import Choice, ask, ask_text
 from tui.app.parts.listing import ListColumn, Listing

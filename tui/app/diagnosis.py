@@ -6,6 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -29,7 +30,7 @@ from knowledge.workflows.diagnosed_batch import CycleFiles, DiagnosedBatch, tell
 from knowledge.workflows.measure import parts_to_measure, require_new_list, write_list
 from knowledge.workflows.score import require_report, write_report
 from knowledge.workflows.window import machine_advice
-from tui.app.handlers import OPENING, flow, on
+from tui.app.handlers import OPENING, flow
 from tui.app.looks import KEY, QUIET, Part, both_names, dotted, labels, marked, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, DocumentDialog, Form, Question, ask
 from tui.app.parts.listing import ListColumn, Listing
@@ -122,7 +123,7 @@ def _budget(typed: str) -> int:
 
 
 _USUAL_BUDGET = 20
-_OPEN = "Open logged cycles", "open"
+_OPEN = "Open logged cycles", "app.simulate_key('o')"
 _AS_ON_THE_LINE, _UNSAVED = 0, -1
 """The choices beside the versions' numbers."""
 

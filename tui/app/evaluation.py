@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
@@ -23,12 +24,14 @@ from knowledge.reports.rules import used_attributes
 from knowledge.reports.versions import promise_document
 from knowledge.workflows.edit import own_rates, promise_at, set_escape_rate
 from knowledge.workflows.learn import train
-from tui.app.handlers import FAILURES, Guarded, explain, flow, on
+from tui.app.handlers import Guarded, flow
 from tui.app.looks import KEY, QUIET, marked, text
 from tui.app.parts.dialogs import DocumentDialog, confirm
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import DocumentPane, Note, entitle
 from tui.app.view import NOT_LEARNED, CyclesPicked, InStudy, View
+
+_MOST_GROUPS = 200
 
 
 class MatrixPane(Guarded, Vertical):
@@ -49,12 +52,9 @@ class MatrixPane(Guarded, Vertical):
     _confusion: Confusion | None = None
 
     def compose(self) -> ComposeResult:
-        yield DocumentPane()
+        yield DocumentPane(can_focus=False)
         yield DataTable(id="counts", cursor_foreground_priority="renderable")
         yield Listing()
-
-    def on_mount(self) -> None:
-        self.query_one(DocumentPane).can_focus = False
 
     def show(self, topic: Topic, snapshot: Snapshot, cycles: CycleTable) -> None:
         """The cursor starts on the escapes, or else on other cycles that were called wrong."""
@@ -148,12 +148,14 @@ class RatesPane(InStudy):
         def figure(column: int, rate: float) -> str:
             return report.tally_cells(tallies[rate])[column] if rate in tallies else ""
 
-        headings = report.TALLY_HEADINGS
         columns = [
             ListColumn(
                 "rate", lambda r: (f"● {rate_text(r)}", KEY) if r == present else rate_text(r), right=True
             ),
-            *(ListColumn(name, partial(figure, k), right=True) for k, name in enumerate(headings)),
+            *(
+                ListColumn(name, partial(figure, k), right=True)
+                for k, name in enumerate(report.TALLY_HEADINGS)
+            ),
         ]
         listing.styles.height = len(rates) + 1
         listing.show(columns, rates, index)
@@ -205,12 +207,13 @@ class EvaluationView(View):
         Binding("y", "explain", "Why", tooltip="Show how the promise was found"),
     ]
 
-    _snapshot: Snapshot | None = None
+    _number = 0
+    """Of the version on show, which is `_snapshot`."""
     _evaluation: Evaluation | None = None
     _rates: Topic | None = None
 
     def panes(self) -> ComposeResult:
-        yield DocumentPane(id="headline")
+        yield DocumentPane(id="headline", can_focus=False)
         with Horizontal():
             yield Listing("subjects", header=False, classes="pane")
             with ContentSwitcher(initial="figures", classes="pane"):
@@ -218,11 +221,7 @@ class EvaluationView(View):
                 yield MatrixPane(id="matrix")
                 yield RatesPane(id="rates")
 
-    def on_mount(self) -> None:
-        self.query_one("#headline").can_focus = False
-
     def action_explain(self) -> None:
-        assert self._snapshot
         doubt = report.doubt_sentence(self._evaluation) if self._evaluation else None
         self.app.push_screen(DocumentDialog(promise_document(self._snapshot, doubt)))
 
@@ -234,33 +233,32 @@ class EvaluationView(View):
             self.show_empty(f"{saved.promise} There is nothing to test until bad cycles are added.")
         else:
             self.show_content()
-            if self._snapshot is None or self._snapshot.number != saved.number:
+            if self._number != saved.number:
                 self.action_evaluate()
 
     @flow
     async def action_evaluate(self) -> None:
         snapshot = self.workspace.saved
         assert snapshot
-        self._snapshot, self._evaluation = snapshot, None
+        self._snapshot, self._number, self._evaluation = snapshot, snapshot.number, None
         self._show([Span("Testing on held-out cycles…", "quiet")], Topic("verdict"))
 
         def work(progress: Progress) -> tuple[Evaluation, CycleTable]:
             return evaluate(snapshot, progress), CycleTable(snapshot)
 
-        try:
-            self._evaluation, self._cycles = await self.jobs.run(self, "Evaluating", work)
-        except FAILURES as error:
-            why = Span(f"{explain(error)} Press E to evaluate again.", "quiet")
+        def failed(words: str) -> None:
+            why = Span(f"{words} Press E to evaluate again.", "quiet")
             self._show([Span("Not evaluated", "quiet")], Topic("verdict", [why]))
-            return
+
+        self._evaluation, self._cycles = await self.jobs.run(self, "Evaluating", work, failed)
         test = "In the test: ", *report.escapes_sentence(self._evaluation)
         caveats = (Span(caveat, "check") for caveat in self._evaluation.caveats)
-        self._show([Span(snapshot.promise, "strong"), test, *caveats], *report.topics(self._evaluation))
+        topics = report.topics(self._evaluation, most_groups=_MOST_GROUPS)
+        self._show([Span(snapshot.promise, "strong"), test, *caveats], *topics)
 
     def _show(self, headline: list[Block], *tested: Topic) -> None:
         """List the topics, with the two that need no test. The cursor stays on its topic."""
         snapshot, listing, topics = self._snapshot, self.query_one("#subjects", Listing), list(tested)
-        assert snapshot
         self.query_one("#headline", DocumentPane).show(headline)
         if snapshot.promises:
             self._rates = Topic("escape rate", figure=rate_text(snapshot.settings.verdict.escape_rate))
@@ -278,7 +276,6 @@ class EvaluationView(View):
     @on(Listing.Moved, "#subjects")
     def _show_topic(self, event: Listing.Moved) -> None:
         topic, switcher = event.listing.item, self.query_one(ContentSwitcher)
-        assert self._snapshot
         training = f"Training of {some(self._snapshot.settings.targets, 3)}"
         entitle(switcher, training if topic.name == "training" else f"{topic.name}, on held-out cycles")
         if topic is self._rates:

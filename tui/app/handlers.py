@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import inspect
 import traceback
 from collections.abc import Callable, Coroutine, Hashable, Iterator
 from contextlib import contextmanager
@@ -12,9 +11,8 @@ from time import monotonic
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from weakref import WeakValueDictionary
 
-import textual
 from textual.dom import DOMNode
-from textual.events import Event, ScreenResume
+from textual.events import ScreenResume
 from textual.message import Message
 from textual.message_pump import MessagePump
 from textual.notifications import SeverityLevel
@@ -24,7 +22,6 @@ from knowledge.base.progress import Progress
 from knowledge.base.wording import printable
 
 T = TypeVar("T")
-Handler = TypeVar("Handler", bound=Callable[..., Any])
 Node = TypeVar("Node", bound="Guarded")
 P = ParamSpec("P")
 Work = Callable[[Progress], T]
@@ -162,33 +159,13 @@ def flow(method: Callable[Concatenate[Node, P], Coroutine]) -> Callable[Concaten
     return start
 
 
-def _guarded(handler: Handler) -> Handler:
-    @functools.wraps(handler)
-    def guarded(self: "Guarded", *arguments: Any) -> Any:
-        with reporting(self):
-            return handler(self, *arguments)
-
-    return cast(Handler, guarded)
-
-
-def on(message: type[Message], selector: str | None = None) -> Callable[[Handler], Handler]:
-    """Textual's `on`, for a handler whose failure must not end the app."""
-    return lambda handler: textual.on(message, selector)(_guarded(handler))
-
-
 class Guarded(MessagePump):
-    """Textual ends the app when a handler fails. In a subclass, the failure of an `on_…` method is reported."""
+    """Textual ends the app when a handler fails. In a subclass, the failure is reported instead."""
 
-    def __init_subclass__(cls, **keywords: Any) -> None:
-        super().__init_subclass__(**keywords)
-        for name, member in list(vars(cls).items()):
-            if name.startswith("on_") and inspect.isfunction(member):
-                setattr(cls, name, _guarded(member))
-
-    async def on_event(self, event: Event) -> None:
-        """Keys, with the actions that they run, and callbacks come this way."""
+    async def _dispatch_message(self, message: Message) -> None:
+        """Every key, message and callback comes this way. Textual's public `on_event` sees only events."""
         with reporting(self):
-            await super().on_event(event)
+            await super()._dispatch_message(message)
 
     def on_screen_resume(self, event: ScreenResume) -> None:
         """A screen that has just been mounted would be styled a second time."""

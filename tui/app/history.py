@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
@@ -20,7 +21,7 @@ from knowledge.study.audit import problems_of
 from knowledge.workflows.compare import compare
 from knowledge.workflows.score import require_report, write_report
 from knowledge.workflows.versions import restore, version_difference
-from tui.app.handlers import OPENING, flow, on
+from tui.app.handlers import OPENING, flow
 from tui.app.looks import KEY
 from tui.app.parts.dialogs import Blank, DocumentDialog, Form, Question, ask, confirm
 from tui.app.parts.listing import ListColumn, Listing

@@ -1,8 +1,6 @@
 """The two themes, and text that is safe to show: never markup, never a control character."""
 
 import re
-from collections.abc import Iterable
-from itertools import groupby
 
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
@@ -17,7 +15,6 @@ DARK = Theme(
     "dark",
     primary="#6aa9e9",
     secondary="#8394a7",
-    accent="#6aa9e9",
     success="#7cc98b",
     warning="#e8c068",
     error="#f2807c",
@@ -31,7 +28,6 @@ LIGHT = Theme(
     "light",
     primary="#1c62ad",
     secondary="#5d6c7d",
-    accent="#1c62ad",
     success="#1b7535",
     warning="#8f5f00",
     error="#bd2a28",
@@ -81,12 +77,6 @@ def shortened(line: Text, width: int) -> Text:
     if " " in short.plain.lstrip():
         return text(short[: short.plain.rindex(" ") + 1], "…")
     return text("…") if _NUMBER.match(kept.lstrip()) else text(short, "…")
-
-
-def drawn(cells: Iterable[tuple[str, str]]) -> Text:
-    """A line of (character, style) pairs. Runs of one style are joined, as every span costs time to paint."""
-    runs = groupby(cells, key=lambda cell: cell[1])
-    return text(*(("".join(character for character, _ in run), style) for style, run in runs))
 
 
 def lines(*rows: Part) -> Text:

@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import ClassVar, Generic, TypeVar, cast
 
 from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -20,7 +21,7 @@ from knowledge.settings.sections import Target
 from knowledge.workflows.create.plan import DecisionPlan
 from knowledge.workflows.roles import INPUT_ROLES, PER_ROLES, ColumnRoles, Role, Use, cut_use, target_use
 from knowledge.workflows.setup import SetupChange, StudySetup
-from tui.app.handlers import OPENING, Guarded, flow, on
+from tui.app.handlers import OPENING, Guarded, flow
 from tui.app.looks import KEY, QUIET, Part, dotted, labels, lines, marked, so_many, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, ask_text, confirm
 from tui.app.parts.frame import Keys, StatusBar

@@ -1,15 +1,15 @@
 """Start: open a study, try the demo, or make a study from a file."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, get_args
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.events import ScreenResume
-from textual.message import Message
 from textual.screen import Screen
 
 from features.recordings.presets import PRESETS
@@ -26,7 +26,8 @@ from knowledge.workflows.create.proposal import free_folder, is_long_log, likely
 from knowledge.workflows.demo import create_demo, unused_folder
 from knowledge.workflows.learn import learn
 from knowledge.workflows.roles import StudyOutline, Use, typed_number
-from tui.app.handlers import OPENING, WRITING, Guarded, Jobs, flow, on, reporting
+from knowledge.workflows.workspace import Workspace, read
+from tui.app.handlers import OPENING, WRITING, Guarded, Jobs, Work, flow, reporting
 from tui.app.looks import KEY, QUIET, dotted, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, Form, Question, ask, confirm
 from tui.app.parts.frame import Keys, StatusBar
@@ -34,6 +35,7 @@ from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note
 from tui.app.parts.paths import PathDialog, is_study, places
 from tui.app.setup import ROLES_HELP, ClassOrder, RolesScreen
+from tui.app.study_screen import StudyScreen
 
 _FORMAT_LABELS = {
     "worksheet": "Worksheet",
@@ -205,12 +207,16 @@ _WAYS = {
 }
 
 
-@dataclass
-class StudyChosen(Message):
-    """`make` gives the study, in a thread."""
+def _load_libraries() -> None:
+    """Now, and not at first use: while a compiled library loads, no key is answered."""
+    import pywt  # noqa: F401
+    import sklearn.model_selection  # noqa: F401
+    import xlsxwriter  # noqa: F401
 
-    make: Callable[[Progress], Study]
-    view: str = "cycles"
+    import drsa_expert.induction  # noqa: F401
+    import features.tables.workbook  # noqa: F401
+    import knowledge.reports.batch  # noqa: F401
+    import predictor.estimator  # noqa: F401
 
 
 class StartScreen(Guarded, Screen[None]):
@@ -229,6 +235,11 @@ class StartScreen(Guarded, Screen[None]):
         for action, (key, name, what) in _WAYS.items()
     ]
 
+    def __init__(self, folder: Path | None) -> None:
+        """The study in `folder` is opened at once."""
+        super().__init__()
+        self.folder = folder
+
     def compose(self) -> ComposeResult:
         with Vertical(id="welcome"), Vertical():
             yield Note(
@@ -239,6 +250,10 @@ class StartScreen(Guarded, Screen[None]):
             yield Listing(header=False, classes="pane")
         yield StatusBar()
         yield Keys()
+
+    def on_mount(self) -> None:
+        if folder := self.folder:
+            self._open(lambda _: Study(folder))
 
     @on(ScreenResume)
     def _list(self) -> None:
@@ -254,16 +269,31 @@ class StartScreen(Guarded, Screen[None]):
         listing.styles.height = min(len(ways), 10) + 4
         listing.show(columns, list(ways))
 
+    @flow
+    async def _open(self, make: Work[Study], view: str = "cycles") -> None:
+        def load(progress: Progress) -> tuple[Workspace, list[str]]:
+            study = make(progress)
+            progress("Opening the study", 0, 0)
+            _load_libraries()
+            workspace = Workspace(study, read(study, progress))
+            return workspace, workspace.recover()
+
+        workspace, remarks = await self.jobs.run(WRITING, "Opening the study", load)
+        self.jobs.drop_all()
+        while len(self.app.screen_stack) > 1:
+            self.app.pop_screen()
+        self.app.push_screen(StudyScreen(workspace, view, remarks))
+
     async def on_listing_chosen(self, event: Listing.Chosen) -> None:
         if isinstance(event.item, Path):
-            self.post_message(StudyChosen(lambda _: Study(event.item)))
+            self._open(lambda _: Study(event.item))
         else:
             await self.run_action(event.item)
 
     @flow
     async def action_open(self) -> None:
         folder = await ask(PathDialog("Open a study", "The study's folder.", check=Study))
-        self.post_message(StudyChosen(lambda _: Study(folder)))
+        self._open(lambda _: Study(folder))
 
     def action_demo(self) -> None:
         def make(progress: Progress) -> Study:
@@ -271,7 +301,7 @@ class StartScreen(Guarded, Screen[None]):
             learn(study, message="Learned from simulated recordings", progress=progress)
             return study
 
-        self.post_message(StudyChosen(make, "diagnosis"))
+        self._open(make, "diagnosis")
 
     @flow
     async def action_new(self) -> None:
@@ -283,4 +313,4 @@ class StartScreen(Guarded, Screen[None]):
         else:
             outline = await questions.read(questions.ask_format)
         study = await ask(ColumnsScreen(outline, questions))
-        self.post_message(StudyChosen(lambda _: study, "rules"))
+        self._open(lambda _: study, "rules")

@@ -1,6 +1,6 @@
 """An open study: the tab bar, the six views, and the changes that concern them all."""
 
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -21,7 +21,7 @@ from tui.app.attributes import AttributesView
 from tui.app.cycles import CyclesView
 from tui.app.diagnosis import DiagnosisView
 from tui.app.evaluation import EvaluationView
-from tui.app.handlers import FAILURES, OPENING, WRITING, Abandoned, Guarded, Work, explain, flow, reporting
+from tui.app.handlers import FAILURES, OPENING, WRITING, Abandoned, Guarded, T, Work, explain, flow, reporting
 from tui.app.history import HistoryView
 from tui.app.looks import KEY, QUIET, dotted, text
 from tui.app.parts.dialogs import Choice, Question, ask
@@ -32,7 +32,6 @@ from tui.app.setup import SetupScreen
 from tui.app.view import CyclesPicked, View
 from tui.app.window import show_window
 
-T = TypeVar("T")
 VIEWS: dict[str, type[View]] = {
     "cycles": CyclesView,
     "attributes": AttributesView,

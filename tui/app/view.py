@@ -86,7 +86,7 @@ class View(InStudy):
         """Show some words in place of the panes, with a button that runs an action."""
         self.query_one(".empty Note", Note).say(words)
         remedy = self.query_one(".empty Button", Button)
-        remedy.label, remedy.display, self._remedy = button, bool(button), action
+        remedy.label, remedy.display, remedy.action = button, bool(button), action
         self.add_class("-empty")
         self._keep_focus()
 
@@ -107,9 +107,6 @@ class View(InStudy):
 
     def action_turn_panel(self) -> None:
         self.query_one(Panels).turn()
-
-    async def on_button_pressed(self) -> None:
-        await self.run_action(self._remedy)
 
     def _keep_focus(self) -> None:
         """The view's keys work only while the focus is within it."""

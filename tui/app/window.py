@@ -46,6 +46,8 @@ async def show_window(asker: Guarded, study: Study, snapshot: Snapshot) -> None:
 def _blanks(snapshot: Snapshot) -> list[Blank]:
     """One for each setting, one for a formula if there are several, and one for the limit."""
     names, limit = setting_names(snapshot.settings), rate_text(snapshot.settings.window.limit)
+    if not names:
+        raise InputError("no column is a setting. Give each of them that role in Setup (ctrl+e), and learn.")
     blanks = [Blank(name, example="free to choose") for name in names]
     if len(names) > 1:
         blanks.append(Blank("Or a formula of which more is better", example=" * ".join(names[:2])))

@@ -100,6 +100,6 @@ def tui(
     \b
     Example: drsa-expert tui line-4
     """
-    from tui.app import run
+    from tui.app.application import run
 
     run(folder)

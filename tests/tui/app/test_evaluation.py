@@ -37,6 +37,8 @@ async def test_escapes_lead_to_their_cycles_and_a_rate_is_chosen_by_its_price(wi
         await user.press("escape", "enter", "enter")
         user.sees("Is stop, called ok: 1 of 100 cycles", escaped)
         await user.press("4")
+        await user.click("by group")
+        user.sees("bad passed  good passed  checked")
         await user.click("escape rate")
         user.reads("burn now has a rate of its own: 15 %")
         await user.click(" 20 %")

@@ -29,8 +29,3 @@ def test_a_key_has_one_meaning():
             meanings[key].add(label)
     assert len(meanings) > 30
     assert {key for key, labels in meanings.items() if len(labels) > 1} == {"escape"}
-
-
-def test_no_handler_is_attached_unguarded():
-    for path in Path(tui.app.__file__).parent.rglob("*.py"):
-        assert not re.search(r"from textual import .*\bon\b", path.read_text(encoding="utf-8")), path

@@ -2,9 +2,11 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 from knowledge.analysis.editing.bands import page_bands
+from knowledge.reports.rules import curves
 from tests.shop import cycles
 from tests.tui.app.driving import SMALL, in_the_app, sitting
 
@@ -59,6 +61,22 @@ async def test_limits_are_moved_tried_and_saved(study):
         user.is_told("Wrote card.html")
     assert limits(study) == {"check": 130, "stop": before["stop"]}
     assert "Fn is at least 130 N" in Path("card.html").read_text(encoding="utf-8")
+
+
+@in_the_app
+async def test_a_limit_is_moved_from_where_the_last_edit_left_it(study, monkeypatch):
+    def slow_curves(draft):
+        time.sleep(0.1)
+        return curves(draft)
+
+    before = limits(study)["check"]
+    async with sitting(study.folder, SMALL) as user:
+        await user.press("3", "b")
+        await user.enter("130")
+        monkeypatch.setattr("tui.app.rules.panels.curves", slow_curves)
+        await user.hit("u")
+        await user.press("b")
+        user.sees("Limits of Fn", f"was {before:g}")
 
 
 @in_the_app

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -14,12 +14,10 @@ from textual.widgets import Button, Input, Select
 from textual.widgets.button import ButtonVariant
 
 from knowledge.reports.document import Document, Span
-from tui.app.handlers import FAILURES, Abandoned, Guarded, explain, on
+from tui.app.handlers import FAILURES, Abandoned, Guarded, T, explain
 from tui.app.looks import QUIET, Part, text
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import DocumentPane, Note, TextField, entitle
-
-T = TypeVar("T")
 
 
 async def ask(dialog: Screen[T | None]) -> T:
@@ -67,8 +65,7 @@ class Dialog(Guarded, ModalScreen[T | None]):
         """Say what is wrong with the input; with no words, that nothing is."""
         self.query_one(".objection", Note).show_if_any(words)
 
-    @on(Input.Submitted)
-    def _submitted(self) -> None:
+    def on_input_submitted(self, event: Input.Submitted) -> None:
         self.action_accept()
 
     def action_accept(self) -> None:
@@ -106,13 +103,17 @@ async def confirm(heading: str, words: Part, yes: str) -> None:
         raise Abandoned
 
 
-class Choice(Dialog[T]):
-    """One of some options, each with its remark. Typing narrows the list."""
+class ListDialog(Dialog[T]):
+    """A line to type in, above a list whose cursor the arrow keys move."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)", show=False),
-        Binding("down", "move(1)", show=False),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("up", "move(-1)"), Binding("down", "move(1)")]
+
+    def action_move(self, by: int) -> None:
+        self.query_one(Listing).action_move(by)
+
+
+class Choice(ListDialog[T]):
+    """One of some options, each with its remark. Typing narrows the list."""
 
     def __init__(
         self, heading: str, options: Mapping[T, str], now: T | None = None, name: Callable[[T], Part] = str
@@ -134,9 +135,6 @@ class Choice(Dialog[T]):
         index = keys.index(self.now) if self.now in keys and not typed else 0
         self.query_one(Listing).show(columns, keys, index, "Nothing is called that.")
         self.query_one(Listing).styles.height = min(len(options), 12)
-
-    def action_move(self, by: int) -> None:
-        self.query_one(Listing).action_move(by)
 
     def on_listing_chosen(self) -> None:
         self.action_accept()

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.dom import DOMNode
+from textual.reactive import reactive
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Markdown
@@ -27,7 +28,8 @@ _UNNOTICED = 0.25
 class StatusBar(Guarded, Widget):
     """Shows the foremost job's progress, and a notice while there is none."""
 
-    _notice = _line = Text()
+    _notice = Text()
+    _line = reactive(Text())
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._look)
@@ -38,9 +40,7 @@ class StatusBar(Guarded, Widget):
         self._look()
 
     def _look(self) -> None:
-        if (line := self._progress() or self._notice) != self._line:
-            self._line = line
-            self.refresh()
+        self._line = self._progress() or self._notice
 
     def render(self) -> Text:
         return shortened(self._line, self.size.width)

@@ -12,14 +12,14 @@ from typing import Any, ClassVar
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
-from textual import events
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tui.app.handlers import Guarded, on
+from tui.app.handlers import Guarded
 from tui.app.looks import QUIET, Part, shortened, text
 
 _WIDEST = 28
@@ -83,7 +83,7 @@ class Listing(Guarded, Widget, can_focus=True):
         Binding("down", "move(1)", show=False),
         Binding("pageup", "turn(-1)", show=False),
         Binding("pagedown", "turn(1)", show=False),
-        Binding("home", "first", show=False),
+        Binding("home", "go_to(0)", show=False),
         Binding("end", "last", show=False),
         Binding("left", "slide(-1)", show=False),
         Binding("right", "slide(1)", show=False),
@@ -132,7 +132,7 @@ class Listing(Guarded, Widget, can_focus=True):
         """Show some words in place of a table."""
         self.show((), (), nothing=words)
 
-    def go_to(self, index: int, scroll: int = 0) -> None:
+    def action_go_to(self, index: int, scroll: int = 0) -> None:
         """Put the cursor on an item, and move the page by `scroll` rows."""
         before, self.index = self.index, max(min(index, len(self.items) - 1), 0)
         self._top += scroll
@@ -213,11 +213,11 @@ class Listing(Guarded, Widget, can_focus=True):
             if clicked is not None:
                 self.post_message(self.HeadingClicked(self, clicked))
         elif at.x == self.size.width - 1:
-            self.go_to(round(row / max(self._page - 1, 1) * len(self.items)))
+            self.action_go_to(round(row / max(self._page - 1, 1) * len(self.items)))
         elif self._top + row == self.index:
             self.action_choose()
         elif self._top + row < len(self.items):
-            self.go_to(self._top + row)
+            self.action_go_to(self._top + row)
 
     @on(events.MouseScrollDown)
     @on(events.MouseScrollUp)
@@ -227,23 +227,20 @@ class Listing(Guarded, Widget, can_focus=True):
         if event.shift:
             self.action_slide(way)
         else:
-            self.go_to(self.index + way, way)
+            self.action_go_to(self.index + way, way)
 
     def action_choose(self) -> None:
         if len(self.items):
             self.post_message(self.Chosen(self, self.item))
 
     def action_move(self, rows: int) -> None:
-        self.go_to(self.index + rows)
+        self.action_go_to(self.index + rows)
 
     def action_turn(self, pages: int) -> None:
-        self.go_to(self.index + pages * self._page, pages * self._page)
-
-    def action_first(self) -> None:
-        self.go_to(0)
+        self.action_go_to(self.index + pages * self._page, pages * self._page)
 
     def action_last(self) -> None:
-        self.go_to(len(self.items))
+        self.action_go_to(len(self.items))
 
     def action_slide(self, way: int) -> None:
         if way < 0 or self._more_to_the_right:

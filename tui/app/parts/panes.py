@@ -1,7 +1,7 @@
 """Small building blocks of the views."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -58,8 +58,8 @@ class DocumentPane(Guarded, VerticalScroll):
         Binding("y", "unfold", "Why", show=False, tooltip="Show the reasoning, or fold it away")
     ]
 
-    def __init__(self, content: Sequence[Block] = (), *, id: str | None = None, classes: str = "") -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, content: Sequence[Block] = (), **options: Any) -> None:
+        super().__init__(**options)
         self._content, self._is_unfolded = content, False
 
     def compose(self) -> ComposeResult:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
@@ -20,13 +20,11 @@ from knowledge.study import Study
 from knowledge.workflows.create.proposal import likely_sheets
 from knowledge.workflows.diagnosed_batch import CycleFiles
 from knowledge.workflows.exchange import FORMATS, export
-from tui.app.handlers import Guarded, on
+from tui.app.handlers import Guarded, T
 from tui.app.looks import QUIET, Part
 from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, confirm
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, TextField
-
-T = TypeVar("T")
 
 
 def is_study(folder: str | Path) -> bool:

@@ -1,7 +1,8 @@
 """An attribute's values in each class, as one histogram per class, with a threshold or the bands across them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from rich.text import Text
@@ -15,17 +16,7 @@ from knowledge.base.verdict import Verdict
 from knowledge.base.wording import brief, exact
 from knowledge.reports.distributions import Distribution
 from tui.app.handlers import Guarded
-from tui.app.looks import (
-    COLOURS,
-    KEY,
-    QUIET,
-    dotted,
-    drawn,
-    lines,
-    marked,
-    shortened,
-    text,
-)
+from tui.app.looks import COLOURS, KEY, QUIET, dotted, lines, marked, shortened, text
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _TALLEST = 4
@@ -56,9 +47,15 @@ class SpreadPlot(Guarded, Widget):
         self.refresh()
 
     def on_click(self, event: events.Click) -> None:
-        if self.spread and (offset := event.get_content_offset(self)):
-            margin, width = self.layout_of(self.spread)
-            self.post_message(self.Clicked(self, self.spread.value_at(offset.x - margin, width)))
+        if self.spread and event.get_content_offset(self):
+            self.post_message(self.Clicked(self, self.value_under(event)))
+
+    def value_under(self, event: events.MouseEvent) -> float | str:
+        """The value at the mouse, or at the nearer end of the axis."""
+        assert self.spread
+        margin, width = self.layout_of(self.spread)
+        column = event.get_content_offset_capture(self).x - margin
+        return self.spread.value_at(min(max(column, 0), width - 1), width)
 
     def render(self) -> Text:
         if not (spread := self.spread):
@@ -91,10 +88,16 @@ class SpreadPlot(Guarded, Widget):
                 for column, style in uprights.items():
                     if not blocks[column]:
                         cells[column] = "│", style
-                rows.append(text(label, drawn(cells)))
+                rows.append(text(label, _painted(cells)))
         line, numbers = _axis(spread, width, marks)
         axis = [line, numbers] if len(rows) + 2 <= room else [numbers]
         return [*rows, *(text(" " * margin, row) for row in axis)]
+
+
+def _painted(cells: Iterable[tuple[str, str]]) -> Text:
+    """A line of (character, style) pairs. Runs of one style are joined, as every span costs time to paint."""
+    runs = groupby(cells, key=lambda cell: cell[1])
+    return text(*(("".join(character for character, _ in run), style) for style, run in runs))
 
 
 def spelled(value: float | str) -> str:
@@ -118,7 +121,7 @@ def _axis(spread: Distribution, width: int, marks: Sequence[Mark]) -> tuple[Text
     numbers = Text()
     for start, label in sorted(placed, key=lambda each: each[0]):
         numbers = text(numbers, " " * (start - numbers.cell_len), label)
-    return drawn(line), numbers
+    return _painted(line), numbers
 
 
 class BandCurve(SpreadPlot):
@@ -171,7 +174,7 @@ class BandCurve(SpreadPlot):
                     cells[column] = "┃", COLOURS[limit.verdict]
             label = text((step, f"bold {COLOURS[step]}") if step else ("verdict", QUIET))
             label.align("left", margin)
-            rows.append(text(label, drawn(cells)))
+            rows.append(text(label, _painted(cells)))
         return rows
 
     def on_click(self, event: events.Click) -> None:
@@ -188,7 +191,7 @@ class BandCurve(SpreadPlot):
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if self._held:
-            self._goal = self._value_under(event)
+            self._goal = self.value_under(event)
             self.refresh()
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
@@ -197,13 +200,7 @@ class BandCurve(SpreadPlot):
         self.refresh()
         # A click that only gives the focus must not edit the rules.
         if held and event.screen_x != held[1]:
-            self.post_message(self.Dropped(held[0], self._value_under(event)))
-
-    def _value_under(self, event: events.MouseEvent) -> float | str:
-        assert self.spread
-        margin, width = self.layout_of(self.spread)
-        column = event.get_content_offset_capture(self).x - margin
-        return self.spread.value_at(min(max(column, 0), width - 1), width)
+            self.post_message(self.Dropped(held[0], self.value_under(event)))
 
 
 def bands_in_words(bands: Bands, held: str) -> Text:

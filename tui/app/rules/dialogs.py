@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
@@ -26,14 +26,12 @@ from knowledge.rules.parsing import Completion, completions
 from knowledge.rules.printing import rule_text
 from knowledge.study.draft import Draft
 from knowledge.workflows.roles import typed_number
-from tui.app.handlers import flow, on
+from tui.app.handlers import T, flow
 from tui.app.looks import QUIET, Part, both_names, marked, text, verdict
-from tui.app.parts.dialogs import Dialog
+from tui.app.parts.dialogs import Dialog, ListDialog
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, TextField
 from tui.app.parts.spread import BandCurve, SpreadPlot, bands_in_words, spelled
-
-T = TypeVar("T")
 
 
 class TryingDialog(Dialog[T]):
@@ -227,14 +225,10 @@ def _mistake(typed: str, error: RuleError, has_offers: bool) -> tuple[Part, Part
     return shown, (error.problem, "red")
 
 
-class RuleDialog(TryingDialog[str]):
+class RuleDialog(TryingDialog[str], ListDialog[str]):
     """Gives the text of a new or a changed rule."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab", "complete", priority=True),
-        Binding("up", "move(-1)"),
-        Binding("down", "move(1)"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete", priority=True)]
 
     hint = "↑ ↓ choose a word · tab takes it · enter applies"
 
@@ -280,9 +274,6 @@ class RuleDialog(TryingDialog[str]):
         if self.rule_id:
             tried.change(self.rule_id, typed)
         return tried, self.rule_id or tried.add(typed)
-
-    def action_move(self, by: int) -> None:
-        self.query_one(Listing).action_move(by)
 
     @on(Listing.Chosen)
     def action_complete(self) -> None:

@@ -1,7 +1,9 @@
 """The panes of Rules: the list, the bands, one rule in full, its evidence, the checks, and the effect of edits."""
 
+from collections.abc import Hashable
 from functools import partial
 
+from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
@@ -12,9 +14,10 @@ from knowledge.base.wording import exact, percent
 from knowledge.learning.problem import Problem
 from knowledge.reports.cycle_table import Field
 from knowledge.reports.rules import BandChart, RuleDetail, RuleRow, arranged, curves
+from knowledge.rules.book import RuleBook
 from knowledge.study.audit import issues_of
 from knowledge.study.draft import Draft
-from tui.app.handlers import Guarded, flow, on
+from tui.app.handlers import Guarded, flow
 from tui.app.looks import QUIET, Part, both_names, labels, marked, so_many, text
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, Panels, entitle
@@ -100,6 +103,9 @@ class BandsPane(Guarded, Horizontal):
     check may be the **margin** that the escape rate keeps; it can't be eased further than that rate allows.
     """
 
+    book: RuleBook | None = None
+    """The rules whose bands are on show."""
+
     def compose(self) -> ComposeResult:
         yield Listing(header=False)
         with Vertical():
@@ -111,17 +117,16 @@ class BandsPane(Guarded, Horizontal):
         """The one on show."""
         return self.query_one(Listing).item
 
-    @flow
-    async def load(self, draft: Draft) -> None:
-        """Work out a draft's bands, and show them."""
+    async def load(self, draft: Draft, key: Hashable) -> None:
+        """Work out a draft's bands, in a job with this key, and show them."""
         if draft.problem.decision.only_informs:
             self.clear("This decision only informs. It has no part in the verdict, and so no bands.")
             return
-        found = await self.jobs.run(self, "Drawing the bands", lambda _: curves(draft), self.clear)
+        found = await self.jobs.run(key, "Drawing the bands", lambda _: curves(draft), self.clear)
         if not found:
             self.clear("No rule tests an attribute.")
             return
-        plain, listing = labels(draft.base.settings), self.query_one(Listing)
+        self.book, plain, listing = draft.book, labels(draft.base.settings), self.query_one(Listing)
 
         def title(curve: BandChart | None) -> str:
             return plain.get(curve.spread.attribute, curve.spread.attribute) if curve else ""
@@ -133,7 +138,8 @@ class BandsPane(Guarded, Horizontal):
 
     def clear(self, words: str = "") -> None:
         """Show some words in place of any bands."""
-        self.jobs.drop(self)
+        self.jobs.drop(BandsPane)
+        self.book = None
         self.query_one(Listing).say("")
         self.query_one(Listing).styles.width = 1
         self.query_one(Note).say((words, QUIET))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, TabPane
@@ -16,7 +17,7 @@ from knowledge.reports.document import Block
 from knowledge.reports.versions import effect_sentences, promise_document
 from knowledge.rules.book import Entry
 from knowledge.study.draft import Draft
-from tui.app.handlers import OPENING, flow, on
+from tui.app.handlers import OPENING, flow
 from tui.app.parts.dialogs import Choice, DocumentDialog, ask, ask_text, confirm
 from tui.app.parts.listing import Listing
 from tui.app.parts.panes import DocumentPane, Filter, Note, Panels
@@ -130,8 +131,8 @@ class RulesView(View):
         self.query_one(Changes).list_changes(preview)
         listing.list_rules(rows, rule_id)
         self._clear_if_no_rule()
-        self.query_one(BandsPane).load(draft)
         self.query_one(Checks).check(draft)
+        await self.query_one(BandsPane).load(draft, BandsPane)
 
     @on(Listing.Moved, "RuleList")
     @flow
@@ -177,8 +178,10 @@ class RulesView(View):
     async def action_move_limit(self) -> None:
         self.jobs.require_not_writing()
         self.query_one(Panels).open("bands")
-        curve = self.query_one(BandsPane).curve
-        if curve is None or not curve.bands.limits:
+        pane = self.query_one(BandsPane)
+        if pane.book is not self.draft.book:  # The key came sooner than the bands of the last edit.
+            await pane.load(self.draft.fork(), OPENING)
+        if (curve := pane.curve) is None or not curve.bands.limits:
             raise InputError("these bands have no limit to move. Move a rule's threshold, or write a rule.")
         book = await ask(LimitDialog(self.draft.fork(), curve))
         self._edit(lambda draft: draft.apply(book))
