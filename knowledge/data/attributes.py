@@ -83,13 +83,7 @@ class Wiring:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        # Text, such as a coolant or a mould's name, and the counter are from no sensor unless one is named.
-        measured = {
-            name: column
-            for name, column in settings.inputs.items()
-            if column.role != "setting"
-            and (column.sensor or not (column.is_text or name == settings.data.counter))
-        }
+        measured = {name: column for name, column in settings.inputs.items() if column.role != "setting"}
         suggested = sensors_by_name(measured)
         self._sensor = {name: column.sensor or suggested[name] for name, column in measured.items()}
 

@@ -70,7 +70,6 @@ def test_no_figure_of_a_search_outlives_the_cycles_that_it_was_found_on(tmp_path
     assert try_attributes(study, problem, CHOSEN).expected > 0.9
     run("select", study.folder, "--adopt", found.number)
     assert study.settings().decisions["burn"].nested_accuracy > 0.9
-    assert "coolant" not in [sensor.name for sensor in list_sensors(problem.settings, "burn")]
 
 
 def test_attributes_are_tried_against_their_usual_values_where_learn_takes_them_so(tmp_path, run):

@@ -62,7 +62,7 @@ async def test_a_late_result_never_replaces_a_newer_one(study, monkeypatch):
     monkeypatch.setattr(TrialPane, "show_figures", show_figures)
     async with sitting(study.folder) as user:
         await user.hit("2")
-        await user.waits_for("2 of 2 sensors")
+        await user.waits_for("3 of 3 sensors")
         for key in ("end", "space"):
             await user.hit(key)
         await user.waits_for("2 of 3 attributes")
