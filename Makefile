@@ -6,7 +6,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 LOWEST := $(subst .venv,.venv-lowest,$(BIN))
-PYTEST := pytest -q -n auto --dist loadfile
+PYTEST := pytest -q -n auto --dist loadfile --no-loadscope-reorder
 
 # uv installs in a quarter of pip's time, and can resolve the oldest versions.
 install = $(1)/python -m pip install -q "uv>=0.11" && $(1)/uv pip install -q --system-certs --python $(1)/python

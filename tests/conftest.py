@@ -19,6 +19,11 @@ settings.load_profile("seeded")
 gc.set_threshold(200_000)  # As a command does in a process of its own.
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no core is left waiting for one at the end."""
+    items.sort(key=lambda item: (item.path.name != "test_real_data.py", "tests/features" in item.nodeid))
+
+
 def pytest_collection_finish():
     gc.freeze()  # The libraries are loaded by now, and hold no garbage.
 
