@@ -15,7 +15,7 @@ from knowledge.policy.run import run
 
 _MOST_PAIRED = 244
 """So many of the smallest single changes are tried in pairs."""
-_NEIGHBOURS = 8
+_SIMILAR, _NEIGHBOURS = 5, 8
 _GRID = 40
 
 
@@ -39,40 +39,27 @@ class Clearing:
     """With the changes made. The predictor, which the search does not ask, may still object."""
 
 
-@dataclass(frozen=True)
-class Neighbour:
-    """A learning cycle like the one in question, with how it turned out."""
-
-    cycle: str
-    distance: float
-    """The mean difference over the inputs in use, each as a share of its learned range."""
-    outcomes: dict[str, str | float]
-
-
-def similar_cycles(model: Model, snapshot: Snapshot, diagnosis: Diagnosis, count: int = 5) -> list[Neighbour]:
-    """The learning cycles that are nearest to a diagnosed one."""
-    search = _Search(model, snapshot, diagnosis)
-    distances = search.distances(search.known).sum(axis=1) / max(model.inputs.required.sum(), 1)
-    neighbours = []
-    for row in np.argsort(distances, kind="stable")[:count]:
+def similar_cycles(snapshot: Snapshot, diagnosis: Diagnosis) -> dict[str, dict[str, str | float]]:
+    """The learning cycles that are nearest to a diagnosed one, the nearest first: by id, how each turned out."""
+    search, similar = _Search(snapshot, diagnosis), {}
+    for row in np.argsort(search.distances(search.known).sum(axis=1), kind="stable")[:_SIMILAR]:
         outcomes: dict[str, str | float] = {
             name: problem.decision.classes[problem.all_ranks[row]]
             for name, problem in snapshot.problems.items()
             if problem.all_ranks[row] >= 0
         }
         measured = {name: float(snapshot.cases.column(name)[row]) for name in snapshot.settings.targets}
-        outcomes |= {name: value for name, value in measured.items() if not math.isnan(value)}
-        neighbours.append(Neighbour(snapshot.cases.ids[row], float(distances[row]), outcomes))
-    return neighbours
+        similar[snapshot.cases.ids[row]] = outcomes | {n: x for n, x in measured.items() if not math.isnan(x)}
+    return similar
 
 
-def what_would_clear(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> Clearing | None:
+def what_would_clear(snapshot: Snapshot, diagnosis: Diagnosis) -> Clearing | None:
     """The fewest attributes, then the smallest moves, that make the rules say ok; None if none is found.
 
     Changes of one attribute are all tried, and of two within a bound. Beyond that the search starts from
     the nearest learning cycles that pass, and takes back what it can.
     """
-    search = _Search(model, snapshot, diagnosis)
+    model, search = snapshot.model, _Search(snapshot, diagnosis)
     best = search.smallest()
     if best is None:
         return None
@@ -89,12 +76,12 @@ def what_would_clear(model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> 
 class _Search:
     """Other values for one cycle. A row has a value for each input, and a move is a column with a new value."""
 
-    def __init__(self, model: Model, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
-        self.model, self.inputs = model, model.inputs
-        readings = model.inputs.read_one(diagnosis.values)
+    def __init__(self, snapshot: Snapshot, diagnosis: Diagnosis) -> None:
+        self.model, self.inputs = snapshot.model, snapshot.model.inputs
+        readings = self.inputs.read_one(diagnosis.values)
         self.start, self.places = readings.values[0], readings.places
         # Inputs that no model uses stay as they are, and so do usual values.
-        usual = [name for name, feature in model.settings.life_features.items() if feature.is_usual]
+        usual = [name for name, feature in snapshot.settings.life_features.items() if feature.is_usual]
         self.movable = self.inputs.required & ~np.isin(self.inputs.names, usual)
         self.known = np.where(self.movable, snapshot.cases.matrix(self.inputs.names), self.start)
         widths = self.inputs.most - self.inputs.least

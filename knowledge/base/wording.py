@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 
-def exact(value: float) -> str:
-    """The shortest text that reads back as the same number."""
-    return repr(float(value) + 0.0).removesuffix(".0")
+def exact(value: float | str) -> str:
+    """The shortest text that reads back as the same number. Text stays as it is."""
+    return value if isinstance(value, str) else repr(float(value) + 0.0).removesuffix(".0")
 
 
-def brief(value: float, digits: int = 4) -> str:
-    """A number to a few significant digits, without an exponent where it is of ordinary size."""
+def brief(value: float | str, digits: int = 4) -> str:
+    """A number to a few significant digits, without an exponent where it is of ordinary size. Text stays."""
+    if isinstance(value, str):
+        return value
     return "missing" if math.isnan(value) else exact(float(f"{value:.{digits}g}"))
 
 

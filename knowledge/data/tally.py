@@ -41,16 +41,17 @@ def deserved_levels(settings: Settings, cases: Cases, strictly: bool = False) ->
 
 
 class Tally:
-    """Verdicts counted. A *bad* cycle deserves `stop`, and a *good* one `ok`. Tallies can be added.
+    """Verdicts counted. A *bad* cycle deserves `stop`, and a *good* one `ok`.
 
-    >>> tally = Tally.of(given=np.array([OK, OK, STOP, STOP]), deserved=np.array([OK, STOP, OK, UNKNOWN]))
+    >>> tally = Tally(given=np.array([OK, OK, STOP, STOP]), deserved=np.array([OK, STOP, OK, UNKNOWN]))
     >>> tally.ok, tally.bad_ok, tally.bad, tally.good_not_ok, tally.good
     (2, 1, 1, 1, 2)
     """
 
-    def __init__(self, table: np.ndarray) -> None:
-        self.table = table
+    def __init__(self, given: np.ndarray, deserved: np.ndarray) -> None:
+        table = self.table = np.zeros((STOP + 2, len(VERDICTS)), int)
         """Deserved (ok, check, stop, unknown) × given (ok, check, stop, error), indexed by their levels."""
+        np.add.at(table, (deserved, np.asarray(given, int)), 1)
         self.confusion = table[:UNKNOWN]
         """The same, of the measured cycles alone."""
         self.given: dict[str, int] = dict(zip(map(str, VERDICTS), table.sum(axis=0).tolist(), strict=True))
@@ -62,20 +63,6 @@ class Tally:
         self.good_not_ok = self.good - int(table[OK, OK])
         """The price: good cycles that got another verdict."""
         self.check_share = self.check / max(self.cycles, 1)
-
-    @classmethod
-    def of(cls, given: np.ndarray, deserved: np.ndarray | None = None) -> "Tally":
-        """From the levels of the verdicts that some cycles got and, if known, those that they deserved."""
-        table = np.zeros((STOP + 2, len(VERDICTS)), int)
-        deserved = np.full(len(given), UNKNOWN) if deserved is None else deserved
-        np.add.at(table, (deserved, np.asarray(given, int)), 1)
-        return cls(table)
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.table + other.table)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tally) and np.array_equal(self.table, other.table)
 
     def as_dict(self) -> dict[str, float]:
         """For `--json`."""

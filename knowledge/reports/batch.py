@@ -186,15 +186,10 @@ class Flagged:
         if len(rows) < flagged:
             note += f" These are {len(rows)} of {flagged:,}, with the first of each cause. A .csv has all."
         yield Table(["no.", "cycle", "verdict", "reason", "rules"], rows, [0], "Flagged cycles", note)
-        rows = [
-            [
-                " ".join(key),
-                _with_glossary(rule.text, names),
-                percent(rule.confidence),
-                f"{self._fired[key]:,}",
-            ]
-            for key, rule in sorted(cited.items(), key=lambda each: natural_key(" ".join(each[0])))
-        ]
+        rows = []
+        for key, rule in sorted(cited.items(), key=lambda each: natural_key(" ".join(each[0]))):
+            figures = percent(rule.confidence), f"{self._fired[key]:,}"
+            rows.append([" ".join(key), _with_glossary(rule.text, names), *figures])
         yield Table(["rule", "", "right in learning", "fired here"], rows, [2, 3], "Their rules")
         yield Section("Curves that left their band", curves[:_MOST_CURVES])
 

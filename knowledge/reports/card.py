@@ -282,5 +282,5 @@ class _Card:
     def _test(self, ends: Sequence[Condition]) -> str:
         """One condition in words, or the two ends of a range."""
         name, comparison = ends[0].attribute, "is from" if ends[1:] else _COMPARISONS[ends[0].operator]
-        values = (each.value if isinstance(each.value, str) else exact(each.value) for each in ends)
-        return f"{in_plain_words(name, self._names)} {comparison} {' to '.join(values)}{self.units[name]}"
+        values = " to ".join(exact(each.value) for each in ends)
+        return f"{in_plain_words(name, self._names)} {comparison} {values}{self.units[name]}"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from knowledge.analysis.advice import Clearing, Neighbour, influences, similar_cycles, what_would_clear
+from knowledge.analysis.advice import Clearing, influences, similar_cycles, what_would_clear
 from knowledge.base.verdict import GRAVEST_FIRST
 from knowledge.base.wording import brief, percent
 from knowledge.learning.snapshot import Snapshot
@@ -24,7 +24,7 @@ class Background:
     """What takes a moment to find out about a cycle."""
 
     clearing: Clearing | None = None
-    similar: Sequence[Neighbour] = ()
+    similar: Mapping[str, Mapping[str, str | float]] = field(default_factory=dict)
     influences: Mapping[str, list[str]] = field(default_factory=dict)
     """By target: the inputs that moved its prediction most."""
     at_the_machine: Sequence[str] = ()
@@ -37,8 +37,8 @@ class Background:
             return cls()
         is_flagged = diagnosis.verdict != "ok" and diagnosis.decisions
         return cls(
-            what_would_clear(model, snapshot, diagnosis) if is_flagged else None,
-            similar_cycles(model, snapshot, diagnosis),
+            what_would_clear(snapshot, diagnosis) if is_flagged else None,
+            similar_cycles(snapshot, diagnosis),
             influences(model, model.inputs.read_one(diagnosis.values)),
         )
 
@@ -60,7 +60,7 @@ def cycle_document(
     sections.sort(key=lambda each: GRAVEST_FIRST.index(each[0]))
     fine = [section for verdict, section in sections if verdict == "ok"]
     fine_title = f"No objection: {', '.join(each.title for each in fine)}"
-    similar = [[each.cycle, _outcomes(each.outcomes)] for each in background.similar]
+    similar = [[cycle, _outcomes(outcomes)] for cycle, outcomes in background.similar.items()]
     within = [each for each in diagnosis.curves if not each.has_left]
     blocks: list[Block] = [
         *_causes(diagnosis),
@@ -79,7 +79,7 @@ def cycle_document(
 
 
 def _outcomes(outcomes: Mapping[str, str | float]) -> str:
-    return ", ".join(f"{name} {x if isinstance(x, str) else brief(x, 6)}" for name, x in outcomes.items())
+    return ", ".join(f"{name} {brief(x, 6)}" for name, x in outcomes.items())
 
 
 def _causes(diagnosis: Diagnosis) -> Iterator[Block]:
@@ -107,10 +107,8 @@ def _decision(snapshot: Snapshot, name: str, result: DecisionResult) -> Section:
     fired = result.fired if book.form.has_weights else result.fired[:_MOST_RULES]
     blocks: list[Block] = []
     for rule in fired:
-        blocks.append(
-            (Span(f"{rule.id} ", "code"), Span(f"{rule.text} ({percent(rule.confidence)} right)", "quiet"))
-        )
-        blocks.append(f"  here: {rule.evidence}")
+        text = Span(f"{rule.text} ({percent(rule.confidence)} right)", "quiet")
+        blocks += [(Span(f"{rule.id} ", "code"), text), f"  here: {rule.evidence}"]
     if len(fired) < len(result.fired):
         blocks.append(Span(f"and {len(result.fired) - len(fired):,} more rules", "quiet"))
     if not fired:
@@ -154,9 +152,8 @@ def _meter(result: TargetResult) -> Meter | None:
     def place(value: float) -> float:
         return min(max(0.05 + 0.9 * (value - min(points)) / (max(points) - min(points) or 1), 0), 1)
 
-    return Meter(
-        place(result.low), place(result.high), place(result.value), tuple(map(place, limits)), result.verdict
-    )
+    low, high, dot = map(place, (result.low, result.high, result.value))
+    return Meter(low, high, dot, tuple(map(place, limits)), result.verdict)
 
 
 def curve_plots(curves: Iterable[CurveInBand]) -> list[Plot]:

@@ -78,14 +78,11 @@ def find_drift(inputs: ModelInputs, values: np.ndarray) -> list[Drift]:
             continue  # The files need not have it.
         # A drift that began late is lost in the whole, so the end is judged by itself too.
         for when, now in (("", whole), ("In the last quarter, ", whole[len(whole) * 3 // 4 :])):
-            changes = [
-                (
-                    holds.mean() - held.mean(),
-                    f"{percent(holds.mean())} {words}, against {percent(held.mean())}",
-                )
-                for words, held, holds, least_rise in _events(inputs, column, now)
-                if _has_risen(held, holds, least_rise)
-            ]
+            changes = []
+            for words, held, holds, least_rise in _events(inputs, column, now):
+                if _has_risen(held, holds, least_rise):
+                    was, share = held.mean(), holds.mean()
+                    changes.append((share - was, f"{percent(share)} {words}, against {percent(was)}"))
             if changes:
                 rise, words = max(changes)
                 found.append(Drift(name, when + words, rise, now))

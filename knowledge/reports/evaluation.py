@@ -177,11 +177,9 @@ def _decision(figures: ClassFigures) -> Topic:
 def _target(evaluation: Evaluation, name: str) -> Topic:
     figures, settings = evaluation.targets[name].figures, evaluation.snapshot.settings
     error = Span(f"Mean error {brief(figures.mae, 3)} {settings.unit(name)}".rstrip(), "strong")
+    others = f" (RMSE {brief(figures.rmse, 3)}); guessing the median gives {brief(figures.median_mae, 3)}"
     blocks: list[Block] = [
-        (
-            error,
-            f" (RMSE {brief(figures.rmse, 3)}); guessing the median gives {brief(figures.median_mae, 3)}",
-        ),
+        (error, others),
         f"Its {percent(settings.verdict.interval)} intervals hold {percent(figures.coverage)} of the parts",
     ]
     if settings.targets[name].has_tolerance:
@@ -204,18 +202,13 @@ def _target_plot(evaluation: Evaluation, name: str) -> Plot:
     missed = is_bad & (low <= target.predicted) & (target.predicted <= high)
     middles = snapshot.cases.middles(snapshot.settings, name)[target.known]
     measured, predicted = target.measured - middles, target.predicted - middles
-    scale = (
-        ", from the middle of the tolerance" if spec.drawn_by else spec.band and f", tolerance {spec.band}"
-    )
+    scale = "from the middle of the tolerance" if spec.drawn_by else spec.band and f"tolerance {spec.band}"
+    title = ", ".join(filter(None, ["predicted ↑ against measured →", scale]))
     step, ends = len(measured) // _MOST_DOTS + 1, [measured.min(), measured.max()]
-    limits = [
-        Limit(at, tone="ok", upright=upright) for at in common_limits(spec) for upright in (False, True)
-    ]
+    limits = [Limit(at, "", "ok", upright) for at in common_limits(spec) for upright in (False, True)]
     dots = Line(measured[::step], predicted[::step], dots=True)
     red_dots = Line(measured[missed], predicted[missed], "stop", dots=True)
-    return Plot(
-        f"predicted ↑ against measured →{scale}", [*limits, Line(ends, ends, "quiet"), dots, red_dots]
-    )
+    return Plot(title, [*limits, Line(ends, ends, "quiet"), dots, red_dots])
 
 
 def training_plot(predictor: Predictor) -> Plot:

@@ -107,18 +107,15 @@ def life_section(life: LifeTrace, cycle: Diagnosis | None = None) -> Section:
 
     def plot(title: str, column: str, *marks: Line | Limit) -> Plot | None:
         """A column of the diagnoses, in its interval if it has one."""
-        values, low, high = (
-            cycles.reindex(columns=[column, f"{column}_low", f"{column}_high"]).to_numpy(float).T
-        )
+        columns = [column, f"{column}_low", f"{column}_high"]
+        values, low, high = cycles.reindex(columns=columns).to_numpy(float).T
+        if not np.isfinite(values).any():
+            return None
         band = [Band(ages, low, high)] if np.isfinite(low).any() else []
-        layers: list[Band | Line | Limit] = [*band, Line(ages, values), *marks]
-        return (
-            Plot(title.rstrip(), layers, small=True, x_range=x_range) if np.isfinite(values).any() else None
-        )
+        return Plot(title.rstrip(), [*band, Line(ages, values), *marks], small=True, x_range=x_range)
 
-    strip = VerdictStrip(
-        np.append(x_range[0], ages + 0.5), np.equal.outer(cycles["verdict"].tolist(), VERDICTS)
-    )
+    edges = np.append(x_range[0], ages + 0.5)
+    strip = VerdictStrip(edges, np.equal.outer(cycles["verdict"].tolist(), VERDICTS))
     here = [Limit(ages[now], "this cycle", "strong", upright=True)] if cycle else []
     verdicts = Plot("verdict", [strip, *here], small=True, x_range=x_range)
     curves = [plot(f"{name} {settings.unit(name)}", f"input {name}") for name in life.inputs]

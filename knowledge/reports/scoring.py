@@ -17,19 +17,8 @@ from knowledge.analysis.scoring.scorecard import Escapes, Scorecard, TargetScore
 from knowledge.base.verdict import CHECK, ERROR, OK, STOP, VERDICTS
 from knowledge.base.wording import brief, count, percent, some
 from knowledge.data.tally import LEVEL, Estimate
-from knowledge.reports.document import (
-    Band,
-    Block,
-    Document,
-    Figure,
-    Figures,
-    Limit,
-    Line,
-    Plot,
-    Section,
-    Span,
-    Table,
-)
+from knowledge.reports import document as doc
+from knowledge.reports.document import Block, Document, Limit, Line, Plot, Section, Span, Table
 from knowledge.reports.evaluation import confusion_table
 from knowledge.study import Study
 
@@ -104,9 +93,8 @@ def comparison_document(
     answer, *reasons = comparison.conclusion
     differences = []
     for each in comparison.differences:
-        figures = [
-            _of(round(x), each.cycles) if each.is_count else brief(x, 3) for x in (each.first, each.second)
-        ]
+        both = each.first, each.second
+        figures = [_of(round(x), each.cycles) if each.is_count else brief(x, 3) for x in both]
         luck = "under 0.1 %" if each.luck < 0.001 else percent(each.luck, 1 if each.luck < 0.1 else 0)
         better = f"version {each.better}" if each.better else ""
         differences.append([each.measure, *figures, "" if each.first == each.second else luck, better])
@@ -166,15 +154,15 @@ def _notes(remarks: Iterable[str]) -> list[Span]:
     return [Span(f"Note: {remark}", "check") for remark in remarks]
 
 
-def _tiles(card: Scorecard) -> Figures:
+def _tiles(card: Scorecard) -> doc.Figures:
     escapes, tone = card.escapes, "stop" if card.escapes.passed else ""
     figures = [
-        Figure("measured", f"{card.measured:,}", f"of {count(len(card.cycles), 'cycle')}"),
-        Figure("bad passed as ok", _of(escapes.passed, escapes.bad), _rate(escapes.rate), tone),
-        Figure("good stopped", _good(card, STOP), _rate(card.good_given(STOP))),
-        Figure("good sent to check", _good(card, CHECK), _rate(card.good_given(CHECK))),
+        doc.Figure("measured", f"{card.measured:,}", f"of {count(len(card.cycles), 'cycle')}"),
+        doc.Figure("bad passed as ok", _of(escapes.passed, escapes.bad), _rate(escapes.rate), tone),
+        doc.Figure("good stopped", _good(card, STOP), _rate(card.good_given(STOP))),
+        doc.Figure("good sent to check", _good(card, CHECK), _rate(card.good_given(CHECK))),
     ]
-    return Figures(figures)
+    return doc.Figures(figures)
 
 
 def _rates(card: Scorecard) -> Table:
@@ -198,7 +186,7 @@ def _escaped(score: Score) -> Table:
     rows = []
     for each in score.escaped:
         cycle = f"{each['cycle']} ({each['time']})" if each["time"] else each["cycle"]
-        found = (f"{name} {x if isinstance(x, str) else brief(x, 8)}" for name, x in each["measured"].items())
+        found = (f"{name} {brief(x, 8)}" for name, x in each["measured"].items())
         rows.append([cycle, str(each["version"]), ", ".join(found)])
     return Table(["cycle", "version", "measured"], rows, (1,), "Bad parts that passed", most=20)
 
@@ -271,7 +259,7 @@ def _control_charts(each: Capability) -> list[Block]:
     span = np.append(edges, tolerance)
     x_range = span.min() - 0.05 * np.ptp(span), span.max() + 0.05 * np.ptp(span)
     note = "Each measured part counts for all that it stands for." if each.weights.max() > 1 else ""
-    bars = Band(edges.repeat(2)[1:-1], np.zeros(2 * len(heights)), heights.repeat(2))
+    bars = doc.Band(edges.repeat(2)[1:-1], np.zeros(2 * len(heights)), heights.repeat(2))
     histogram = Plot("Histogram", [bars, *marks], note, x_range=x_range)
     if chart is None:
         return [Plot("Measured parts in order", [Line(order, values, dots=True)], each.caveat), histogram]

@@ -77,7 +77,7 @@ def _falling_support(study: "Study", saved: Snapshot, today: Snapshot, decision:
             rule, now, before = record.rule, record.now, record.before
             message = f"{rule} is right on {now.support} of the {now.covered} newest cycles that it covers"
             message += f", against {percent(before.confidence)} before" if before.covered else ""
-            yield Issue("falling support", message, True, decision, () if rule == OTHERWISE else (rule,))
+            yield Issue(message, True, decision, () if rule == OTHERWISE else (rule,))
 
 
 def _on_last_learned(study: "Study", saved: Snapshot, applied: AppliedRules) -> list[RuleRecord]:

@@ -12,7 +12,7 @@ from features.recordings import CYCLE
 from features.tables import ReadOptions, Table, TablePath
 from knowledge.analysis.evaluation.rule_checks import RuleRecord, rule_records
 from knowledge.analysis.scoring.measurements import CycleFinder, typed_outcomes, unused_columns
-from knowledge.analysis.scoring.score import Score
+from knowledge.analysis.scoring.score import NothingMeasuredError, Score
 from knowledge.analysis.scoring.scorecard import JudgedCycles
 from knowledge.analysis.scoring.verdict_files import verdict_rows, versions_named
 from knowledge.base.errors import InputError
@@ -25,7 +25,7 @@ from knowledge.settings.schema import Settings
 from knowledge.study import Study, transaction
 from knowledge.study.sources import StoredTable, next_addition, read_learning_data
 from knowledge.workflows.intake import Intake, NewCycles, diagnosed, read_new_cycles, take_in
-from knowledge.workflows.score import NothingMeasuredError, score_tables, with_todays_numbers
+from knowledge.workflows.score import score_tables, with_todays_numbers
 
 _MOST_DIFFERING = 0.1
 _ENOUGH_TO_PASS_ONE = 500
@@ -98,7 +98,7 @@ def add(
         )
     _save(folder, intake, given)
     changed = [
-        (names[merged.places[each.row]], each.column, _shown(each.old), _shown(each.new))
+        (names[merged.places[each.row]], each.column, exact(each.old), exact(each.new))
         for _, merged in intake.pieces
         for each in merged.changes
     ]
@@ -106,10 +106,6 @@ def add(
     records = {name: rule_records(applied, settings, cases) for name, applied in pages.items()}
     known = len(names) - len(fresh) - len(measured)
     return Added(len(fresh), len(measured), known, changed, remarks, records, score)
-
-
-def _shown(label: str | float) -> str:
-    return label if isinstance(label, str) else exact(label)
 
 
 def _save(folder: Path, intake: Intake, given: np.ndarray) -> None:

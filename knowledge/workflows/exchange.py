@@ -69,21 +69,15 @@ def import_draft(
     return draft
 
 
-def study_table(snapshot: Snapshot) -> pd.DataFrame:
-    """Ids, inputs and measurements, and each decision's classes with the expert's corrections."""
-    frame = snapshot.cases.with_ids(snapshot.settings.id_column or "cycle")
-    problems = snapshot.problems.items()
-    return frame.assign(**{name: _labels(each.decision.classes, each.all_ranks) for name, each in problems})
-
-
 def write_cases(study: Study, snapshot: Snapshot, output: Path | TextIO, decision: str | None = None) -> None:
-    """In the format of the file's suffix. An .isf file holds one decision, with its labelled cycles."""
+    """Ids, inputs, measurements and corrected classes. An .isf file holds one decision's labelled cycles."""
     if isinstance(output, Path):
         study.require_free(output)
         if output.suffix.lower() == ".isf":
             write_whole(output, _isf(snapshot.rules[snapshot.settings.decision(decision)]).encode())
             return
-    write_frames([study_table(snapshot)], output)
+    classes = {name: _labels(p.decision.classes, p.all_ranks) for name, p in snapshot.problems.items()}
+    write_frames([snapshot.cases.with_ids(snapshot.settings.id_column or "cycle").assign(**classes)], output)
 
 
 def _labels(names: tuple[str, ...], codes: np.ndarray) -> np.ndarray:

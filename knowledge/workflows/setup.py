@@ -21,18 +21,10 @@ from knowledge.settings.schema import Settings, validated
 from knowledge.settings.sections import Column, Decision, LifeSettings, Target
 from knowledge.study import Study
 from knowledge.study.sources import read_learning_data, read_source
+from knowledge.workflows import roles
 from knowledge.workflows.create.plan import DecisionPlan, Plan, column_kind, decision_fields, stored_path
 from knowledge.workflows.create.survey import counter_column, life_length
-from knowledge.workflows.roles import (
-    FOR_ONE_COLUMN,
-    GROUP_ROLES,
-    INPUT_ROLES,
-    LIFE_ROLES,
-    PER_ROLES,
-    ColumnRoles,
-    Role,
-    Use,
-)
+from knowledge.workflows.roles import ColumnRoles, Role, Use
 
 _DECISION_KEYS = ("classes", "ordered", "limits", "worse", "stop", "check", "ok")
 _LISTS_OF_INPUTS = ("attributes", "pinned", "forbidden")
@@ -139,7 +131,7 @@ class StudySetup(ColumnRoles):
         is_measured = after.role == "measured" or after.decision or after.target
         if after.formula:
             values |= {"formula": after.formula, "role": None}
-        elif after.role != before.role and (is_measured or after.role in INPUT_ROLES):
+        elif after.role != before.role and (is_measured or after.role in roles.INPUT_ROLES):
             values["role"] = "measured" if is_measured else after.role
             values["unit"] = entry.get("unit") or (found and self.guesses[found].unit) or None
             if not is_measured and not {"type", "order", "categories"} & entry.keys():
@@ -174,27 +166,27 @@ class StudySetup(ColumnRoles):
         """Name the column under [data] and [recordings] where its new role belongs, and nowhere else."""
         data = document.setdefault("data", tomlkit.table())
         was_life = data.get("life") == column
-        for key, belonging in FOR_ONE_COLUMN.items():
+        for key, belonging in roles.FOR_ONE_COLUMN.items():
             if role in belonging or data.get(key) == column:
                 set_values(data, (), {key: column if role in belonging else None})
-        _list_or_unlist(data, "per", column, role in PER_ROLES)
-        _list_or_unlist(data, "group", column, role in GROUP_ROLES)
-        if role in GROUP_ROLES or not data.get("group"):
+        _list_or_unlist(data, "per", column, role in roles.PER_ROLES)
+        _list_or_unlist(data, "group", column, role in roles.GROUP_ROLES)
+        if role in roles.GROUP_ROLES or not data.get("group"):
             set_values(data, (), {"group_runs": role == "runs" or None})
         if self.of_recordings:
             _list_or_unlist(document["recordings"], "settings", column, role == "setting")
         if "life" not in data:
             data.pop("counter", None)
-        if role in LIFE_ROLES and not was_life:
+        if role in roles.LIFE_ROLES and not was_life:
             outcomes = set(map(self.table.find, self.having("decision", "cut", "target")))
             candidates = [name for name in self.table.columns if name not in outcomes]
             counter = counter_column(self.table, column, data.get("machine"), candidates)
             set_values(data, (), {"counter": counter})
-        if role in LIFE_ROLES and "lives" not in document:
+        if role in roles.LIFE_ROLES and "lives" not in document:
             length = life_length(self.table, column, data.get("machine"), data.get("counter"))
             fitting = LifeSettings.for_length(length, run_to_end=False)
             set_values(document, ("lives",), fitting.model_dump(exclude_defaults=True))
-        if (role in LIFE_ROLES or was_life) and "lives" in document:
+        if (role in roles.LIFE_ROLES or was_life) and "lives" in document:
             document["lives"]["run_to_end"] = role == "whole life"
 
 
@@ -245,14 +237,14 @@ def _use_in(settings: Settings, column: str, folder: Path) -> Use:
 
 def _bookkeeping_roles(settings: Settings) -> dict[str | None, Role]:
     """Of several that a column has, the last here counts."""
-    data, roles = settings.data, dict[str | None, Role]()
+    data, found = settings.data, dict[str | None, Role]()
     if settings.recordings:
-        roles |= dict.fromkeys(settings.inputs.keys() & settings.recordings.settings, "setting")
-    roles |= dict.fromkeys(data.group, "runs" if data.group_runs else "group")
-    roles |= dict.fromkeys(data.per, "part number")
-    roles |= {data.machine: "machine", data.time: "time", settings.id_column: "id"}
-    roles[data.life] = "whole life" if settings.lives.run_to_end else "life"
-    return roles
+        found |= dict.fromkeys(settings.inputs.keys() & settings.recordings.settings, "setting")
+    found |= dict.fromkeys(data.group, "runs" if data.group_runs else "group")
+    found |= dict.fromkeys(data.per, "part number")
+    found |= {data.machine: "machine", data.time: "time", settings.id_column: "id"}
+    found[data.life] = "whole life" if settings.lives.run_to_end else "life"
+    return found
 
 
 def _move_corrections(document: Any, decision: str, new_name: str | None) -> None:

@@ -42,7 +42,7 @@ def _reason(version: Version, decision: str, rule: str) -> str:
 
 def check(study: Study, progress: Progress = quiet) -> list[Issue]:
     """What is amiss in the latest version and in the study's files, the serious first."""
-    issues = [Issue("damaged file", fault, True) for fault in audit.damage(study)]
+    issues = [Issue(fault, True) for fault in audit.damage(study)]
     try:
         snapshot, changes = study.snapshot(), study.changed_settings()
         work = None if changes else current_state(study, progress)
@@ -52,9 +52,9 @@ def check(study: Study, progress: Progress = quiet) -> list[Issue]:
         return issues
     if changes:
         message = f"study.toml has changed since version {snapshot.number} was learned: {some(changes)}. Learn again."
-        issues.append(Issue("settings changed", message, True))
+        issues.append(Issue(message, True))
     issues += audit.issues_of(study, snapshot, work.snapshot if work else None, snapshot.pages.values())
-    issues += [Issue("flattered figures", caveat, False) for caveat in caveats(snapshot)]
+    issues += [Issue(caveat, False) for caveat in caveats(snapshot)]
     if work and not work.is_learned:
-        issues.append(Issue("new data", "the cycles have changed since the last `learn`", False))
+        issues.append(Issue("the cycles have changed since the last `learn`", False))
     return issues

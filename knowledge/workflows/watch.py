@@ -159,7 +159,7 @@ def try_connections(
                 working.append(f"Publishing to {each.name}")
         except InputError as error:
             faults.append(str(error))
-    return working, [Issue("connection", fault, True) for fault in dict.fromkeys(faults)]
+    return working, [Issue(fault, True) for fault in dict.fromkeys(faults)]
 
 
 def hand_in(place: Path, action: Action) -> None:

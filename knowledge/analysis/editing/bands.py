@@ -92,8 +92,6 @@ class Limit:
     @property
     def shown(self) -> str:
         """The value as text. A threshold is never rounded."""
-        if isinstance(self.value, str):
-            return self.value
         return brief(self.value, 6) if self.through else exact(self.value)
 
 

@@ -65,8 +65,8 @@ class PreviewCycles:
         return Preview(
             self.title,
             rule_changes(old.pages[name], new.pages[name]),
-            Tally.of(before, self.deserved),
-            Tally.of(after, self.deserved),
+            Tally(before, self.deserved),
+            Tally(after, self.deserved),
             verdict_changes(self.ids, self.deserved, before, after),
             promise_change(old, new),
             list(self._notes(old, new)),

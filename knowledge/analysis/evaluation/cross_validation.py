@@ -39,19 +39,19 @@ class VerdictFigures:
 
         def worst_first(parts: dict[str, np.ndarray]) -> dict[str, Tally]:
             """Those with the most escapes, then those that hold back the largest share of good cycles."""
-            tallies = [(name, Tally.of(given[own], deserved[own])) for name, own in parts.items()]
+            tallies = [(name, Tally(given[own], deserved[own])) for name, own in parts.items()]
             tallies.sort(key=lambda each: (-each[1].bad_ok, -each[1].good_not_ok / max(each[1].good, 1)))
             return dict(tallies)
 
-        self.tally = Tally.of(given, deserved)
+        self.tally = Tally(given, deserved)
         self.confusion = Confusion.of_verdicts(cases.ids[rows], deserved, given)
         self.causes_of_checks = judged["cause"].to_numpy()[given == CHECK]
         bad = rows[deserved == STOP]
         passed = given[deserved == STOP] == OK
         self.escapes = share(passed, None if groups is None else groups[bad], fair_weights(cases)[bad])
-        self.trade_off = {rate: Tally.of(judged[f"given at {rate}"], deserved) for rate in TRADE_OFF_RATES}
-        self.by_group = (
-            {} if groups is None else worst_first(judged.groupby(groups[rows], sort=False).indices)
+        self.trade_off = {rate: Tally(judged[f"given at {rate}"], deserved) for rate in TRADE_OFF_RATES}
+        self.by_group = worst_first(
+            {} if groups is None else judged.groupby(groups[rows], sort=False).indices
         )
         self.per = {
             column: worst_first(rows_by_name(cases.frame[[column]].iloc[rows]))
@@ -85,9 +85,8 @@ class Evaluation:
         for name, problem in snapshot.problems.items():
             given = judged.reindex(problem.rows, columns=[f"class of {name}"]).squeeze(axis=1).dropna()
             if len(given):
-                self.decisions[name] = ClassFigures(
-                    problem, scheme, given.index.to_numpy(), given.to_numpy(int)
-                )
+                rows, ranks = given.index.to_numpy(), given.to_numpy(int)
+                self.decisions[name] = ClassFigures(problem, scheme, rows, ranks)
         self.targets: dict[str, TargetFigures] = {}
         for name in settings.targets:
             columns = [f"{part} of {name}" for part in _FORECAST]

@@ -35,8 +35,6 @@ _FALL = 0.2
 class Issue:
     """Something that a check has found."""
 
-    kind: str
-    """A few plain words for the sort of finding."""
     message: str
     serious: bool
     """What learning leaves behind in the ordinary way is worth knowing, but is not serious."""
@@ -81,7 +79,7 @@ def _example(attribute: Attribute, low: float, high: float) -> str:
     step = max(abs(end), 1e-9) / 100
     short = (float(f"{each:.12g}") for each in (low, high, (low + high) / 2, end + step, end - step))
     value = attribute.value(next((x for x in short if math.isfinite(x) and low <= x <= high), end))
-    return f"{attribute.name} = {value if isinstance(value, str) else exact(value)}"
+    return f"{attribute.name} = {exact(value)}"
 
 
 class _Checks:
@@ -103,14 +101,13 @@ class _Checks:
         self.written = np.array([entry.rule.written for entry in self.entries], bool)
         self.own = self.written | np.array([entry.edited for entry in self.entries], bool)
 
-    def issue(self, kind: str, message: str, serious: object, *entries: Entry) -> Issue:
-        return Issue(kind, message, bool(serious), self.problem.name, tuple(entry.id for entry in entries))
+    def issue(self, message: str, serious: object, *entries: Entry) -> Issue:
+        return Issue(message, bool(serious), self.problem.name, tuple(entry.id for entry in entries))
 
     def impossible(self) -> Iterator[Issue]:
         for row in np.flatnonzero(~self.possible):
             entry, name = self.entries[row], self.attributes[(self.low[row] > self.high[row]).argmax()].name
-            message = f"{entry.id} can never fire: no `{name}` meets its conditions"
-            yield self.issue("never fires", message, True, entry)
+            yield self.issue(f"{entry.id} can never fire: no `{name}` meets its conditions", True, entry)
 
     def against(self) -> Iterator[Issue]:
         for entry in self.entries if self.problem.decision.ordered else ():
@@ -120,8 +117,7 @@ class _Checks:
                 implied = "more" if operator[0] == entry.rule.relation[0] else "less"
                 if better and (operator == "=" or implied != better):
                     words = f"goes against the declared preference, that {better} is better"
-                    message = f"{entry.id}: `{name} {operator}` {words}"
-                    yield self.issue("wrong way round", message, True, entry)
+                    yield self.issue(f"{entry.id}: `{name} {operator}` {words}", True, entry)
 
     def contradictions(self) -> Iterator[Issue]:
         """Weighted rules are meant to outvote each other, so of the learned only the sure ones count."""
@@ -144,7 +140,7 @@ class _Checks:
                 message = f"{pair[0].id} and {pair[1].id} contradict each other, as on {example}"
                 # That a learned rule reaches where no cycle has been is no fault of the expert's.
                 serious = own[k] if seen[k] else self.own[row] and self.own[others[k]]
-                yield self.issue("contradiction", message, serious, *pair)
+                yield self.issue(message, serious, *pair)
 
     def idle(self) -> Iterator[Issue]:
         """Each rule that adds nothing, with the most general of those that stand in for it."""
@@ -154,7 +150,7 @@ class _Checks:
             if wider := sorted(other for other in others if other < row or row not in stand_ins[other]):
                 entry, wide = self.entries[row], self.entries[min(wider, key=lambda k: len(stand_ins[k]))]
                 message = f"{entry.id} adds nothing: {wide.id} fires wherever it does, and says as much"
-                yield self.issue("adds nothing", message, self.own[row], entry, wide)
+                yield self.issue(message, self.own[row], entry, wide)
 
     def _stand_ins(self, row: int) -> set[int]:
         """The other rules that fire wherever this one does, and conclude at least as much."""
@@ -167,15 +163,15 @@ class _Checks:
         return set(np.flatnonzero(can).tolist()) - {row}
 
     def gaps(self) -> Iterator[Issue]:
-        yield from (self.issue("rare class", message, False) for message in rare_classes(self.problem))
+        yield from (self.issue(message, False) for message in rare_classes(self.problem))
         # A person may well write a rule for what has never happened yet.
         records = zip(self.entries, self.base.statistics, strict=True)
         if thin := [entry for entry, record in records if record.support < _THIN and not entry.rule.written]:
             message = f"fewer than {_THIN} learning cycles bear out {some(entry.id for entry in thin)}"
-            yield self.issue("few cycles", message, False, *thin)
+            yield self.issue(message, False, *thin)
         if len(rows := self.applied.uncovered) and not self.base.form.gives_chances:
             message = f"no rule fires on {count(len(rows), 'learning cycle')}: {some(self.problem.ids[rows])}"
-            yield self.issue("no rule fires", message, False)
+            yield self.issue(message, False)
 
 
 @dataclass(frozen=True)

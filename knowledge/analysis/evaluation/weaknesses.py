@@ -72,12 +72,8 @@ def _suspects(problem: Problem) -> list[str]:
     """The inputs in use that the user has not vouched for."""
     if len(problem.rows) < _FEWEST_CYCLES:
         return []
-    inputs = problem.settings.inputs
-    return [
-        n
-        for n in problem.attributes
-        if n in inputs and inputs[n].role != "setting" and not inputs[n].confirmed
-    ]
+    vouched = {n for n, each in problem.settings.inputs.items() if each.role == "setting" or each.confirmed}
+    return [name for name in problem.attributes if name in problem.settings.inputs and name not in vouched]
 
 
 def weaknesses(learned: Snapshot) -> Iterator[str]:

@@ -86,10 +86,8 @@ class Capability:
             return "Too few parts are measured for an index."
         if not np.ptp(values):
             return "All measurements are equal, so the gauge is too coarse for an index."
-        mean, overall = (
-            float(np.average(values, weights=weights)),
-            math.sqrt(np.cov(values, aweights=weights)),
-        )
+        mean = float(np.average(values, weights=weights))
+        overall = math.sqrt(np.cov(values, aweights=weights))
         found = dict(zip(INDICES[2:], indices(mean, overall, parts, parts - 1, self.tolerance), strict=True))
         if is_fair:
             self.chart = ControlChart(values)

@@ -241,7 +241,7 @@ class Scorecard:
 
     def __init__(self, cycles: JudgedCycles, version: Snapshot) -> None:
         self.cycles, self.version, self.measured = cycles, version, int(cycles.measured.sum())
-        self.tally = Tally.of(cycles.given, cycles.deserved)
+        self.tally = Tally(cycles.given, cycles.deserved)
         self.decisions = {
             name: ClassFigures(problem, SCHEME, problem.rows, cycles.given_ranks(name)[problem.rows])
             for name, problem in cycles.truth.problems.items()
@@ -249,11 +249,9 @@ class Scorecard:
         }
         self.targets: dict[str, TargetScore] = {}
         for name in (name for name in cycles.settings.targets if name in version.settings.targets):
+            predicted = cycles.rows[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T
             usual = np.nanmedian(version.cases.column(name) - version.cases.middles(version.settings, name))
-            median = usual + cycles.truth.cases.middles(cycles.settings, name)
-            forecast = np.vstack(
-                [cycles.rows[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T, median]
-            )
+            forecast = np.vstack([predicted, usual + cycles.truth.cases.middles(cycles.settings, name)])
             if np.isfinite(forecast + cycles.truth.cases.column(name)).all(axis=0).any():
                 self.targets[name] = TargetScore(cycles, name, forecast)
         by_name = cycles.truth.deserved_by_name
@@ -288,7 +286,7 @@ class Scorecard:
     def as_dict(self) -> dict[str, Any]:
         """For JSON, with the keys of an evaluation wherever they apply."""
         cycles, escapes = self.cycles, {name: each.as_dict() for name, each in self.escapes_by_name.items()}
-        tally = Tally.of(cycles.given[cycles.measured], cycles.deserved[cycles.measured])
+        tally = Tally(cycles.given[cycles.measured], cycles.deserved[cycles.measured])
         return {
             "decisions": {name: f.as_dict() | escapes.get(name, {}) for name, f in self.decisions.items()},
             "targets": {name: f.as_dict() | escapes.get(name, {}) for name, f in self.targets.items()},

@@ -42,10 +42,8 @@ class ChanceModel:
         for done, outcome in enumerate(experience.outcomes):
             progress("Learning how the parts respond to the settings", done, len(experience.outcomes))
             self._responses.append(fit_response(self.cells, outcome))
-        self._parts, self._bad = (
-            self.cells.sums(np.ones(len(experience.bad))),
-            self.cells.sums(experience.bad),
-        )
+        self._parts = self.cells.sums(np.ones(len(experience.bad)))
+        self._bad = self.cells.sums(experience.bad)
         setups = self.cells.setup_of_cycle
         # Few set-ups say little about how large the errors on new ones can be: hence Student's t.
         self._reach = float(stdtrit(max(len(np.unique(setups)) - len(experience.chosen) - 1, 1), CONFIDENCE))

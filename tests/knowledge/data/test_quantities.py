@@ -23,7 +23,7 @@ def test_the_learner_finds_a_ratio_and_it_works_like_any_attribute(tmp_path, run
     model = study.model()
     severe = model.diagnose({"Fn": 170, "Ft": 34})
     assert severe.verdict == "stop" and " / " in severe.reason
-    assert what_would_clear(model, study.snapshot(), severe).verdict == "ok"
+    assert what_would_clear(study.snapshot(), severe).verdict == "ok"
     ids = [entry.id for entry in study.snapshot().books["burn"].entries]
     assert [entry.id for entry in learn(study)[0].books["burn"].entries] == ids
     study.set(("decisions", "burn"), {"derive": False})

@@ -227,7 +227,7 @@ def test_the_smallest_change_that_clears_a_cycle(study):
         ({"Fn": 161, "vib": 0.45}, {"Fn": 149.9, "vib": 0.399}),
         ({"Fn": 100, "vib": 0.2}, {}),
     ):
-        clearing = what_would_clear(model, snapshot, model.diagnose(cycle))
+        clearing = what_would_clear(snapshot, model.diagnose(cycle))
         assert ({c.attribute: c.value for c in clearing.changes}, clearing.verdict) == (changes, "ok")
 
 
@@ -237,17 +237,15 @@ def test_a_clearing_of_three_attributes_is_found(study):
     model = with_rules(
         study, text + "\n".join(f"IF {fault} THEN burn is severe WEIGHT 9" for fault in faults)
     )
-    clearing = what_would_clear(
-        model, study.snapshot(), model.diagnose({"Fn": 161, "vib": 0.45, "coolant": "oil"})
-    )
+    clearing = what_would_clear(study.snapshot(), model.diagnose({"Fn": 161, "vib": 0.45, "coolant": "oil"}))
     assert [change.value for change in clearing.changes] == [149.9, 0.399, "emulsion"]
 
 
 def test_a_learning_cycle_is_most_similar_to_itself(both):
     model, cycle = both.model(), cycles().iloc[17]
-    nearest = similar_cycles(model, both.snapshot(), model.diagnose(cycle.to_dict()))[0]
-    assert (nearest.cycle, nearest.distance) == (cycle.cycle, 0)
-    assert nearest.outcomes == {"burn": cycle.burn, "diameter": cycle.diameter}
+    similar = similar_cycles(both.snapshot(), model.diagnose(cycle.to_dict()))
+    assert next(iter(similar)) == cycle.cycle and len(similar) == 5
+    assert similar[cycle.cycle] == {"burn": cycle.burn, "diameter": cycle.diameter}
 
 
 def test_a_persons_rule_for_a_bad_class_is_never_outvoted(study):

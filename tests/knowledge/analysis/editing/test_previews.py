@@ -89,12 +89,12 @@ def test_a_rule_on_a_formula_has_plots_and_evidence(pages):
 @pytest.mark.parametrize(
     ("rules", "kind", "says"),
     [
-        (["IF vib > 0.3 AND vib <= 0.3 THEN burn is severe"], "never fires", "no `vib` meets"),
-        (["IF Fn < 90 THEN burn is severe"], "wrong way round", "less is better"),
-        ([HOT, "IF Fn <= 120 THEN burn is none"], "contradiction", "as on cycle 0"),
+        (["IF vib > 0.3 AND vib <= 0.3 THEN burn is severe"], "never fire", "no `vib` meets"),
+        (["IF Fn < 90 THEN burn is severe"], "against the declared preference", "less is better"),
+        ([HOT, "IF Fn <= 120 THEN burn is none"], "contradict each other", "as on cycle 0"),
         (
             ["IF Fn > 300 THEN burn is severe", "IF vib >= 2 THEN burn is none"],
-            "contradiction",
+            "contradict each other",
             "Fn = 303, vib = 2",
         ),
         ([HOT, "IF vib > 0.45 AND Fn >= 99 THEN burn is slight or worse"], "adds nothing", "adds nothing"),
@@ -107,12 +107,12 @@ def test_checks(pages, rules, kind, says):
     for rule in rules:
         draft.add(rule)
     (issue,) = check_rules(draft.applied)
-    assert (issue.kind, issue.serious) == (kind, True) and says in issue.message
+    assert issue.serious and kind in issue.message and says in issue.message
 
 
 def test_only_a_learned_rule_needs_cycles_and_only_classic_rules_leave_gaps(pages):
-    for kind, expected in (("plain", ["few cycles"]), ("classic", ["few cycles", "no rule fires"])):
+    for kind, expected in (("plain", ["fewer than 3"]), ("classic", ["fewer than 3", "no rule fires"])):
         draft = pages[kind].fork()
         draft.apply(draft.book.revised(draft.book.entries[:1]))
         draft.change(draft.book.entries[0].id, "IF Fn >= 300 THEN burn is severe")
-        assert [issue.kind for issue in check_rules(draft.applied)] == expected
+        assert [" ".join(issue.message.split()[:3]) for issue in check_rules(draft.applied)] == expected
