@@ -3,24 +3,30 @@
 import asyncio
 import gc
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from inspect import cleandoc
 from pathlib import Path
 from typing import Any, ClassVar
 
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.dom import DOMNode
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
+from textual.widgets import Markdown
 from threadpoolctl import threadpool_limits
 
 from knowledge.base.compiling import on_first_compile
 from tui.app import looks
 from tui.app.handlers import OPENING, Guarded, Jobs, flow, reporting
-from tui.app.parts.frame import Help, described_keys
+from tui.app.looks import KEY, text
+from tui.app.parts.dialogs import Dialog
+from tui.app.parts.panes import Note
 from tui.app.setup import RolesScreen
 from tui.app.start import StartScreen
 from tui.app.study_screen import StudyScreen
@@ -29,6 +35,33 @@ _THREADS = 32
 """More than there are kinds of job, so that a quick one never waits behind slow ones."""
 _LONGEST_WAIT = 2.0
 """Seconds that a key waits for the one before it."""
+
+
+def _described_keys(screen: Screen) -> Iterator[tuple[DOMNode, Binding]]:
+    """The actions that can be taken now. A binding's tooltip is what help and the palette say of it."""
+    actions = set()
+    for node, binding, enabled, _ in screen.active_bindings.values():
+        if enabled and binding.tooltip and binding.action not in actions:
+            actions.add(binding.action)
+            yield node, binding
+
+
+class Help(Dialog[None]):
+    """The help of the pane in focus and of those around it, and then the keys."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,f1,q", "leave", show=False)]
+
+    def __init__(self, screen: Screen) -> None:
+        super().__init__("Help")
+        self.hint, self.buttons = "↑ ↓ scroll · esc close", {"Close": "leave"}
+        nodes = (screen.focused or screen).ancestors_with_self
+        self.topics = [cleandoc(node.HELP) for node in nodes if node.HELP]
+        self.keys = [(screen.app.get_key_display(b), b.tooltip) for _, b in _described_keys(screen)]
+
+    def body(self) -> ComposeResult:
+        with VerticalScroll():
+            yield Markdown("\n\n".join([*self.topics, "## Keys"]))
+            yield Note(*(text((f"{key:>7}  ", KEY), words) for key, words in self.keys))
 
 
 class ExpertApp(Guarded, App[None]):
@@ -48,16 +81,13 @@ class ExpertApp(Guarded, App[None]):
         super().__init__()
         self.folder, self.all_jobs = folder, Jobs()
         self.typed = asyncio.Queue[events.Event]()
-        self._is_leaving = False
+        self._leaving = asyncio.Lock()
         self.animation_level = "none"
         self.ansi_theme_dark = looks.palette(looks.DARK, "#cf9bea", "#63c5c5")
         self.ansi_theme_light = looks.palette(looks.LIGHT, "#8a3ab0", "#0d7480")
         self.register_theme(looks.DARK)
         self.register_theme(looks.LIGHT)
         self.theme = looks.DARK.name
-
-    def get_theme_variable_defaults(self) -> dict[str, str]:
-        return {"line": "grey"}
 
     def get_default_screen(self) -> Screen:
         return StartScreen(self.folder)
@@ -102,7 +132,7 @@ class ExpertApp(Guarded, App[None]):
             lulls = 0 if is_busy or self.message_queue_size or OPENING in self.jobs.wanted else lulls + 1
 
     def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
-        for node, binding in described_keys(screen):
+        for node, binding in _described_keys(screen):
             run = partial(self.run_action, binding.action, node)
             yield SystemCommand(binding.tooltip, f"key: {self.get_key_display(binding)}", run)
 
@@ -136,15 +166,12 @@ class ExpertApp(Guarded, App[None]):
     @flow
     async def _leave_study(self, leave: Callable[[], object]) -> None:
         """Each screen that holds work asks in turn, the topmost first."""
-        if self._is_leaving:
+        if self._leaving.locked():
             return
-        self._is_leaving = True
-        try:
+        async with self._leaving:
             for screen in reversed(self.screen_stack):
                 if isinstance(screen, StudyScreen | RolesScreen):
                     await screen.ask_before_leaving()
-        finally:
-            self._is_leaving = False
         self.jobs.drop_all()
         leave()
 

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 from rich.text import Text
-from textual import events, on
+from textual import events, getters, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -80,10 +80,9 @@ class SignalPane(InStudy, can_focus=True):
     @flow
     async def show(self, table: CycleTable, row: int) -> None:
         """Read a cycle's recording, and plot it."""
-        cycle = table.ids[row]
-        read = partial(cycle_signals, self.workspace.study, table.settings, cycle)
-        signals = await self.jobs.run(self, "Reading the recording", lambda _: read(), self._say)
-        self.cycle, self.signals = cycle, signals
+        read = partial(cycle_signals, self.workspace.study, table.settings, table.ids[row])
+        self.signals = await self.jobs.run(self, "Reading the recording", lambda _: read(), self._say)
+        self.cycle = table.ids[row]
         self._draw()
 
     def _say(self, words: str) -> None:
@@ -266,9 +265,9 @@ class CyclesView(View):
         Binding("escape", "show_all", "All cycles", tooltip="Show all cycles again"),
     ]
 
+    listing = getters.query_one("#table", Listing)
     table: CycleTable | None = None
     _picked: CyclesPicked | None = None
-    _by, _falling = "", False
     _wanted = ""
     """The cycle for the cursor to go to."""
 
@@ -283,11 +282,6 @@ class CyclesView(View):
             yield TabPane("Signals", SignalPane(), id="signals")
             yield TabPane("Conflicts", ConflictList(), id="conflicts")
             yield TabPane("Better and worse", Dominance(), id="dominance")
-
-    @property
-    def listing(self) -> Listing:
-        """The table of cycles."""
-        return self.query_one("#table", Listing)
 
     def pick(self, picked: CyclesPicked) -> None:
         """Show only some cycles, when the view is next drawn."""
@@ -310,10 +304,11 @@ class CyclesView(View):
         self._arrange()
 
     @on(Input.Changed)
+    @on(Listing.Sorted)
     @flow
     async def _arrange(self) -> None:
         snapshot, known, among = self.workspace.today, self.table, self._picked and self._picked.cycles
-        query, by, falling = self.query_one(Filter).value, self._by, self._falling
+        query, by, falling = self.query_one(Filter).value, self.listing.order, self.listing.is_turned
 
         def work(_: Progress) -> tuple[CycleTable, np.ndarray]:
             table = known or CycleTable(snapshot)
@@ -333,16 +328,16 @@ class CyclesView(View):
 
     def _fields(self, table: CycleTable) -> list[Field]:
         """The decision in view comes first, then the column that the table is sorted by."""
-        first = table.id.name, self.workspace.decision, self._by
+        first = table.id.name, self.workspace.decision, self.listing.order
         return sorted(table.fields, key=lambda field: [field.name != name for name in first])
 
     def _column(self, table: CycleTable, field: Field) -> ListColumn:
         heading = field.heading
-        if field.name == self._by:
-            heading += " ▼" if self._falling else " ▲"
+        if field.name == self.listing.order:
+            heading += " ▼" if self.listing.is_turned else " ▲"
         if table.classes.get(field.name) is field:
-            return ListColumn(heading, partial(label_cell, table, field.name))
-        return ListColumn(heading, field.shown, right=field.is_number)
+            return ListColumn(heading, partial(label_cell, table, field.name), order=field.name)
+        return ListColumn(heading, field.shown, right=field.is_number, order=field.name)
 
     def on_tabbed_content_tab_activated(self) -> None:
         self._follow()
@@ -385,16 +380,7 @@ class CyclesView(View):
     async def action_sort(self) -> None:
         if self.table:
             options = {field.name: field.title for field in self.table.fields}
-            self._sort(await ask(Choice("Sort by", options, self._by)))
-
-    @on(Listing.HeadingClicked, "#table")
-    def _heading_clicked(self, event: Listing.HeadingClicked) -> None:
-        if self.table:
-            self._sort(self._fields(self.table)[event.item].name)
-
-    def _sort(self, name: str) -> None:
-        self._by, self._falling = name, name == self._by and not self._falling
-        self._arrange()
+            self.listing.sort_by(await ask(Choice("Sort by", options, self.listing.order)))
 
     @on(Listing.Chosen, "#table")
     @flow

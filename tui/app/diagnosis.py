@@ -6,7 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
-from textual import on
+from textual import getters, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -117,7 +117,7 @@ class Values(Listing):
 
 
 def _budget(typed: str) -> int:
-    if not typed.strip().isdecimal() or not int(typed):
+    if not typed.isdecimal() or not int(typed):
         raise InputError("type a whole number above 0")
     return int(typed)
 
@@ -157,8 +157,8 @@ class DiagnosisView(View):
         Binding("i", "try_clearing", "Try", show=False, tooltip="Try the readings that would pass"),
         Binding("y", "unfold", "Why", show=False, tooltip="Unfold what is fine, or fold it again"),
     ]
-    WHEN_EMPTY = ("open", "choose_version", "add")
 
+    listing = getters.query_one("#verdicts", Listing)
     _batch: DiagnosedBatch
     """The one on show, while the view is not empty."""
     _shown: Diagnosis
@@ -227,8 +227,7 @@ class DiagnosisView(View):
             level = batch.deserved[position]
             return (VERDICTS[level], QUIET) if level >= 0 else ""
 
-        self._batch, listing = batch, self.query_one("#verdicts", Listing)
-        names = labels(batch.snapshot.settings)
+        self._batch, names = batch, labels(batch.snapshot.settings)
         self.show_content()
         self.query_one("#summary", Note).say(*self._summary(batch))
         columns = [
@@ -238,8 +237,8 @@ class DiagnosisView(View):
         ]
         if batch.score:
             columns.insert(2, ListColumn("deserved", deserved))
-        listing.show(columns, batch.worst_first, index)
-        entitle(listing, f"{count(len(batch.cycles), 'cycle')}, worst first")
+        self.listing.show(columns, batch.worst_first, index)
+        entitle(self.listing, f"{count(len(batch.cycles), 'cycle')}, worst first")
 
     def _summary(self, batch: DiagnosedBatch) -> list[Text]:
         number = batch.snapshot.number
@@ -262,8 +261,8 @@ class DiagnosisView(View):
         return rows
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if self.workspace.saved is None or (action == "add" and self._files is None):
-            return False
+        if self.workspace.saved and action in ("open", "choose_version", "add"):
+            return action != "add" or self._files is not None  # These work even while no cycle is on show.
         return super().check_action(action, parameters)
 
     @on(Listing.Moved, "#verdicts")
@@ -271,15 +270,14 @@ class DiagnosisView(View):
         self._explain(None)
 
     def _explain(self, what_if: Diagnosis | None) -> None:
-        position = int(self.query_one("#verdicts", Listing).item)
+        position = int(self.listing.item)
         logged = self._batch.explain(position)
         self._shown = what_if or logged
         self.query_one(ExplanationPane).explain(self._batch, position, logged, self._shown)
         self.query_one(Values).list_values(self._batch.snapshot.settings, logged, self._shown)
 
     def _judged_with(self, changes: Mapping[str, object]) -> Diagnosis:
-        position = int(self.query_one("#verdicts", Listing).item)
-        return self._batch.what_if(position, {**self._shown.values, **changes})
+        return self._batch.what_if(int(self.listing.item), {**self._shown.values, **changes})
 
     @on(Listing.Chosen, "#verdicts")
     def _go_to_values(self) -> None:
@@ -374,8 +372,6 @@ class DiagnosisView(View):
             "the cycles that are measured, and saves a new version. A released version stays on the line."
         )
         answer = await ask(Question("Add these cycles?", words, "Add and learn", "Add", "Cancel"))
-        if answer == "Cancel":
-            return
         if answer == "Add and learn":
             self.workspace.require_saved()
 

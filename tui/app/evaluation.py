@@ -12,7 +12,6 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import ContentSwitcher, DataTable
 
 from knowledge.analysis.evaluation.cross_validation import TRADE_OFF_RATES, Evaluation, evaluate
-from knowledge.analysis.evaluation.figures import Confusion
 from knowledge.base.progress import Progress
 from knowledge.base.wording import count, rate_text, some
 from knowledge.learning.snapshot import Snapshot
@@ -49,8 +48,6 @@ class MatrixPane(Guarded, Vertical):
     **Right** is the share of a row that was called right (*sensitivity*).
     """
 
-    _confusion: Confusion | None = None
-
     def compose(self) -> ComposeResult:
         yield DocumentPane(can_focus=False)
         yield DataTable(id="counts", cursor_foreground_priority="renderable")
@@ -58,8 +55,8 @@ class MatrixPane(Guarded, Vertical):
 
     def show(self, topic: Topic, snapshot: Snapshot, cycles: CycleTable) -> None:
         """The cursor starts on the escapes, or else on other cycles that were called wrong."""
+        assert topic.confusion
         confusion = self._confusion = topic.confusion
-        assert confusion
         if decision := snapshot.settings.decisions.get(confusion.decision):
             marks = list(decision.shown_verdicts)
             telling = [decision.column, *used_attributes(snapshot.books[confusion.decision])]
@@ -92,7 +89,7 @@ class MatrixPane(Guarded, Vertical):
         """A title for the cell, and its cycles."""
         confusion, table = self._confusion, self.query_one(DataTable)
         row, column = table.cursor_coordinate
-        if confusion is None or column == len(table.columns) - 1:
+        if column == len(table.columns) - 1:
             return "", []
         called = [*confusion.labels, "no class"][column]
         return f"Is {confusion.labels[row]}, called {called}", confusion.cycles(row, column)
@@ -108,7 +105,7 @@ class MatrixPane(Guarded, Vertical):
     @on(Listing.Chosen)
     def _open(self) -> None:
         title, ids = self._under_cursor()
-        if ids and self._confusion:
+        if ids:
             first = ids[min(self.query_one(Listing).index, len(ids) - 1)]
             self.post_message(CyclesPicked(title, ids, self._confusion.decision, first))
 

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import ClassVar, Generic, TypeVar, cast
 
 from rich.text import Text
-from textual import on
+from textual import getters, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -22,11 +22,10 @@ from knowledge.workflows.create.plan import DecisionPlan
 from knowledge.workflows.roles import INPUT_ROLES, PER_ROLES, ColumnRoles, Role, Use, cut_use, target_use
 from knowledge.workflows.setup import SetupChange, StudySetup
 from tui.app.handlers import OPENING, Guarded, flow
-from tui.app.looks import KEY, QUIET, Part, dotted, labels, lines, marked, so_many, text, verdict
+from tui.app.looks import KEY, QUIET, Part, dotted, labels, marked, so_many, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, ask_text, confirm
-from tui.app.parts.frame import Keys, StatusBar
 from tui.app.parts.listing import ListColumn, Listing
-from tui.app.parts.panes import Filter, Note, entitle
+from tui.app.parts.panes import DocumentPane, Filter, Keys, Note, StatusBar, entitle
 from tui.app.parts.paths import PathDialog
 
 Roles = TypeVar("Roles", bound=ColumnRoles)
@@ -205,6 +204,7 @@ class RolesScreen(Guarded, Screen[Result | None], Generic[Roles, Result]):
     ]
     FINISH = ""
     """The label of the main button."""
+    listing = getters.query_one("#roles", Listing)
 
     def __init__(self, roles: Roles) -> None:
         super().__init__()
@@ -232,11 +232,6 @@ class RolesScreen(Guarded, Screen[Result | None], Generic[Roles, Result]):
         columns = [ListColumn(name, itemgetter(place)) for place, name in enumerate(roles.first_rows)]
         self.query_one("#rows", Listing).show(columns, list(zip(*roles.first_rows.values(), strict=True)))
         self.list_columns()
-
-    @property
-    def listing(self) -> Listing:
-        """The list of columns."""
-        return self.query_one("#roles", Listing)
 
     @property
     def chosen_columns(self) -> list[str]:
@@ -341,9 +336,6 @@ class RolesScreen(Guarded, Screen[Result | None], Generic[Roles, Result]):
             await confirm("Leave without saving?", "The roles that you gave are lost.", "Leave")
 
 
-_MOST_LINES = 10
-
-
 class SetupScreen(RolesScreen[StudySetup, SetupChange]):
     """Gives the change to write, once it has been checked against the data and the rules, and confirmed."""
 
@@ -407,8 +399,5 @@ class SetupScreen(RolesScreen[StudySetup, SetupChange]):
         if not self.roles.is_changed:
             raise InputError("nothing has been changed. Escape goes back to the study.")
         change = await self.jobs.run(OPENING, "Checking the change", self.roles.checked)
-        shown = [f"• {line}" for line in change.lines[:_MOST_LINES]]
-        if len(change.lines) > _MOST_LINES:
-            shown.append(f"and {count(len(change.lines) - _MOST_LINES, 'more change')}")
-        await confirm("Save the setup?", lines(*shown), "Save")
+        await confirm("Save the setup?", DocumentPane([f"• {line}" for line in change.lines]), "Save")
         self.leave(change)

@@ -30,9 +30,8 @@ from knowledge.workflows.workspace import Workspace, read
 from tui.app.handlers import OPENING, WRITING, Guarded, Jobs, Work, flow, reporting
 from tui.app.looks import KEY, QUIET, dotted, text, verdict
 from tui.app.parts.dialogs import Blank, Choice, Form, Question, ask, confirm
-from tui.app.parts.frame import Keys, StatusBar
 from tui.app.parts.listing import ListColumn, Listing
-from tui.app.parts.panes import Note
+from tui.app.parts.panes import Keys, Note, StatusBar
 from tui.app.parts.paths import PathDialog, is_study, places
 from tui.app.setup import ROLES_HELP, ClassOrder, RolesScreen
 from tui.app.study_screen import StudyScreen
@@ -61,7 +60,14 @@ class DataQuestions:
     def __init__(self, jobs: Jobs, data: Path) -> None:
         self.jobs, self.data, self.plan = jobs, data, Plan(data)
         self._sheet: Path | None = None
-        self._typed: tuple[str, ...] = ("", _AS_FOUND, "general", "", "", "")
+        self._about_recordings = [
+            Blank("Sample rate in Hz, unless the files have it", example="1000, or Fn=1000 vib=20000"),
+            Blank("Layout", _AS_FOUND, options=[_AS_FOUND, *get_args(Layout)]),
+            Blank("Features to compute", "general", options=list(PRESETS)),
+            Blank("Columns that name a cycle in a long log", example=_AS_FOUND),
+            Blank("The sheet's column that names a recording", example=_AS_FOUND),
+            Blank("Constants that the features need", example="none, or as in: ds=400 b=20"),
+        ]
 
     async def read(self, ask_again: Callable[[str], Awaitable[None]]) -> StudyOutline:
         """Read the data. While that fails, say why and ask again."""
@@ -75,7 +81,7 @@ class DataQuestions:
         """Ask for the worksheet, the decimal mark and the like."""
 
         def take(*typed: str) -> Plan:
-            given = {key: text.strip() or None for key, text in zip(_FORMAT_LABELS, typed, strict=True)}
+            given = {key: text or None for key, text in zip(_FORMAT_LABELS, typed, strict=True)}
             return replace(self.plan, options=read_options(None, **given))
 
         known = self.plan.options.model_dump(exclude_none=True)
@@ -96,23 +102,13 @@ class DataQuestions:
     async def ask_recordings(self, lead: str) -> None:
         """Ask for the rates, the layout and the like."""
 
-        def take(*typed: str) -> Plan:
-            rates, layout, preset, cycle_key, sheet_id, constants = self._typed = typed
+        def take(rates: str, layout: str, preset: str, cycle_key: str, sheet_id: str, constants: str) -> Plan:
             said: Fields = {"sheet": self._sheet, "sheet_id": _names(sheet_id), "presets": [preset]}
             said |= {"rates": _named_numbers(rates), "constants": _named_numbers(constants)}
             said |= {"cycle_key": _names(cycle_key), "layout": None if layout == _AS_FOUND else layout}
             return replace(self.plan, recordings=said)
 
-        rates, layout, preset, cycle_key, sheet_id, constants = self._typed
-        blanks = [
-            Blank("Sample rate in Hz, unless the files have it", rates, "1000, or Fn=1000 vib=20000"),
-            Blank("Layout", layout, options=[_AS_FOUND, *get_args(Layout)]),
-            Blank("Features to compute", preset, options=list(PRESETS)),
-            Blank("Columns that name a cycle in a long log", cycle_key, _AS_FOUND),
-            Blank("The sheet's column that names a recording", sheet_id, _AS_FOUND),
-            Blank("Constants that the features need", constants, "none, or as in: ds=400 b=20"),
-        ]
-        self.plan = await ask(Form("Recordings", blanks, take, lead))
+        self.plan = await ask(Form("Recordings", self._about_recordings, take, lead))
 
     async def as_recordings(self, lead: str = "") -> StudyOutline:
         """Ask about the recordings, and read them. A single file is then read as a long log."""

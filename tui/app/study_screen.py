@@ -1,6 +1,6 @@
 """An open study: the tab bar, the six views, and the changes that concern them all."""
 
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -25,8 +25,7 @@ from tui.app.handlers import FAILURES, OPENING, WRITING, Abandoned, Guarded, T, 
 from tui.app.history import HistoryView
 from tui.app.looks import KEY, QUIET, dotted, text
 from tui.app.parts.dialogs import Choice, Question, ask
-from tui.app.parts.frame import Keys, StatusBar
-from tui.app.parts.panes import Note
+from tui.app.parts.panes import Keys, Note, StatusBar
 from tui.app.rules.view import RulesView
 from tui.app.setup import SetupScreen
 from tui.app.view import CyclesPicked, View
@@ -177,9 +176,7 @@ class StudyScreen(Guarded, Screen[None]):
     def on_cycles_picked(self, event: CyclesPicked) -> None:
         if event.decision in self.workspace.settings.decisions:
             self.workspace.page = event.decision
-        cycles = self.views["cycles"]
-        assert isinstance(cycles, CyclesView)
-        cycles.pick(event)
+        cast(CyclesView, self.views["cycles"]).pick(event)
         self.redraw("cycles")
 
     async def change(self, stage: str, work: Work[T]) -> T:

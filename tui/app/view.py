@@ -1,7 +1,7 @@
 """What the six views have in common, and the messages by which they tell the screen what happened."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, cast
 
 from textual.app import ComposeResult
 from textual.containers import Center, Vertical
@@ -52,9 +52,6 @@ class InStudy(Guarded, Widget):
 class View(InStudy):
     """A view draws only while it is on show; otherwise it is marked stale."""
 
-    WHEN_EMPTY: ClassVar[tuple[str, ...]] = ()
-    """The actions that work even while there is nothing to show."""
-
     stale = True
 
     def compose(self) -> ComposeResult:
@@ -96,7 +93,7 @@ class View(InStudy):
         self._keep_focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not self.has_class("-empty") or action in self.WHEN_EMPTY
+        return not self.has_class("-empty")
 
     def action_unfold(self) -> None:
         for pane in self.query(DocumentPane):

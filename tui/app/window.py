@@ -1,7 +1,6 @@
 """The operating window: what to set the machine to."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from knowledge.analysis.window.experience import setting_names
@@ -32,8 +31,7 @@ async def show_window(asker: Guarded, study: Study, snapshot: Snapshot) -> None:
     window, document = await asker.jobs.run(show_window, stage, partial(_find, snapshot, blanks))
     while objection or await ask(DocumentDialog(document, e="Options", x="Export")) == "Options":
         lead, objection = f"{objection}\n{advice}".strip(), ""
-        typed = await ask(Form("Options of the window", blanks, lambda *typed: typed, lead))
-        blanks = [replace(blank, value=words.strip()) for blank, words in zip(blanks, typed, strict=True)]
+        await ask(Form("Options of the window", blanks, lambda *typed: typed, lead))
         try:
             window, document = await asker.jobs.run(show_window, stage, partial(_find, snapshot, blanks))
         except InputError as error:

@@ -9,7 +9,7 @@ from knowledge import Draft
 from knowledge.workflows.select import trials
 from tests.tui.app.driving import in_the_app, sitting
 from tui.app.attribute_panes import TrialPane
-from tui.app.rules.panels import RuleList
+from tui.app.rules.panels import RulePane
 from tui.app.rules.view import RulesView
 
 RULE = "Fn >= 177.7 THEN burn is severe"
@@ -31,7 +31,7 @@ async def test_a_broken_study_is_a_message_and_can_be_opened_once_mended(study):
 @in_the_app
 async def test_the_app_outlives_a_fault_in_a_handler_and_in_a_worker(study, monkeypatch):
     monkeypatch.setattr(RulesView, "action_lock", lambda self: 1 / 0)
-    monkeypatch.setattr(RuleList, "narrow", lambda self, query: {}["gone"])
+    monkeypatch.setattr(RulePane, "clear", lambda self: {}["gone"])
     monkeypatch.setattr(trials, "try_attributes", lambda *_, **__: [][0])
     async with sitting(study.folder, faults=3) as user:
         await user.press("2")
@@ -40,7 +40,7 @@ async def test_the_app_outlives_a_fault_in_a_handler_and_in_a_worker(study, monk
         user.is_told("ZeroDivisionError")
         await user.press("slash", "x", "enter")
         user.is_told("KeyError")
-        await user.press("backspace", "tab", "n")
+        await user.press("slash", "escape", "n")
         await user.enter(RULE)
         user.sees("written Fn >= 177.7 N")
 

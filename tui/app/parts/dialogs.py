@@ -81,7 +81,7 @@ class Dialog(Guarded, ModalScreen[T | None]):
 
 
 class Question(Dialog[str]):
-    """Gives the label of the pressed button. The first has the focus."""
+    """Gives the label of the pressed button. The first has the focus, and Cancel is as Escape."""
 
     AUTO_FOCUS = "Button"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -91,16 +91,16 @@ class Question(Dialog[str]):
 
     def __init__(self, heading: str, words: Part | Widget, *answers: str) -> None:
         super().__init__(heading)
-        self.words, self.buttons = words, {answer: f"leave({answer!r})" for answer in answers}
+        self.words = words
+        self.buttons = {each: "leave" if each == "Cancel" else f"leave({each!r})" for each in answers}
 
     def body(self) -> ComposeResult:
         yield self.words if isinstance(self.words, Widget) else Note(self.words)
 
 
-async def confirm(heading: str, words: Part, yes: str) -> None:
+async def confirm(heading: str, words: Part | Widget, yes: str) -> None:
     """Go on with a flow only if the user says so."""
-    if await ask(Question(heading, words, yes, "Cancel")) != yes:
-        raise Abandoned
+    await ask(Question(heading, words, yes, "Cancel"))
 
 
 class ListDialog(Dialog[T]):
@@ -143,9 +143,9 @@ class Choice(ListDialog[T]):
         return self.query_one(Listing).item
 
 
-@dataclass(frozen=True)
+@dataclass
 class Blank:
-    """One field of a form: typed, or one of `options`."""
+    """One field of a form: typed, or one of `options`. It keeps what was entered, for the next form."""
 
     label: str
     value: str = ""
@@ -173,8 +173,7 @@ class Form(Dialog[T]):
                 yield Note((blank.label, QUIET))
                 if blank.options:
                     options = [(text(option), option) for option in blank.options]
-                    value = blank.value or blank.options[0]
-                    yield Select(options, value=value, allow_blank=False, compact=True, classes="blank")
+                    yield Select(options, value=blank.value, allow_blank=False, compact=True, classes="blank")
                 else:
                     yield TextField(blank.value, blank.example, classes="blank")
 
@@ -186,12 +185,14 @@ class Form(Dialog[T]):
 
     def answer(self) -> T:
         fields: Iterable[Any] = self.query(".blank")
-        return self.read(*(field.value for field in fields))
+        for blank, field in zip(self.blanks, fields, strict=True):
+            blank.value = field.value.strip()
+        return self.read(*(blank.value for blank in self.blanks))
 
 
 async def ask_text(heading: str, label: str, value: str = "", example: str = "") -> str:
     """Ask for one line of text."""
-    return await ask(Form(heading, [Blank(label, value, example)], str.strip))
+    return await ask(Form(heading, [Blank(label, value, example)], str))
 
 
 class DocumentDialog(Dialog[str]):

@@ -35,6 +35,8 @@ class ListColumn:
     stretch: bool = False
     """It takes the width that the others leave, and at least `least`."""
     least: int = 10
+    order: str = ""
+    """What a click on the heading sorts by."""
 
 
 def _fitted(cell: Text, width: int, right: bool) -> Text:
@@ -72,8 +74,8 @@ class Listing(Guarded, Widget, can_focus=True):
     class Chosen(ListingMessage):
         """Enter, or a click on the item under the cursor."""
 
-    class HeadingClicked(ListingMessage):
-        """The item is the column's position."""
+    class Sorted(ListingMessage):
+        """The items are wanted in another order."""
 
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"listing--cursor"}
@@ -93,7 +95,7 @@ class Listing(Guarded, Widget, can_focus=True):
         """The first `fixed` columns stay when the others slide sideways."""
         super().__init__(id=id, classes=classes)
         self.items: Sequence[Any] = ()
-        self.index = 0
+        self.index, self.order, self.is_turned = 0, "", False
         self._columns: Sequence[ListColumn] = ()
         self._fixed, self._header, self._nothing = fixed, int(header), ""
         self._top, self._slid = 0, 0
@@ -131,6 +133,11 @@ class Listing(Guarded, Widget, can_focus=True):
     def say(self, words: str) -> None:
         """Show some words in place of a table."""
         self.show((), (), nothing=words)
+
+    def sort_by(self, order: str) -> None:
+        """Ask for the items in an order. The same order again turns it round."""
+        self.order, self.is_turned = order, order == self.order and not self.is_turned
+        self.post_message(self.Sorted(self, order))
 
     def action_go_to(self, index: int, scroll: int = 0) -> None:
         """Put the cursor on an item, and move the page by `scroll` rows."""
@@ -209,9 +216,8 @@ class Listing(Guarded, Widget, can_focus=True):
         row = at.y - self._header
         if row < 0:
             ends = zip(self._widths, accumulate(width + 2 for width in self._widths.values()), strict=True)
-            clicked = next((position for position, end in ends if at.x < end), None)
-            if clicked is not None:
-                self.post_message(self.HeadingClicked(self, clicked))
+            if order := next((self._columns[position].order for position, end in ends if at.x < end), ""):
+                self.sort_by(order)
         elif at.x == self.size.width - 1:
             self.action_go_to(round(row / max(self._page - 1, 1) * len(self.items)))
         elif self._top + row == self.index:

@@ -1,6 +1,7 @@
-"""Small building blocks of the views."""
+"""Small building blocks of the screens: text, documents, lines to type in, the status line and the footer."""
 
 from collections.abc import Sequence
+from time import monotonic
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -8,14 +9,19 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.reactive import reactive
 from textual.widget import Widget
 from textual.widgets import Input, TabbedContent, TabPane, Tabs
 
 from knowledge.base.wording import printable
 from knowledge.reports.document import Block
 from tui.app.handlers import Guarded
-from tui.app.looks import Part, lines, shortened
+from tui.app.looks import KEY, QUIET, Part, lines, shortened, text
 from tui.drawing import drawn
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_UNNOTICED = 0.25
+"""Seconds. Showing shorter work would only flicker."""
 
 
 def entitle(pane: Widget, title: str) -> None:
@@ -123,7 +129,6 @@ class Filter(TextField):
 
     def __init__(self, example: str) -> None:
         super().__init__(example=f"Filter, as in: {example}")
-        self.display = False
 
     def open(self) -> None:
         """Appear, and take the focus."""
@@ -138,3 +143,62 @@ class Filter(TextField):
     def action_give_up(self) -> None:
         self.value = ""
         self.action_leave()
+
+
+class StatusBar(Guarded, Widget):
+    """Shows the foremost job's progress, and a notice while there is none."""
+
+    _notice = Text()
+    _line = reactive(Text())
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, self._look)
+
+    def say(self, notice: Text) -> None:
+        """Change the notice."""
+        self._notice = notice
+        self._look()
+
+    def _look(self) -> None:
+        self._line = self._progress() or self._notice
+
+    def render(self) -> Text:
+        return shortened(self._line, self.size.width)
+
+    def _progress(self) -> Text | None:
+        job = self.jobs.foremost
+        if job is None or monotonic() - job.began < _UNNOTICED:
+            return None
+        done, total = job.steps
+        filled = 14 * done // max(total, 1)
+        bar = ("━" * filled, "blue"), ("─" * (14 - filled), QUIET)
+        steps = text(*bar, f" {100 * done // total:>3} %  ") if total else ""
+        end = text(("cancelling…", QUIET)) if job.cancelled else text(("esc", KEY), (" cancels", QUIET))
+        stage = shortened(text(job.stage), max(self.size.width - 38, 10))
+        return text((_SPINNER[int(monotonic() * 10) % len(_SPINNER)], "blue"), " ", stage, "  ", steps, end)
+
+
+class Keys(Widget):
+    """As many keys as fit, and always quit and help. Textual's Footer cuts keys off, and is slow to change."""
+
+    ALLOW_SELECT = False
+
+    def on_mount(self) -> None:
+        self.auto_links = False
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
+
+    def render(self) -> Text:
+        gap, labels = "  " if self.app.has_class("-wide") else " ", dict[str, Text]()
+
+        def label(key: str, shown: str, words: str) -> Text:
+            return text(" ", (shown, KEY), f" {words}{gap}").on(click=f"app.simulate_key({key!r})")
+
+        for _, binding, enabled, _ in self.screen.active_bindings.values():
+            if binding.show and enabled and binding.action not in labels:
+                key = self.app.get_key_display(binding)
+                labels[binding.action] = label(binding.key, key, binding.description)
+        last = text(label("ctrl+q", "q", "Quit"), label("f1", "?", "Help"))
+        room, shown = self.size.width - last.cell_len, list(labels.values())
+        while sum(each.cell_len for each in shown) > max(room, 0):
+            shown.pop()
+        return text(*shown, " " * (room - text(*shown).cell_len), last)

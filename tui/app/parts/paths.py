@@ -120,7 +120,7 @@ async def ask_for_cycles(
         blanks["measurements"] = Blank("A file of ids and measurements", "", "none, if the cycles have them")
 
     def files(*typed: str) -> CycleFiles:
-        given = {kind: text for kind, text in zip(blanks, typed, strict=True) if text.strip()}
+        given = {kind: text for kind, text in zip(blanks, typed, strict=True) if text}
         return CycleFiles(path, **{kind: existing(typed_path(text)) for kind, text in given.items()})
 
     return await ask(Form(f"With {path.name}", list(blanks.values()), files)) if blanks else files()

@@ -245,12 +245,11 @@ class RuleDialog(TryingDialog[str], ListDialog[str]):
             yield Note("A rule that you write holds whatever the learned rules say.", classes="lead")
         yield TextField(start, select=False)
         yield Note(id="mistake")
-        words = Listing(header=False)
-        words.can_focus = False
-        yield words
+        yield Listing(header=False)
         yield Note(id="tried")
 
     def on_mount(self) -> None:
+        self.query_one(Listing).can_focus = False
         self.call_after_refresh(self.query_one(Input).action_end)
 
     def on_input_changed(self, event: Input.Changed) -> None:

@@ -24,13 +24,15 @@ from tui.app.parts.panes import Note, Panels, entitle
 from tui.app.parts.spread import BandCurve, SpreadPlot, bands_in_words
 from tui.app.view import CyclesPicked, InStudy
 
-_ORDER_OF_COLUMN = ("id", "id", "conclusion", "cycles", "right", "weight")
-
 
 def _premise(row: RuleRow) -> Part:
     signs = [*row.entry.flags, *"✎" * bool(row.entry.note), *"!" * bool(row.entry.instruction)]
     flags = "".join(f"{sign} " for sign in signs)
     return text((flags, "italic magenta"), (row.premise, f"strike {QUIET}" if row.entry.disabled else ""))
+
+
+def _conclusion(row: RuleRow) -> Part:
+    return marked(row.conclusion, row.mark) if row.mark else f"  {row.conclusion}"
 
 
 def _right(row: RuleRow) -> str:
@@ -43,51 +45,36 @@ def _weight(row: RuleRow) -> str:
 
 
 _COLUMNS = [
-    ListColumn("rule", lambda row: (row.entry.id, "bold")),
+    ListColumn("rule", lambda row: (row.entry.id, "bold"), order="id"),
     ListColumn("if", _premise, stretch=True, least=24),
-    ListColumn("then", lambda row: marked(row.conclusion, row.mark) if row.mark else f"  {row.conclusion}"),
-    ListColumn("cycles", lambda row: f"{row.statistics.support:,}", right=True),
-    ListColumn("right", _right, right=True),
+    ListColumn("then", _conclusion, order="conclusion"),
+    ListColumn("cycles", lambda row: f"{row.statistics.support:,}", right=True, order="cycles"),
+    ListColumn("right", _right, right=True, order="right"),
 ]
-_WEIGHT = ListColumn("weight", _weight, right=True)
+_WEIGHT = ListColumn("weight", _weight, right=True, order="weight")
 
 
 class RuleList(Listing):
     """The rules, filtered and sorted."""
 
     rows: list[RuleRow]
-    decision = _query = _by = ""
-    _turned = False
+    decision = ""
 
     def turn_to(self, decision: str) -> None:
         """List nothing, until the rules of this decision come."""
         self.decision, self.rows = decision, []
         self.say("")
 
-    def list_rules(self, rows: list[RuleRow], rule_id: str = "") -> None:
-        """Show these rules, with the cursor on `rule_id`, or else on the rule where it was."""
-        self.rows, rule_id = rows, rule_id or (self.item.entry.id if self.item else "")
-        shown = arranged(rows, self._query, self._by, self._turned)
+    def list_rules(self, query: str, rule_id: str) -> None:
+        """Show the rules that have the query's words, with the cursor on `rule_id` or else where it was."""
+        rows, rule_id = self.rows, rule_id or (self.item.entry.id if self.item else "")
+        shown = arranged(rows, query, self.order, self.is_turned)
         index = next((k for k, row in enumerate(shown) if row.entry.id == rule_id), None)
         nothing = "No rule passes this filter." if rows else "There is no rule. Press n to write one."
         is_weighted = any(row.entry.rule.weight is not None for row in rows)
         self.show([*_COLUMNS, _WEIGHT] if is_weighted else _COLUMNS, shown, index, nothing)
-        order = f", by {self._by}" if self._by else ""
+        order = f", by {self.order}" if self.order else ""
         entitle(self, f"{so_many(len(shown), len(rows), 'rule')} for {self.decision}{order}")
-
-    def narrow(self, query: str) -> None:
-        """Show only the rules that have all these words."""
-        self._query = query
-        self.list_rules(self.rows)
-
-    def sort_by(self, order: str) -> None:
-        """Sort the rules. The same order again turns it round."""
-        self._by, self._turned = order, order == self._by and not self._turned
-        self.list_rules(self.rows)
-
-    @on(Listing.HeadingClicked)
-    def _heading_clicked(self, event: Listing.HeadingClicked) -> None:
-        self.sort_by(_ORDER_OF_COLUMN[event.item])
 
 
 class BandsPane(Guarded, Horizontal):

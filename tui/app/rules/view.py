@@ -129,8 +129,8 @@ class RulesView(View):
         self.query_one("#promise", Note).say((draft.snapshot.promise, "bold"))
         self.query_one("#ending", DocumentPane).show(ending)
         self.query_one(Changes).list_changes(preview)
-        listing.list_rules(rows, rule_id)
-        self._clear_if_no_rule()
+        listing.rows = rows
+        self._list_rules(rule_id)
         self.query_one(Checks).check(draft)
         await self.query_one(BandsPane).load(draft, BandsPane)
 
@@ -144,14 +144,17 @@ class RulesView(View):
             pane.show(applied.problem, detail, self._margins.get(entry.id, ""))
             self.query_one(EvidenceList).list_cycles(applied.problem, detail)
 
-    def _clear_if_no_rule(self) -> None:
-        if self.query_one(RuleList).item is None:
+    @on(Input.Changed)
+    @on(Listing.Sorted)
+    def _arrange(self) -> None:
+        self._list_rules()
+
+    def _list_rules(self, rule_id: str = "") -> None:
+        listing = self.query_one(RuleList)
+        listing.list_rules(self.query_one(Filter).value, rule_id)
+        if listing.item is None:
             self.query_one(RulePane).clear()
             self.query_one(EvidenceList).say("")
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self.query_one(RuleList).narrow(event.value)
-        self._clear_if_no_rule()
 
     @flow
     async def action_sort(self) -> None:
@@ -161,9 +164,8 @@ class RulesView(View):
     def _show_issue(self, event: Listing.Chosen) -> None:
         self.announce(event.item.message)
         if event.item.rules:
-            listing = self.query_one(RuleList)
-            listing.list_rules(listing.rows, event.item.rules[0])
-            listing.focus()
+            self._list_rules(event.item.rules[0])
+            self.query_one(RuleList).focus()
 
     def _edit(self, change: Callable[[Draft], object]) -> None:
         """Make one edit. A change that gives a rule's id moves the cursor there."""
