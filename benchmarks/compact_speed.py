@@ -13,7 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import LeaveOneOut, cross_val_score
 
 from drsa_expert import DRSAClassifier
-from knowledge.analysis.evaluation.classes import cross_validate
+from knowledge.analysis.evaluation.cross_validation import cross_validate
 from knowledge.workflows.create.create import create_study
 from knowledge.workflows.create.plan import DecisionPlan, Plan
 from knowledge.workflows.learn import current_state

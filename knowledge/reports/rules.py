@@ -11,7 +11,7 @@ import numpy as np
 from drsa_expert.core.rules import RuleStatistics
 from features.tables import fold
 from knowledge.analysis.editing.bands import Bands, held_values
-from knowledge.analysis.evaluation.weaknesses import caveats
+from knowledge.analysis.evaluation.checks import caveats
 from knowledge.base.verdict import OK, VERDICTS
 from knowledge.base.wording import exact
 from knowledge.learning.applied_rules import AppliedRules

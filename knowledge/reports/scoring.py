@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from features.tables import TablePath
+from knowledge.analysis.evaluation.checks import RuleRecord
 from knowledge.analysis.evaluation.figures import Confusion
-from knowledge.analysis.evaluation.rule_checks import RuleRecord
 from knowledge.analysis.scoring.capability import INDICES, Capability
 from knowledge.analysis.scoring.comparison import Comparison
 from knowledge.analysis.scoring.score import Score

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from knowledge.analysis.evaluation.rule_checks import OTHERWISE, Issue, RuleRecord, check_rules, rule_records
+from knowledge.analysis.evaluation.checks import OTHERWISE, Issue, RuleRecord, check_rules, rule_records
 from knowledge.base.errors import InputError
 from knowledge.base.files import Record, numbered_files, read_record
 from knowledge.base.frames import read_frame_and_facts

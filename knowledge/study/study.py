@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from features.tables import table_path
-from knowledge.analysis.evaluation.changes import setting_changes
+from knowledge.analysis.evaluation.differences import setting_changes
 from knowledge.base.errors import ConflictError, InputError, RuleError
 from knowledge.base.files import OWN_FOLDERS, digest, file_number, store, write_whole
 from knowledge.base.wording import count, some

@@ -10,7 +10,7 @@ import pandas as pd
 
 from features.recordings import CYCLE
 from features.tables import ReadOptions, Table, TablePath
-from knowledge.analysis.evaluation.rule_checks import RuleRecord, rule_records
+from knowledge.analysis.evaluation.checks import RuleRecord, rule_records
 from knowledge.analysis.scoring.measurements import CycleFinder, typed_outcomes, unused_columns
 from knowledge.analysis.scoring.score import NothingMeasuredError, Score
 from knowledge.analysis.scoring.scorecard import JudgedCycles

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from knowledge.analysis.evaluation.weaknesses import weaknesses
+from knowledge.analysis.evaluation.checks import weaknesses
 from knowledge.base.errors import ConflictError, DamagedError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import some

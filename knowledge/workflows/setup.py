@@ -8,7 +8,7 @@ import tomlkit
 
 from features.recordings import CYCLE, describe
 from features.tables import Table, fold, table_path
-from knowledge.analysis.evaluation.changes import setting_changes
+from knowledge.analysis.evaluation.differences import setting_changes
 from knowledge.base.errors import ConflictError, InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.data.attributes import sensors_by_name

@@ -2,9 +2,8 @@
 
 from itertools import pairwise
 
+from knowledge.analysis.evaluation.checks import Issue, caveats
 from knowledge.analysis.evaluation.differences import Difference, difference
-from knowledge.analysis.evaluation.rule_checks import Issue
-from knowledge.analysis.evaluation.weaknesses import caveats
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import some

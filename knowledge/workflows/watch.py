@@ -13,7 +13,7 @@ from typing import cast
 
 from features.tables import table_path
 from features.tables.names import id_key
-from knowledge.analysis.evaluation.rule_checks import Issue
+from knowledge.analysis.evaluation.checks import Issue
 from knowledge.base.errors import InputError
 from knowledge.base.wording import some
 from knowledge.batch.actions import Action, Inbox

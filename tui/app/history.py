@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from knowledge.analysis.evaluation.weaknesses import caveats
+from knowledge.analysis.evaluation.checks import caveats
 from knowledge.analysis.scoring.comparison import Comparison
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
@@ -18,8 +18,7 @@ from knowledge.reports.document import Block, Document, Section, Span
 from knowledge.reports.scoring import comparison_document
 from knowledge.reports.versions import difference_blocks, learned_blocks, version_table
 from knowledge.study.audit import problems_of
-from knowledge.workflows.compare import compare
-from knowledge.workflows.score import require_report, write_report
+from knowledge.workflows.score import compare, require_report, write_report
 from knowledge.workflows.versions import restore, version_difference
 from tui.app.handlers import OPENING, flow
 from tui.app.looks import KEY

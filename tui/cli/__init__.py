@@ -11,19 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from knowledge.base.errors import InputError
-from tui.cli import (
-    creating,
-    diagnosing,
-    editing,
-    learning,
-    scoring,
-    selecting,
-    shared,
-    starting,
-    versions,
-    watching,
-    window,
-)
+from tui.cli import creating, diagnosing, editing, learning, scoring, selecting, shared, starting, versions
 from tui.cli.output import warn
 
 BAD_INPUT = 2
@@ -35,7 +23,7 @@ COMMANDS: dict[str, dict[str, Any]] = {
         "tui": starting.tui,
         "diagnose": diagnosing.diagnose,
         "release": versions.release,
-        "watch": watching.watch,
+        "watch": diagnosing.watch,
         "score": scoring.score,
         "add": scoring.add,
     },
@@ -45,7 +33,7 @@ COMMANDS: dict[str, dict[str, Any]] = {
         "check": editing.check,
         "compare": scoring.compare,
     },
-    "On the line": {"clear": watching.clear, "measure": scoring.measure, "window": window.window},
+    "On the line": {"clear": diagnosing.clear, "measure": scoring.measure, "window": learning.window},
     "Rules and inputs, without the app": {
         "edit": editing.edit,
         "bands": editing.bands,

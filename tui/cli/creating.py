@@ -7,21 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count, printable, some
 from tui.cli.output import say
-from tui.cli.shared import Reading, TableName, items, number, pair, pairs
+from tui.cli.shared import Many, Reading, TableName, Text, items, number, pair, pairs
 
 if TYPE_CHECKING:
     from knowledge.workflows.create.plan import DecisionPlan, Plan
 
-Many = list[str] | None
-Text = str | None
-
 
 def _option(group: str, metavar: str | None, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=group)
+    return Option(*flags, metavar=metavar, help=text, rich_help_panel=group)
 
 
 _main = partial(_option, "What to learn from, and what to judge")
@@ -33,7 +31,7 @@ _recorded = partial(_option, "Recordings only")
 
 
 def init(
-    folder: Annotated[str, typer.Argument(metavar="STUDY", help="The new study's folder; or only the data.")],
+    folder: Annotated[str, Argument(metavar="STUDY", help="The new study's folder; or only the data.")],
     data: Annotated[
         Text, _main("FILE", "A table of cycles, a database's URL, or a folder of recordings.")
     ] = None,
@@ -90,7 +88,6 @@ def init(
     Example: drsa-expert init line-4 --data cycles.csv --decision burn=severe,slight,none --group wheel
     """
     from features.tables import table_path
-    from knowledge.settings.schema import read_options
     from knowledge.workflows.create.create import create_study, settle_suspect
     from knowledge.workflows.create.plan import Plan
     from knowledge.workflows.create.proposal import free_folder
@@ -126,7 +123,7 @@ def init(
         {name: items(values) for name, values in pairs("--order", order, "COLUMN=LOW,…,HIGH").items()},
         preferences,
         pairs("--unit", unit, "NAME=UNIT"),
-        read_options(None, columns=columns and items(columns), metadata=metadata, **reading),
+        reading(None, columns=columns and items(columns), metadata=metadata),
         {key: value for key, value in recordings.items() if value} or None,
         time=time,
         life=life,

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
+from typer import Argument, Exit, Option
 
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count
 from tui.cli import shared
 from tui.cli.output import deliver, progress_bar, say, show, warn
+from tui.cli.shared import Many, Text, output_option
 
 if TYPE_CHECKING:
     from knowledge.analysis.editing.bands import Bands
@@ -16,12 +17,9 @@ if TYPE_CHECKING:
     from knowledge.study.draft import Draft
     from knowledge.study.version import Kind
 
-Many = list[str] | None
-OnlyPreview = Annotated[bool, typer.Option("--preview", help="Show the effect, and save nothing.")]
-OneDecision = Annotated[str | None, typer.Option(metavar="NAME", help="Only this decision.")]
-HeldCycle = Annotated[
-    str | None, typer.Option(metavar="ID", help="Hold other values as in this learning cycle.")
-]
+OnlyPreview = Annotated[bool, Option("--preview", help="Show the effect, and save nothing.")]
+OneDecision = Annotated[Text, Option(metavar="NAME", help="Only this decision.")]
+HeldCycle = Annotated[Text, Option(metavar="ID", help="Hold other values as in this learning cycle.")]
 _MOST_LINES = 30
 
 
@@ -29,26 +27,24 @@ def edit(
     folder: shared.StudyFolder,
     decision: shared.DecisionName = None,
     move: Annotated[
-        Many, typer.Option(metavar="LIMIT", help='Move a limit of the bands, as in "Fn stop from 120".')
+        Many, Option(metavar="LIMIT", help='Move a limit of the bands, as in "Fn stop from 120".')
     ] = None,
     cycle: HeldCycle = None,
-    add: Annotated[Many, typer.Option(metavar="RULE", help="Add your own rule, a hard bound.")] = None,
-    change: Annotated[Many, typer.Option(metavar='"ID RULE"', help="Replace a rule's text.")] = None,
-    note: Annotated[Many, typer.Option(metavar='"ID TEXT"', help="Put a note on a rule.")] = None,
+    add: Annotated[Many, Option(metavar="RULE", help="Add your own rule, a hard bound.")] = None,
+    change: Annotated[Many, Option(metavar='"ID RULE"', help="Replace a rule's text.")] = None,
+    note: Annotated[Many, Option(metavar='"ID TEXT"', help="Put a note on a rule.")] = None,
     instruct: Annotated[
-        Many, typer.Option(metavar='"ID TEXT"', help="Say what the operator is to do when a rule fires.")
+        Many, Option(metavar='"ID TEXT"', help="Say what the operator is to do when a rule fires.")
     ] = None,
-    delete: Annotated[Many, typer.Option(metavar="ID", help="Delete a rule, for good.")] = None,
-    disable: Annotated[Many, typer.Option(metavar="ID", help="Switch a rule off.")] = None,
-    enable: Annotated[Many, typer.Option(metavar="ID", help="Switch a rule on again.")] = None,
-    lock: Annotated[Many, typer.Option(metavar="ID", help="Have learning keep a rule as it is.")] = None,
-    unlock: Annotated[Many, typer.Option(metavar="ID", help="Leave a rule to the learner again.")] = None,
+    delete: Annotated[Many, Option(metavar="ID", help="Delete a rule, for good.")] = None,
+    disable: Annotated[Many, Option(metavar="ID", help="Switch a rule off.")] = None,
+    enable: Annotated[Many, Option(metavar="ID", help="Switch a rule on again.")] = None,
+    lock: Annotated[Many, Option(metavar="ID", help="Have learning keep a rule as it is.")] = None,
+    unlock: Annotated[Many, Option(metavar="ID", help="Leave a rule to the learner again.")] = None,
     preview: OnlyPreview = False,
-    on: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Show the effect on these cycles.")
-    ] = None,
+    on: Annotated[list[Path] | None, Option(metavar="FILE", help="Show the effect on these cycles.")] = None,
     settings: Annotated[
-        Path | None, typer.Option(metavar="SHEET", help="The settings of the recordings given with --on.")
+        Path | None, Option(metavar="SHEET", help="The settings of the recordings given with --on.")
     ] = None,
     message: shared.Message = "",
 ) -> None:
@@ -121,7 +117,7 @@ def finish(
 def bands(
     folder: shared.StudyFolder,
     attribute: Annotated[
-        str | None, typer.Argument(help="An input or a formula. By default, each that a rule tests.")
+        Text, Argument(help="An input or a formula. By default, each that a rule tests.")
     ] = None,
     decision: OneDecision = None,
     cycle: HeldCycle = None,
@@ -165,11 +161,9 @@ def _in_words(bands: "Bands") -> str:
 
 def check(
     folder: shared.StudyFolder,
-    strict: Annotated[bool, typer.Option("--strict", help="Count notes as problems too.")] = False,
-    source: Annotated[
-        str | None, typer.Option(metavar="URL", help="Try this source, as `watch` takes it.")
-    ] = None,
-    publish: Annotated[list[str] | None, typer.Option(metavar="URL", help="Try this sink.")] = None,
+    strict: Annotated[bool, Option("--strict", help="Count notes as problems too.")] = False,
+    source: Annotated[Text, Option(metavar="URL", help="Try this source, as `watch` takes it.")] = None,
+    publish: Annotated[Many, Option(metavar="URL", help="Try this sink.")] = None,
     table: shared.TableName = None,
 ) -> None:
     """Look for contradictions, idle rules and changed settings, and try the line's connections.
@@ -194,7 +188,7 @@ def check(
         say(": ".join(filter(None, [kind, issue.decision, issue.message])), style)
     say(f"{count(problems, 'problem')}, {count(len(issues) - problems, 'note')}.", "bold")
     if problems or (strict and issues):
-        raise typer.Exit(1)
+        raise Exit(1)
 
 
 def export(
@@ -202,9 +196,9 @@ def export(
     decision: OneDecision = None,
     form: Annotated[
         Literal["text", "card", "markdown", "json", "ruleml", "jmaf"] | None,
-        typer.Option("--format", help="By default that of the file's suffix, or text."),
+        Option("--format", help="By default that of the file's suffix, or text."),
     ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Else it is printed.")] = None,
+    output: Annotated[Path | None, output_option(help="Else it is printed.")] = None,
     version: shared.VersionNumber = None,
 ) -> None:
     """Write the rules for people or for other tools, or the operator's card.
@@ -229,9 +223,7 @@ def export(
 
 def import_rules(
     folder: shared.StudyFolder,
-    file: Annotated[
-        Path, typer.Argument(help="RuleML, or a .rules file of jMAF, ruleLearn or this program.")
-    ],
+    file: Annotated[Path, Argument(help="RuleML, or a .rules file of jMAF, ruleLearn or this program.")],
     decision: shared.DecisionName = None,
     preview: OnlyPreview = False,
     message: shared.Message = "",

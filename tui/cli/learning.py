@@ -1,33 +1,30 @@
-"""`learn`, `evaluate` and `features`."""
+"""`learn`, and what the learning cycles show: `evaluate`, `features` and `window`."""
 
 import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import typer
+from typer import Option
 
 from knowledge.base.wording import count
 from knowledge.reports.document import Document
 from tui.cli import shared
 from tui.cli.output import progress_bar, remark, say, show, warn
+from tui.cli.shared import Many, Text, number, output_option, pairs
 
 
 def learn(
     folder: shared.StudyFolder,
     method: Annotated[
         Literal["compact", "plain", "classic"] | None,
-        typer.Option(
-            help="compact: the simplest page that does the job; plain: no weights; classic: VC-DomLEM."
-        ),
+        Option(help="compact: the simplest page that does the job; plain: no weights; classic: VC-DomLEM."),
     ] = None,
-    max_rules: Annotated[int | None, typer.Option(min=1, help="Compact: at most this many rules.")] = None,
+    max_rules: Annotated[int | None, Option(min=1, help="Compact: at most this many rules.")] = None,
     consistency: Annotated[
-        float | None, typer.Option(min=0, max=0.99, help="Classic: the share of counter-examples allowed.")
+        float | None, Option(min=0, max=0.99, help="Classic: the share of counter-examples allowed.")
     ] = None,
-    afresh: Annotated[
-        bool, typer.Option("--afresh", help="Start over, and not from the present rules.")
-    ] = False,
+    afresh: Annotated[bool, Option("--afresh", help="Start over, and not from the present rules.")] = False,
     message: shared.Message = "",
 ) -> None:
     """Learn the rules and the predictor, and save a version.
@@ -38,15 +35,13 @@ def learn(
     Example: drsa-expert learn line-4 -m "New wheel supplier"
     """
     from knowledge.reports.versions import learned_blocks
-    from knowledge.workflows import learn as learning
+    from knowledge.workflows.learn import learn as learn_study
 
     shared.announce_compiling()
     study = shared.open_study(folder)
+    options: dict[str, Any] = {"method": method, "max_rules": max_rules, "consistency": consistency}
     with progress_bar() as progress:
-        options: dict[str, Any] = {"method": method, "max_rules": max_rules, "consistency": consistency}
-        snapshot, remarks = learning.learn(
-            study, **options, afresh=afresh, message=message, progress=progress
-        )
+        snapshot, remarks = learn_study(study, **options, afresh=afresh, message=message, progress=progress)
     blocks = learned_blocks(snapshot, folder)
     show(Document(f"Saved version {snapshot.number}", blocks, "", snapshot.settings.simulated))
     shared.note_release(study)
@@ -57,8 +52,8 @@ def learn(
 
 def evaluate(
     folder: shared.StudyFolder,
-    as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False,
-    noise: Annotated[bool, typer.Option("--noise", help="Add the predictor's noise test (slow).")] = False,
+    as_json: Annotated[bool, Option("--json", help="For scripts.")] = False,
+    noise: Annotated[bool, Option("--noise", help="Add the predictor's noise test (slow).")] = False,
     version: shared.VersionNumber = None,
 ) -> None:
     """Cross-validate the rules, the predictor and the verdict.
@@ -66,8 +61,7 @@ def evaluate(
     \b
     Example: drsa-expert evaluate line-4
     """
-    from knowledge.analysis.evaluation.cross_validation import evaluate as held_out_figures
-    from knowledge.analysis.evaluation.cross_validation import noise_errors
+    from knowledge.analysis.evaluation import cross_validation as testing
     from knowledge.reports.evaluation import evaluation_document
     from knowledge.workflows.learn import current_state
 
@@ -76,8 +70,8 @@ def evaluate(
     with progress_bar() as progress:
         saved = version is not None or study.history.numbers()
         snapshot = study.snapshot(version) if saved else current_state(study, progress).snapshot
-        evaluation = held_out_figures(snapshot, progress)
-        noisy = {name: noise_errors(snapshot, name, progress) for name in evaluation.targets if noise}
+        evaluation = testing.evaluate(snapshot, progress)
+        noisy = {name: testing.noise_errors(snapshot, name, progress) for name in evaluation.targets if noise}
     if saved:
         remark(study.remarks_on(snapshot.number))
     if as_json:
@@ -89,9 +83,7 @@ def evaluate(
 
 def features(
     folder: shared.StudyFolder,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help=".csv, .parquet, .xlsx or .isf")
-    ] = None,
+    output: Annotated[Path | None, output_option(help=".csv, .parquet, .xlsx or .isf")] = None,
     decision: shared.DecisionName = None,
 ) -> None:
     """Write the study's table, one row per cycle.
@@ -109,3 +101,52 @@ def features(
     write_cases(study, work.snapshot, output or sys.stdout, decision)
     if output:
         warn(f"Wrote {count(len(work.snapshot.cases), 'cycle')} to {output}")
+
+
+def window(
+    folder: shared.StudyFolder,
+    output: Annotated[Path | None, output_option(help="A report (.html), or the grid (.csv, .xlsx).")] = None,
+    varies: Annotated[
+        Many, Option(metavar="SETTING", help="Nobody chooses this; the window must hold for all its values.")
+    ] = None,
+    fix: Annotated[Many, Option(metavar="SETTING=VALUE", help="Keep a setting at this value.")] = None,
+    maximise: Annotated[
+        Many, Option(metavar="FORMULA", help='More is better: "feed", or "feed * depth".')
+    ] = None,
+    limit: Annotated[
+        Text, Option(metavar="SHARE", help="The most scrap to recommend; 0.05 or 5% by default.")
+    ] = None,
+    version: shared.VersionNumber = None,
+) -> None:
+    """Show which settings make good parts, and when to dress.
+
+    \b
+    Example: drsa-expert window line-4 --varies mandrel --maximise Qw -o window.html
+    """
+    from knowledge.analysis.window.window import operating_window
+    from knowledge.reports.window import window_document
+    from knowledge.workflows.window import require_window_file, write_window
+
+    study = shared.open_study(folder)
+    if output:
+        require_window_file(study, output)
+    snapshot = study.snapshot(version)
+    if version is None:
+        remark(study.remarks_on(snapshot.number))
+    with progress_bar() as progress:
+        found = operating_window(
+            snapshot,
+            varies=varies or (),
+            fixed=pairs("--fix", fix, "SETTING=VALUE"),
+            maximise=maximise or (),
+            limit=None if limit is None else _share(limit),
+            progress=progress,
+        )
+    show(window_document(found, evidence=not output))
+    if output:
+        write_window(study, found, output)
+        warn(f"Wrote {output}")
+
+
+def _share(typed: str) -> float:
+    return number("--limit", typed.removesuffix("%")) / (100 if typed.endswith("%") else 1)

@@ -5,29 +5,28 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from knowledge.base.wording import count
 from knowledge.reports.document import Document, Table
 from tui.cli import shared
 from tui.cli.diagnosing import Sheet
 from tui.cli.output import deliver, progress_bar, say, show, warn
+from tui.cli.shared import Many, output_option
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print every figure and list as JSON.")]
-ReportFile = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write a report (.html) too.")
-]
+AsJson = Annotated[bool, Option("--json", help="Print every figure and list as JSON.")]
+ReportFile = Annotated[Path | None, output_option(help="Write a report (.html) too.")]
 Cycles = Annotated[
-    list[str], typer.Argument(metavar="CYCLES…", help="Tables or recordings: files, folders or globs.")
+    list[str], Argument(metavar="CYCLES…", help="Tables or recordings: files, folders or globs.")
 ]
 
 
 def score(
     folder: shared.StudyFolder,
-    verdicts: Annotated[str, typer.Argument(metavar="VERDICTS", help="An output of `diagnose` or `watch`.")],
+    verdicts: Annotated[str, Argument(metavar="VERDICTS", help="An output of `diagnose` or `watch`.")],
     measurements: Annotated[
-        list[str] | None,
-        typer.Argument(
+        Many,
+        Argument(
             metavar="[MEASUREMENTS…]",
             help="Tables of ids and what was measured. Those entered at the operator's page need none.",
         ),
@@ -46,11 +45,10 @@ def score(
     from features.tables import table_path
     from knowledge.batch.files import expand
     from knowledge.reports.scoring import score_document
-    from knowledge.settings.schema import read_options
     from knowledge.workflows import score as scoring
 
     study, paths = shared.open_study(folder), expand(measurements or [], table)
-    options = read_options(study.in_force().settings.data.options_for_new_files, **reading)
+    options = reading(study.in_force().settings.data.options_for_new_files)
     if output:
         scoring.require_report(study, output, [table_path(verdicts), *paths])
     result = scoring.score(study, table_path(verdicts), paths, options)
@@ -63,12 +61,9 @@ def measure(
     folder: shared.StudyFolder,
     cycles: Cycles,
     budget: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="How many parts can be measured, at most.")
+        int | None, Option(min=1, metavar="N", help="How many parts can be measured, at most.")
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="A list to fill in: .csv, .xlsx or .parquet."),
-    ] = None,
+    output: Annotated[Path | None, output_option(help="A list to fill in: .csv, .xlsx or .parquet.")] = None,
     settings: Sheet = None,
     version: shared.VersionNumber = None,
     *,
@@ -82,12 +77,11 @@ def measure(
     Example: drsa-expert measure line-4 week-32.csv --budget 30 -o lab.xlsx
     """
     from knowledge.batch.files import expand
-    from knowledge.settings.schema import read_options
     from knowledge.workflows import measure as measuring
 
     study = shared.open_study(folder)
     snapshot = study.in_force(version)
-    options = read_options(snapshot.settings.data.options_for_new_files, **reading)
+    options = reading(snapshot.settings.data.options_for_new_files)
     if output:
         measuring.require_new_list(study, output)
     with progress_bar() as progress:
@@ -106,19 +100,17 @@ def measure(
 
 def compare(
     folder: shared.StudyFolder,
-    first: Annotated[int, typer.Argument(metavar="A", help="A version, such as the released one.")],
-    second: Annotated[int, typer.Argument(metavar="B", help="The version to set against it.")],
+    first: Annotated[int, Argument(metavar="A", help="A version, such as the released one.")],
+    second: Annotated[int, Argument(metavar="B", help="The version to set against it.")],
     cycles: Annotated[
         list[str],
-        typer.Argument(metavar="CYCLES…", help="Tables or recordings, and files of ids and measurements."),
+        Argument(metavar="CYCLES…", help="Tables or recordings, and files of ids and measurements."),
     ],
     as_json: AsJson = False,
     output: ReportFile = None,
     sheet: Annotated[
         Path | None,
-        typer.Option(
-            "--sheet", "--settings", metavar="FILE", help="The settings and measurements of recordings."
-        ),
+        Option("--sheet", "--settings", metavar="FILE", help="The settings and measurements of recordings."),
     ] = None,
     *,
     reading: shared.Reading,
@@ -130,20 +122,17 @@ def compare(
     """
     from knowledge.batch.files import expand
     from knowledge.reports.scoring import comparison_document
-    from knowledge.settings.schema import read_options
-    from knowledge.workflows import compare as comparing
-    from knowledge.workflows.score import require_report, write_report
+    from knowledge.workflows import score as scoring
 
     study, paths = shared.open_study(folder), expand(cycles)
-    settings = study.snapshot(max(first, second)).settings
-    options = read_options(settings.data.options_for_new_files, **reading)
+    options = reading(study.snapshot(max(first, second)).settings.data.options_for_new_files)
     files = [*paths, sheet] if sheet else paths
     if output:
-        require_report(study, output, files)
+        scoring.require_report(study, output, files)
     with progress_bar() as progress:
-        result = comparing.compare(study, first, second, paths, sheet, options, progress)
+        result = scoring.compare(study, first, second, paths, sheet, options, progress)
     if output:
-        write_report(study, comparison_document(result, study, files), output)
+        scoring.write_report(study, comparison_document(result, study, files), output)
     _tell(result.as_dict() if as_json else comparison_document(result), output)
 
 
@@ -151,15 +140,13 @@ def add(
     folder: shared.StudyFolder,
     paths: Annotated[
         list[str],
-        typer.Argument(
+        Argument(
             metavar="FILES…", help="Tables or recordings, and files of ids and measurements, in any order."
         ),
     ],
-    sheet: Annotated[
-        Path | None, typer.Option(help="The settings and measurements of the recordings.")
-    ] = None,
+    sheet: Annotated[Path | None, Option(help="The settings and measurements of the recordings.")] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Let a measurement replace another that its cycle has.")
+        bool, Option("--replace", help="Let a measurement replace another that its cycle has.")
     ] = False,
     table: shared.TableName = None,
     *,
@@ -172,20 +159,13 @@ def add(
     """
     from features.tables import table_path
     from knowledge.reports.scoring import changed_label_table, rule_record_table, score_in_brief
-    from knowledge.settings.schema import read_options
     from knowledge.workflows import add as additions
 
     study = shared.open_study(folder)
-    options = read_options(study.settings().data.options_for_new_files, **reading)
+    options = reading(study.settings().data.options_for_new_files)
+    files = [table_path(path, table) for path in paths]
     with progress_bar() as progress:
-        added = additions.add(
-            study,
-            [table_path(path, table) for path in paths],
-            sheet,
-            options,
-            progress,
-            replace_labels=replace,
-        )
+        added = additions.add(study, files, sheet, options, progress, replace_labels=replace)
     for remark in added.remarks:
         warn(remark)
     say(added.counts)

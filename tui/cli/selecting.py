@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Option
 
 from knowledge.base.errors import InputError
 from knowledge.base.wording import count, percent, some
 from knowledge.reports.document import Table
 from tui.cli import shared
 from tui.cli.output import progress_bar, say, show
-from tui.cli.shared import items, pairs
+from tui.cli.shared import Many, Text, items, pairs
 
 if TYPE_CHECKING:
     from knowledge.learning.problem import Problem
@@ -18,9 +18,8 @@ if TYPE_CHECKING:
     from knowledge.study import Study
     from knowledge.workflows.select.trials import Trial
 
-Many = list[str] | None
-Limit = Annotated[int, typer.Option(min=1, help="List at most this many.")]
-Attributes = Annotated[str | None, typer.Option(metavar="A,B,…", help="Start from these attributes.")]
+Limit = Annotated[int, Option(min=1, help="List at most this many.")]
+Attributes = Annotated[Text, Option(metavar="A,B,…", help="Start from these attributes.")]
 
 
 def _today(study: "Study") -> "Snapshot":
@@ -75,15 +74,15 @@ def select(
     folder: shared.StudyFolder,
     decision: shared.DecisionName = None,
     attributes: Attributes = None,
-    pin: Annotated[Many, typer.Option(metavar="NAME", help="Keep this attribute in every subset.")] = None,
-    forbid: Annotated[Many, typer.Option(metavar="NAME", help="Keep this attribute or sensor out.")] = None,
-    prefer: Annotated[Many, typer.Option(metavar="NAME=WAY", help="Try gain, cost or unknown.")] = None,
-    auto: Annotated[bool, typer.Option("--auto", help="Run the loop to its end, unattended.")] = False,
-    fewest: Annotated[bool, typer.Option("--fewest-sensors", help="Find the fewest for the study.")] = False,
-    keep: Annotated[int | None, typer.Option(metavar="N", help="Use only the best N sensors.")] = None,
-    directions: Annotated[bool, typer.Option("--directions", help="Suggest preferences instead.")] = False,
-    log: Annotated[bool, typer.Option("--log", help="List the trials so far instead.")] = False,
-    adopt: Annotated[int | None, typer.Option(metavar="TRIAL", help="Write a trial to study.toml.")] = None,
+    pin: Annotated[Many, Option(metavar="NAME", help="Keep this attribute in every subset.")] = None,
+    forbid: Annotated[Many, Option(metavar="NAME", help="Keep this attribute or sensor out.")] = None,
+    prefer: Annotated[Many, Option(metavar="NAME=WAY", help="Try gain, cost or unknown.")] = None,
+    auto: Annotated[bool, Option("--auto", help="Run the loop to its end, unattended.")] = False,
+    fewest: Annotated[bool, Option("--fewest-sensors", help="Find the fewest for the study.")] = False,
+    keep: Annotated[int | None, Option(metavar="N", help="Use only the best N sensors.")] = None,
+    directions: Annotated[bool, Option("--directions", help="Suggest preferences instead.")] = False,
+    log: Annotated[bool, Option("--log", help="List the trials so far instead.")] = False,
+    adopt: Annotated[int | None, Option(metavar="TRIAL", help="Write a trial to study.toml.")] = None,
 ) -> None:
     """Try subsets of attributes, ranked by cross-validation, and log each trial.
 

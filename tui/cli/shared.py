@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
+from typer import Argument, Option
 
 from knowledge.base.errors import InputError
 from tui.cli.output import say, warn
@@ -19,26 +19,29 @@ from tui.cli.output import say, warn
 if TYPE_CHECKING:
     from knowledge.study import Study
 
-StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
+Many = list[str] | None
+Text = str | None
+StudyFolder = Annotated[Path, Argument(metavar="STUDY", help="The study's folder.")]
 DecisionName = Annotated[
-    str | None, typer.Option("--decision", metavar="NAME", help="The decision, where the study has several.")
+    Text, Option("--decision", metavar="NAME", help="The decision, where the study has several.")
 ]
-VersionNumber = Annotated[int | None, typer.Option("--version", metavar="N", help="Use this saved version.")]
-Message = Annotated[str, typer.Option("--message", "-m", help="Why, for the history.", show_default=False)]
-_reading = partial(typer.Option, rich_help_panel="Where a file leaves it open")
+VersionNumber = Annotated[int | None, Option("--version", metavar="N", help="Use this saved version.")]
+Message = Annotated[str, Option("--message", "-m", help="Why, for the history.", show_default=False)]
+output_option = partial(Option, "--output", "-o", metavar="FILE")
+_reading = partial(Option, rich_help_panel="Where a file leaves it open")
 _READING_OPTIONS = {
     "code_page": Annotated[
-        str | None, _reading(metavar="NAME", help="Of text that is not Unicode; cp1252 by default.")
+        Text, _reading(metavar="NAME", help="Of text that is not Unicode; cp1252 by default.")
     ],
     "decimal": Annotated[Literal[".", ","] | None, _reading(help="The decimal mark.")],
-    "worksheet": Annotated[str | None, _reading(metavar="NAME", help="The sheet of a workbook.")],
+    "worksheet": Annotated[Text, _reading(metavar="NAME", help="The sheet of a workbook.")],
     "header_row": Annotated[
         int | None, _reading(min=0, metavar="N", help="The row with the column names; 0 for none.")
     ],
 }
-Reading = dict[str, object]
-"""A command with a parameter `reading` of this type gets the four options above in it."""
-TableName = Annotated[str | None, _reading(metavar="NAME", help="The table or view, in a database.")]
+Reading = Callable[..., Any]
+"""A command with a parameter `reading` has the four options above. It is `read_options` with those filled in."""
+TableName = Annotated[Text, _reading(metavar="NAME", help="The table or view, in a database.")]
 
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -48,8 +51,10 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
         return command
 
     @wraps(command)
-    def run(**options: object) -> None:
-        reading = {name: options.pop(name) for name in _READING_OPTIONS}
+    def run(**options: Any) -> None:
+        from knowledge.settings.schema import read_options
+
+        reading = partial(read_options, **{name: options.pop(name) for name in _READING_OPTIONS})
         command(**options, reading=reading)
 
     added = (

@@ -5,7 +5,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option
 
 from knowledge.base.wording import brief, count, listed
 from tui.cli import shared
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 
 def demo(
-    folder: Annotated[Path | None, typer.Argument(help="A new folder, which becomes the study.")] = None,
+    folder: Annotated[Path | None, Argument(help="A new folder, which becomes the study.")] = None,
     live: Annotated[
-        bool, typer.Option("--live", help="Watch a simulated grinder over OPC UA, until Ctrl+C.")
+        bool, Option("--live", help="Watch a simulated grinder over OPC UA, until Ctrl+C.")
     ] = False,
 ) -> None:
     """Do the whole job on simulated recordings of plunge grinding.
@@ -34,7 +34,7 @@ def demo(
     folder = folder or unused_folder()
     say("All data in this demo is simulated. Its figures say nothing about a real machine.\n", "bold")
     if live:
-        from tui.cli.watching import live_demo
+        from tui.cli.diagnosing import live_demo
 
         return live_demo(folder)
     with progress_bar() as progress:
@@ -93,7 +93,7 @@ def _show_lives(diagnoses: list["Diagnosis"]) -> None:
 
 
 def tui(
-    folder: Annotated[Path | None, typer.Argument(metavar="[STUDY]", help="The study to open.")] = None,
+    folder: Annotated[Path | None, Argument(metavar="[STUDY]", help="The study to open.")] = None,
 ) -> None:
     """Open the app, to work on a study beside the process expert.
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from knowledge.reports.document import Span
 from tui.cli import shared
@@ -29,8 +29,8 @@ def history(folder: shared.StudyFolder) -> None:
 
 def diff(
     folder: shared.StudyFolder,
-    old: Annotated[int | None, typer.Argument(help="By default, the one that NEW was built on.")] = None,
-    new: Annotated[int | None, typer.Argument(help="By default, the latest.")] = None,
+    old: Annotated[int | None, Argument(help="By default, the one that NEW was built on.")] = None,
+    new: Annotated[int | None, Argument(help="By default, the latest.")] = None,
 ) -> None:
     """What changed between two versions, in terms of rules and cycles.
 
@@ -52,7 +52,7 @@ def diff(
 
 def restore(
     folder: shared.StudyFolder,
-    number: Annotated[int, typer.Argument(metavar="VERSION", help="The version to bring back.")],
+    number: Annotated[int, Argument(metavar="VERSION", help="The version to bring back.")],
     message: shared.Message = "",
 ) -> None:
     """Bring an earlier version back, as a new one, with its rules and study.toml.
@@ -69,10 +69,10 @@ def restore(
 
 def release(
     folder: shared.StudyFolder,
-    number: Annotated[int | None, typer.Argument(metavar="[VERSION]", help="By default, the latest.")] = None,
+    number: Annotated[int | None, Argument(metavar="[VERSION]", help="By default, the latest.")] = None,
     message: shared.Message = "",
-    approver: Annotated[str, typer.Option(metavar="NAME", help="Who approved it.", show_default=False)] = "",
-    force: Annotated[bool, typer.Option("--force", help="Release it despite its problems.")] = False,
+    approver: Annotated[str, Option(metavar="NAME", help="Who approved it.", show_default=False)] = "",
+    force: Annotated[bool, Option("--force", help="Release it despite its problems.")] = False,
 ) -> None:
     """Mark the version that `diagnose` and `watch` use, whatever is edited later.
 

@@ -7,8 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from knowledge.analysis.evaluation.changes import rule_changes
-from knowledge.analysis.evaluation.differences import VerdictChange, verdict_changes
+from knowledge.analysis.evaluation.differences import VerdictChange, rule_changes, verdict_changes
 from knowledge.base.verdict import OK
 from knowledge.base.wording import count, rate_text, some
 from knowledge.data.tally import UNKNOWN, Tally

@@ -1,11 +1,16 @@
-"""Evaluating a study: the whole of learning, thresholds included, is done again without each fold."""
+"""Cross-validating a study, with all of its learning done again in each fold; or one decision's rules alone."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
+from itertools import cycle, repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from drsa_expert.core.kinds import Kind
+from drsa_expert.core.rulebase import RuleBase
+from knowledge.analysis.evaluation.checks import caveats
 from knowledge.analysis.evaluation.figures import (
     ClassFigures,
     Confusion,
@@ -13,21 +18,26 @@ from knowledge.analysis.evaluation.figures import (
     life_figures,
     verdict_counts,
 )
-from knowledge.analysis.evaluation.weaknesses import caveats
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress, quiet, within
 from knowledge.base.verdict import CHECK, OK, STOP
 from knowledge.data.labels import rows_by_name
 from knowledge.data.tally import UNKNOWN, Tally, fair_weights, share
-from knowledge.learning.folds import Folds, folds_for, thorough_count
+from knowledge.learning.applied_rules import values_of
+from knowledge.learning.folds import FOLDS, Folds, folds_for, thorough_count
+from knowledge.learning.induction import induce
 from knowledge.learning.life_models import find_endings
 from knowledge.learning.models import learn_models, require_enough_data
 from knowledge.learning.prediction import is_trainable, measured_rows, predictor_inputs
+from knowledge.learning.problem import Problem
 from knowledge.learning.snapshot import Snapshot
+from knowledge.policy.pages import classify
 from knowledge.policy.run import replay
+from knowledge.rules.book import RuleBook
 
 TRADE_OFF_RATES = (0.01, 0.02, 0.05, 0.1, 0.2)
 _FORECAST = ("value", "low", "high", "median")
+_MOST_FOLDS_THAT_CHOOSE = 10
 
 
 class VerdictFigures:
@@ -239,3 +249,51 @@ def noise_errors(snapshot: Snapshot, target: str, progress: Progress = quiet) ->
         groups=None if groups is None else groups[rows],
         progress=lambda done, total: progress(f"Noise test of {target}", done, total),
     )
+
+
+def folds_of(problem: Problem, *, quick: bool = False) -> Folds:
+    """How a decision's cycles are held out. `quick` never leaves out single cycles."""
+    cycles = problem.settings, problem.cases, problem.rows
+    return folds_for(*cycles, problem.whole_table.ranks, count=thorough_count(*cycles, quick=quick))
+
+
+def held_out(
+    problem: Problem, folds: Folds, learn: Callable[[np.ndarray], RuleBase], progress: Progress
+) -> ClassFigures:
+    """The figures of `learn`, which gives the rules for some rows of the problem's table."""
+    given = np.empty(len(problem.rows), int)
+    for done, (learning, testing) in enumerate(folds):
+        progress(f"Cross-validating {problem.name}", done, len(folds))
+        base = learn(learning)
+        values = values_of(base, problem.whole_table.take(testing))
+        given[testing] = classify(base, values, problem.verdict_levels).ranks
+    return ClassFigures(problem, folds.scheme, problem.rows[folds.held_out], given[folds.held_out])
+
+
+def cross_validate(problem: Problem, progress: Progress = quiet) -> ClassFigures:
+    """The figures of rules that are learned afresh in every fold."""
+    folds = folds_of(problem)
+    choices = _shared_choices(problem, folds)
+
+    def learn(rows: np.ndarray) -> RuleBase:
+        chosen, kind = next(choices)
+        return induce(chosen, problem.whole_table.take(rows), RuleBook(), kind=kind)
+
+    return held_out(problem, folds, learn, progress)
+
+
+def _shared_choices(problem: Problem, folds: Folds) -> Iterator[tuple[Problem, Kind | None]]:
+    """For each fold, its settings and its kind of page; None where it is to choose for itself.
+
+    Choosing the kind and looking for derived quantities take most of the time. So of many folds, each fifth
+    goes by one page that was learned without any of their cycles.
+    """
+    if len(folds) <= _MOST_FOLDS_THAT_CHOOSE:
+        return repeat((problem, None))
+    table, choices = problem.whole_table, []
+    for first in range(FOLDS):
+        unseen = np.concatenate([held for _, held in folds.pairs[first::FOLDS]])
+        base = induce(problem, table.take(np.setdiff1d(np.arange(len(table)), unseen)), RuleBook())
+        has_quantities = not base.table.position.keys() <= table.position.keys()
+        choices.append((problem if has_quantities else problem.changed(derive=False), base.kind))
+    return cycle(choices)

@@ -12,8 +12,7 @@ import pandas as pd
 from features.recordings import CYCLE
 from features.tables import Table
 from features.tables.times import DAY, read_times
-from knowledge.analysis.evaluation.rule_checks import OTHERWISE
-from knowledge.analysis.evaluation.weaknesses import possible_leaks
+from knowledge.analysis.evaluation.checks import OTHERWISE, possible_leaks
 from knowledge.analysis.scoring.capability import Capability, capabilities
 from knowledge.analysis.scoring.measurements import CycleFinder, read_measurements
 from knowledge.analysis.scoring.scorecard import Escapes, JudgedCycles, Sampling, Scorecard, can_stop

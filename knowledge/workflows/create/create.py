@@ -8,7 +8,7 @@ import tomlkit
 from tomlkit.items import Table as TomlTable
 
 from features.recordings.drafting.draft import commented_table, remarks_of
-from knowledge.analysis.evaluation.weaknesses import restating_inputs, separating_inputs
+from knowledge.analysis.evaluation.checks import restating_inputs, separating_inputs
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, store
 from knowledge.base.verdict import VERDICTS

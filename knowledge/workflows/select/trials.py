@@ -17,7 +17,7 @@ from drsa_expert.attributes import Preference
 from drsa_expert.core.dominance import quality
 from drsa_expert.core.rulebase import RuleBase
 from drsa_expert.reducts import Reducts, search_reducts
-from knowledge.analysis.evaluation.classes import ClassFigures, cross_validate, folds_of, held_out
+from knowledge.analysis.evaluation.cross_validation import ClassFigures, cross_validate, folds_of, held_out
 from knowledge.base import files
 from knowledge.base.errors import ConflictError
 from knowledge.base.progress import Progress, quiet, within

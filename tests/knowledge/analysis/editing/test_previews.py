@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knowledge import Draft, RuleError
-from knowledge.analysis.evaluation.rule_checks import check_rules
+from knowledge.analysis.evaluation.checks import check_rules
 from knowledge.base.verdict import OK, VERDICTS
 from knowledge.policy.run import replay
 from knowledge.reports.rules import rule_detail

@@ -14,9 +14,9 @@ from knowledge import InputError, Study, learn
 from knowledge.batch import diagnose_files
 from knowledge.study import sources
 from knowledge.workflows.add import add
-from knowledge.workflows.compare import compare
 from knowledge.workflows.learn import current_state
 from knowledge.workflows.measure import parts_to_measure
+from knowledge.workflows.score import compare
 from tests.knowledge.batch.test_report import Page
 from tests.shop import cycles, make_study
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knowledge.analysis.window.remedies import remedies
 from knowledge.analysis.window.window import operating_window
 from knowledge.base.errors import InputError
 from knowledge.reports.window import window_document
+from knowledge.workflows.window import remedies
 from tests.knowledge.analysis.window.experiments import FINISH, lives, snapshot_of, true_chance, turning
 from tui.drawing import drawn
 
