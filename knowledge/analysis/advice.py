@@ -20,21 +20,13 @@ _GRID = 40
 
 
 @dataclass(frozen=True)
-class Change:
-    """One input with another value."""
-
-    attribute: str
-    value: float | str
-    text: str
-    """As in `Fn 161 N → 141.9 N`."""
-
-
-@dataclass(frozen=True)
 class Clearing:
     """A change of values that the rules would pass."""
 
-    changes: list[Change]
-    """Empty if the rules have no objection as it is."""
+    values: dict[str, float | str]
+    """The new ones, by input. Empty if the rules have no objection as it is."""
+    changes: list[str]
+    """As in `Fn 161 N → 141.9 N`."""
     verdict: Verdict
     """With the changes made. The predictor, which the search does not ask, may still object."""
 
@@ -64,13 +56,13 @@ def what_would_clear(snapshot: Snapshot, diagnosis: Diagnosis) -> Clearing | Non
     if best is None:
         return None
     best = search.rounded(best)
-    inputs, changes = model.inputs, []
+    inputs, values, changes = model.inputs, dict[str, float | str](), []
     for column in np.flatnonzero(search.distances(best[None])[0]).tolist():
         name, levels, value = inputs.names[column], inputs.levels[column], float(best[column])
-        text = f"{name} {inputs.shown(column, search.start[column], 6)} → {inputs.shown(column, value, 17)}"
-        changes.append(Change(name, levels[int(value)] if levels else value, text))
-    values = diagnosis.values | {change.attribute: change.value for change in changes}
-    return Clearing(changes, model.diagnose(values, what_if=True).verdict)
+        values[name] = levels[int(value)] if levels else value
+        was, now = inputs.shown(column, search.start[column], 6), inputs.shown(column, value, 17)
+        changes.append(f"{name} {was} → {now}")
+    return Clearing(values, changes, model.diagnose(diagnosis.values | values, what_if=True).verdict)
 
 
 class _Search:

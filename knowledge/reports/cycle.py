@@ -97,8 +97,8 @@ def _clearing(clearing: Clearing | None) -> Section | None:
     if clearing is None or not clearing.changes:
         return None
     rest = (Span("The verdict would still be ", "quiet"), Span(clearing.verdict, clearing.verdict))
-    changes = (change.text for change in clearing.changes)
-    return Section("Readings that the rules would pass", [*changes, "" if clearing.verdict == "ok" else rest])
+    blocks: list[Block] = [*clearing.changes, None if clearing.verdict == "ok" else rest]
+    return Section("Readings that the rules would pass", blocks)
 
 
 def _decision(snapshot: Snapshot, name: str, result: DecisionResult) -> Section:

@@ -81,8 +81,9 @@ def explained(study: Study, model: Model, chunks: Iterable[Chunk], cycle: str) -
     if len(found := IdIndex(each.cycle for each, _ in alike).rows(cycle)) != 1:
         raise InputError(f"several cycles are called `{cycle}`. Name a file that has only one of them.")
     (diagnosis, life), snapshot = alike[found[0]], study.snapshot(model.version)
-    advice = machine_advice(snapshot, diagnosis, diagnosis.age)
-    background = replace(Background.of(snapshot, diagnosis), at_the_machine=advice)
+    background = replace(
+        Background.of(snapshot, diagnosis), at_the_machine=machine_advice(snapshot, diagnosis)
+    )
     return diagnosis.verdict, cycle_document(snapshot, diagnosis, background, life)
 
 

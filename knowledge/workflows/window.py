@@ -39,13 +39,13 @@ def write_window(study: Study, window: Window, output: Path) -> None:
         write_frames([window.grid.frame()], output)
 
 
-def machine_advice(snapshot: Snapshot, diagnosis: Diagnosis, age: int | None = None) -> list[str]:
+def machine_advice(snapshot: Snapshot, diagnosis: Diagnosis) -> list[str]:
     """For a `stop` or `check`: sentences that say what can be done at the machine, where the data supports any.
 
-    `age` is the cycle's number within its life. The first call for a snapshot learns its window.
+    The first call for a snapshot learns its window.
     """
     window = _usual_window(snapshot) if diagnosis.verdict in (Verdict.STOP, Verdict.CHECK) else None
-    return remedies(window, diagnosis.values, age) if window else []
+    return remedies(window, diagnosis.values, diagnosis.age) if window else []
 
 
 @lru_cache(maxsize=2)

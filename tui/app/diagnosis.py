@@ -81,7 +81,7 @@ class ExplanationPane(DocumentPane):
         draw(Background())
         draw(await self.jobs.run(self, "Looking for a remedy", lambda _: Background.of(snapshot, shown)))
         if shown.verdict in ("check", "stop"):
-            find = partial(machine_advice, snapshot, shown, shown.age)
+            find = partial(machine_advice, snapshot, shown)
             advice = await self.jobs.run(machine_advice, "Looking for what to do", lambda _: find())
             draw(replace(self.background, at_the_machine=advice))
 
@@ -103,7 +103,7 @@ class Values(Listing):
 
         def value(name: str) -> Part:
             now = shown.values[name]
-            words = "missing" if now is None else now if isinstance(now, str) else brief(now, 5)
+            words = "missing" if now is None else brief(now, 5)
             return (f"→ {words}", "bold blue") if now != logged.values[name] else words
 
         def heading(name: str) -> Part:
@@ -296,7 +296,7 @@ class DiagnosisView(View):
     def action_try_clearing(self) -> None:
         clearing = self.query_one(ExplanationPane).background.clearing
         if clearing and clearing.changes:
-            self._explain(self._judged_with({change.attribute: change.value for change in clearing.changes}))
+            self._explain(self._judged_with(clearing.values))
         else:
             self.announce("There is no change to try for this cycle.")
 

@@ -228,7 +228,7 @@ def test_the_smallest_change_that_clears_a_cycle(study):
         ({"Fn": 100, "vib": 0.2}, {}),
     ):
         clearing = what_would_clear(snapshot, model.diagnose(cycle))
-        assert ({c.attribute: c.value for c in clearing.changes}, clearing.verdict) == (changes, "ok")
+        assert (clearing.values, clearing.verdict) == (changes, "ok")
 
 
 def test_a_clearing_of_three_attributes_is_found(study):
@@ -238,7 +238,7 @@ def test_a_clearing_of_three_attributes_is_found(study):
         study, text + "\n".join(f"IF {fault} THEN burn is severe WEIGHT 9" for fault in faults)
     )
     clearing = what_would_clear(study.snapshot(), model.diagnose({"Fn": 161, "vib": 0.45, "coolant": "oil"}))
-    assert [change.value for change in clearing.changes] == [149.9, 0.399, "emulsion"]
+    assert list(clearing.values.values()) == [149.9, 0.399, "emulsion"]
 
 
 def test_a_learning_cycle_is_most_similar_to_itself(both):

@@ -14,7 +14,7 @@ from drsa_expert.core.rules import Condition
 from knowledge.analysis.editing.bands import Bands, Limit
 from knowledge.base.verdict import Verdict
 from knowledge.base.wording import brief, exact
-from knowledge.reports.distributions import Distribution
+from knowledge.reports.cycle_table import Distribution
 from tui.app.handlers import Guarded
 from tui.app.looks import COLOURS, KEY, QUIET, dotted, lines, marked, shortened, text
 
@@ -61,7 +61,7 @@ class SpreadPlot(Guarded, Widget):
         if not (spread := self.spread):
             return Text()
         values = [self.condition.value] if self.condition else []
-        marks = [(spread.code(value), spelled(value), "bold blue") for value in values]
+        marks = [(spread.code(value), exact(value), "bold blue") for value in values]
         return lines(*self.histograms(spread, marks, self.size.height))
 
     def layout_of(self, spread: Distribution) -> tuple[int, int]:
@@ -98,11 +98,6 @@ def _painted(cells: Iterable[tuple[str, str]]) -> Text:
     """A line of (character, style) pairs. Runs of one style are joined, as every span costs time to paint."""
     runs = groupby(cells, key=lambda cell: cell[1])
     return text(*(("".join(character for character, _ in run), style) for style, run in runs))
-
-
-def spelled(value: float | str) -> str:
-    """A threshold as it is typed."""
-    return value if isinstance(value, str) else exact(value)
 
 
 def _axis(spread: Distribution, width: int, marks: Sequence[Mark]) -> tuple[Text, Text]:
@@ -154,7 +149,7 @@ class BandCurve(SpreadPlot):
             for limit in bands.limits
         ]
         if self._goal is not None:
-            marks.insert(0, (spread.code(self._goal), spelled(self._goal), KEY))
+            marks.insert(0, (spread.code(self._goal), exact(self._goal), KEY))
         curve = self._curve(bands, spread)
         return lines(*curve, *self.histograms(spread, marks, self.size.height - len(curve)))
 

@@ -15,9 +15,9 @@ from knowledge.analysis.editing.bands import Bands, Limit
 from knowledge.analysis.editing.preview import Preview
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.progress import Progress
-from knowledge.base.wording import count
+from knowledge.base.wording import count, exact
 from knowledge.policy.result import Diagnosis
-from knowledge.reports.distributions import Distribution
+from knowledge.reports.cycle_table import Distribution
 from knowledge.reports.document import Span
 from knowledge.reports.rules import BandChart, try_values
 from knowledge.reports.versions import effect_sentences
@@ -31,7 +31,7 @@ from tui.app.looks import QUIET, Part, both_names, marked, text, verdict
 from tui.app.parts.dialogs import Dialog, ListDialog
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, TextField
-from tui.app.parts.spread import BandCurve, SpreadPlot, bands_in_words, spelled
+from tui.app.parts.spread import BandCurve, SpreadPlot, bands_in_words
 
 
 class TryingDialog(Dialog[T]):
@@ -77,7 +77,7 @@ class MovingDialog(TryingDialog[RuleBook]):
         """Put a value in the line as if it were typed, and select it so that typing replaces it."""
         line = self.query_one(Input)
         with line.prevent(Input.Changed):
-            line.value = spelled(value)
+            line.value = exact(value)
         line.select_all()
         self.post_message(Input.Changed(line, line.value))
 
@@ -102,7 +102,7 @@ class ThresholdDialog(MovingDialog):
         self.spread = Distribution.of_condition(self.draft.problem, self.conditions, self.position)
         was = self.draft.book.entry(self.rule_id).rule.conditions[self.position].value
         self.query_one("#attribute", Note).say((f"{condition.attribute} {condition.operator} ", "bold"))
-        self.query_one("#unit", Note).say(text(f" {self.spread.unit}", (f"  was {spelled(was)}", QUIET)))
+        self.query_one("#unit", Note).say(text(f" {self.spread.unit}", (f"  was {exact(was)}", QUIET)))
         self.put(condition.value)
 
     def action_move(self, steps: int) -> None:
@@ -191,7 +191,7 @@ class LimitDialog(MovingDialog):
         tried, before, self._moved = self._start.fork(), self.draft.fork(), None
 
         def work(_: Progress) -> tuple[Bands, Preview]:
-            if typed != spelled(limit.value):
+            if typed != exact(limit.value):
                 tried.move_limit(name, limit, typed, self.curve.held)
             return tried.bands(name, self.curve.held)[0], tried.preview(before)
 
