@@ -145,12 +145,11 @@ def effect_sentences(preview: Preview) -> list[Words]:
             return Span(f"{now:,} of {whole:,}", "strong")
         return Span(f"{now:,} of {whole:,} (was {was:,})", "ok" if now < was else "stop")
 
-    measured = (
-        "Bad parts passed: ",
-        figure(before.bad_ok, after.bad_ok, after.bad),
-        " · good parts held back: ",
-        figure(before.good_not_ok, after.good_not_ok, after.good),
-    )
+    passed = "Bad parts passed: ", figure(before.bad_ok, after.bad_ok, after.bad)
+    held_back = figure(before.good_not_ok, after.good_not_ok, after.good)
+    measured: Words = "Good parts held back: ", held_back
+    if after.bad:
+        measured = *passed, " · good parts held back: ", held_back
     counts = []
     for name in (VERDICTS[level] for level in (OK, CHECK, STOP)):
         was, now = before.given[name], after.given[name]
