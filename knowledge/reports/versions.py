@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from knowledge.analysis.editing.preview import Preview
-from knowledge.analysis.evaluation.differences import Difference
+from knowledge.analysis.evaluation.differences import Difference, Preview
 from knowledge.base.verdict import CHECK, OK, STOP, VERDICTS
 from knowledge.base.wording import count, listed, percent, rate_text, some
 from knowledge.learning.life_features import FEWEST_LIVES

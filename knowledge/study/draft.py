@@ -10,8 +10,7 @@ from typing import Any
 
 from knowledge.analysis.editing.bands import Bands, ChosenCycle, Edge, Limit, page_bands
 from knowledge.analysis.editing.moving import moved_book
-from knowledge.analysis.editing.preview import Preview, PreviewCycles
-from knowledge.analysis.evaluation.differences import rule_changes
+from knowledge.analysis.evaluation.differences import Preview, PreviewCycles, rule_changes
 from knowledge.base.errors import ConflictError, InputError, RuleError
 from knowledge.base.files import safe_name, store
 from knowledge.base.wording import some

@@ -11,7 +11,7 @@ import tomlkit
 from drsa_expert.conflicts import Conflicts, find_conflicts
 from drsa_expert.core.dominance import dominated, dominating
 from drsa_expert.limits import CONFLICT_ROWS
-from knowledge.analysis.editing.preview import PreviewCycles
+from knowledge.analysis.evaluation.differences import PreviewCycles
 from knowledge.base.errors import ConflictError, InputError
 from knowledge.base.progress import Progress, quiet
 from knowledge.base.wording import count, rate_text, some

@@ -13,7 +13,7 @@ from tui.cli.shared import Many, Text, output_option
 
 if TYPE_CHECKING:
     from knowledge.analysis.editing.bands import Bands
-    from knowledge.analysis.editing.preview import PreviewCycles
+    from knowledge.analysis.evaluation.differences import PreviewCycles
     from knowledge.study.draft import Draft
     from knowledge.study.version import Kind
 

@@ -1,1 +1,1 @@
-"""Help for the expert who edits rules: bands of the verdict, moving their limits, and previews."""
+"""Help for the expert who edits rules: bands of the verdict, and moving their limits."""

@@ -1,1 +1,1 @@
-"""Figures on cycles that the models did not learn from."""
+"""Judging a version: figures on held-out cycles, checks, and how it differs from another."""

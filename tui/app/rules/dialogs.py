@@ -12,7 +12,7 @@ from textual.widgets import Input
 
 from drsa_expert.core.rules import Condition
 from knowledge.analysis.editing.bands import Bands, Limit
-from knowledge.analysis.editing.preview import Preview
+from knowledge.analysis.evaluation.differences import Preview
 from knowledge.base.errors import InputError, RuleError
 from knowledge.base.progress import Progress
 from knowledge.base.wording import count, exact

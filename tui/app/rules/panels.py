@@ -8,8 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
-from knowledge.analysis.editing.preview import Preview
-from knowledge.analysis.evaluation.differences import VerdictChange
+from knowledge.analysis.evaluation.differences import Preview, VerdictChange
 from knowledge.base.wording import exact, percent
 from knowledge.learning.problem import Problem
 from knowledge.reports.cycle_table import Field

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, TabPane
 
-from knowledge.analysis.editing.preview import Preview
+from knowledge.analysis.evaluation.differences import Preview
 from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
 from knowledge.reports import rules as report
