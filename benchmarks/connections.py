@@ -33,16 +33,20 @@ def machines(lives, seed):
     return pd.concat(own).sort_index(kind="stable").reset_index(drop=True)
 
 
-def measure(name, watch, records, send, is_published):
-    """`send` takes some cycles, and `is_published` says whether the sink has a cycle's verdict."""
+def measure(name, watch, records, send, is_published, stamped_delay=None):
+    """`send` takes some cycles, and `is_published` says whether the sink has a cycle's verdict.
+
+    Asking a PLC every millisecond would take a core from the watch, so there its time stamps give the delay.
+    """
     process, delays = psutil.Process(watch.process.pid), []
     for record in records[:TIMED]:
         send([record])
         start = time.perf_counter()
         while not is_published(record) and time.perf_counter() < start + NEVER:
-            time.sleep(0.001)
-        delays.append(time.perf_counter() - start)
-        time.sleep(max(0, 1 / RATE - delays[-1]))
+            time.sleep(1 / RATE if stamped_delay else 0.001)
+        waited = time.perf_counter() - start
+        delays.append(stamped_delay() if stamped_delay and waited < NEVER else waited)
+        time.sleep(max(0, 1 / RATE - waited))
     median, worst = 1e3 * np.percentile(delays[RATE:], [50, 99])
     print(
         f"{name}, {RATE} cycles a second: median {median:.0f} ms, 99th percentile {worst:.0f} ms (bar 50), "
@@ -92,6 +96,10 @@ def sql(study, records, log):
             )
 
 
+def written(plc, name):
+    return plc.client.get_node(f"ns=1;s={name}").read_data_value().SourceTimestamp
+
+
 def opcua(study, records, log):
     peers.VARIABLES |= {"machine": "String", "wheel": "String", "minute": "UInt32"}
     columns = ("Fn", "vib", "machine", "wheel", "minute")
@@ -112,6 +120,7 @@ def opcua(study, records, log):
                 numbered,
                 lambda cycles: plc.write(**cycles[0]),
                 lambda cycle: plc.read("answered") == cycle["counter"],
+                lambda: (written(plc, "answered") - written(plc, "counter")).total_seconds(),
             )
 
 
