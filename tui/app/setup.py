@@ -23,7 +23,7 @@ from knowledge.workflows.roles import INPUT_ROLES, PER_ROLES, ColumnRoles, Role,
 from knowledge.workflows.setup import SetupChange, StudySetup
 from tui.app.handlers import OPENING, Guarded, flow
 from tui.app.looks import KEY, QUIET, Part, dotted, labels, marked, so_many, text, verdict
-from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, ask_text, confirm
+from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, ask_text, confirm, confirm_loss
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import DocumentPane, Filter, Keys, Note, StatusBar, entitle
 from tui.app.parts.paths import PathDialog
@@ -333,7 +333,7 @@ class RolesScreen(Guarded, Screen[Result | None], Generic[Roles, Result]):
     async def ask_before_leaving(self) -> None:
         """If roles would be lost, go on only when the user says so."""
         if self.roles.is_changed:
-            await confirm("Leave without saving?", "The roles that you gave are lost.", "Leave")
+            await confirm_loss("Leave without saving?", "The roles that you gave are lost.", "Leave")
 
 
 class SetupScreen(RolesScreen[StudySetup, SetupChange]):

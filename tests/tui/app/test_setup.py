@@ -32,7 +32,7 @@ async def test_the_setup_changes_and_rules_and_history_stay(study):
         await give_role(user, "wheel", "ignore")
         await user.press("u", "q")
         user.sees("The roles that you gave are lost")
-        await user.press("escape")
+        await user.press("enter")  # The answer in focus keeps them.
         await user.click("Save")
         user.sees("Save the setup?", "the target diameter is new")
         await user.press("enter")

@@ -103,6 +103,11 @@ async def confirm(heading: str, words: Part | Widget, yes: str) -> None:
     await ask(Question(heading, words, yes, "Cancel"))
 
 
+async def confirm_loss(heading: str, words: Part, yes: str) -> None:
+    """As `confirm`, for a step that loses work. Enter alone declines it."""
+    await ask(Question(heading, words, "Cancel", yes))
+
+
 class ListDialog(Dialog[T]):
     """A line to type in, above a list whose cursor the arrow keys move."""
 

@@ -22,7 +22,7 @@ from knowledge.workflows.diagnosed_batch import CycleFiles
 from knowledge.workflows.exchange import FORMATS, export
 from tui.app.handlers import Guarded, T
 from tui.app.looks import QUIET, Part
-from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, confirm
+from tui.app.parts.dialogs import Blank, Choice, Dialog, Form, ask, confirm_loss
 from tui.app.parts.listing import ListColumn, Listing
 from tui.app.parts.panes import Note, TextField
 
@@ -130,7 +130,7 @@ async def write_file(asker: Guarded, where: PathDialog, write: Callable[[Path], 
     """Ask for a path, and once more if a file is there already. Then `write` to it, and say so."""
     path = await ask(where)
     if path.exists():
-        await confirm("Replace the file?", f"{path} is there already.", "Replace")
+        await confirm_loss("Replace the file?", f"{path} is there already.", "Replace")
     result = await asker.jobs.run(path, f"Writing {path.name}", lambda _: write(path))
     asker.announce(f"Wrote {what} to {path}." if what else f"Wrote {path}.")
     return result
