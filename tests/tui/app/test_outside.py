@@ -54,7 +54,7 @@ async def test_a_broken_rule_file_is_told_once_and_discarded_edits_go(study):
         assert len(user.app._notifications) == 1
         await user.press("escape")
         assert not len(user.app._notifications)
-        await user.press("ctrl+r", "enter")
+        await user.press("ctrl+r", "right", "enter")
         user.is_told("no attribute `nothing`")
         assert "177.7" not in user.screen
         await user.waits_for("The study has changed on disk. F5")

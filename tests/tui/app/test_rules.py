@@ -93,7 +93,7 @@ async def test_a_margin_is_shown_and_the_escape_rate_holds_it(study):
         user.sees("check in its margin: IF Fn >=")
 
         # A good cycle has a low force, which would hide this rule's limit on vib.
-        await user.press("ctrl+r", "enter", "n")
+        await user.press("ctrl+r", "right", "enter", "n")
         await user.enter("Fn >= 125 AND vib >= 0.45 THEN burn is severe")
         await user.press("b", "escape", "tab", "tab", "down", "b")
         user.reads("stop from 0.45", "where Fn is")

@@ -18,7 +18,7 @@ from knowledge.reports.versions import effect_sentences, promise_document
 from knowledge.rules.book import Entry
 from knowledge.study.draft import Draft
 from tui.app.handlers import OPENING, flow
-from tui.app.parts.dialogs import Choice, DocumentDialog, ask, ask_text, confirm
+from tui.app.parts.dialogs import Choice, DocumentDialog, ask, ask_text, confirm_loss
 from tui.app.parts.listing import Listing
 from tui.app.parts.panes import DocumentPane, Filter, Note, Panels
 from tui.app.parts.paths import export_rules
@@ -264,7 +264,8 @@ class RulesView(View):
     async def action_discard(self) -> None:
         if self.draft.dirty:
             name = self.draft.decision
-            await confirm("Discard the edits?", f"The rules of {name} go back to the saved ones.", "Discard")
+            words = f"The rules of {name} go back to the saved ones."
+            await confirm_loss("Discard the edits?", words, "Discard")
             self.jobs.require_not_writing()
             self.workspace.discard(name)
             self.post_message(WorkEdited())
