@@ -19,7 +19,7 @@ from knowledge.learning.page_text import check_limits, margin_rules, verdict_rem
 from knowledge.learning.snapshot import Snapshot
 from knowledge.policy.inputs import ModelInputs
 from knowledge.policy.result import Diagnosis
-from knowledge.reports.cycle_table import Distribution
+from knowledge.reports.distributions import Distribution
 from knowledge.reports.document import Block, Span
 from knowledge.rules.book import Entry, RuleBook
 from knowledge.rules.printing import classes_text, premise_text, rule_text

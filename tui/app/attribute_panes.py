@@ -10,7 +10,7 @@ from textual.widgets import TabPane
 from features.tables import fold
 from knowledge.base.wording import count, percent, some
 from knowledge.learning.problem import Problem
-from knowledge.reports.cycle_table import Distribution
+from knowledge.reports.distributions import Distribution
 from knowledge.workflows.select.choices import Direction
 from knowledge.workflows.select.sensors import Sensor
 from knowledge.workflows.select.trials import TRIAL_HEADINGS, ReductOffer, Trial

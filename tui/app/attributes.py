@@ -17,7 +17,7 @@ from knowledge.base.progress import Progress
 from knowledge.base.undo import UndoHistory
 from knowledge.base.wording import count
 from knowledge.learning.problem import Problem
-from knowledge.reports.cycle_table import Distribution
+from knowledge.reports.distributions import Distribution
 from knowledge.reports.document import Span
 from knowledge.workflows.select import choices, trials
 from knowledge.workflows.select.sensors import Sensor, fewest_sensors, list_sensors

@@ -21,8 +21,9 @@ from knowledge.base.progress import Progress
 from knowledge.base.undo import UndoHistory
 from knowledge.base.wording import brief, count, some
 from knowledge.learning.problem import Problem
-from knowledge.reports.cycle_table import CycleTable, Field, outline
-from knowledge.workflows.edit import Label, cones, conflicts_of
+from knowledge.reports.cycle_table import CycleTable, Field
+from knowledge.reports.distributions import outline
+from knowledge.workflows.labels import Label, cones, conflicts_of
 from knowledge.workflows.select.choices import needs_directions
 from knowledge.workflows.workspace import cycle_signals
 from tui.app.handlers import flow

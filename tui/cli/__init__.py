@@ -11,7 +11,18 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from knowledge.base.errors import InputError
-from tui.cli import creating, diagnosing, editing, learning, scoring, selecting, shared, starting, versions
+from tui.cli import (
+    creating,
+    diagnosing,
+    editing,
+    learning,
+    scoring,
+    selecting,
+    shared,
+    starting,
+    versions,
+    window,
+)
 from tui.cli.output import warn
 
 BAD_INPUT = 2
@@ -33,7 +44,7 @@ COMMANDS: dict[str, dict[str, Any]] = {
         "check": editing.check,
         "compare": scoring.compare,
     },
-    "On the line": {"clear": diagnosing.clear, "measure": scoring.measure, "window": learning.window},
+    "On the line": {"clear": diagnosing.clear, "measure": scoring.measure, "window": window.window},
     "Rules and inputs, without the app": {
         "edit": editing.edit,
         "bands": editing.bands,

@@ -194,7 +194,7 @@ def conflicts(
     \b
     Example: drsa-expert conflicts line-4 --decision burn
     """
-    from knowledge.workflows.edit import conflicts_of
+    from knowledge.workflows.labels import conflicts_of
 
     problem = _problem(shared.open_study(folder), decision, attributes)
     found = conflicts_of(problem, limit)

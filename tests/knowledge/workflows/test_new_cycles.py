@@ -5,7 +5,7 @@ import pytest
 from features.tables import ReadOptions
 from knowledge import InputError, Study, learn
 from knowledge.workflows.add import add
-from knowledge.workflows.edit import Label, cones, conflicts_of
+from knowledge.workflows.labels import Label, cones, conflicts_of
 from knowledge.workflows.learn import current_state
 from tests.shop import cycles, make_study
 

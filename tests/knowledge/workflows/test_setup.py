@@ -8,7 +8,7 @@ from knowledge.data.attributes import sensors_by_name
 from knowledge.settings.sections import Target
 from knowledge.workflows.add import add
 from knowledge.workflows.create.plan import DecisionPlan
-from knowledge.workflows.edit import Label
+from knowledge.workflows.labels import Label
 from knowledge.workflows.learn import current_state, learn
 from knowledge.workflows.roles import Use, cut_use, target_use
 from knowledge.workflows.select.sensors import list_sensors

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from drsa_expert.core.rules import Condition
 from features.signals.channel import Channel
 from knowledge import Draft, InputError, Study
-from knowledge.reports.cycle_table import CycleTable, Distribution, outline
+from knowledge.reports.cycle_table import CycleTable
+from knowledge.reports.distributions import Distribution, outline
 from knowledge.rules.parsing import completions, parse_rule
 from knowledge.study.clones import merge_clones
 from knowledge.workflows.select import choices

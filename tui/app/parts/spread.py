@@ -14,7 +14,7 @@ from drsa_expert.core.rules import Condition
 from knowledge.analysis.editing.bands import Bands, Limit
 from knowledge.base.verdict import Verdict
 from knowledge.base.wording import brief, exact
-from knowledge.reports.cycle_table import Distribution
+from knowledge.reports.distributions import Distribution
 from tui.app.handlers import Guarded
 from tui.app.looks import COLOURS, KEY, QUIET, dotted, lines, marked, shortened, text
 

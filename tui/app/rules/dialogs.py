@@ -17,7 +17,7 @@ from knowledge.base.errors import InputError, RuleError
 from knowledge.base.progress import Progress
 from knowledge.base.wording import count, exact
 from knowledge.policy.result import Diagnosis
-from knowledge.reports.cycle_table import Distribution
+from knowledge.reports.distributions import Distribution
 from knowledge.reports.document import Span
 from knowledge.reports.rules import BandChart, try_values
 from knowledge.reports.versions import effect_sentences
