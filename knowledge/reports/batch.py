@@ -29,7 +29,7 @@ from knowledge.settings.schema import Settings
 BINS, MOST_CYCLES = 256, 100
 _MOST_LIVES, _MOST_CURVES, _OF_EACH_CAUSE, _RULES_OF_A_CYCLE = 4, 8, 3, 6
 _MOST_EXPLAINED = 30  # Each takes about 20 ms.
-_NOTICES = "A notice is for whoever looks after the sensors. It is given once, when its cause begins."
+_NOTICES = "A notice is for whoever looks after the sensors. It is given when its cause begins."
 
 
 def write_report(model: Model, chunks: Iterable[Chunk], summary: Summary, output: Path, title: str) -> None:
@@ -47,7 +47,7 @@ def write_report(model: Model, chunks: Iterable[Chunk], summary: Summary, output
             doc.Figure(verdict, f"{cycles:,}", _share(cycles, summary), verdict if cycles else "quiet")
             for verdict, cycles in summary.verdicts.items()
         ]
-        notices = [[cycle, in_plain_words(text, names)] for cycle, text in summary.notices]
+        notices = [[some(at, 3), in_plain_words(text, names)] for text, at in summary.notices.items()]
         over_time, predictions = timeline.sections()
         blocks: list[Block] = [
             doc.Figures(tiles),
@@ -185,7 +185,8 @@ class Flagged:
         note = "The gravest first. No. is the cycle's place in the plots."
         if len(rows) < flagged:
             note += f" These are {len(rows)} of {flagged:,}, with the first of each cause. A .csv has all."
-        yield Table(["no.", "cycle", "verdict", "reason", "rules"], rows, [0], "Flagged cycles", note)
+        headings = ["no.", "cycle", "verdict", "reason", "rules" if cited else ""]
+        yield Table(headings, rows, [0], "Flagged cycles", note)
         rows = []
         for key, rule in sorted(cited.items(), key=lambda each: natural_key(" ".join(each[0]))):
             figures = percent(rule.confidence), f"{self._fired[key]:,}"

@@ -87,7 +87,7 @@ def _causes(diagnosis: Diagnosis) -> Iterator[Block]:
     causes = causes or [(diagnosis.verdict, diagnosis.reason.removeprefix(f"{diagnosis.verdict}: "))]
     yield from ((Span(verdict, verdict), f": {text}") for verdict, text in causes)
     yield from ((Span("Do: ", "strong"), instruction) for instruction in diagnosis.instructions)
-    if diagnosis.notice:
+    if diagnosis.notice not in "; ".join(text for _, text in causes):
         yield Span("Notice: ", "check"), diagnosis.notice
     if diagnosis.outlook and not any(diagnosis.outlook in text for _, text in causes):
         yield Span("Forecast: ", "strong"), diagnosis.outlook

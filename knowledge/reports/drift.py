@@ -64,7 +64,7 @@ def drift_section(inputs: ModelInputs, values: np.ndarray, names: Mapping[str, s
     note = "A bar spans the middle 80 % of the values." if rows else "No input differs by more than chance."
     if not rows and len(values) < _FEW_CYCLES:
         note += " So few cycles show only a large drift."
-    table = Table(["input", "now, against learning", "typical then", "typical now", "then", "now"], rows)
+    table = Table(["input", "now", "typical then", "typical now", "range then", "range now"], rows)
     judged = Span(f"Judged on {count(len(values), 'readable cycle')}. {note}", "quiet")
     return Section("Drift from the learning data", [table, judged])
 
@@ -82,7 +82,7 @@ def find_drift(inputs: ModelInputs, values: np.ndarray) -> list[Drift]:
             for words, held, holds, least_rise in _events(inputs, column, now):
                 if _has_risen(held, holds, least_rise):
                     was, share = held.mean(), holds.mean()
-                    changes.append((share - was, f"{percent(share)} {words}, against {percent(was)}"))
+                    changes.append((share - was, f"{percent(share)} {words} (then {percent(was)})"))
             if changes:
                 rise, words = max(changes)
                 found.append(Drift(name, when + words, rise, now))

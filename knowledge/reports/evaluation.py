@@ -18,7 +18,7 @@ from knowledge.reports.document import Block, Document, Limit, Line, Plot, Secti
 from knowledge.reports.summary import common_limits
 
 TALLY_HEADINGS = ("bad passed", "good passed", "checked")
-_PRICES_DIFFER = 0.1
+_PRICES_DIFFER = 0.05
 _MOST_DOTS = 2_000
 
 
@@ -103,7 +103,7 @@ def _verdict_blocks(evaluation: Evaluation) -> list[Block]:
     if price is not None and abs(price - (tested := tally.good_not_ok / tally.good)) > _PRICES_DIFFER:
         words = (
             f"The test held back {percent(tested)} of the good parts, and the promise says {percent(price)}. "
-            "The test learns from fewer cycles. With more measured parts, the two come closer."
+            "It learns from fewer cycles, and sets its own limits. More bad parts bring the two closer."
         )
         blocks.append(Span(words, "check"))
     if passed := verdict.confusion.cycles(0, STOP - OK):

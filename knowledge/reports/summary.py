@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from knowledge.base.verdict import GRAVEST_FIRST, VERDICTS
-from knowledge.base.wording import count, percent
+from knowledge.base.wording import count, percent, some
 from knowledge.data.labels import key_of
 from knowledge.data.tolerances import drawn_tolerances, middles_of
 from knowledge.policy.inputs import InputValues
@@ -61,8 +61,8 @@ class Summary:
 
     def __init__(self, model: Model) -> None:
         self.cycles, self.verdicts = 0, dict.fromkeys(map(str, VERDICTS), 0)
-        self.notices: list[tuple[str, str]] = []
-        """The first few, each with its cycle."""
+        self.notices: dict[str, list[str]] = {}
+        """The first few, each with the cycles at which it was given."""
         self._version, self._causes = version_in_use(model), Counter[tuple[str, str]]()
         per = (name for name in model.settings.data.per if name in model.settings.output_columns())
         self._places = {name: Counter[tuple[str, str]]() for name in per}
@@ -88,8 +88,9 @@ class Summary:
             for name, counts in self._places.items():
                 if len(counts) < _MOST_PLACES * len(VERDICTS):
                     counts.update(rows.value_counts([name, "verdict"], sort=False).to_dict())
-            for row in np.flatnonzero(rows["notice"] != "")[: _MOST_NOTICES - len(self.notices)]:
-                self.notices.append((rows["cycle"].iat[row], rows["notice"].iat[row]))
+            room = _MOST_NOTICES - sum(map(len, self.notices.values()))
+            for row in np.flatnonzero(rows["notice"] != "")[:room]:
+                self.notices.setdefault(rows["notice"].iat[row], []).append(rows["cycle"].iat[row])
             yield chunk
 
     def gravest_table(self, chunks: Iterable[Chunk]) -> Table:
@@ -112,8 +113,8 @@ class Summary:
         return [
             f"{count(self.cycles, 'cycle')}: {counts} ({self._version})",
             Table(["", "", ""], rows, [0], most=10),
-            *(f"Notice, from cycle {cycle}: {notice}" for cycle, notice in self.notices[:5]),
-            "More notices are in the column `notice`." if self.notices[5:] else None,
+            *(f"Notice, from cycle {some(at, 2)}: {text}" for text, at in list(self.notices.items())[:3]),
+            "More notices are in the report, or in the column `notice`." if len(self.notices) > 3 else None,
             *(replace(table, most=5) for table in self.place_tables()),
         ]
 

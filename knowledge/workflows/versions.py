@@ -15,10 +15,11 @@ from knowledge.workflows.learn import current_state
 
 def restore(study: Study, number: int, message: str = "") -> str:
     """Save an earlier version again as the newest. Gives what to tell the user."""
-    new = study.restore(number, message).number
+    heads, new = study.history.heads(), study.restore(number, message).number
+    unmerged = f" It replaces versions {some(heads)} of different clones, unmerged." if heads[1:] else ""
     path = study.settings_before(new)
     kept = f" Your unlearned changes to study.toml are kept in {path.name}." if path.exists() else ""
-    return f"Restored version {number} as version {new}.{kept}"
+    return f"Restored version {number} as version {new}.{unmerged}{kept}"
 
 
 def version_difference(study: Study, old: int, new: int) -> Difference:

@@ -99,7 +99,9 @@ def _tell_move(new: Arrivals, name: str, course: Course) -> None:
     has_moved = is_left | (np.abs(leeway.change(course.accepted, course.usual)) > leeway.wander)
 
     def words(rows: np.ndarray) -> np.ndarray:
-        ends = course.accepted, np.where(is_left, course.level, course.usual)
+        level = np.where(is_left, course.level, course.usual)
+        is_a_step = np.abs(level - course.usual) > np.abs(level - course.accepted)
+        ends = np.where(is_a_step, course.usual, course.accepted), level
         was, now = (new.inputs.all_shown(new.inputs.column[name], each[rows]) for each in ends)
         where = " (" + new.places.described(per, rows) + ")" if per else ""
         return f"{name} has moved from " + was + " to " + now + where + ": look at the sensor and the process"

@@ -12,7 +12,7 @@ from knowledge.analysis.evaluation.checks import restating_inputs, separating_in
 from knowledge.base.errors import InputError
 from knowledge.base.files import FORMAT, store
 from knowledge.base.verdict import VERDICTS
-from knowledge.base.wording import count, percent, some
+from knowledge.base.wording import count, listed, percent, some
 from knowledge.data.columns import as_cases, typed
 from knowledge.data.merging import without_repeats
 from knowledge.data.tolerances import with_drawings
@@ -76,38 +76,35 @@ class CreatedStudy:
         for heading, names in self._columns_by_use().items():
             if names := list(filter(None, names)):
                 yield f"{heading}: {some(names, 12 if heading == 'Features computed' else 60)}"
-        time, lots = not self.plan.time and settings.data.time, not self.plan.group and settings.data.group
-        if time:
-            yield f"{time} was taken for the time, so the rules are tested on later cycles than they learn from."
-        if lots:
-            yield f"{lots[0]} was taken for a lot, so the rules are tested on other lots than they learn from."
-        if time or lots:
-            yield "If that is wrong, use --setting COLUMN to make it an input, or --ignore COLUMN."
+        guessed = [x for x in ("time", "group") if getattr(settings.data, x) and not getattr(self.plan, x)]
+        if guessed:
+            yield f"Guessed: the {listed(guessed)}. If that is wrong, give --setting COLUMN for an input, or --ignore COLUMN."
         if cases.groups(settings) is None and cases.related(settings) is not None:
-            yield "Neighbouring rows resemble each other, so they are held out together. --group says it better."
+            yield "Neighbouring rows are alike, so tests keep them together. If a column names the lot, give --group COLUMN."
         deserved = self.snapshot.deserved[self.snapshot.deserved >= 0]
         if len(deserved) and settings.outcomes:
-            shares = (f"{percent((deserved == code).mean())} {VERDICTS[code]}" for code in range(3))
-            yield f"The data implies: {', '.join(shares)}"
+            shares = (f"{percent((deserved == n).mean())} {VERDICTS[n]}" for n in range(3) if n in deserved)
+            yield f"By their results, these cycles deserve: {', '.join(shares)}"
 
     def _columns_by_use(self) -> dict[str, list]:
         settings, levels = self.snapshot.settings, self.snapshot.cases.facts.levels
         data, recipe, inputs = settings.data, settings.recordings, list(settings.inputs)
         measured = [name for name, column in settings.columns.items() if column.role == "measured"]
         brought = [f"channel {name}" for name in recipe.sampled] + recipe.settings if recipe else inputs
+        told = {*data.bookkeeping, *settings.decisions, *settings.targets}
         left_out = (recipe.left_out if recipe else {}) | self.left_out
         return {
             "Id": [settings.id_column or "the row number"],
             "Group": [name if name in inputs else f"{name} (no input)" for name in data.group],
             "Judged apart for each": list(data.per),
             "Time": [data.time],
-            "Machine": [data.machine],
+            "Machine": [] if [data.machine] == list(data.per) else [data.machine],
             "Counts the cycles since dressing": [data.counter],
             "Life": [data.life and f"{data.life} ({self.lives})"],
             "Features computed": inputs if recipe else [],
             "Every new cycle must bring": brought,
             "Taken as text": [f"{name} ({some(values)})" for name, values in levels.items()],
-            "Measured afterwards, so no input": [name for name in measured if name not in data.bookkeeping],
+            "Measured afterwards, so no input": [name for name in measured if name not in told],
             "Left out": [f"{name} ({why})" for name, why in left_out.items()],
         }
 

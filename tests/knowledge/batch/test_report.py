@@ -125,3 +125,18 @@ def test_the_report_has_the_worst_machine_first_with_plain_names_and_instruction
     text = report(study, new.assign(Fn=new["Fn"] + 80 * (new["machine"] == "M2")), tmp_path).text
     assert re.search(r"By machine, the worst first.*?M2\s*20.*?M1\s*20", text)
     assert re.search(r"grinding force \d+", text) and "Do: Dress the wheel" in text
+
+
+def test_a_notice_that_comes_again_is_listed_once_with_its_cycles(table_study, tmp_path):
+    frame = cycles(100, 1)
+    frame.loc[[10, 50, 90], "Fn"] = 9999
+    text = report(table_study, frame, tmp_path).text
+    notices = text[text.index("Notices") : text.index("A notice is for")]
+    assert notices.count("Fn 9999") == 1 and ", ".join(map(str, frame.cycle[[10, 50, 90]])) in notices
+
+
+def test_an_explanation_does_not_repeat_its_reason_as_a_notice(table_study, tmp_path, run):
+    frame = cycles(1, 1).assign(Fn=-9999)
+    frame.to_csv(tmp_path / "one.csv", index=False)
+    said = run("diagnose", table_study.folder, tmp_path / "one.csv", "--explain", frame.cycle[0]).out
+    assert said.count("is far outside") == 1

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from knowledge import InputError, Study, learn
+from knowledge import Draft, InputError, Study, learn
 from knowledge.learning.life_features import with_chosen_features
 from knowledge.learning.life_models import find_endings
 from knowledge.workflows.learn import current_state
@@ -70,3 +70,8 @@ def test_a_learning_cycle_without_a_life_is_refused(tmp_path):
     frame.loc[7, ["wheel", "burn", "size"]] = None
     with pytest.raises(InputError, match="`wheel` is the life, and is empty for cycle `p0-7`"):
         drafted(tmp_path, frame)
+
+
+def test_a_preview_holds_back_no_more_good_parts_than_the_promise_says(study):
+    tally = Draft(study).preview().after
+    assert tally.good_not_ok / tally.good <= study.snapshot().price + 0.01

@@ -1,6 +1,7 @@
 """Usual values, run-in and drawings, on a simulated plant with several machines and part numbers."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -260,3 +261,11 @@ def test_a_part_number_needs_only_a_row_of_limits(tmp_path):
     file.unlink()
     assert study.model().settings.drawings["dia [mm]"].keys() == {"p1", "p2"}
     assert "the tolerances stored in version 1 are used" in next(study.remarks_on(1))
+
+
+def test_a_step_back_is_told_from_where_the_usual_value_had_got_to(model, tmp_path):
+    new = made(400, 12, ["M1"]).assign(Fn=100.0, Ft=50.0)
+    gain = np.r_[np.linspace(1, 0.91, 300), np.full(100, 1.0)] + np.random.default_rng(0).normal(0, 0.01, 400)
+    rows = judged(model, new.assign(Fn=new.Fn * gain, Ft=new.Ft * gain), tmp_path)
+    moves = re.findall(r"Fn has moved from ([\d.]+) N to ([\d.]+)", " ".join(rows.notice[300:]))
+    assert moves and all(float(now) - float(was) > 5 for was, now in moves)

@@ -227,3 +227,12 @@ def test_learning_goes_on_past_a_damaged_part_and_keeps_the_typed_rules(study, r
     assert "damaged" in said.out + said.err
     assert sum(entry.rule.written for entry in Study(study.folder).snapshot().books["burn"].entries) == 2
     assert Study(study.folder).model().diagnose(HOT).verdict == "stop"
+
+
+def test_a_restore_says_that_it_replaces_the_versions_of_both_clones(study, run, tmp_path):
+    other = shutil.copytree(study.folder, tmp_path / "other")
+    add_rule(study.folder, "IF vib >= 0.9 THEN burn is severe")
+    add_rule(other, "IF Fn >= 300 THEN burn is severe")
+    shutil.copytree(other / "history", study.folder / "history", dirs_exist_ok=True)
+    assert "replaces versions 2, 3 of different clones" in run("restore", study.folder, 1).out
+    assert "clones" not in run("restore", study.folder, 2).out

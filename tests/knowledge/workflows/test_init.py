@@ -230,7 +230,7 @@ def test_init_finds_the_time_and_the_lot_by_what_the_values_do(init, tmp_path, n
     settings = Study(tmp_path / "study").settings()
     found = {"time": [settings.data.time], "group": settings.data.group, "input": settings.inputs}
     assert [each for each, names in found.items() if name in names] == [role]
-    assert (f"{name} was taken for" in said) == (role != "input")
+    assert (f"Guessed: the {role}" in said) == (role != "input")
 
 
 def test_the_user_s_word_goes_before_what_init_finds(init, tmp_path):
