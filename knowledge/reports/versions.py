@@ -63,9 +63,7 @@ def learned_blocks(snapshot: Snapshot, folder: Path) -> list[Block]:
         right = f", {percent(trial.accuracy)} right on held-out cycles" if trial else ""
         lines[name] = [f"{count(len(book.active), f'{book.kind} rule')} in {folder / rule_path(name)}{right}"]
         if name in snapshot.risk_predictors:
-            lines[name].append(
-                "a predictor decides which of the other cycles are safe, since it passes more good ones"
-            )
+            lines[name].append("where no rule objects, a predictor chooses between ok and check")
     for predictor in snapshot.predictors:
         cycles = count(len(measured_rows(snapshot.cases, predictor.targets[0])), "cycle")
         for name in predictor.targets:
@@ -75,7 +73,7 @@ def learned_blocks(snapshot: Snapshot, folder: Path) -> list[Block]:
         if not all(each.is_usual for each in features):
             lines[name].append("uses how the values have changed over the life")
         if moving := [each.source for each in features if each.is_usual]:
-            lines[name].append(f"uses the distance from the usual value of {some(moving, 5)}")
+            lines[name].append(f"watches for steps from the usual value in {some(moving, 5)}")
     if settings.data.life:
         lines["cycles left"] = _lives_lines(snapshot)
     first, *others = _normal_lines(snapshot)
@@ -98,7 +96,7 @@ def _normal_lines(snapshot: Snapshot) -> list[str]:
     """What `learn` says of what is normal. Beside rules that judge, the first line is enough."""
     normal, rate = snapshot.normal, rate_text(snapshot.settings.verdict.false_alarm_rate)
     inputs, relations = count(len(normal.sensors), "input"), count(len(normal.relations), "relation")
-    lines = [f"limits for {inputs}, and {relations} between them"]
+    lines = [f"limits for {inputs}" + (f", and {relations} between them" if normal.relations else "")]
     if not normal.is_alone:
         return lines
     lines.append(f"An unusual cycle gets check; about {rate} of the good ones will.")
