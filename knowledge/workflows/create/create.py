@@ -78,9 +78,9 @@ class CreatedStudy:
                 yield f"{heading}: {some(names, 12 if heading == 'Features computed' else 60)}"
         guessed = [x for x in ("time", "group") if getattr(settings.data, x) and not getattr(self.plan, x)]
         if guessed:
-            yield f"Guessed: the {listed(guessed)}. If that is wrong, give --setting COLUMN for an input, or --ignore COLUMN."
+            yield f"Guessed: the {listed(guessed)}. If wrong, give --setting COLUMN or --ignore COLUMN."
         if cases.groups(settings) is None and cases.related(settings) is not None:
-            yield "Neighbouring rows are alike, so tests keep them together. If a column names the lot, give --group COLUMN."
+            yield "Neighbouring rows are alike, so tests keep them together. For lots, give --group COLUMN."
         deserved = self.snapshot.deserved[self.snapshot.deserved >= 0]
         if len(deserved) and settings.outcomes:
             shares = (f"{percent((deserved == n).mean())} {VERDICTS[n]}" for n in range(3) if n in deserved)
