@@ -94,7 +94,7 @@ class ExpertApp(Guarded, App[None]):
 
     def on_mount(self) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
-        on_first_compile(lambda: self.notify("Compiling the numeric kernels. This happens once.", timeout=15))
+        on_first_compile(lambda: self.notify("Compiling what is used for the first time.", timeout=15))
         self._pass_keys_on()
 
     def on_resize(self, event: events.Resize) -> None:

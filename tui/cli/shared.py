@@ -75,7 +75,7 @@ def announce_compiling() -> None:
     """For commands that learn. It loads Numba, which the others start faster without."""
     from knowledge.base.compiling import on_first_compile
 
-    on_first_compile(lambda: warn("Compiling the numeric kernels. This happens once, and takes a moment."))
+    on_first_compile(lambda: warn("Compiling what is used for the first time. This takes a moment."))
 
 
 @contextmanager

@@ -90,7 +90,8 @@ def _what_is_meant(bands: Bands, wanted: Limit | str, typed: str, words: Vocabul
         value = parse_value(wanted, attribute.name, words)
         limits = [each for each in limits if value == (float(each.shown) if each.through else each.value)]
     if len(limits) != 1:
-        problem = "several limits fit; name one by its value" if limits else "there is no such limit"
+        none = "the rules have no such limit; to set one, add a rule"
+        problem = "several limits fit; name one by its value" if limits else none
         raise InputError(f"{problem}. The bands are {bands.text}")
     (limit,) = limits
     closes_lower = (side in ("above", "below")) == limit.rises
