@@ -31,10 +31,8 @@ def drawn(
         facts = ", ".join(filter(None, [content.facts, "learned from simulated data" * content.simulated]))
         title = Text.assemble((printable(content.title), "bold"), (printable(facts and f" ({facts})"), "dim"))
         yield from _wrapped(title, width)
-    after_a_title = False
-    for place, block in enumerate(
-        doc.filled(content.blocks if isinstance(content, doc.Document) else content)
-    ):
+    blocks, after_a_title = content.blocks if isinstance(content, doc.Document) else content, False
+    for place, block in enumerate(doc.filled(blocks)):
         if isinstance(block, doc.Section) and block.folded and not unfolded:
             if fold_hint:
                 yield from _wrapped(Text(printable(f"▸ {block.title} ({fold_hint})"), "dim"), width)
@@ -247,8 +245,5 @@ def _strokes(
     if len(x) < 2 or (isinstance(layer, doc.Line) and layer.dots):
         return "●", x, low, high
     # The columns between the points are filled too.
-    return (
-        mark,
-        np.append(x, grid),
-        *(np.append(y, np.interp(grid, x, y, np.nan, np.nan)) for y in (low, high)),
-    )
+    low, high = (np.append(y, np.interp(grid, x, y, np.nan, np.nan)) for y in (low, high))
+    return mark, np.append(x, grid), low, high

@@ -52,13 +52,22 @@ def is_temporary(name: str) -> bool:
     return bool(_TEMPORARY.fullmatch(name))
 
 
+def is_passed_over(path: Path, top: Path) -> bool:
+    """Whether a file is temporary, or a link such as `latest.csv` to one that `top` has under its own name."""
+    if os.path.islink(path) and os.path.isfile(path) and (real := path.resolve()).is_relative_to(top):  # noqa: PTH113, PTH114
+        folders = [top / each for each in real.relative_to(top).parents[:-1]]
+        if not any(_SYSTEM_FOLDER.fullmatch(each.name) or (each / "study.toml").exists() for each in folders):
+            return is_temporary(path.name) or may_hold_data(real)
+    return is_temporary(path.name)
+
+
 def files_under(
     folder: Path, is_one_table: Callable[[Path], bool] = lambda _: False
 ) -> Iterator[tuple[Path, str]]:
     """Each file under a folder, with log2 before log10, and with "" or a fault.
 
     A folder that can't be listed comes in place of its files, with the fault. So does one that `is_one_table`,
-    without a fault. Temporary files, system folders and studies are left out, and no folder is entered twice.
+    without a fault. Temporary files, system folders and studies are left out, and a link brings nothing twice.
     """
     top, starts = folder.resolve(), [folder]
     seen = set(top.parents)  # a link that leads up would bring in all that lies beside the folder
@@ -81,7 +90,7 @@ def files_under(
         for name in sorted(names, key=lambda name: (natural_key(name), name)):
             path = parent / name
             if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it lacks permission)
-                if not is_temporary(name):
+                if not is_passed_over(path, top):
                     yield path, ""
             elif path.is_symlink() and path.resolve().is_relative_to(top):
                 starts.append(path)  # it comes last, so that `latest` doesn't take the place of `march`

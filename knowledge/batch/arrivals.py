@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
-from features.recordings.files import files_under, is_temporary
+from features.recordings.files import files_under, is_passed_over, is_temporary
 from knowledge.batch.identity import Ledger
 
 _TICK_MS = 50
@@ -73,9 +73,8 @@ class Arrivals:
     def look(self, changed: Sequence[Path], likely: Sequence[Path]) -> None:
         """Look at the files that the system has told of, at those likely to change, and now and then at all."""
         # Only the scan knows whether a new subfolder counts.
-        told = sorted(
-            each for each in changed if each.parent in self._folders and not is_temporary(each.name)
-        )
+        told = [each for each in sorted(changed) if each.parent in self._folders]
+        told = [each for each in told if not is_passed_over(each, self.folder)]
         next(self._scans)
         for path in (*self.waiting, *told, *likely):
             self._note(path)

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from features.recordings import plan_jobs
+from features.recordings import Recipe, plan_jobs
 from features.recordings.files import distinct_ids, files_under, is_recording, is_temporary, may_hold_data
 from features.tables import ReadOptions, Table, TablePath, is_parquet_folder, stream_table, table_path
 from features.tables.names import natural_key
@@ -21,7 +21,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.progress import Progress
 from knowledge.batch.runner import Reader, Task
 
-_CHUNK_ROWS = 10_000
+CHUNK_ROWS = 10_000
 NO_USE_FOR_A_SHEET = "--settings is for recordings. A table has its settings in its own columns."
 
 _Place = TypeVar("_Place", bound=TablePath)
@@ -74,19 +74,19 @@ def find_data_files(
 
     def is_one_table(folder: Path) -> bool:
         # Recordings, too, may be Parquet files in folders such as `day=4`.
-        has_recordings = reader.model.settings.recordings is not None
-        return is_parquet_folder(folder) and (not has_recordings or _has_features(folder, reader))
+        recipe = reader.model.settings.recordings
+        return is_parquet_folder(folder) and (not recipe or _has_features(folder, recipe, reader.options))
 
     def identified(path: Path, named: bool, fault: str) -> DataFile | str:
         return DataFile(path, fault=fault) if fault else identify(path, reader, named=named)
 
     files, started = [DataFile(path) for path in given if not isinstance(path, Path)], {}
-    seen = {path.resolve() for path in besides if isinstance(path, Path)}
+    seen = {os.path.realpath(path) for path in besides if isinstance(path, Path)}
     threads = ThreadPoolExecutor(workers)
     try:
         for named in (path for path in given if isinstance(path, Path)):
             for path, fault in files_under(named, is_one_table) if named.is_dir() else [(named, "")]:
-                if (real := path.resolve()) not in seen:
+                if (real := os.path.realpath(path)) not in seen:  # `resolve` raises for a loop of links
                     seen.add(real)
                     started[path] = threads.submit(identified, path, path == named, fault)
         for done, (path, future) in enumerate(started.items(), 1):
@@ -111,13 +111,14 @@ def identify(path: Path, reader: Reader, *, named: bool = False) -> DataFile | s
             return "it is no data file"
         if _UNDECODED.search(str(path.absolute())):
             return DataFile(path, fault=f"{path}: the name is not valid text. Rename the file.")
+        path.stat()  # A broken link is one `error` row, and does not end the batch.
         if recipe and is_recording(recipe, path, reader.options):
             return DataFile(path, is_recording=True)
         if not named and is_diagnosis(path, reader.options):
             return "it is an earlier diagnosis"
         if recipe and recipe.layout != "file-per-sensor" and not may_hold_data(path):
             return DataFile(path, is_recording=True)
-        if recipe is None or _has_features(path, reader):
+        if recipe is None or _has_features(path, recipe, reader.options):
             return DataFile(path)
         head = head_of(path, reader.options)
     except OSError as error:
@@ -148,11 +149,9 @@ def head_of(path: TablePath, options: ReadOptions, rows: int = 1) -> Table | Non
         return None
 
 
-def _has_features(path: Path, reader: Reader) -> bool:
+def _has_features(path: Path, recipe: Recipe, options: ReadOptions) -> bool:
     """Whether a table has a feature that the study's recipe would compute from a recording."""
-    recipe = reader.model.settings.recordings
-    assert recipe is not None
-    return _has_any(head_of(path, reader.options), recipe.inputs().keys() - set(recipe.settings))
+    return _has_any(head_of(path, options), recipe.inputs().keys() - set(recipe.settings))
 
 
 def _has_any(table: Table | None, names: Iterable[str]) -> bool:
@@ -187,7 +186,7 @@ def in_time_order(tables: Sequence[_Place], reader: Reader) -> list[_Place]:
 
 
 def tasks_of(
-    files: Sequence[DataFile], sheet: Path | None, reader: Reader, chunk_rows: int | None = None
+    files: Sequence[DataFile], sheet: Path | None, reader: Reader, chunk_rows: int = CHUNK_ROWS
 ) -> Iterator[Task]:
     """The tasks of some files, in their order. Among several, one that can't be read becomes an `error` row."""
     paths = [file.path if isinstance(file.path, Path) else Path(file.path.name) for file in files]
@@ -198,9 +197,7 @@ def tasks_of(
         try:
             if file.fault:
                 raise InputError(file.fault)
-            for number, table in enumerate(
-                stream_table(file.path, reader.options, chunk_rows or _CHUNK_ROWS)
-            ):
+            for number, table in enumerate(stream_table(file.path, reader.options, chunk_rows)):
                 yield reader.rows_task(table, f"{name}:" if len(files) > 1 else "", is_first=number == 0)
         except InputError as error:
             if len(files) == 1:

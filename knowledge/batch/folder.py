@@ -224,10 +224,8 @@ class Folder(Source):
 
     def _errors(self, task: Task, table: _Followed, arrival: Arrival) -> Iterator[Cycles]:
         """`error` lines for what can't be judged yet. The rows stay free to get their verdicts later."""
-        marks = [
-            mark._replace(content=f"unfinished {mark.content}")
-            for mark in self._log.marks(task, arrival.name)
-        ]
+        marks = self._log.marks(task, arrival.name)
+        marks = [mark._replace(content=f"unfinished {mark.content}") for mark in marks]
         if rows := [row for row, mark in enumerate(marks) if not self._log.ledger.has(mark.content)]:
             cycles, unmet = self._reader.read(task), replace(table.visit, number=0)
             # They take their place in a life only then.

@@ -87,16 +87,6 @@ def _marks(task: Task, columns: Sequence[str], settings: Settings) -> Iterator[M
             yield Mark(name, time, content, cells, bool(cycle), task.are_keys_unique)
 
 
-def _former_marks(task: Task, marks: list[Mark], file: str, settings: Settings) -> list[Mark]:
-    """The marks that a task's cycles have in the lines of an older format."""
-    if isinstance(task, Cycles):
-        return marks
-    ids = task.ids.tolist() if isinstance(task, TableRows) else [cycle.id for cycle in task.cycles]
-    rows = task.table if isinstance(task, TableRows) else [_samples(cycle) for cycle in task.cycles]
-    contents = former_contents(file.removesuffix(".gz"), ids, rows, settings)
-    return [Mark(mark.name, "", old, {}, is_unique=True) for mark, old in zip(marks, contents, strict=True)]
-
-
 def cells_of(table: Table, settings: Settings, more: Sequence[str] = ()) -> list[Line]:
     """For each row, its filled cells in the study's columns, and in the `identifying_columns` given as `more`."""
     texts = [settings.id_column or CYCLE, CYCLE, *settings.data.bookkeeping, *more[:2]]
@@ -178,7 +168,7 @@ class Ledger:
         """What a task's cycles are known by. One that was logged under earlier settings has its mark of then."""
         marks = list(_marks(task, columns := identifying_columns(settings), settings))
         for earlier in (each for each in self.known_by if each != columns):
-            then = _marks(task, earlier, settings) if earlier else _former_marks(task, marks, file, settings)
+            then = _marks(task, earlier, settings) if earlier else self._former(task, marks, file, settings)
             marks = [old if self.has(old.content) else now for now, old in zip(marks, then, strict=True)]
         return marks
 
@@ -246,6 +236,19 @@ class Ledger:
         """The files that were done when they had this size and time."""
         files = self._ask("SELECT file FROM files WHERE stamp = ?", stamp)
         return [file.decode(errors="surrogatepass") for (file,) in files]
+
+    def _former(self, task: Task, marks: list[Mark], file: str, settings: Settings) -> list[Mark]:
+        """A task's marks in the lines of an older format. They hold the file's name, which may have changed since."""
+        if isinstance(task, Cycles):
+            return marks
+        ids = task.ids.tolist() if isinstance(task, TableRows) else [cycle.id for cycle in task.cycles]
+        rows = task.table if isinstance(task, TableRows) else [_samples(cycle) for cycle in task.cycles]
+        contents = former_contents(file.removesuffix(".gz"), ids, rows, settings)
+        old_file = "SELECT file FROM cycles WHERE name = ? AND content = digest ORDER BY rowid DESC LIMIT 1"
+        if len(ids) >= _TAIL and not self.has(contents[0]) and (name := self._one(old_file, id_key(ids[0]))):
+            renamed = former_contents(name.decode(errors="surrogatepass"), ids, rows, settings)
+            contents = renamed if all(map(self.has, renamed[:_TAIL])) else contents
+        return [Mark(now.name, "", old, {}, is_unique=True) for now, old in zip(marks, contents, strict=True)]
 
     def _find_origin(self, marks: Sequence[Mark], visit: Visit) -> str:
         """The origin that a file continues, or else a new one."""

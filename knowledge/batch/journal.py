@@ -224,10 +224,8 @@ class Log(Journal):
                 whole_size, unclosed = file.tell(), []
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 if not (isinstance(error, ValueError) and _is_torn(text)):
-                    advice = "Remove the line, or name another file with -o."
-                    raise InputError(
-                        f"{self.path}, line {number}: this is no line of `watch`. {advice}"
-                    ) from None
+                    fault = f"{self.path}, line {number}: this is no line of `watch`."
+                    raise InputError(f"{fault} Remove the line, or name another file with -o.") from None
         if whole_size < file.tell():
             file.truncate(whole_size)
         elif not text.endswith(b"\n"):
@@ -242,9 +240,8 @@ def _for_the_operator(model: Model, chunk: Chunk, lines: Sequence[Line]) -> Iter
         is_unseen = (life.joined | life.unseen) & model.inputs.needs_the_start
         for key, holds in (("start_unseen", is_unseen), ("dress_soon", life.is_due)):
             yield from ((row, {key: True}) for row in holds.nonzero()[0].tolist())
-    for row in {
-        row for row, _ in chunk.readings.curves if lines[row]["verdict"] != "ok" or lines[row]["notice"]
-    }:
+    flagged = {row for row, line in enumerate(lines) if line["verdict"] != "ok" or line["notice"]}
+    for row in flagged & {row for row, _ in chunk.readings.curves}:
         if curve := next((each for each in model.normal.curves(chunk.readings, row) if each.has_left), None):
             arrays = {name: getattr(curve, name) for name in ("seconds", "values", "low", "high")}
             rounded = {name: [float(f"{x:.6g}") for x in each] for name, each in arrays.items()}
@@ -287,9 +284,8 @@ def open_log(path: Path, reader: Reader, alarm: Alarm | None = None) -> Iterator
     try:
         lock = FileLock(lock_file, timeout=0, thread_local=False).acquire()
     except Timeout:
-        raise InputError(
-            f"another `watch` is writing {path}. End it, or name another file with -o."
-        ) from None
+        advice = "End it, or name another file with -o."
+        raise InputError(f"another `watch` is writing {path}. {advice}") from None
     # Reached by the path as given, so that a link that is turned to another folder counts as a loss too.
     seen_at = lock_file if path.is_symlink() else path.with_name(lock_file.name)
     with lock, closing((log := Log(path, seen_at, reader, alarm)).ledger.database):

@@ -76,7 +76,7 @@ def diagnose_files(
 
     if scheduler:
         from knowledge.batch.cluster import cluster_pool
-    tasks = files.tasks_of(found, sheet, reader, chunk_rows)
+    tasks = files.tasks_of(found, sheet, reader, chunk_rows or files.CHUNK_ROWS)
     tasks = map(journal.features.recall, tasks) if journal.features else tasks
     with cluster_pool(reader, scheduler, recordings) if scheduler else thread_pool(reader, workers) as pool:
         for chunk in run_source(tasks, reader, journal, pool, report):

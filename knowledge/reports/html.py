@@ -27,9 +27,8 @@ _LEAST_SHARE = 0.04
 
 def html_report(document: Document, study_name: str = "") -> bytes:
     """The report, with the study's name above its title."""
-    templates = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
-    )
+    loader = PackageLoader(__package__, ".")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     templates.trim_blocks = templates.lstrip_blocks = True
     templates.filters |= {"filled": filled, "spans": spans, "counted": count, "image": _image}
     templates.filters |= {"text": _shortened, "breakable": _breakable, "kind": lambda x: type(x).__name__}
@@ -96,10 +95,8 @@ def _draw(axes: Axes, layer: Line | Band | Limit | VerdictStrip) -> None:
         draw = axes.axvline if layer.upright else axes.axhline
         line = draw(layer.at, color=colour, linewidth=0.9, dashes=(5, 3))
         x, y = (layer.at, 0.92) if layer.upright else (1.0, layer.at)
-        label = axes.text(
-            x, y, printable(f"{layer.label} "), transform=line.get_transform(), parse_math=False
-        )
-        label.set(ha="right", va="bottom", color=colour, fontsize=8)
+        label = axes.text(x, y, printable(f"{layer.label} "), parse_math=False)
+        label.set(transform=line.get_transform(), ha="right", va="bottom", color=colour, fontsize=8)
 
 
 def _draw_verdicts(axes: Axes, edges: np.ndarray, counts: np.ndarray) -> None:

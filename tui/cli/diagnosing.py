@@ -40,9 +40,7 @@ def joined_lives(texts: list[str] | None) -> dict[str, int | None]:
     for text in texts or ():
         life, sign, cycles = text.rpartition("=")
         if sign and not cycles.strip().isdecimal():
-            raise InputError(
-                f"--joined {text}: write it as LIFE, or as LIFE=CYCLES with the cycles it had run"
-            )
+            raise InputError(f"--joined {text}: write LIFE, or LIFE=CYCLES with the cycles it had run")
         joined[life if sign else text] = int(cycles) if sign else None
     return joined
 

@@ -63,6 +63,8 @@ class ShownCycle:
     instructions: list[str]
     notice: str
     is_seen: bool = False
+    is_overtaken: bool = False
+    """Whether the machine has gone on with cycles that were missed."""
     measured: dict[str, float | str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
     """What the measurements found wrong with the part."""
@@ -76,7 +78,7 @@ class ShownCycle:
     def is_idle(self) -> bool:
         """Whether it is too old to say anything about the part now in the machine."""
         age = time.time() - datetime.fromisoformat(self.line["time"]).timestamp()
-        return age > _IDLE_SECONDS or bool(self.line.get("backlog"))
+        return age > _IDLE_SECONDS or self.is_overtaken or bool(self.line.get("backlog"))
 
 
 @dataclass
@@ -147,6 +149,8 @@ class Machine:
         ids = (each.line["cycle"] for each in self.cycles.values())
         if action["event"] == "command_failed" and self.last and action.get("cycle") in ids:
             self.last.notice, self.last.is_seen = action["reason"], False
+        if action["event"] == "missed" and self.last:
+            self.last.is_overtaken = True
         cycle, life = self.cycles.get(action.get("of") or ""), key_of([action.get("life") or ""])
         own_names = ("", self.name, self.life, self.life.rpartition(SEPARATOR)[2])
         if not cycle and (action.get("cycle") or life not in [key_of([each]) for each in own_names]):

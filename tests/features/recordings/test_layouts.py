@@ -74,9 +74,11 @@ def test_learning_enters_the_folders_that_diagnose_enters(tmp_path):
     write_cycles(tmp_path / "in" / "march", 1)
     (tmp_path / "in" / "april").symlink_to(write_cycles(tmp_path / "archive", 1))
     (tmp_path / "in" / "latest").symlink_to("march")
+    (tmp_path / "in" / "latest.csv").symlink_to("march/c1.csv")
+    (tmp_path / "in" / "may.csv").symlink_to("lost+found/c1.csv")
     (tmp_path / "in" / "march" / "up").symlink_to(tmp_path)
     write_cycles(tmp_path / "another line", 1)
-    assert ids(describe(drafted(tmp_path / "in"), tmp_path)) == ["april/c1", "march/c1"]
+    assert ids(describe(drafted(tmp_path / "in"), tmp_path)) == ["april/c1", "march/c1", "may"]
 
 
 def test_a_new_file_has_one_id_whether_it_or_a_folder_around_it_is_named(tmp_path):

@@ -150,6 +150,9 @@ def test_nothing_is_green_without_a_live_watch_a_source_and_a_fresh_cycle(floor,
                 patch.setattr(owner, name, value)
                 assert "verdict grey" in floor.shown()
                 assert ("NO SIGNAL" in floor.shown()) == (name == "_SILENT_SECONDS")
+        missed = {"cycle": None, "event": "missed", "reason": "cycle 2 was missed", "time": ""}
+        floor.watcher.sinks[0].send([missed])
+        assert "verdict grey" in floor.shown() and "This is an earlier part" in floor.shown()
 
 
 def test_another_site_can_neither_read_nor_act(floor, life):

@@ -37,6 +37,12 @@ def test_an_old_log_goes_on_where_it_ended(watch, folder, lives):
     assert lines["held"].all()
 
 
+def test_a_table_of_an_old_log_is_known_after_it_is_rotated(watch, folder, lives):
+    shutil.copyfile(lives / "log.jsonl", folder / "verdicts.jsonl")
+    (folder / "rows.1.csv").write_text("".join((lives / "new.csv").read_text().splitlines(True)[:44]))
+    assert watch(study=Study(lives / "study"), settings=None)[40:] == [f"p1-{n} stop" for n in (40, 41, 42)]
+
+
 class TestRecordings:
     @pytest.fixture
     def folder(self, tmp_path):

@@ -318,3 +318,11 @@ def test_parts_that_interleave_in_a_long_log_are_judged_whole(watch, folder, log
         yield 9
 
     assert watch(script(), log_study) == ["p1 ok", "p2 stop"]
+
+
+def test_a_link_to_the_latest_recording_is_no_second_cycle(watch, folder, run, line_study):
+    (record(folder, [BURNT]) / "latest.csv").symlink_to("p1.csv")
+    assert watch() == ["p1 stop"]
+    (folder / "loop.csv").symlink_to("loop.csv")
+    rows = read(run("diagnose", line_study.folder, folder).out)
+    assert (rows["cycle"] + " " + rows["verdict"]).tolist() == ["loop.csv error", "p1 stop"]
