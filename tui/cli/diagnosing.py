@@ -27,7 +27,7 @@ _PATIENCE = "Seconds to wait for a file that looks unfinished, or for its settin
 _speed = partial(Option, rich_help_panel="For large batches")
 _file = partial(Option, metavar="FILE")
 
-Sheet = Annotated[Path | None, _file("--settings", help="A sheet with the settings of the recordings.")]
+Sheet = Annotated[Path | None, _file("--sheet", "--settings", help="The settings of the recordings.")]
 Measurements = Annotated[Text, _file(help="Measured parts, by cycle. They correct later predictions.")]
 Joined = Annotated[
     Many, Option(metavar="LIFE[=CYCLES]", help="This life had run before its first cycle here.")
