@@ -64,6 +64,12 @@ class Tally:
         """The price: good cycles that got another verdict."""
         self.check_share = self.check / max(self.cycles, 1)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tally) and np.array_equal(self.table, other.table)
+
+    def __repr__(self) -> str:
+        return f"Tally({self.given}, bad_ok={self.bad_ok}, good_not_ok={self.good_not_ok})"
+
     def as_dict(self) -> dict[str, float]:
         """For `--json`."""
         return {

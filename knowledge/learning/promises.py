@@ -226,7 +226,7 @@ def price_of(snapshot: "Snapshot") -> float | None:
     good = (snapshot.deserved == OK) & (~np.isnan(passes).all(axis=0) | _has_gaps(snapshot))
     if not good.any():
         return None
-    ran = replay(snapshot.model, cases, with_measurements=False)
+    ran = replay(snapshot.model, cases, with_measurements=False, from_the_start=True)
     others = [each for each in ran.findings if each.subject not in snapshot.promises]
     passes[-1] = levels(others, len(cases)) == OK
     views = [np.fmin.reduce(passes), ran.level == OK]

@@ -276,16 +276,18 @@ def _with_versions_usual(inputs: ModelInputs, readings: InputValues) -> InputVal
     return replace(readings, values=values)
 
 
-def replay(model: "Model", cases: Cases, *, with_measurements: bool = True) -> Assessment:
+def replay(
+    model: "Model", cases: Cases, *, with_measurements: bool = True, from_the_start: bool = False
+) -> Assessment:
     """What the line would say of a study's own cycles if they came again, in the order in which they ran.
 
     The result is in the order of `cases`. It is an InputError if they lack an input that the model needs.
-    Each life counts as beginning with its first cycle here, as it does in learning.
+    With `from_the_start`, each life is known to begin with its first cycle here.
     """
     hidden = [] if with_measurements else list(model.settings.targets)
     frame = cases.frame.drop(columns=hidden, errors="ignore")
     readings = model.inputs.read(Table.from_frame(frame, "the learning cycles"))
-    state = model.follow(from_the_start=True)
+    state = model.follow(from_the_start=from_the_start)
     order = cases.order(model.settings) if model.settings.data.time in frame else np.arange(len(cases))
     if (np.diff(order) > 0).all():
         return run(model, readings, state, cases.ids)

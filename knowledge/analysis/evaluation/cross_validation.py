@@ -193,7 +193,7 @@ def _judge(snapshot: Snapshot, learned: Snapshot, held_out: np.ndarray) -> pd.Da
     order, lives = cases.order(settings), cases.lives(settings)
     # As on the line, a cycle comes after all earlier ones of its life.
     rows = order[np.isin(lives[order], lives[held_out]) if settings.data.life else np.isin(order, held_out)]
-    assessment = replay(learned.model, cases.take(rows), with_measurements=False)
+    assessment = replay(learned.model, cases.take(rows), with_measurements=False, from_the_start=True)
     columns: dict[str, Any] = {"given": assessment.level, "cause": assessment.sentences()[1]}
     columns["deserved"] = _deserved(snapshot, learned)[rows]
     for rate in TRADE_OFF_RATES:

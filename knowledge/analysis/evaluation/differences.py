@@ -379,6 +379,9 @@ class PreviewCycles:
         )
 
     def _notes(self, old: Snapshot, new: Snapshot) -> Iterator[str]:
+        lives = [chunk.life for chunk in self._judge(new.model) if chunk.life]
+        if new.model.inputs.needs_the_start and any(life.unseen.any() for life in lives):
+            yield "As in `diagnose`, the first life gets check if its start is in doubt. The promise leaves that out."
         page, promise = new.policy.pages.get(self.decision), new.promises.get(self.decision)
         if page is None or page.decision.only_informs:
             return

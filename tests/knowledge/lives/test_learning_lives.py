@@ -72,6 +72,7 @@ def test_a_learning_cycle_without_a_life_is_refused(tmp_path):
         drafted(tmp_path, frame)
 
 
-def test_a_preview_holds_back_no_more_good_parts_than_the_promise_says(study):
-    tally = Draft(study).preview().after
-    assert tally.good_not_ok / tally.good <= study.snapshot().price + 0.01
+def test_a_preview_says_why_it_holds_back_more_good_parts_than_the_promise(study):
+    preview = Draft(study).preview()
+    assert preview.after.good_not_ok / preview.after.good > study.snapshot().price + 0.01
+    assert "the first life gets check" in preview.notes[0]
