@@ -8,7 +8,7 @@ endif
 LOWEST := $(subst .venv,.venv-lowest,$(BIN))
 PYTEST := pytest -q -n auto --dist loadfile --no-loadscope-reorder
 
-# uv installs in a quarter of pip's time, and can resolve the oldest versions.
+# uv installs much faster than pip, and can resolve the oldest versions.
 install = $(1)/python -m pip install -q "uv>=0.11" && $(1)/uv pip install -q --system-certs --python $(1)/python
 
 # The test install compiles nothing ahead, so Python has to keep what it compiles.

@@ -54,6 +54,11 @@ class Snapshot:
         """The decisions' books, and then that of what is normal."""
         return self.books | {NORMAL_PAGE: self.normal_book}
 
+    @property
+    def reusable_predictors(self) -> list[Predictor]:
+        """Those that need no new training while their cycles stay the same."""
+        return [*self.predictors, *filter(None, [self.life_predictor])]
+
     @cached_property
     def pages(self) -> dict[str, AppliedRules]:
         """All that the expert can edit: each decision's rules, and then the page of what is normal."""

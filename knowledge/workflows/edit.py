@@ -67,8 +67,7 @@ def set_escape_rate(study: Study, rate: float, progress: Progress = quiet) -> Sn
         parts = getattr(saved.settings, section).items()
         changes[section] = {name: part.model_copy(update={"escape_rate": None}) for name, part in parts}
     changed = replace(saved, settings=saved.settings.model_copy(update=changes), settings_text=text)
-    known = [*saved.predictors, *filter(None, [saved.life_predictor])]
-    changed = with_predictors(changed, known, progress)
+    changed = with_predictors(changed, saved.reusable_predictors, progress)
     study.settings()  # A study.toml that can't be read is refused before anything is written.
     with study.writing() as latest:
         if latest and latest.number != saved.number:

@@ -86,7 +86,7 @@ def learn(
             snapshot = replace(snapshot, settings=snapshot.settings.with_decision(name, **given))
     require_enough_data(snapshot)
     books = {name: _starting_book(study, snapshot, work.saved, name) for name in snapshot.pages}
-    known = [*work.saved.predictors, *filter(None, [work.saved.life_predictor])] if work.saved else []
+    known = work.saved.reusable_predictors if work.saved else []
     learned = learn_models(snapshot, books, afresh=afresh, known=known, progress=progress)
     saved = _save(study, learned, work, message or "Learned")
     return saved, [*work.remarks, *_remarks(saved, work.saved)]
